@@ -17,6 +17,24 @@ TIMEOUT = float(os.environ.get("NIGHTJAR_TEST_TIMEOUT", 120))  # seconds; reache
 SANITIZED = "NIGHTJAR_SANITIZER" in os.environ  # a process's memory is then mostly the sanitizer's
 
 
+def http_request(url, body=None, headers=None):
+    """The body of the answer. Everything is on loopback, so the environment's HTTP proxies are ignored."""
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with opener.open(urllib.request.Request(url, body, headers or {}), timeout=TIMEOUT) as response:
+        return response.read()
+
+
+def certificate(folder, name, names="IP:127.0.0.1", authority=None):
+    """Writes and returns NAME.crt and NAME.key. `authority` is the name of an earlier one."""
+    folder.mkdir(parents=True, exist_ok=True)
+    signer = ["-CA", folder / f"{authority}.crt", "-CAkey", folder / f"{authority}.key"] if authority else []
+    subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1",
+                    "-nodes", "-subj", f"/CN={name}", "-addext", f"subjectAltName={names}", *signer,
+                    "-out", folder / f"{name}.crt", "-keyout", folder / f"{name}.key"],
+                   check=True, capture_output=True)
+    return folder / f"{name}.crt", folder / f"{name}.key"
+
+
 def run(*arguments, expect=0, **options):
     """Runs `nightjar`, and checks its exit code unless `expect` is None."""
     result = subprocess.run([BIN / "nightjar", *map(str, arguments)], capture_output=True, text=True,
@@ -109,9 +127,7 @@ class Daemon:
         return run(*arguments, "--server", self.address, **options)
 
     def get(self, path):
-        without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with without_proxy.open(f"http://{self.http}{path}", timeout=TIMEOUT) as response:
-            return response.read()
+        return http_request(f"http://{self.http}{path}")
 
     def metric(self, name, **labels):
         """The sum of the series that have these labels."""

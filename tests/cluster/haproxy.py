@@ -3,11 +3,10 @@
 import os
 import socket
 import subprocess
-import urllib.request
 
 import grpc
 
-from programs import ROOT, TIMEOUT, run
+from programs import ROOT, TIMEOUT, http_request, run
 
 SHIPPED = ROOT / "deploy" / "haproxy"
 DETECTORS = [str(number) for number in range(1, 25)]
@@ -16,16 +15,6 @@ DETECTORS = [str(number) for number in range(1, 25)]
 def home_of(detector):
     """Which of the three daemons the shipped map is meant to give it to."""
     return (int(detector) - 1) // 8
-
-
-def certificate(folder, name, names, authority=None):
-    """Writes NAME.crt and NAME.key. `authority` is the name of an earlier one."""
-    folder.mkdir(parents=True, exist_ok=True)
-    signer = ["-CA", folder / f"{authority}.crt", "-CAkey", folder / f"{authority}.key"] if authority else []
-    subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1",
-                    "-nodes", "-subj", f"/CN={name}", "-addext", f"subjectAltName={names}", *signer,
-                    "-out", folder / f"{name}.crt", "-keyout", folder / f"{name}.key"],
-                   check=True, capture_output=True)
 
 
 class Proxy:
@@ -62,9 +51,7 @@ class Proxy:
         return run(*arguments, "--server", self.address, **options)
 
     def get(self, path):
-        without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with without_proxy.open(f"http://{self.http}{path}", timeout=TIMEOUT) as response:
-            return response.read().decode()
+        return http_request(f"http://{self.http}{path}").decode()
 
     def sees_up(self, daemon):
         return f'haproxy_backend_active_servers{{proxy="nightjar-{daemon}"}} 1' in self.get("/metrics")

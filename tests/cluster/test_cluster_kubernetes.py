@@ -10,8 +10,8 @@ import tomllib
 
 import pytest
 
-from haproxy import SHIPPED, certificate
-from programs import BIN, ROOT, TIMEOUT, run, wait_until
+from haproxy import SHIPPED
+from programs import BIN, ROOT, TIMEOUT, certificate, run, wait_until
 
 yaml = pytest.importorskip("yaml")
 

@@ -8,9 +8,9 @@ import grpc
 import pytest
 
 import nightjar
-from haproxy import DETECTORS, certificate, home_of, outcome
+from haproxy import DETECTORS, home_of, outcome
 from nightjar.v1 import frame_pb2, reducer_pb2
-from programs import BIN, DEVICE, TIMEOUT, Night, Process, json_lines, reduce, wait_until
+from programs import BIN, DEVICE, TIMEOUT, Night, Process, certificate, json_lines, reduce, wait_until
 
 STATUS, HEALTH = "/nightjar.v1.Reducer/GetStatus", "/grpc.health.v1.Health/Check"
 TOKEN = "0123456789abcdef0123456789abcdef"

@@ -5,12 +5,11 @@ import os
 import shutil
 import subprocess
 import tomllib
-import urllib.request
 from pathlib import Path
 
 import pytest
 
-from programs import BIN, ROOT, TIMEOUT, run
+from programs import BIN, ROOT, TIMEOUT, http_request, run
 
 yaml = pytest.importorskip("yaml")
 
@@ -71,10 +70,7 @@ def test_prometheus_may_scrape_the_daemon_by_its_name_under_compose(start_daemon
     name, port = target.split(":")
     assert name in found and tomllib.loads(config.read_text())["http"] == f"0.0.0.0:{port}"
     daemon = start_daemon(*flags)  # whose own flags keep it on loopback
-    request = urllib.request.Request(f"http://{daemon.http}/metrics", headers={"Host": target})
-    without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with without_proxy.open(request, timeout=TIMEOUT) as answer:
-        assert b"nightjar_healthy 1" in answer.read()
+    assert b"nightjar_healthy 1" in http_request(f"http://{daemon.http}/metrics", headers={"Host": target})
 
 
 def test_the_workflow_is_sound_and_calls_the_projects_checks():

@@ -10,12 +10,11 @@ import subprocess
 import time
 import urllib.error
 import urllib.parse
-import urllib.request
 from pathlib import Path
 
 import pytest
 
-from programs import BIN, ROOT, TIMEOUT, Daemon, wait_until
+from programs import BIN, ROOT, TIMEOUT, Daemon, http_request, wait_until
 
 yaml = pytest.importorskip("yaml")
 pytestmark = pytest.mark.skipif(not shutil.which("prometheus"), reason="Prometheus is absent")
@@ -54,10 +53,8 @@ class Prometheus:
 
     def get(self, path, **parameters):
         url = f"http://{self.address}/api/v1/{path}?{urllib.parse.urlencode(parameters)}"
-        without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         try:
-            with without_proxy.open(url, timeout=TIMEOUT) as response:
-                return json.load(response)["data"]
+            return json.loads(http_request(url))["data"]
         except urllib.error.HTTPError as error:
             pytest.fail(f"{parameters}: {error.read().decode()}")
 

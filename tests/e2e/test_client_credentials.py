@@ -1,11 +1,11 @@
 """Both clients against a daemon that asks for a certificate and a token."""
 
 import os
-import subprocess
 
 import pytest
 
 import nightjar
+import programs
 from programs import reduce, run
 
 TOKEN = "0123456789abcdef0123456789abcdef"
@@ -14,10 +14,7 @@ TOKEN = "0123456789abcdef0123456789abcdef"
 @pytest.fixture
 def guarded(start_daemon, tmp_path):
     """The daemon, and one self-signed certificate with its key, for both sides."""
-    certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
-    subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1",
-                    "-nodes", "-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1",
-                    "-out", certificate, "-keyout", key], check=True, capture_output=True)
+    certificate, key = programs.certificate(tmp_path, "both")
     (tmp_path / "tokens").write_text(f"submit {TOKEN}\n")
     daemon = start_daemon("--tls-certificate", certificate, "--tls-key", key, "--tls-client-ca", certificate,
                           "--tokens", tmp_path / "tokens")

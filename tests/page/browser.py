@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import urllib.request
 
 from selenium import webdriver
 from selenium.common.exceptions import StaleElementReferenceException, TimeoutException
@@ -11,6 +10,8 @@ from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.action_chains import ActionChains
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.ui import Select, WebDriverWait
+
+from programs import http_request
 
 PATIENCE = 40  # seconds; reached only when something is wrong
 FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
@@ -28,10 +29,7 @@ def start_chromium():
 
 
 def fetch(daemon, path, body=None, headers=None):
-    request = urllib.request.Request(f"http://{daemon.http}{path}", body, headers or {})
-    without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with without_proxy.open(request, timeout=PATIENCE) as reply:
-        return reply.read()
+    return http_request(f"http://{daemon.http}{path}", body, headers)
 
 
 def insight(daemon, call, observation, **message):

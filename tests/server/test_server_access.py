@@ -6,14 +6,13 @@ import http.client
 import signal
 import socket
 import ssl
-import subprocess
 
 import grpc
 import pytest
 
 import programs
 from daemons import nightjard, post
-from programs import wait_until
+from programs import certificate, wait_until
 from wire import Wire, code_of, pool, star_frame
 
 TOKENS = {role: f"{role}-0123456789abcdef" for role in ("watch", "submit", "admin")}
@@ -49,28 +48,7 @@ def keys(tmp_path_factory):
     """Three certificates for loopback, each its own authority."""
     folder = tmp_path_factory.mktemp("keys")
     for name in ("server", "client", "stranger"):
-        subprocess.run(
-            [
-                "openssl",
-                "req",
-                "-x509",
-                "-newkey",
-                "ec",
-                "-pkeyopt",
-                "ec_paramgen_curve:P-256",
-                "-nodes",
-                "-subj",
-                f"/CN={name}",
-                "-addext",
-                "subjectAltName=IP:127.0.0.1",
-                "-keyout",
-                folder / f"{name}.key",
-                "-out",
-                folder / f"{name}.pem",
-            ],
-            check=True,
-            capture_output=True,
-        )
+        certificate(folder, name)
     return folder
 
 
@@ -161,18 +139,18 @@ def test_only_an_admin_may_reload_and_no_other_sites_page(start_daemon, tokens):
 
 
 def test_the_check_reads_the_tls_files_and_applies_the_listening_rules(keys, tokens):
-    def check(certificate, key, *flags):
-        return nightjard("--check", "--tls-certificate", keys / certificate, "--tls-key", keys / key, *flags)
+    def check(crt, key, *flags):
+        return nightjard("--check", "--tls-certificate", keys / crt, "--tls-key", keys / key, *flags)
 
     outside = ["--listen", "0.0.0.0:7470", "--http", "0.0.0.0:7471"]
-    assert check("server.pem", "server.key", *outside, "--tokens", tokens).returncode == 0
-    assert check("server.pem", "server.key", *outside, "--tls-client-ca", keys / "client.pem").returncode == 0
+    assert check("server.crt", "server.key", *outside, "--tokens", tokens).returncode == 0
+    assert check("server.crt", "server.key", *outside, "--tls-client-ca", keys / "client.crt").returncode == 0
     for result, message in [
-        (check("server.pem", "server.key", *outside), "--insecure"),
-        (check("server.pem", "client.key"), "client.key: it is not the key of"),
+        (check("server.crt", "server.key", *outside), "--insecure"),
+        (check("server.crt", "client.key"), "client.key: it is not the key of"),
         (check("server.key", "server.key"), "server.key: it holds no certificate"),
-        (check("server.pem", "server.pem"), "server.pem: it holds no private key"),
-        (check("server.pem", "server.key", "--tls-client-ca", tokens), "tokens: it is not PEM"),
+        (check("server.crt", "server.crt"), "server.crt: it holds no private key"),
+        (check("server.crt", "server.key", "--tls-client-ca", tokens), "tokens: it is not PEM"),
     ]:
         assert result.returncode == 2 and message in result.stderr
 
@@ -181,19 +159,19 @@ def test_the_check_reads_the_tls_files_and_applies_the_listening_rules(keys, tok
 def test_tls_covers_both_ports(start_daemon, keys, mutual):
     daemon = start_daemon(
         "--tls-certificate",
-        keys / "server.pem",
+        keys / "server.crt",
         "--tls-key",
         keys / "server.key",
-        *(["--tls-client-ca", keys / "client.pem"] if mutual else []),
+        *(["--tls-client-ca", keys / "client.crt"] if mutual else []),
     )
     assert code_of(lambda: Wire(daemon).call("GetStatus")) == "UNAVAILABLE"
     for name, welcome in (("client", True), ("stranger", not mutual), (None, not mutual)):
-        own = [keys / f"{name}.key", keys / f"{name}.pem"] if name else []
+        own = [keys / f"{name}.key", keys / f"{name}.crt"] if name else []
         credentials = grpc.ssl_channel_credentials(
-            *(path.read_bytes() for path in (keys / "server.pem", *own))
+            *(path.read_bytes() for path in (keys / "server.crt", *own))
         )
         assert (code_of(lambda: Wire(daemon, credentials).call("GetStatus")) == "OK") == welcome
-        context = ssl.create_default_context(cafile=keys / "server.pem")
+        context = ssl.create_default_context(cafile=keys / "server.crt")
         if own:
             context.load_cert_chain(own[1], own[0])
         if welcome:
