@@ -66,7 +66,6 @@ class Daemon {
       if (parts_.check_device_name) NIGHTJAR_RETURN_IF_ERROR(parts_.check_device_name(name));
     }
     NIGHTJAR_RETURN_IF_ERROR(handover_.site ? site_.Adopt(*handover_.site) : site_.Read());
-    tls_ = site_.texts().tls;
     if (options_.listen == "unix:") return BadInput("--listen unix: names no path");
     if (!options_.listen.starts_with("unix:")) {
       NIGHTJAR_ASSIGN_OR_RETURN(listen_, Permitted("--listen", options_.listen));
@@ -93,7 +92,7 @@ class Daemon {
     if (parts_.extend) parts_.extend(extensions);
     handover_.http = "off";
     if (http_address_) {
-      NIGHTJAR_ASSIGN_OR_RETURN(http_, HttpServer::Bind(*http_address_, tls_));
+      NIGHTJAR_ASSIGN_OR_RETURN(http_, HttpServer::Bind(*http_address_, site_.texts().tls));
       http_address_->port = http_->port();
       handover_.http = http_address_->Text();
       options_.http_names.push_back(http_address_->host);
@@ -102,7 +101,7 @@ class Daemon {
     extensions.services.push_back(
         MakeReducerService(*night_, *shared_memory_, site_.access(), http_ ? handover_.http : ""));
     NIGHTJAR_ASSIGN_OR_RETURN(grpc_, GrpcServer::Start(listen_ ? listen_->NumericText() : options_.listen,
-                                                       tls_, std::move(extensions.services)));
+                                                       site_.texts().tls, std::move(extensions.services)));
     if (listen_) listen_->port = grpc_->port();
     handover_.listen = listen_ ? listen_->Text() : options_.listen;
     fmt::print("{{\"listen\":{},\"http\":{}}}\n", JsonQuoted(handover_.listen),
@@ -156,7 +155,8 @@ class Daemon {
   absl::StatusOr<Address> Permitted(std::string_view flag, const std::string& text) const {
     absl::StatusOr<Address> address = ResolveAddress(text);
     if (!address.ok()) return About(flag, address.status());
-    const bool guarded = tls_.enabled() && (site_.access().has_tokens() || !tls_.client_authority.empty());
+    const Tls tls = site_.texts().tls;
+    const bool guarded = tls.enabled() && (site_.access().has_tokens() || !tls.client_authority.empty());
     if (address->loopback || guarded || options_.insecure) return address;
     return BadInput(
         "{} {} is beyond loopback: give --tls-certificate and --tls-key with --tokens or --tls-client-ca, "
@@ -279,7 +279,6 @@ class Daemon {
   const DaemonParts& parts_;
   Handover handover_;
   Site site_{options_};
-  Tls tls_;
   std::optional<Address> listen_, http_address_;
   std::vector<std::size_t> places_;  // each worker's, in the list of devices
   GpuMonitor read_gpus_ = [] { return std::vector<GpuReading>(); };

@@ -17,22 +17,8 @@ std::string NewObservationId() {
   return absl::FormatTime("%Y%m%d-%H%M%S-", absl::Now(), absl::UTCTimeZone()) + RandomHex(4);
 }
 
-double SteadySeconds() {
-  return SecondsBetween(Clock::time_point());
-}
-
-double PixelsOf(const FrameInfo& info) {
-  return static_cast<double>(info.width) * info.height;
-}
-
 absl::Status NoSuchObservation(const std::string& id) {
   return absl::NotFoundError(fmt::format("there is no observation '{}'", id));
-}
-
-absl::Status Await(std::vector<std::future<absl::Status>> removals) {
-  absl::Status status;
-  for (auto& removal : removals) status.Update(removal.get());
-  return status;
 }
 
 }  // namespace
@@ -70,81 +56,6 @@ absl::Status Catalog::Begin(const std::shared_ptr<Member>& member, const FrameRe
   detector.members.push_back(member);
   member->observation->Begin(first, info, member->recipe, detector.calibrations);
   return absl::OkStatus();
-}
-
-void Catalog::Resume(const std::shared_ptr<Member>& member,
-                     const std::vector<std::shared_ptr<KeptFrame>>& frames) {
-  // A damaged file at either end must not cost the whole observation.
-  const auto describe = [&](auto begin, auto end) {
-    for (auto frame = begin; frame != end; ++frame) {
-      if (auto info = context_.storage->Describe(**frame); info.ok()) return *std::move(info);
-    }
-    return FrameInfo();
-  };
-  const absl::Status begun = Begin(member, frames.front()->record, describe(frames.begin(), frames.end()));
-  if (!begun.ok()) {
-    Log(LogLevel::kError, member->observation->ledger().record().log_fields(),
-        "observation {} cannot resume: {}", member->observation->id(), MessageOf(begun));
-  }
-  member->latest = describe(frames.rbegin(), frames.rend());
-}
-
-void Catalog::SpreadDetectors(const std::vector<std::shared_ptr<KeptFrame>>& frames,
-                              const std::map<std::string, std::size_t>& homes) {
-  // The index has no sizes in pixels, so each detector's latest readable frame stands for its others.
-  std::map<std::string, double> pixels;
-  absl::Time newest = absl::InfinitePast();
-  for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
-    newest = std::max(newest, (*frame)->record.received);
-    if (workers_.size() == 1 || pixels.contains((*frame)->record.detector)) continue;
-    if (const auto info = context_.storage->Describe(**frame); info.ok()) {
-      pixels[(*frame)->record.detector] = PixelsOf(*info);
-    }
-  }
-  // The time for which the daemon was stopped says nothing of the cameras.
-  const double now = SteadySeconds();
-  for (const auto& frame : frames) {
-    const FrameRecord& record = frame->record;
-    roster_.CountFrame(record.detector, pixels[record.detector],
-                       now - absl::ToDoubleSeconds(newest - record.received));
-  }
-  roster_.PlaceAll(homes, now);
-}
-
-void Catalog::Restore(IndexContents contents, const std::map<std::string, std::size_t>& homes) {
-  std::lock_guard lock(mutex_);
-  std::vector<std::shared_ptr<KeptFrame>> kept;
-  for (FrameRecord& record : contents.frames) kept.push_back(context_.storage->Adopt(std::move(record)));
-  SpreadDetectors(kept, homes);
-  std::map<std::string, std::vector<std::shared_ptr<KeptFrame>>> frames_of;
-  for (const std::shared_ptr<KeptFrame>& frame : kept) {
-    Detector& detector = DetectorFor(frame->record.workspace, frame->record.detector);
-    detector.frames[frame->record.id] = frame;
-    if (frame->record.observation_id.empty()) {
-      detector.calibrations->Adopt(frame);
-    } else {
-      frames_of[frame->record.observation_id].push_back(frame);
-    }
-  }
-  for (StoredObservation& stored : contents.observations) {
-    const std::shared_ptr<Member> member = AddMember(stored.record);
-    const auto& frames = frames_of[member->observation->id()];
-    member->observation->ledger().Restore(std::move(stored), frames);
-    if (!frames.empty()) Resume(member, frames);
-  }
-
-  for (auto& [key, detector] : detectors_) {
-    const auto latest = [&](const std::shared_ptr<Member>& member) {
-      return frames_of[member->observation->id()].back()->record.number;
-    };
-    std::sort(detector.members.begin(), detector.members.end(),
-              [&](const auto& a, const auto& b) { return latest(a) < latest(b); });
-    // An instrument is probably still sending to this one, so its live stack is rebuilt at once.
-    if (key.first.empty() && !detector.members.empty()) {
-      HostedObservation& present = *detector.members.back()->observation;
-      if (!present.ledger().finished()) present.NoteWatched();
-    }
-  }
 }
 
 absl::Status Catalog::CheckRoomForObservation() const {
@@ -306,96 +217,6 @@ std::map<std::string, std::shared_ptr<Calibrations>> Catalog::DetectorsIn(
 std::vector<std::string> Catalog::DetectorsOf(const Worker& worker) const {
   std::lock_guard lock(mutex_);
   return roster_.DetectorsOf(std::find(workers_.begin(), workers_.end(), &worker) - workers_.begin());
-}
-
-std::future<absl::Status> Catalog::Remove(std::shared_ptr<Member> member) {
-  HostedObservation& observation = *member->observation;
-  const ObservationRecord record = observation.ledger().record();
-  std::vector<std::shared_ptr<KeptFrame>> frames;
-  if (const auto found = detectors_.find({record.workspace, record.detector}); found != detectors_.end()) {
-    absl::erase_if(found->second.frames, [&](const auto& entry) {
-      if (entry.second->record.observation_id != record.id) return false;
-      frames.push_back(entry.second);
-      return true;
-    });
-    std::erase(found->second.members, member);
-  }
-  members_.erase(record.id);
-  std::erase(observations_, member->observation);
-  std::future<absl::Status> removed = observation.ledger().Remove(std::move(frames));
-  if (const std::shared_ptr<LiveEngine> engine = observation.engine()) {
-    engine->worker().Post([engine] {
-      engine->Evict();
-      return absl::OkStatus();
-    });
-  }
-  return removed;
-}
-
-std::future<absl::Status> Catalog::RemoveCalibrations(Detector& detector, absl::Time before) {
-  std::vector<std::shared_ptr<KeptFrame>> frames;
-  absl::erase_if(detector.frames, [&](const auto& entry) {
-    const FrameRecord& record = entry.second->record;
-    if (!record.observation_id.empty() || record.received >= before) return false;
-    frames.push_back(entry.second);
-    return true;
-  });
-  if (!frames.empty() || detector.frames.empty()) {
-    // In the frames' own queue, so that it comes after any of them that are still waiting.
-    const std::string name = frames.empty() ? "" : frames.front()->record.detector;
-    detector.calibrations->worker().PostFrame(
-        {.detector = name,
-         .run = [frames, calibrations = detector.calibrations] { calibrations->Forget(frames); }});
-  }
-  return context_.storage->Remove(std::move(frames), nullptr);
-}
-
-absl::Status Catalog::RemoveWorkspace(const std::string& workspace) {
-  Removals removals;
-  std::unique_lock lock(mutex_);
-  if (closed_) return absl::UnavailableError("the daemon is stopping");
-  for (const auto& observation : std::vector(observations_)) {
-    if (observation->ledger().record().workspace == workspace) {
-      removals.push_back(Remove(members_[observation->id()]));
-    }
-  }
-  for (auto& [key, detector] : detectors_) {
-    if (key.first == workspace) removals.push_back(RemoveCalibrations(detector, absl::InfiniteFuture()));
-  }
-  std::erase_if(detectors_, [&](const auto& entry) { return entry.first.first == workspace; });
-  std::set<std::string> in_use;
-  for (const auto& [key, detector] : detectors_) in_use.insert(key.second);
-  roster_.KeepOnly(in_use);
-  lock.unlock();
-  return Await(std::move(removals));
-}
-
-absl::Status Catalog::RemoveIfFinished(const std::string& observation_id) {
-  std::unique_lock lock(mutex_);
-  const auto found = members_.find(observation_id);
-  if (closed_ || found == members_.end() || !found->second->observation->ledger().CloseIfFinished()) {
-    return absl::OkStatus();
-  }
-  Log(LogLevel::kInfo, found->second->observation->ledger().record().log_fields(),
-      "observation {} is removed by retention", observation_id);
-  std::future<absl::Status> removed = Remove(found->second);
-  lock.unlock();
-  return removed.get();
-}
-
-absl::Status Catalog::RemoveCalibrationsBefore(absl::Time time) {
-  Removals removals;
-  std::unique_lock lock(mutex_);
-  // With the spool off, a library could not be rebuilt from the frames that remain.
-  if (closed_ || context_.storage->mode() == SpoolMode::kOff) return absl::OkStatus();
-  for (auto& [key, detector] : detectors_) {
-    const auto finished = [](const auto& member) { return member->observation->ledger().finished(); };
-    if (!detector.frames.empty() && std::all_of(detector.members.begin(), detector.members.end(), finished)) {
-      removals.push_back(RemoveCalibrations(detector, time));
-    }
-  }
-  lock.unlock();
-  return Await(std::move(removals));
 }
 
 }  // namespace nightjar

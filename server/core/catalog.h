@@ -65,6 +65,10 @@ class Catalog {
   };
   using Removals = std::vector<std::future<absl::Status>>;
 
+  // In the roster's units.
+  static double SteadySeconds() { return SecondsBetween(Clock::time_point()); }
+  static double PixelsOf(const FrameInfo& info) { return static_cast<double>(info.width) * info.height; }
+
   // All of these need the mutex.
   Detector& DetectorFor(const std::string& workspace, const std::string& name);
   void SpreadDetectors(const std::vector<std::shared_ptr<KeptFrame>>& frames,
