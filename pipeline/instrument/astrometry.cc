@@ -1,9 +1,8 @@
 #include "pipeline/instrument/astrometry.h"
 
-#include <numbers>
-
 #include "pipeline/base/status.h"
 #include "pipeline/fits/text.h"
+#include "pipeline/geometry/measures.h"
 #include "pipeline/instrument/amplifiers.h"
 #include "pipeline/instrument/header_wcs.h"
 #include "pipeline/instrument/values/angle.h"
@@ -27,7 +26,7 @@ std::optional<double> ReadCoordinate(const Fields& fields, Field field) {
       const std::string comment = fields.Comment(value);
       const bool hours = is_ra && *number <= 24 && Mentions(comment, "h hr hrs hour hours") &&
                          !Mentions(comment, "deg degree degrees");
-      const double unit = hours ? 15 : Mentions(comment, "rad radian radians") ? 180 / std::numbers::pi : 1;
+      const double unit = hours ? 15 : Mentions(comment, "rad radian radians") ? 1 / kRadiansPerDegree : 1;
       degrees = *number * fields.Factor(field).value_or(unit);
     } else if (const auto parts = ParseSexagesimal(value.text)) {
       degrees = is_ra && *parts <= 24 && !Contains(value.text, "d") ? 15 * *parts : *parts;
@@ -78,7 +77,7 @@ std::optional<Wcs> DeriveWcs(const Fields& fields, const FrameInfo& info) {
   if (!angle || !info.pointing || !info.pixel_scale) return std::nullopt;
   const double turn = *angle - fields.Number(Field::kPositionAngleZero).value_or(0);
   if (!std::isfinite(turn)) return std::nullopt;
-  const double radians = std::fmod(turn, 360) * std::numbers::pi / 180;
+  const double radians = std::fmod(turn, 360) * kRadiansPerDegree;
   const double cos = std::cos(radians) * *info.pixel_scale / 3600,
                sin = std::sin(radians) * *info.pixel_scale / 3600;
   const double hand = fields.Switch(Field::kMirrored).value_or(false) ? -1 : 1;

@@ -89,6 +89,14 @@ std::string LoneDetectorName(const Fields& fields) {
 
 absl::StatusOr<std::vector<DetectorHdus>> FindDetectors(const FitsFile& file, const Profile* profile,
                                                         Warnings& warnings) {
+  return FindDetectors(
+      file,
+      [&](const Header& header) -> const Profile& { return profile ? *profile : MatchingProfile(header); },
+      warnings);
+}
+
+absl::StatusOr<std::vector<DetectorHdus>> FindDetectors(
+    const FitsFile& file, const std::function<const Profile&(const Header&)>& choose, Warnings& warnings) {
   DetectorHdus all{.hdus = ImageHdus(file, warnings)};
   if (all.hdus.empty()) return BadInput("the file holds no image");
   const Header& primary = file.hdus[0].header;
@@ -96,9 +104,10 @@ absl::StatusOr<std::vector<DetectorHdus>> FindDetectors(const FitsFile& file, co
     return BadInput("{} images that each inherit {} cards exceed the limit of 2000000 cards", all.hdus.size(),
                     primary.size());
   }
+  const Profile* profile = nullptr;
   for (const Hdu* hdu : all.hdus) {
     Header header = hdu->index == 0 ? primary : hdu->header.Inheriting(primary);
-    if (!profile) profile = &MatchingProfile(header);
+    if (!profile) profile = &choose(header);
     all.headers.emplace_back(std::move(header), *profile);
   }
 

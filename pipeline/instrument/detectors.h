@@ -1,6 +1,7 @@
 // Which HDUs of a file belong to which detector.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,9 @@ struct DetectorHdus {
 // Passes over planes of variance, flags and the like. `profile` may be null. The result points into both.
 absl::StatusOr<std::vector<DetectorHdus>> FindDetectors(const FitsFile& file, const Profile* profile,
                                                         Warnings& warnings);
+// The same, with the profile that `choose` gives for the first image's header.
+absl::StatusOr<std::vector<DetectorHdus>> FindDetectors(
+    const FitsFile& file, const std::function<const Profile&(const Header&)>& choose, Warnings& warnings);
 
 // Of a frame that has a header to itself.
 std::string LoneDetectorName(const Fields& fields);

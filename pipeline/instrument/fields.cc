@@ -15,13 +15,13 @@ std::vector<std::string> KeywordsIn(std::string_view list) {
   return {pieces.begin(), pieces.end()};
 }
 
+}  // namespace
+
 bool IsPlaceholder(std::string_view text) {
   const std::string lower = LowerCase(text);
   return lower.empty() || lower == "not available" || lower == "not set" ||
          IsOneOf(lower, "unknown none n/a indef undef undefined null nan notyetset unavailable ? -");
 }
-
-}  // namespace
 
 const std::vector<FieldDefinition>& FieldDefinitions() {
   static const std::vector<FieldDefinition> definitions = [] {

@@ -41,7 +41,10 @@ struct FieldValue {
 
 using Warnings = std::vector<std::string>;
 
-// Values such as "Not available" count as absent.
+// Whether a value is one such as "Not available".
+bool IsPlaceholder(std::string_view text);
+
+// Placeholders count as absent.
 class Fields {
  public:
   // `profile` must outlive this.

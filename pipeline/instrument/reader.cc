@@ -30,6 +30,8 @@ absl::Status Interpret(std::span<const Fields> headers, const ReadOptions& optio
   ReadSettings(fields, info);
   ReadTiming(fields, info, frame.warnings);
   DecideType(fields, frame.images[0].type, options.type, info, frame.warnings);
+  if (info.filter.empty() && (info.type == FrameType::kScience || info.type == FrameType::kFlat))
+    NoteUnreadFilter(fields, frame.warnings);
   if (!Matches(fields.profile().match, fields.header()) && !info.is_master) {
     frame.warnings.push_back(fmt::format(
         "the header does not meet the match rule of profile {}, which is used all the same", info.profile));
@@ -61,6 +63,18 @@ absl::Status Interpret(std::span<const Fields> headers, const ReadOptions& optio
   }
   frame.warnings = std::move(distinct);
   return RefuseColour(fields, info, frame.images[0].planes);
+}
+
+const Profile& ProfileFor(const Header& header, const ReadOptions& options) {
+  if (options.profile) return *options.profile;
+  const Profile* chosen = options.choose_profile ? options.choose_profile(header) : nullptr;
+  return chosen ? *chosen : MatchingProfile(header);
+}
+
+absl::StatusOr<std::vector<DetectorHdus>> DetectorsOf(const FitsFile& file, const ReadOptions& options,
+                                                      Warnings& warnings) {
+  return FindDetectors(
+      file, [&](const Header& header) -> const Profile& { return ProfileFor(header, options); }, warnings);
 }
 
 bool IsPassedOver(const FitsFile& file, const ReadOptions& options) {
@@ -98,7 +112,7 @@ absl::StatusOr<std::vector<RawFrame>> Read(SharedBytes bytes, std::string_view n
                                            const ReadOptions& options) {
   NIGHTJAR_ASSIGN_OR_RETURN(FitsFile file, ParseFits(std::move(bytes), options.limits));
   if (IsPassedOver(file, options)) return BadInput("this is one of Nightjar's own products, not a raw frame");
-  NIGHTJAR_ASSIGN_OR_RETURN(const auto detectors, FindDetectors(file, options.profile.get(), file.warnings));
+  NIGHTJAR_ASSIGN_OR_RETURN(const auto detectors, DetectorsOf(file, options, file.warnings));
   std::vector<RawFrame> frames;
   for (const DetectorHdus& detector : detectors) {
     RawFrame& frame = frames.emplace_back(RawFrame{.warnings = file.warnings});
@@ -131,7 +145,7 @@ absl::StatusOr<RawFrame> ReadArray(RawImage image, const std::vector<std::string
   }
 
   const Header header = Header::FromCards(cards);
-  const Fields fields(header, options.profile ? *options.profile : MatchingProfile(header));
+  const Fields fields(header, ProfileFor(header, options));
   RawFrame frame{.info = {.name = ToUtf8(name), .detector = LoneDetectorName(fields)},
                  .images = {std::move(image)},
                  .cards = header.Cards()};
@@ -175,7 +189,7 @@ std::string CutPrimaryHeader(const Hdu& primary, bool with_image, const std::str
 absl::StatusOr<SharedBytes> Cut(const SharedBytes& bytes, std::string_view wanted,
                                 const ReadOptions& options) {
   NIGHTJAR_ASSIGN_OR_RETURN(FitsFile file, ParseFits(bytes, options.limits));
-  NIGHTJAR_ASSIGN_OR_RETURN(const auto detectors, FindDetectors(file, options.profile.get(), file.warnings));
+  NIGHTJAR_ASSIGN_OR_RETURN(const auto detectors, DetectorsOf(file, options, file.warnings));
   const auto detector = std::find_if(detectors.begin(), detectors.end(),
                                      [&](const DetectorHdus& d) { return d.name == wanted; });
   if (detector == detectors.end()) return BadInput("the file has no detector '{}'", ToUtf8(wanted));
@@ -202,8 +216,7 @@ absl::Status SurveyFile(const FitsFile& file, std::string_view name, const ReadO
                         FileSummary& summary) {
   summary.is_product = IsPassedOver(file, options);
   summary.warnings = file.warnings;
-  NIGHTJAR_ASSIGN_OR_RETURN(const auto detectors,
-                            FindDetectors(file, options.profile.get(), summary.warnings));
+  NIGHTJAR_ASSIGN_OR_RETURN(const auto detectors, DetectorsOf(file, options, summary.warnings));
   absl::Status status;
   for (const DetectorHdus& detector : detectors) {
     RawFrame frame;

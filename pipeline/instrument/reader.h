@@ -2,6 +2,7 @@
 // InvalidArgument and begin with `name`. Every text in a FrameInfo or a warning is valid UTF-8.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -22,6 +23,9 @@ struct ReadOptions {
   std::shared_ptr<const Profile> profile;  // null: the built-in one that matches, if any
   std::optional<FrameType> type;           // the user's word, over the header's
   FitsLimits limits;
+  // Without `profile`, this sees the first image's header before the built-in ones do. It may give null, and
+  // what it gives must outlive the call that reads.
+  std::function<const Profile*(const Header&)> choose_profile;
 };
 
 // One frame for each detector, in file order. `name` is the file's path as found, or an id: its folder

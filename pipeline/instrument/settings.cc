@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "pipeline/base/status.h"
+#include "pipeline/fits/card.h"
 #include "pipeline/fits/text.h"
 #include "pipeline/instrument/values/section.h"
 #include "pipeline/instrument/words.h"
@@ -133,6 +134,23 @@ void ReadSettings(const Fields& fields, FrameInfo& info) {
   info.read_mode = ReadReadMode(fields);
   info.gain_setting = ReadGainSetting(fields);
   info.temperature = ReadTemperature(fields, info.infrared);
+}
+
+void NoteUnreadFilter(const Fields& fields, Warnings& warnings) {
+  if (fields.Ignores(Field::kFilter)) return;
+  const Header& header = fields.header();
+  for (std::size_t i = 0; i < header.size(); ++i) {
+    const std::string keyword = UpperCase(SplitCard(header.card(i)).keyword);
+    if (!Contains(keyword, "FILT") && !Contains(keyword, "FLTR") && !Contains(keyword, "PASSBAND")) continue;
+    const FieldValue value = {keyword, header.Text(keyword).value_or("")};
+    if (IsEmptySlot(value.text) || IsPlaceholder(value.text) || header.Logical(keyword)) continue;
+    warnings.push_back(
+        fmt::format("no filter was found, so frames of all filters share flats and stacks, though {}: give "
+                    "an --instrument "
+                    "profile with keywords.filter = \"{}\", or = [] if there is no filter",
+                    value.Quote(), keyword));
+    return;
+  }
 }
 
 bool IsPossibleGain(double gain) {

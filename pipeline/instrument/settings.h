@@ -10,6 +10,10 @@ namespace nightjar {
 // Sets the names, filter, binning, window, read mode, gain setting and temperature.
 void ReadSettings(const Fields& fields, FrameInfo& info);
 
+// For a frame in which no filter was found: a warning, if a keyword that is not known looks as if it names
+// one.
+void NoteUnreadFilter(const Fields& fields, Warnings& warnings);
+
 // Whether any detector could have it, in e/ADU or e. The kernels take both as floats, and square them.
 bool IsPossibleGain(double gain);
 bool IsPossibleReadNoise(double noise);

@@ -3,16 +3,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <numbers>
 
+#include "pipeline/geometry/measures.h"
 #include "pipeline/registration/headers.h"
 #include "pipeline/stacking/accumulator.h"
 #include "pipeline/steps/fitting.h"
 
 namespace nightjar {
 namespace {
-
-constexpr double kDegrees = 180 / std::numbers::pi;
 
 std::optional<absl::Time> MiddleOf(const FrameInfo& frame) {
   if (!frame.start) return std::nullopt;
@@ -157,16 +155,17 @@ std::optional<Seat> Layout::Admit(const FrameInfo& frame, const Placement& place
   Seat seat{.to_native = ToNative(frame, placement), .noise_area = placement.noise_area};
   const Affine to_stack = native_to_stack().After(seat.to_native);
   const Point centre = seat.to_native(CentreOf(frame));
-  result.registration = {placement.method,
-                         frame.distortion,
-                         to_stack,
-                         to_stack(CentreOf(frame)),
-                         {centre.x - first_centre_.x, centre.y - first_centre_.y},
-                         std::remainder((seat.to_native.radians() - first_rotation_) * kDegrees, 360),
-                         fit.shift_error,
-                         fit.rotation_error * kDegrees,
-                         fit.residual,
-                         fit.matched};
+  result.registration = {
+      placement.method,
+      frame.distortion,
+      to_stack,
+      to_stack(CentreOf(frame)),
+      {centre.x - first_centre_.x, centre.y - first_centre_.y},
+      std::remainder((seat.to_native.radians() - first_rotation_) / kRadiansPerDegree, 360),
+      fit.shift_error,
+      fit.rotation_error / kRadiansPerDegree,
+      fit.residual,
+      fit.matched};
   result.quality.transparency = fit.flux_ratio / clear_;
   // Scaling by a ratio that is mostly error would only add scatter.
   const bool firm = fit.flux_ratio_error < 0.01 ||

@@ -74,8 +74,11 @@ std::shared_ptr<std::byte> Intake::Allocate(std::size_t bytes) const try {
 
 absl::StatusOr<std::vector<Intake::Part>> Intake::Split(Submission& submission) const try {
   FrameRecord& sent = submission.record;
-  if (context_.profiles) sent.settings = context_.profiles->SettingsFor(sent, submission.payload);
-  NIGHTJAR_ASSIGN_OR_RETURN(std::vector<RawFrame> frames, DecodeAll(sent, submission.payload));
+  const auto site_profile = [&](const Header& header) {
+    if (context_.profiles) sent.settings = context_.profiles->SettingsFor(sent.settings, header);
+    return sent.settings->profile->get();
+  };
+  NIGHTJAR_ASSIGN_OR_RETURN(std::vector<RawFrame> frames, DecodeAll(sent, submission.payload, site_profile));
   if (submission.borrowed && frames.front().info.type != FrameType::kScience) {
     // The library keeps its frames.
     const std::span bytes = submission.payload.bytes.bytes;

@@ -2,33 +2,14 @@
 
 #include <set>
 
-#include "absl/strings/str_split.h"
 #include "pipeline/base/status.h"
 #include "pipeline/fits/disk.h"
 #include "pipeline/fits/text.h"
-#include "pipeline/instrument/detectors.h"
 #include "pipeline/instrument/profile_rules.h"
 
 namespace nightjar {
-namespace {
 
 namespace fs = std::filesystem;
-
-// The one by which the reader would choose a built-in profile. A frame without one is for it to refuse.
-std::optional<Header> DecidingHeader(const FrameRecord& record, const Payload& payload) {
-  if (record.layout) {
-    const std::vector<std::string> cards = absl::StrSplit(payload.cards, '\n', absl::SkipEmpty());
-    if (cards.size() * kCardBytes > FitsLimits().max_header_bytes) return std::nullopt;
-    return Header::FromCards(cards);
-  }
-  absl::StatusOr<FitsFile> file = ParseFits(payload.bytes);
-  if (!file.ok()) return std::nullopt;
-  const auto detectors = FindDetectors(*file, nullptr, file->warnings);
-  if (!detectors.ok()) return std::nullopt;
-  return detectors->front().headers.front().header();
-}
-
-}  // namespace
 
 absl::StatusOr<std::vector<std::string>> ReadProfileFolder(const fs::path& folder) {
   std::set<fs::path> paths;
@@ -64,17 +45,12 @@ absl::Status SiteProfiles::Replace(const std::vector<std::string>& texts) {
   return absl::OkStatus();
 }
 
-std::shared_ptr<const Settings> SiteProfiles::SettingsFor(const FrameRecord& record, const Payload& payload) {
-  if (std::lock_guard lock(mutex_); profiles_.empty() || !record.settings->instrument.empty()) {
-    return record.settings;
-  }
-  const std::optional<Header> header = DecidingHeader(record, payload);
-  if (!header) return record.settings;
-
+std::shared_ptr<const Settings> SiteProfiles::SettingsFor(std::shared_ptr<const Settings> sent,
+                                                          const Header& header) {
   std::lock_guard lock(mutex_);
   for (const Settings& site : profiles_) {
-    if (!Matches((*site.profile)->match, *header)) continue;
-    Settings wanted = {record.settings->recipe, site.instrument, site.profile};
+    if (!Matches((*site.profile)->match, header)) continue;
+    Settings wanted = {sent->recipe, site.instrument, site.profile};
     std::erase_if(given_, [](const auto& earlier) { return earlier.expired(); });
     for (const auto& earlier : given_) {
       if (auto settings = earlier.lock(); settings && settings->SameAs(wanted)) return settings;
@@ -83,7 +59,7 @@ std::shared_ptr<const Settings> SiteProfiles::SettingsFor(const FrameRecord& rec
     given_.push_back(settings);
     return settings;
   }
-  return record.settings;
+  return sent;
 }
 
 }  // namespace nightjar

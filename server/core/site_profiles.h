@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "pipeline/fits/header.h"
 #include "server/storage/records.h"
-#include "server/storage/spool.h"
 
 namespace nightjar {
 
@@ -25,8 +25,8 @@ class SiteProfiles {
   // On an error the present ones stay.
   absl::Status Replace(const std::vector<std::string>& texts);
 
-  // The record's settings, with the first profile that matches the frame if they have none.
-  std::shared_ptr<const Settings> SettingsFor(const FrameRecord& record, const Payload& payload);
+  // `sent`, which name no profile, with the first that matches the header, if any does.
+  std::shared_ptr<const Settings> SettingsFor(std::shared_ptr<const Settings> sent, const Header& header);
 
  private:
   std::mutex mutex_;

@@ -17,8 +17,10 @@ absl::Status NoImage(const FrameRecord& record) {
 
 }  // namespace
 
-absl::StatusOr<std::vector<RawFrame>> DecodeAll(const FrameRecord& record, const Payload& payload) {
-  NIGHTJAR_ASSIGN_OR_RETURN(const ReadOptions options, OptionsFor(record));
+absl::StatusOr<std::vector<RawFrame>> DecodeAll(const FrameRecord& record, const Payload& payload,
+                                                std::function<const Profile*(const Header&)> choose_profile) {
+  NIGHTJAR_ASSIGN_OR_RETURN(ReadOptions options, OptionsFor(record));
+  options.choose_profile = std::move(choose_profile);
   std::vector<RawFrame> frames;
   if (const std::optional<PixelLayout>& layout = record.layout) {
     const RawImage image = {.type = layout->type,

@@ -1,6 +1,7 @@
 // From a payload to frames, in the same way on arrival and whenever it is read again.
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "pipeline/instrument/reader.h"
@@ -9,8 +10,10 @@
 
 namespace nightjar {
 
-// One frame for each detector, under the header's detector names.
-absl::StatusOr<std::vector<RawFrame>> DecodeAll(const FrameRecord& record, const Payload& payload);
+// One frame for each detector, under the header's detector names. `choose_profile` is as in ReadOptions.
+absl::StatusOr<std::vector<RawFrame>> DecodeAll(
+    const FrameRecord& record, const Payload& payload,
+    std::function<const Profile*(const Header&)> choose_profile = nullptr);
 // The part of a FITS file of several detectors that belongs to one.
 absl::StatusOr<Payload> CutOut(const FrameRecord& record, const Payload& payload, std::string_view detector);
 

@@ -219,6 +219,21 @@ TEST(Settings, SaturationIsStatedOrTheTypesCeiling) {
   EXPECT_EQ(FrameWith({"SATURATE= 6E4"}).amplifiers[0].saturation, 32767);
 }
 
+TEST(Settings, AFilterUnderAnUnknownKeywordDrawsAWarning) {
+  const auto warnings = [](const Cards& cards, const char* profile = "") {
+    return testing::PrintToString(
+        FrameWith(cards, "a", {.profile = ResolveProfile(profile).value()}).warnings);
+  };
+  const Cards odd = kLight + Cards{"CAMFILT = 'V'"};
+  EXPECT_THAT(warnings(odd), AllOf(HasSubstr("no filter was found"), HasSubstr("CAMFILT is 'V'")));
+  for (const std::string& quiet :
+       {warnings(odd, "keywords.filter = 'CAMFILT'"), warnings(odd, "keywords.filter = []"),
+        warnings(odd + Cards{"FILTER  = 'V'"}), warnings({"IMAGETYP= 'BIAS'", "CAMFILT = 'V'"}),
+        warnings(kLight + Cards{"FILTER  = 'Not available'", "MEDFILT = T", "CAMFILT = 'none'"})}) {
+    EXPECT_THAT(quiet, testing::Not(HasSubstr("no filter")));
+  }
+}
+
 TEST(Settings, ColourIsRefusedByName) {
   for (const char* card : {"BAYERPAT= 'RGGB'", "FILTER  = 'GRBG'", "COLORTYP= 2"}) {
     EXPECT_THAT(ErrorOf(ReadFrames(Bytes(ImageHdu(true, 4, 4, {card})), "osc.fit")),
