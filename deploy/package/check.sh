@@ -18,14 +18,15 @@ install -m 644 "$2" "$system/check/nightjar.tar.gz"
 install "$(dirname "${BASH_SOURCE[0]}")/check_inside.sh" "$system/check/run"
 
 contain() {
-  systemd-nspawn --quiet --directory "$system" --register=no --keep-unit --link-journal=no --console=pipe "$@" < /dev/null
+  systemd-nspawn --quiet --directory "$system" --register=no --keep-unit --link-journal=no --console=pipe "$@" \
+    < /dev/null
 }
 
 contain --as-pid2 --private-network /check/run tarball
 contain --as-pid2 --resolv-conf=copy-host /check/run install_deb
 contain --as-pid2 --private-network /check/run deb_by_hand
 contain --as-pid2 --resolv-conf=copy-host /check/run install_systemd
-contain --private-network --boot > "$work/log"
+contain --private-network --tmpfs /data --boot > "$work/log"
 cat "$system/check/service.log"
 [[ -e $system/check/passed ]] || { cat "$work/log" >&2; exit 1; }
 echo "The packages passed."

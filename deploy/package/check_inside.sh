@@ -9,11 +9,20 @@ readonly config=/etc/nightjar/nightjard.toml
 
 as() { runuser -u "$1" -- "${@:2}"; }
 main_process() { systemctl show --property MainPID --value nightjard; }
+query() { promtool query instant http://127.0.0.1:9090 "$1" 2> /dev/null || true; }
 stored_files() { find /var/lib/nightjar/{spool,stacks} -type f -exec sha256sum {} + | sort; }
 
 apt_install() {
   apt-get install -qq -y --no-install-recommends -o Dpkg::Options::=--force-unsafe-io "$@" > /check/apt.log 2>&1 ||
     { cat /check/apt.log >&2; return 1; }
+}
+
+# from_manual PAGE TEXT: runs the installed page's block of commands that has that text.
+from_manual() {
+  local block
+  block=$(awk -v RS='```' -v text="$2" 'sub(/^sh\n/, "") && index($0, text)' "/usr/share/doc/nightjar/docs/$1")
+  [[ -n $block ]]
+  bash -ec "$block" > /dev/null
 }
 
 # reduce_a_night USER PROGRAM [OPTION]...
@@ -50,10 +59,10 @@ deb_by_hand() {
 }
 
 install_systemd() {
-  apt_install systemd
+  apt_install systemd prometheus curl
   cat > /etc/systemd/system/check.service <<'END'
 [Unit]
-After=nightjard.service
+After=nightjard.service prometheus.service
 SuccessAction=poweroff
 FailureAction=poweroff
 [Service]
@@ -83,6 +92,12 @@ service() {
   wait $!
   echo "ok: frames reach it through shared memory"
 
+  from_manual monitoring.md promtool
+  until [[ $(query 'nightjar_healthy{job="nightjar"}') == *'=> 1 '* ]]; do sleep 1; done
+  [[ $(curl -fs 127.0.0.1:9090/api/v1/rules) == *NightjarDown* ]]
+  echo "ok: set up as in the manual, Debian's Prometheus scrapes it and has the alerts"
+
+  from_manual installing.md journalctl
   before=$(main_process)
   systemctl reload nightjard
   echo 'no-such-key = 1' >> $config
@@ -116,6 +131,12 @@ service() {
   apt_install /check/nightjar.deb
   nightjar fetch Kept --out /check/kept.fits > /dev/null
   echo "ok: removing stops it, purging keeps the frames, and a new installation serves them"
+
+  from_manual installing.md ReadWritePaths
+  as nobody nightjar simulate --size 256 --object Elsewhere > /dev/null
+  nightjar finish Elsewhere > /dev/null
+  [[ -n $(find /data/nightjar/stacks -name '*.fits') && $(stored_files) == "$files" ]]
+  echo "ok: with the manual's drop-in, it keeps its frames on another disk"
   touch /check/passed
 }
 
