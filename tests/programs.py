@@ -130,10 +130,12 @@ class Daemon:
         return http_request(f"http://{self.http}{path}")
 
     def metric(self, name, **labels):
-        """The sum of the series that have these labels."""
+        """The sum of the series that have these labels, of which there must be some."""
         series = [line.rsplit(" ", 1) for line in self.get("/metrics").decode().splitlines()]
-        return sum(float(value) for key, value in series if key.split("{")[0] == name
-                   and all(f'{label}="{text}"' in key for label, text in labels.items()))
+        values = [float(value) for key, value in series if key.split("{")[0] == name
+                  and all(f'{label}="{text}"' in key for label, text in labels.items())]
+        assert values, f"there is no {name} with {labels}"
+        return sum(values)
 
     def observations(self):
         return json.loads(self.run("status", "--json").stdout)["observations"]

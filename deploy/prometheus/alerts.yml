@@ -74,6 +74,20 @@ groups:
           summary: "Frames sent to {{ $labels.instance }} have failed."
           action: The log and the client's answers give each reason. Mend the cause, and send those frames again.
 
+      - alert: NightjarFramesLost
+        expr: increase(nightjar_lost_frames_total[30m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Frames that {{ $labels.instance }} had taken can no longer be read or reduced."
+          action: The log names each. Check the disk, send those frames again, and finish their observations again.
+
+      - alert: NightjarFinishingFails
+        expr: increase(nightjar_finish_failures_total[30m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} could not finish an observation."
+          action: Run `nightjar finish --all`, which gives the cause. It is usually a full disk or device.
+
       - alert: NightjarFramesRejected
         expr: >
           increase(nightjar_frames_total{outcome="rejected"}[15m]) > 3

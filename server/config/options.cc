@@ -42,7 +42,7 @@ std::string UsualDataFolder() {
 // The options that are not yet in the form in which the daemon takes them.
 struct AsWritten {
   std::string folder = UsualDataFolder(), spool = "on", log_level = "info", log_format = "text";
-  double keep_days = 0, keep_gb = 0;
+  double keep_days = 0, keep_gb = 0, grace_seconds = 60;
   std::size_t threads = 0, cache_mib = StorageOptions().cache_bytes >> 20,
               queue_mib = NightOptions().queue_bytes >> 20;
 };
@@ -62,6 +62,8 @@ std::vector<DaemonOption> Declare(DaemonOptions& options, AsWritten& written) {
        "Removes older finished observations and calibrations; 0 keeps all", 0, 1e5},
       {"keep-gb", "GB", &written.keep_gb,
        "Removes the oldest finished observations while the spool is larger; 0 keeps all", 0, 1e9},
+      {"grace-seconds", "S", &written.grace_seconds,
+       "Time to fetch a finished stack before either of those may remove it", 0, 1e9},
       {"cache-mib", "MIB", &written.cache_mib, "Host memory for recent frames", 0, 1 << 24},
       {"queue-mib", "MIB", &written.queue_mib, "Host memory for frames being received, reduced or stored", 1,
        1 << 24},
@@ -151,7 +153,8 @@ std::optional<int> ParseOptions(int argc, char** argv, DaemonOptions* options) {
            Chosen<LogFormat>(kLogFormats, written.log_format));
   NightOptions& night = options->night;
   night.storage = {written.folder, Chosen<SpoolMode>(kSpoolModes, written.spool), written.cache_mib << 20};
-  night.retention = {written.keep_days * 86400, static_cast<std::uint64_t>(std::ceil(written.keep_gb * 1e9))};
+  night.retention = {written.keep_days * 86400, static_cast<std::uint64_t>(std::ceil(written.keep_gb * 1e9)),
+                     written.grace_seconds};
   night.queue_bytes = written.queue_mib << 20;
   options->threads = static_cast<int>(written.threads);
   status.Update(CheckTogether(*options));

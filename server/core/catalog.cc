@@ -125,7 +125,7 @@ absl::StatusOr<Berth> Catalog::PlaceAgain(const std::shared_ptr<KeptFrame>& know
   return berth;
 }
 
-absl::Status Catalog::Place(FrameRecord record, const FrameInfo& info,
+absl::Status Catalog::Place(FrameRecord record, const FrameInfo& info, bool deferred,
                             const std::function<void(const Berth&)>& dispatch) {
   std::lock_guard lock(mutex_);
   if (closed_) return absl::UnavailableError("the daemon is stopping");
@@ -155,7 +155,9 @@ absl::Status Catalog::Place(FrameRecord record, const FrameInfo& info,
     }
     record.observation_id = berth.observation ? berth.observation->id() : "";
     record.number = context_.storage->NextNumber();
-    berth.frame = std::make_shared<KeptFrame>(std::move(record), loadable);
+    const bool of_batch = deferred && !record.workspace.empty();
+    if (!of_batch) context_.metrics.NoteArrival(record.detector, record.workspace, record.received);
+    berth.frame = std::make_shared<KeptFrame>(std::move(record), loadable, of_batch);
     detector.frames[berth.frame->record.id] = berth.frame;
   }
   berth.calibrations = detector.calibrations;

@@ -32,7 +32,7 @@ class Catalog {
 
   // `record` names an observation, or none. No other frame is placed until `dispatch` returns, so frames
   // reach the workers and the disk in the order of their numbers.
-  absl::Status Place(FrameRecord record, const FrameInfo& info,
+  absl::Status Place(FrameRecord record, const FrameInfo& info, bool deferred,
                      const std::function<void(const Berth&)>& dispatch);
   absl::StatusOr<std::shared_ptr<HostedObservation>> Open(ObservationRecord wanted);
   // Refuses frames from now on.

@@ -55,6 +55,9 @@ void Catalog::Restore(IndexContents contents, const std::map<std::string, std::s
   for (const std::shared_ptr<KeptFrame>& frame : kept) {
     Detector& detector = DetectorFor(frame->record.workspace, frame->record.detector);
     detector.frames[frame->record.id] = frame;
+    // The index does not say which private workspaces are batches.
+    if (frame->record.workspace.empty())
+      context_.metrics.NoteArrival(frame->record.detector, "", frame->record.received);
     if (frame->record.observation_id.empty()) {
       detector.calibrations->Adopt(frame);
     } else {

@@ -213,14 +213,20 @@ absl::StatusOr<FinishReport> HostedObservation::Finish(const FinishSinks& sinks)
   absl::StatusOr<Computed> computed = ComputeStack(sinks, &sent_any);
   // The worker has made room in the meantime.
   if (absl::IsResourceExhausted(computed.status()) && !sent_any) computed = ComputeStack(sinks, &sent_any);
-  NIGHTJAR_RETURN_IF_ERROR(computed.status());
-  NIGHTJAR_ASSIGN_OR_RETURN(FinishReport report, KeepStack(*std::move(computed), sinks));
+  absl::StatusOr<FinishReport> report =
+      computed.ok() ? KeepStack(*std::move(computed), sinks) : computed.status();
+  if (!report.ok()) {
+    // These two mean that the client has left, or has removed the observation.
+    if (!absl::IsCancelled(report.status()) && !absl::IsNotFound(report.status()))
+      context_.metrics.CountFailedFinishing();
+    return report;
+  }
   context_.metrics.ObserveFinishing(SecondsBetween(began));
-  const ObservationView& view = report.observation;
+  const ObservationView& view = report->observation;
   Log(LogLevel::kInfo,
       {.detector = view.detector, .observation = view.id, .workspace = view.workspace, .device = view.device},
       "observation {} ({}) finished: {} of {} frames stacked, in {:.3f} s", id(), view.name,
-      view.stack.frames, report.frames.size(), SecondsBetween(began));
+      view.stack.frames, report->frames.size(), SecondsBetween(began));
   return report;
 }
 

@@ -59,18 +59,40 @@ void Housekeeper::ApplyRetention() {
   const absl::Time oldest =
       retention_.seconds > 0 ? now - absl::Seconds(retention_.seconds) : absl::InfinitePast();
 
-  std::multimap<absl::Time, std::string> finished;
+  std::multimap<absl::Time, std::shared_ptr<HostedObservation>> finished;
+  bool any_in_grace = false;
   for (const auto& observation : catalog_.Observations()) {
-    if (observation->ledger().finished())
-      finished.emplace(observation->ledger().record().updated, observation->id());
+    const Ledger& ledger = observation->ledger();
+    if (!ledger.finished()) continue;
+    if (ledger.QuietSeconds() < retention_.grace_seconds) {
+      any_in_grace = true;
+    } else {
+      finished.emplace(ledger.record().updated, observation);
+    }
   }
-  for (const auto& [updated, id] : finished) {
-    const bool too_large =
-        retention_.spool_bytes > 0 && context_.storage->spool_bytes() > retention_.spool_bytes;
-    if (stopping_ || (updated >= oldest && !too_large)) break;
-    Report(catalog_.RemoveIfFinished(id), "retention", {.observation = id});
+  const Storage& storage = *context_.storage;
+  for (const auto& [updated, observation] : finished) {
+    if (stopping_ || (updated >= oldest && !IsTooLarge(storage.spool_bytes()))) break;
+    // A batch passes, and must not cost the instruments their nights.
+    if (updated >= oldest && !IsTooLarge(storage.spool_bytes_without_batches())) {
+      const auto latest = observation->ledger().FindFrame("");
+      if (!latest.ok() || !(*latest)->of_batch) continue;
+    }
+    Report(catalog_.RemoveIfFinished(observation->id()), "retention", {.observation = observation->id()});
   }
   if (retention_.seconds > 0) Report(catalog_.RemoveCalibrationsBefore(oldest), "retention");
+
+  if (!IsTooLarge(storage.spool_bytes_without_batches())) {
+    said_too_large_ = false;
+  } else if (finished.empty() && !any_in_grace && !std::exchange(said_too_large_, true)) {
+    Log(LogLevel::kWarning, {},
+        "calibration frames and open observations alone exceed --keep-gb, so each stack will be removed soon "
+        "after it is finished: raise it, or give --keep-days");
+  }
+}
+
+bool Housekeeper::IsTooLarge(std::uint64_t spool_bytes) const {
+  return retention_.spool_bytes > 0 && spool_bytes > retention_.spool_bytes;
 }
 
 }  // namespace nightjar

@@ -133,7 +133,7 @@ void Intake::Submit(Submission submission, const std::shared_ptr<Receipt>& recei
     const Part& part = (*parts)[index];
     absl::Status placed = CheckPlaceable(part.raw->info, submission.routed_as);
     if (placed.ok()) {
-      placed = catalog_.Place(part.record, part.raw->info,
+      placed = catalog_.Place(part.record, part.raw->info, arrival.deferred,
                               [&](const Berth& berth) { Dispatch(berth, part, arrival, index, receipt); });
     }
     if (!placed.ok())
@@ -188,7 +188,8 @@ void Intake::Dispatch(const Berth& berth, Part part, Arrival arrival, std::size_
     }
     if (overruled) {
       outcome.frame.result.warnings.emplace_back(
-          "it was taken before with another type, recipe, profile or observation, which still applies");
+          "it was taken before with another type, recipe, profile or observation, which still applies; "
+          "another workspace would take it anew");
     }
     const bool hooked = live && outcome.error.ok() && context_.hooks.after_frame;
     const FrameResult result = hooked ? outcome.frame.result : FrameResult();

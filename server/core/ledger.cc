@@ -9,6 +9,12 @@ namespace {
 
 constexpr std::size_t kMostNotes = 1000, kMostKeyBytes = 200, kMostNoteBytes = 64 << 10;
 
+// Whether no other exposure of that detector can have the same start. Headers may give whole seconds, and
+// some give only the minute or the day.
+bool HasTellingStart(const FrameRecord& record) {
+  return record.start && record.exposure >= 1 && absl::ToUnixMillis(*record.start) % 60'000 != 0;
+}
+
 }  // namespace
 
 Ledger::Ledger(Context& context, ObservationRecord record)
@@ -37,7 +43,17 @@ std::uint64_t Ledger::Changed() {
 }
 
 Ledger::Row& Ledger::AddRow(Row row) {
-  places_[row.frame->record.id] = rows_.size();
+  const FrameRecord& record = row.frame->record;
+  if (HasTellingStart(record)) {
+    if (const auto [first, is_new] = starts_.emplace(*record.start, rows_.size()); !is_new) {
+      row.read_warnings.push_back(
+          fmt::format("it began at the same moment as {}: if it is a copy, exclude it, or the stack's noise "
+                      "is understated",
+                      rows_[first->second].frame->record.name()));
+      AddWarnings(row.read_warnings, &row.result);
+    }
+  }
+  places_[record.id] = rows_.size();
   ++view_.frames_by_status[static_cast<int>(row.result.status)];
   return rows_.emplace_back(std::move(row));
 }
@@ -62,6 +78,7 @@ Ledger::Row* Ledger::Rewrite(const FrameResult& result) {
   row.result.excluded = excluded;
   row.result.seconds = live_seconds;
   AddWarnings(row.read_warnings, &row.result);
+  if (newly_lost && row.counted && result.status == FrameStatus::kFailed) context_.metrics.CountLost();
   Count(row);
   if (newly_lost) LogOutcome(MakeFrameView(row), view_.device);
   return &row;

@@ -115,6 +115,7 @@ class Ledger {
   std::optional<FinishRecord> finish_;
   std::deque<Row> rows_;
   absl::flat_hash_map<std::string, std::size_t> places_;
+  absl::flat_hash_map<absl::Time, std::size_t> starts_;  // the first row with each
   std::map<std::string, std::string> notes_;
   std::size_t expected_ = 0;  // rows, and frames on their way
   std::uint64_t exclusions_ = 0;

@@ -147,9 +147,13 @@ struct Metrics::Series {
     return series;
   }
 
-  struct Conditions {
-    Gauge *time, *fwhm, *sky, *transparency;
-  };
+  // Needs the mutex.
+  bool SpeaksFor(const std::string& detector, const std::string& workspace) {
+    if (seen_in_shared.size() >= kMostLabelledDetectors && !seen_in_shared.contains(detector)) return false;
+    bool& shared = seen_in_shared[detector];
+    shared |= workspace.empty();
+    return workspace.empty() || !shared;
+  }
 
   prometheus::Registry registry;
   std::array<Counter*, kOutcomes.size()> outcomes =
@@ -157,6 +161,10 @@ struct Metrics::Series {
   std::array<Counter*, kRefusals.size()> refusals =
       Labelled(Counters("nightjar_refused_frames_total", "Frames that were not taken, by reason."), "reason",
                kRefusals);
+  Counter& lost =
+      Counters("nightjar_lost_frames_total", "Frames that failed after their first outcome.").Add({});
+  Counter& failed_finishings =
+      Counters("nightjar_finish_failures_total", "Attempts to finish an observation that failed.").Add({});
   Counter& duplicates = Counters("nightjar_duplicate_frames_total", "Frames that came again.").Add({});
   Counter& unstored = Counters("nightjar_store_failures_total", "Frames that the disk refused.").Add({});
   Counter& received = Counters("nightjar_received_bytes_total", "Bytes of whole frames received.").Add({});
@@ -172,13 +180,13 @@ struct Metrics::Series {
       Histograms("nightjar_finish_seconds", "Time to finish an observation.").Add({}, kSeconds);
 
   Family<Gauge>& times =
-      Gauges(registry, "nightjar_last_frame_timestamp_seconds", "When a detector's last live frame came.");
+      Gauges(registry, "nightjar_last_frame_timestamp_seconds", "When a detector's last frame came.");
   Family<Gauge>& fwhms = Gauges(registry, "nightjar_fwhm_pixels", "Seeing in the last frame.");
   Family<Gauge>& skies = Gauges(registry, "nightjar_sky_adu_per_second", "Sky level in the last frame.");
   Family<Gauge>& transparencies =
       Gauges(registry, "nightjar_transparency_ratio", "Transparency in the last frame.");
   std::mutex mutex;
-  std::map<std::string, Conditions> detectors;
+  std::map<std::string, bool> seen_in_shared;  // by detector
 };
 
 Metrics::Metrics() : series_(std::make_unique<Series>()) {}
@@ -194,6 +202,14 @@ void Metrics::CountRefusal(absl::StatusCode cause) {
   if (cause != absl::StatusCode::kUnavailable) CountOutcome(FrameStatus::kFailed);
 }
 
+void Metrics::CountLost() {
+  series_->lost.Increment();
+}
+
+void Metrics::CountFailedFinishing() {
+  series_->failed_finishings.Increment();
+}
+
 void Metrics::CountDuplicate() {
   series_->duplicates.Increment();
 }
@@ -204,6 +220,12 @@ void Metrics::CountUnstored() {
 
 void Metrics::CountReceived(std::size_t bytes) {
   series_->received.Increment(static_cast<double>(bytes));
+}
+
+void Metrics::NoteArrival(const std::string& detector, const std::string& workspace, absl::Time received) {
+  std::lock_guard lock(series_->mutex);
+  if (!series_->SpeaksFor(detector, workspace)) return;
+  series_->times.Add({{"detector", detector}}).Set(absl::ToDoubleSeconds(received - absl::UnixEpoch()));
 }
 
 void Metrics::ObserveLiveFrame(const FrameView& frame) {
@@ -217,18 +239,11 @@ void Metrics::ObserveLiveFrame(const FrameView& frame) {
   }
 
   std::lock_guard lock(s.mutex);
-  auto detector = s.detectors.find(frame.detector);
-  if (detector == s.detectors.end()) {
-    if (s.detectors.size() >= kMostLabelledDetectors) return;
-    const prometheus::Labels labels = {{"detector", frame.detector}};
-    const Series::Conditions added = {&s.times.Add(labels), &s.fwhms.Add(labels), &s.skies.Add(labels),
-                                      &s.transparencies.Add(labels)};
-    detector = s.detectors.emplace(frame.detector, added).first;
-  }
-  detector->second.time->SetToCurrentTime();
-  detector->second.fwhm->Set(frame.result.quality.fwhm);
-  detector->second.sky->Set(frame.result.quality.sky_level);
-  detector->second.transparency->Set(frame.result.quality.transparency);
+  if (!s.SpeaksFor(frame.detector, frame.workspace)) return;
+  const prometheus::Labels labels = {{"detector", frame.detector}};
+  s.fwhms.Add(labels).Set(frame.result.quality.fwhm);
+  s.skies.Add(labels).Set(frame.result.quality.sky_level);
+  s.transparencies.Add(labels).Set(frame.result.quality.transparency);
 }
 
 void Metrics::ObserveStoring(double seconds) {

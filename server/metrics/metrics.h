@@ -23,9 +23,14 @@ class Metrics {
   void CountOutcome(FrameStatus status);
   // A frame that was not taken, by the cause.
   void CountRefusal(absl::StatusCode cause);
+  // A frame that has failed after it was counted under another outcome.
+  void CountLost();
+  void CountFailedFinishing();
   void CountDuplicate();
   void CountUnstored();
   void CountReceived(std::size_t bytes);
+  // In these two, a private workspace speaks for a detector only until the shared one has.
+  void NoteArrival(const std::string& detector, const std::string& workspace, absl::Time received);
   void ObserveLiveFrame(const FrameView& frame);
   void ObserveStoring(double seconds);
   void ObserveFinishing(double seconds);

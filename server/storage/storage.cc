@@ -112,10 +112,13 @@ std::shared_ptr<KeptFrame> Storage::Adopt(FrameRecord record) {
 
 void Storage::SetStored(KeptFrame& frame, bool stored) {
   if (frame.stored.exchange(stored) == stored) return;
+  const std::uint64_t size = frame.record.size, without_batches = frame.of_batch ? 0 : size;
   if (stored) {
-    spool_bytes_ += frame.record.size;
+    spool_bytes_ += size;
+    spool_bytes_without_batches_ += without_batches;
   } else {
-    spool_bytes_ -= frame.record.size;
+    spool_bytes_ -= size;
+    spool_bytes_without_batches_ -= without_batches;
   }
 }
 

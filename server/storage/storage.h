@@ -31,10 +31,12 @@ struct StorageOptions {
 
 // A frame that the daemon has taken.
 struct KeptFrame {
-  KeptFrame(FrameRecord record, bool loadable) : record(std::move(record)), loadable(loadable) {}
+  KeptFrame(FrameRecord record, bool loadable, bool of_batch = false)
+      : record(std::move(record)), loadable(loadable), of_batch(of_batch) {}
 
   const FrameRecord record;
   const bool loadable;               // false when it came while the spool was off
+  const bool of_batch;               // it came deferred, into a private workspace, since the daemon started
   std::atomic<bool> stored = false;  // it is in the spool and the index, and not known to be damaged
 };
 
@@ -78,6 +80,7 @@ class Storage {
   // Tries a write, which clears the problem if it works. A proxy sends no frames to an unhealthy daemon.
   void Probe();
   std::uint64_t spool_bytes() const { return spool_bytes_; }
+  std::uint64_t spool_bytes_without_batches() const { return spool_bytes_without_batches_; }
   std::uint64_t cache_bytes() const { return cache_.bytes() + memory_.lent(); }
   // Of the disk under the folder; all 0 if that cannot be told.
   std::filesystem::space_info space() const;
@@ -106,7 +109,7 @@ class Storage {
   Budget memory_;  // for what a temporary folder does not write
   Budget stack_memory_{std::size_t{512} << 20};
   std::atomic<std::int64_t> next_number_ = 1;
-  std::atomic<std::uint64_t> spool_bytes_ = 0;
+  std::atomic<std::uint64_t> spool_bytes_ = 0, spool_bytes_without_batches_ = 0;
 
   mutable std::mutex mutex_;
   std::map<std::int64_t, Held> held_;

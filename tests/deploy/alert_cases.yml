@@ -142,6 +142,29 @@ tests:
               summary: Frames sent to a have failed.
               action: The log and the client's answers give each reason. Mend the cause, and send those frames again.
 
+  - interval: 1m
+    input_series:
+      - {series: 'nightjar_lost_frames_total{job="nightjar",instance="a"}', values: 0 0 0 1x60}
+      - {series: 'nightjar_finish_failures_total{job="nightjar",instance="a"}', values: 0x9 1x60}
+    alert_rule_test:
+      - {alertname: NightjarFramesLost, eval_time: 2m}
+      - {alertname: NightjarFramesLost, eval_time: 40m}
+      - alertname: NightjarFramesLost
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: nightjar, instance: a}
+            exp_annotations:
+              summary: Frames that a had taken can no longer be read or reduced.
+              action: The log names each. Check the disk, send those frames again, and finish their observations again.
+      - {alertname: NightjarFinishingFails, eval_time: 5m}
+      - alertname: NightjarFinishingFails
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: nightjar, instance: a}
+            exp_annotations:
+              summary: a could not finish an observation.
+              action: Run `nightjar finish --all`, which gives the cause. It is usually a full disk or device.
+
   # Most of many; few of many; and the only frame.
   - interval: 1m
     input_series:

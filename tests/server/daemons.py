@@ -31,6 +31,16 @@ def homes(daemon):
     return [list(device.detectors) for device in Wire(daemon).call("GetStatus").devices]
 
 
+def spool_files(daemon):
+    return sorted(daemon.data_dir.glob("spool/*/*"))
+
+
+def await_housekeeping(daemon):
+    """It comes round once a second."""
+    before = daemon.metric("nightjar_uptime_seconds")
+    programs.wait_until(lambda: daemon.metric("nightjar_uptime_seconds") > before + 1.2, "housekeeping")
+
+
 class FaultyDaemon(programs.Daemon):
     """See faulty_daemon.cc."""
 

@@ -6,6 +6,7 @@ import grpc
 import pytest
 
 from daemons import faulty_daemon, homes
+from programs import wait_until
 from wire import Wire, code_of, name_of, same_planes, star_frame
 
 
@@ -59,6 +60,8 @@ def test_only_a_failed_devices_detectors_move_and_every_stack_ends_whole(start_d
         assert set(before[0]) < set(after[0]) and set(before[2]) < set(after[1])
         wire = Wire(daemon)
         wire.submit(exposure(4))
+        for moved in (o for o in wire.observations() if o.detector in before[1]):
+            wait_until(lambda: wire.describe(moved.id).observation.stack.frames == 5, "the live stack")
         assert [observation.frames for observation in wire.observations()] == [5] * 6
         assert all(same_planes(stack, undisturbed[name]) for name, stack in stacks(wire).items())
 
@@ -98,8 +101,17 @@ def test_a_full_device_is_tried_again_and_then_the_frame_is_kept_for_finishing(f
     assert name_of(answer.result, "status") == "FAILED" and name_of(answer, "durability") == "DURABLE"
     assert "out of memory" in answer.result.reason and "is kept" in answer.result.reason
     assert code_of(lambda: wire.finish(observation)) == "RESOURCE_EXHAUSTED"
+    assert faulty.metric("nightjar_finish_failures_total") == 1
     faulty.spoil("full=0")
     assert same_planes(wire.stack(observation), undisturbed) and wire.call("GetStatus").healthy
+
+
+def test_a_failed_device_ends_a_temporary_daemon_whose_frames_would_be_gone(tmp_path):
+    with faulty_daemon(tmp_path, "--device", "cuda:0", "--spool", "temporary") as daemon:
+        daemon.spoil("sticky=")
+        with contextlib.suppress(grpc.RpcError):
+            Wire(daemon).submit([star_frame(0)])
+        assert daemon.program.wait() == 1
 
 
 def test_a_failed_device_restarts_the_daemon_and_the_second_time_is_given_up(faulty):

@@ -17,7 +17,7 @@ import grpc
 import numpy as np
 import pytest
 
-from daemons import nightjard
+from daemons import await_housekeeping, nightjard, spool_files
 from programs import wait_until
 from wire import Wire, code_of, file_frame, gather, name_of, planes, same_planes, star_frame
 
@@ -35,10 +35,6 @@ def refusal(data_dir, *flags):
     )
     assert result.returncode == 1 and not result.stdout
     return result.stderr
-
-
-def spool_files(daemon):
-    return sorted(daemon.data_dir.glob("spool/*/*"))
 
 
 def test_a_retry_is_harmless_and_other_pixels_under_its_id_are_refused(daemon):
@@ -172,6 +168,7 @@ def test_a_corrupt_spool_file_fails_alone_and_is_mended_by_sending_it_again(daem
     failed = {frame.id: frame.reason for frame in frames if name_of(frame, "status") == "FAILED"}
     assert finished.stack.frames == 3 and failed.keys() == {"f0", "f2", "f5"}
     assert all("spool file" in reason for reason in failed.values())
+    assert daemon.metric("nightjar_lost_frames_total") == 3
     wire.submit(map(star_frame, (0, 2, 5)))
     assert same_planes(wire.stack(observation), whole)
 
@@ -205,22 +202,6 @@ def test_a_temporary_spool_writes_only_what_memory_cannot_hold_and_leaves_nothin
     assert daemon.stop() == 0 and [path.name for path in daemon.data_dir.iterdir()] == ["nightjar.lock"]
 
 
-@pytest.mark.parametrize("flag", [("--keep-gb", 1e-5), ("--keep-days", 1e-6)])
-def test_retention_never_removes_what_an_open_observation_needs(start_daemon, flag):
-    daemon = start_daemon(*flag)
-    wire = Wire(daemon)
-    bias = {**star_frame(9)[0], "type": "FRAME_TYPE_BIAS"}, np.random.default_rng(1).poisson(
-        50, 96 * 96
-    ).astype("<u2").tobytes()
-    answers = wire.submit([star_frame(0), bias, star_frame(1, cards=["FILTER  = 'V'"])])
-    wire.finish(answers[2].result.observation_id)
-    wait_until(lambda: len(spool_files(daemon)) == 2, "retention")
-    assert [o.id for o in wire.observations()] == [answers[0].result.observation_id]
-    assert wire.call("ListMasters").masters and not list(daemon.data_dir.glob("stacks/*"))
-    wire.finish(answers[0].result.observation_id)
-    wait_until(lambda: len(spool_files(daemon)) == (1 if flag[0] == "--keep-gb" else 0), "retention")
-
-
 def test_a_clock_that_jumps_neither_ages_nor_finishes_anything(start_daemon, monkeypatch, tmp_path):
     clock = tmp_path / "clock"
     clock.write_text("+0")
@@ -228,17 +209,16 @@ def test_a_clock_that_jumps_neither_ages_nor_finishes_anything(start_daemon, mon
         faked.setenv("LD_PRELOAD", str(next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"))))
         for name, value in {"TIMESTAMP_FILE": clock, "NO_CACHE": 1, "DONT_FAKE_MONOTONIC": 1}.items():
             faked.setenv("FAKETIME_" + name, str(value))
-        daemon = start_daemon("--keep-days", 1)
+        daemon = start_daemon("--keep-days", 1, "--grace-seconds", 0)
     wire = Wire(daemon)
     done, going = (
         a.result.observation_id for a in wire.submit([star_frame(0, cards=["FILTER  = 'V'"]), star_frame(1)])
     )
     wire.finish(done)
     for number, (jump, days) in enumerate((("+400d", 400), ("-30d", -30)), start=2):
-        before = daemon.metric("nightjar_uptime_seconds")
         (tmp_path / "next").write_text(jump)
         (tmp_path / "next").rename(clock)
-        wait_until(lambda: daemon.metric("nightjar_uptime_seconds") > before + 1.2, "housekeeping")
+        await_housekeeping(daemon)
         assert [name_of(o, "state") for o in wire.observations()] == ["FINISHED", "OPEN"]
         [answer] = wire.submit([star_frame(number)])
         assert answer.result.observation_id == going and 0 < answer.result.timings.total_seconds < 60

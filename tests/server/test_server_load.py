@@ -61,7 +61,7 @@ def test_clients_that_never_read_hold_up_only_themselves(start_daemon):
 
 def test_a_soak_with_watchers_coming_and_going_leaks_nothing(start_daemon):
     count = int(os.environ.get("NIGHTJAR_SOAK", 1000))
-    daemon = start_daemon("--keep-gb", 0.001, "--cache-mib", 1, "--log-level", "warning")
+    daemon = start_daemon("--keep-gb", 0.001, "--grace-seconds", 0, "--cache-mib", 1, "--log-level", "error")
     wire, readings = Wire(daemon), []
     for batch in range(count // 100):
         visitor = Wire(daemon)

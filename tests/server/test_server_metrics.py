@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+import time
 
 import pytest
 
@@ -93,3 +94,26 @@ def test_busy_time_goes_to_the_worker_that_worked_and_the_disk_has_its_size(star
     assert daemon.metric("nightjar_worker_busy_seconds_total") < daemon.metric("nightjar_uptime_seconds")
     assert daemon.metric("nightjar_worker_busy_seconds_total", worker=1) == 0
     assert daemon.metric("nightjar_disk_total_bytes") == shutil.disk_usage(daemon.data_dir).total
+
+
+def test_a_detectors_gauges_are_its_instruments_and_its_last_frame_outlasts_a_restart(daemon):
+    def gauges():
+        return [daemon.metric(f"nightjar_{name}", detector="default")
+                for name in ("last_frame_timestamp_seconds", "fwhm_pixels")]
+
+    wire = Wire(daemon)
+    [private] = wire.submit([star_frame(0)], workspace="early")
+    assert gauges()[1] == pytest.approx(private.result.quality.fwhm)
+    [shared] = wire.submit([star_frame(1)])
+    before = gauges()
+    assert before[1] == pytest.approx(shared.result.quality.fwhm)
+    wire.submit([star_frame(2)], workspace="trial")
+    assert gauges() == before
+
+    sent = time.time()
+    wire.submit([star_frame(3, type="FRAME_TYPE_DARK")])
+    last, fwhm = gauges()
+    assert sent <= last <= time.time() and fwhm == before[1]
+    daemon.kill()
+    daemon.start()
+    assert daemon.metric("nightjar_last_frame_timestamp_seconds") == pytest.approx(last, abs=0.01)

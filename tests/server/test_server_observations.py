@@ -218,3 +218,15 @@ def test_the_manual_lists_the_flags_that_there_are():
     assert set(re.findall(r"--[a-z][a-z-]+", usage)) - {"--help", "--version"} == set(
         re.findall(r"--[a-z][a-z-]+", manual)
     )
+
+
+def test_a_frame_that_comes_again_under_another_id_draws_a_warning_that_lasts(daemon):
+    def warned(results):
+        return [r.id for r in results if any("the same moment as f1" in text for text in r.warnings)]
+
+    frames = [*map(star_frame, range(3)), star_frame(1, id="packed")]
+    answers = Wire(daemon).submit(frames)
+    assert warned(answer.result for answer in answers) == ["packed"]
+    daemon.kill()
+    daemon.start()
+    assert warned(Wire(daemon).finish(answers[0].result.observation_id)[1]) == ["packed"]

@@ -82,6 +82,17 @@ def test_a_reload_reaches_open_streams_and_never_the_frames_already_taken(start_
         assert same_planes(Wire(daemon).stack(old), expected)
 
 
+def test_another_workspace_takes_frames_anew_under_a_mended_profile(start_daemon, folder):
+    daemon = start_daemon("--profiles", folder)
+    wire = Wire(daemon)
+    wire.submit([frame(0)])
+    (folder / "camera.toml").write_text(profile(2))
+    assert post(daemon, "/admin/reload")[0] == 200
+    [again] = wire.submit([frame(0)])
+    assert exposure_of(again) == 5 and "another workspace" in again.result.warnings[-1]
+    assert exposure_of(wire.submit([frame(0)], workspace="mended")[0]) == 2
+
+
 def test_a_new_profile_leaves_frames_that_had_none_as_they_were(start_daemon, folder):
     daemon = start_daemon("--profiles", folder)
     observation = Wire(daemon).submit(frame(n, "Other") for n in range(3))[0].result.observation_id

@@ -1,0 +1,67 @@
+"""What --keep-gb and --keep-days remove, and what they must not."""
+
+import numpy as np
+import pytest
+
+from daemons import await_housekeeping, spool_files
+from programs import wait_until
+from wire import Wire, star_frame
+
+FRAME_GB = 96 * 96 * 2 / 1e9  # of a star_frame
+
+
+@pytest.mark.parametrize("flag", [("--keep-gb", 1e-5), ("--keep-days", 1e-6)])
+def test_retention_never_removes_what_an_open_observation_needs(start_daemon, flag):
+    daemon = start_daemon(*flag, "--grace-seconds", 0)
+    wire = Wire(daemon)
+    bias = {**star_frame(9)[0], "type": "FRAME_TYPE_BIAS"}, np.random.default_rng(1).poisson(
+        50, 96 * 96
+    ).astype("<u2").tobytes()
+    answers = wire.submit([star_frame(0), bias, star_frame(1, cards=["FILTER  = 'V'"])])
+    wire.finish(answers[2].result.observation_id)
+    wait_until(lambda: len(spool_files(daemon)) == 2, "retention")
+    assert [o.id for o in wire.observations()] == [answers[0].result.observation_id]
+    assert wire.call("ListMasters").masters and not list(daemon.data_dir.glob("stacks/*"))
+    wire.finish(answers[0].result.observation_id)
+    wait_until(lambda: len(spool_files(daemon)) == (1 if flag[0] == "--keep-gb" else 0), "retention")
+
+
+def finished(wire, frames, **options):
+    observation = wire.submit(frames, **options)[0].result.observation_id
+    wire.finish(observation)
+    return observation
+
+
+def test_a_batch_pushes_out_batches_alone(start_daemon):
+    daemon = start_daemon("--keep-gb", 3.5 * FRAME_GB, "--grace-seconds", 0)
+    wire = Wire(daemon)
+    night = finished(wire, map(star_frame, range(3)))
+    batch = wire.submit((star_frame(n, deferred=True) for n in range(5)), workspace="batch")
+    await_housekeeping(daemon)
+    assert len(spool_files(daemon)) == 8
+    wire.finish(batch[0].result.observation_id)
+    wait_until(lambda: len(spool_files(daemon)) == 3, "the abandoned batch to go")
+    assert [o.id for o in wire.observations()] == [night]
+    wire.submit([star_frame(0)], workspace="another-instrument")
+    wait_until(lambda: len(spool_files(daemon)) == 1, "live frames to count in any workspace")
+
+
+@pytest.mark.parametrize("flag", [("--keep-gb", FRAME_GB / 2), ("--keep-days", 1e-6)])
+def test_a_stack_can_be_fetched_for_a_while_whatever_the_limits(start_daemon, flag):
+    daemon = start_daemon(*flag)
+    wire = Wire(daemon)
+    night = finished(wire, map(star_frame, range(2)))
+    await_housekeeping(daemon)
+    assert [o.id for o in wire.observations()] == [night]
+    daemon.kill()
+    daemon.flags += ("--grace-seconds", 0.5)
+    daemon.start()
+    wait_until(lambda: not spool_files(daemon), "the grace to end")
+
+
+def test_a_limit_that_cannot_be_met_is_said_once(start_daemon, capfd):
+    daemon = start_daemon("--keep-gb", FRAME_GB / 2)
+    Wire(daemon).submit([star_frame(0)])
+    await_housekeeping(daemon)
+    await_housekeeping(daemon)
+    assert daemon.stop() == 0 and capfd.readouterr().err.count("alone exceed --keep-gb") == 1
