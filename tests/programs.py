@@ -43,6 +43,13 @@ def run(*arguments, expect=0, **options):
     return result
 
 
+def call(*command, **options):
+    """Runs any program, such as a compiler, which must succeed. Returns its standard output."""
+    result = subprocess.run(command, capture_output=True, text=True, timeout=5 * TIMEOUT, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
 def json_lines(text):
     return [json.loads(line) for line in text.splitlines()]
 

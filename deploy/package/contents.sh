@@ -26,6 +26,9 @@ install_contents() {
   install -D -m 644 -t "$prefix/share/nightjar/grafana" "$root/deploy/grafana/nightjar.json"
   install -D -m 644 -t "$documents" "$root/README.md"
   cp -r --no-preserve=mode "$root/docs" "$documents"
+  # What the manual links to.
+  install -D -m 644 -t "$documents/proto/nightjar/v1" "$root"/proto/nightjar/v1/*.proto
+  install -D -m 644 -t "$documents/deploy/haproxy" "$root"/deploy/haproxy/*.{cfg,map}
   cat "$root/LICENSE" <(echo) "$root/deploy/package/notices.txt" "$root/server/web/page/licences.txt" \
     > "$documents/copyright"
 }

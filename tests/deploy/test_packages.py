@@ -10,13 +10,7 @@ import tomllib
 import pytest
 
 from e2e.stacks import assert_true_stars
-from programs import BIN, ROOT, TIMEOUT, Daemon
-
-
-def call(*command, **options):
-    result = subprocess.run(command, capture_output=True, text=True, timeout=5 * TIMEOUT, **options)
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
+from programs import BIN, ROOT, Daemon, call
 
 
 def make(script, tool, folder):
@@ -64,6 +58,13 @@ def test_the_deb_reduces_a_night_with_its_configuration(deb, ccd_night, tmp_path
         assert_reduces(deb / "usr/bin/nightjar", ccd_night, tmp_path / "out", "--server", daemon.address)
     finally:
         daemon.kill()
+
+
+def test_the_installed_manual_has_no_dead_links(deb):
+    pages = list((deb / "usr/share/doc/nightjar").rglob("*.md"))
+    to_a_file = re.compile(r"\]\(([^):#]+)[)#]")
+    links = [page.parent / link for page in pages for link in to_a_file.findall(page.read_text())]
+    assert len(links) > 50 and [link for link in links if not link.exists()] == []
 
 
 def test_each_setting_that_the_configuration_suggests_is_an_option():
