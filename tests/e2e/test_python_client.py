@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import nightjar
-from programs import ROOT, reduce
+from programs import ROOT, TIMEOUT, reduce
 from stacks import assert_same_pixels, assert_true_stars, planes
 
 
@@ -143,3 +143,47 @@ def test_asyncio_submits_watches_and_excludes(night, daemon):
     finished = asyncio.run(observe())
     assert finished.observation.stack.frames == 8
     assert_true_stars(finished.stack.data, night.truth)
+
+
+@pytest.mark.filterwarnings("ignore::astropy.wcs.FITSFixedWarning")
+def test_a_ccddata_that_was_read_keeps_its_wcs_and_mask(night, daemon):
+    pytest.importorskip("astropy")
+    from astropy.nddata import CCDData
+
+    def finish(workspace, sources):
+        with nightjar.Client(daemon.address, workspace=workspace) as client:
+            answers = list(client.submit_all(sources))
+            return client.finish(answers[0].observation_id, reduced_frames=True)
+
+    images = [CCDData.read(path, unit="adu") for path in night.science[:4]]
+    assert "CRVAL1" not in images[0].header
+    images[1].mask = np.zeros(images[1].shape, bool)
+    images[1].mask[100:110, 200:210] = True
+    ours, expected = finish("images", images), finish("files", night.science[:4])
+
+    assert [frame.start for frame in ours.frames] == [frame.start for frame in expected.frames]
+    corners = [one.stack.ccddata().wcs.calc_footprint() for one in (ours, expected)]
+    np.testing.assert_allclose(*corners, rtol=0, atol=1e-5)
+    flags = [planes(one.reduced[1].data)["DQ"][100:110, 200:210] for one in (ours, expected)]
+    assert (flags[0] & ~flags[1]).astype(bool).mean() > 0.95
+
+
+def test_a_callback_may_wait_on_the_client(night, daemon, caplog):
+    stacked = []
+
+    def go_on(future):
+        answers = [client.submit(path) for path in night.science[1:]]
+        assert answers[-1].result(TIMEOUT).stacked_frames == 9
+        stacked.append(client.finish(future.result().observation_id).observation.stack.frames)
+
+    client = nightjar.Client(daemon.address)
+    daemon.kill()  # so that the callbacks are added before the answer
+    first = client.submit(night.science[0])
+    first.add_done_callback(lambda _: 1 / 0)
+    first.add_done_callback(go_on)
+    daemon.start()
+    closing = threading.Thread(target=client.close, daemon=True)
+    closing.start()
+    closing.join(TIMEOUT)
+    assert stacked == [9] and not closing.is_alive()
+    assert "ZeroDivisionError" in caplog.text

@@ -6,6 +6,7 @@ import hashlib
 import io
 import math
 import os
+import re
 import uuid
 from collections.abc import Mapping
 from datetime import datetime, timezone
@@ -38,6 +39,11 @@ Source = Union[str, "os.PathLike[str]", bytes, "np.ndarray[Any, Any]", HasPixels
 
 # The types that the API lacks, and those that hold their values.
 _WIDER = {"bool": "uint8", "int8": "int16", "uint64": "float64", "float16": "float32"}
+
+# Cards that place pixels on the sky. Those of two sources do not mix: CD may lie beside PC and CDELT.
+_GEOMETRY = re.compile(r"(CTYPE|CUNIT|CRVAL|CRPIX|CDELT|CROTA)\d|(CD|PC|PV|A|B|AP|BP)_?\d+_\d+|[AB]P?_ORDER"
+                       r"|L(ON|AT)POLE|RADESYS|RADECSYS|EQUINOX")
+_START = {"DATE-OBS", "MJD-OBS"}
 
 
 def _card(keyword: str, value: Any) -> str:
@@ -76,11 +82,28 @@ def _cards(header: Any) -> list[bytes]:
     return [line.encode() for line in lines]
 
 
-def _pixels(array: Any, headers: list[Any]) -> tuple[frame_pb2.RawPixels, bytes]:
+def _keyword(card: bytes) -> str:
+    return card[:8].decode(errors="replace").rstrip().upper()
+
+
+def _cards_of_image(image: Any, given: list[bytes]) -> list[bytes]:
+    """Those of an HDU or CCDData. CCDData.read() moves the cards of a WCS out of the header."""
+    cards = _cards(image.header) if image.header is not None else []
+    wcs = getattr(image, "wcs", None)
+    if wcs is None or "CTYPE1" in map(_keyword, given):
+        return cards
+    of_wcs = _cards(wcs.to_header(relax=True))
+    if _START.intersection(map(_keyword, given + cards)):
+        # wcslib makes up the one from the other, even from a date whose time is on a card of its own.
+        of_wcs = [card for card in of_wcs if _keyword(card) not in _START]
+    return [card for card in cards if not _GEOMETRY.fullmatch(_keyword(card))] + of_wcs
+
+
+def _pixels(array: Any, mask: Any, cards: list[bytes]) -> tuple[frame_pb2.RawPixels, bytes]:
     if not isinstance(array, np.ndarray) or array.ndim not in (2, 3):
         raise ValueError("a frame is an array of rows and columns, or a cube of them")
-    if isinstance(array, np.ma.MaskedArray):
-        array = np.where(array.mask, np.nan, array.data) if np.any(array.mask) else array.data
+    undefined = np.logical_or(getattr(array, "mask", False), False if mask is None else mask)
+    array = np.where(undefined, np.nan, array) if undefined.any() else np.asarray(array)
     array = array.astype(_WIDER.get(array.dtype.name, array.dtype), copy=False)
     pixel_type = getattr(frame_pb2, f"PIXEL_TYPE_{array.dtype.name.upper()}", None)
     if pixel_type is None:
@@ -88,8 +111,7 @@ def _pixels(array: Any, headers: list[Any]) -> tuple[frame_pb2.RawPixels, bytes]
     raw = frame_pb2.RawPixels(
         type=pixel_type, width=array.shape[-1], height=array.shape[-2],
         planes=array.shape[0] if array.ndim == 3 else 1, big_endian=array.dtype.str.startswith(">"),
-        # Of a repeated keyword, the first counts.
-        cards=[card for header in headers if header is not None for card in _cards(header)])
+        cards=cards)
     return raw, array.tobytes()
 
 
@@ -98,8 +120,12 @@ def encode(source: Source, header: Any) -> tuple[frame_pb2.FrameHeader, bytes]:
     frame = frame_pb2.FrameHeader()
     anything: Any = source
     if isinstance(source, np.ndarray) or (hasattr(source, "data") and hasattr(source, "header")):
-        own = [] if isinstance(source, np.ndarray) else [anything.header]
-        raw, data = _pixels(anything.data if own else source, [header, *own])
+        cards = [] if header is None else _cards(header)
+        if isinstance(source, np.ndarray):
+            raw, data = _pixels(source, None, cards)
+        else:
+            cards += _cards_of_image(source, cards)  # of a repeated keyword, the first counts
+            raw, data = _pixels(anything.data, getattr(source, "mask", None), cards)
         frame.raw.CopyFrom(raw)
         frame.id = uuid.uuid4().hex
         return frame, data

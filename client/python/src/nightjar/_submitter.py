@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import logging
 import threading
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from functools import partial
 
 from nightjar._calls import Call, Endpoint, UnavailableError
 from nightjar._results import Answer
@@ -18,11 +21,55 @@ _UNAVAILABLE = 14  # the gRPC code
 _FINAL = (frame_pb2.DURABILITY_DURABLE, frame_pb2.DURABILITY_NOT_KEPT)
 
 
+class _Callbacks:
+    """Runs callbacks in order on a thread of their own. On the thread that reads the answers, one that
+    waited for an answer would wait for ever."""
+
+    def __init__(self, changed: threading.Condition) -> None:
+        self._changed = changed
+        self._waiting: deque[Callable[[], object]] = deque()
+        self._thread: threading.Thread | None = None
+
+    def add(self, callback: Callable[[], object]) -> None:
+        with self._changed:
+            self._waiting.append(callback)
+            if not self._thread:
+                self._thread = threading.Thread(target=self._run, name="nightjar-callbacks", daemon=True)
+                self._thread.start()
+
+    def must_be_awaited(self) -> bool:
+        """Whether some have yet to return, unless it is one of them that asks."""
+        return self._thread not in (None, threading.current_thread())
+
+    def _run(self) -> None:
+        while True:
+            with self._changed:
+                if not self._waiting:
+                    self._thread = None
+                    self._changed.notify_all()
+                    return
+                callback = self._waiting.popleft()
+            try:
+                callback()
+            except BaseException:  # even sys.exit() must not leave flush() waiting
+                logging.getLogger("concurrent.futures").exception("exception in the callback of an answer")
+
+
+class _FutureAnswer(Future[Answer]):
+    def __init__(self, callbacks: _Callbacks) -> None:
+        super().__init__()
+        self._callbacks = callbacks
+        self.set_running_or_notify_cancel()  # a frame cannot be called back
+
+    def add_done_callback(self, fn: Callable[[Future[Answer]], object]) -> None:
+        super().add_done_callback(fn if self.done() else lambda _: self._callbacks.add(partial(fn, self)))
+
+
 @dataclass
 class _Frame:
     header: frame_pb2.FrameHeader
     data: bytes
-    answer: Future[Answer] = field(default_factory=Future)
+    answer: Future[Answer]
 
 
 @dataclass
@@ -38,6 +85,7 @@ class Submitter:
     def __init__(self, endpoint: Endpoint, settings: frame_pb2.Settings) -> None:
         self._endpoint, self._settings = endpoint, settings
         self._changed = threading.Condition()
+        self._callbacks = _Callbacks(self._changed)
         self._unsettled: dict[int, _Frame] = {}  # by number, in order of submission
         self._submitted = 0
         self._call: Call | None = None  # None while no thread runs
@@ -45,8 +93,7 @@ class Submitter:
 
     def submit(self, header: frame_pb2.FrameHeader, data: bytes) -> Future[Answer]:
         header.size = len(data)
-        frame = _Frame(header, data)
-        frame.answer.set_running_or_notify_cancel()  # a frame cannot be called back
+        frame = _Frame(header, data, _FutureAnswer(self._callbacks))
         with self._changed:
             self._changed.wait_for(lambda: self._has_room(len(data)))
             self._raise_failure()
@@ -60,7 +107,7 @@ class Submitter:
 
     def flush(self) -> None:
         with self._changed:
-            self._changed.wait_for(lambda: not self._unsettled)
+            self._changed.wait_for(lambda: not self._unsettled and not self._callbacks.must_be_awaited())
             self._raise_failure()
 
     def abandon(self) -> None:

@@ -125,12 +125,15 @@ class Client:
                type: FrameType | None = None, observation_id: str = "") -> Future[Answer]:
         """Queues a frame, and waits only when many are in flight. The caller may reuse its array at once.
 
-        source: an array, an astropy HDU, HDUList or CCDData, a path, or the bytes of a FITS file.
+        source: an array, an astropy HDU, HDUList or CCDData, a path, or the bytes of a FITS file. Masked
+                pixels are sent as undefined, and a CCDData's `wcs` as cards.
         header: a dict or an astropy Header, for an array; its cards go before those of an HDU.
         id:     makes sending again harmless. Default: from a file's bytes, and random for pixels.
         type:   overrides the header. Such a calibration frame is used before others of its type.
 
         A frame that the daemon cannot use is no exception: its answer has the status and the reason.
+
+        The futures' done-callbacks run one at a time on a thread of the client's, and may call the client.
         """
         frame, data = encode(source, header)
         frame.id = id or frame.id
@@ -153,7 +156,8 @@ class Client:
             yield waiting.popleft().result()
 
     def flush(self) -> None:
-        """Waits until the daemon has every frame on its disk, or has said that it will not keep it."""
+        """Waits until the daemon has every frame on its disk, or has said that it will not keep it, and
+        until the done-callbacks have returned, unless one of them is the caller."""
         self._submitter.flush()
 
     def open_observation(self, id: str | None = None, *, target: str = "",
