@@ -97,8 +97,7 @@ class Camera {
   // ADU/s of sky, fringes, sources and trail, before the flat field.
   Image<float> Light(const Scene& scene, const Exposure& exposure) const;
   const CameraOptions& options() const { return options_; }
-  const Image<float>& flat() const { return flat_; }                        // has a median of 1
-  const std::vector<float>& bias_pattern() const { return bias_pattern_; }  // ADU, by column
+  const Image<float>& flat() const { return flat_; }  // has a median of 1
   const std::vector<Pixel>& hot_pixels() const { return hot_pixels_; }
   const std::vector<Pixel>& dead_pixels() const { return dead_pixels_; }
 
@@ -109,8 +108,8 @@ class Camera {
 
   CameraOptions options_;
   Image<float> flat_, dark_rate_, fringes_;
-  std::vector<float> bias_pattern_;
-  std::vector<float> response_;  // raw ADU at even steps of true ADU; empty for a linear detector
+  std::vector<float> bias_pattern_;  // ADU, by column
+  std::vector<float> response_;      // raw ADU at even steps of true ADU; empty for a linear detector
   std::vector<Pixel> hot_pixels_, dead_pixels_;
 };
 

@@ -9,6 +9,8 @@
 namespace nightjar::simulator {
 namespace {
 
+// The cards are written without the pipeline's code on purpose: these files test its reader, and a fault that
+// both shared would not show.
 constexpr std::size_t kBlockBytes = 2880;
 
 std::size_t WholeBlocks(std::size_t bytes) {
