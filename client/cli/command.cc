@@ -7,6 +7,7 @@
 
 #include "absl/strings/cord.h"
 #include "client/cli/manual.h"
+#include "pipeline/fits/text.h"
 
 namespace nightjar::cli {
 namespace {
@@ -18,7 +19,10 @@ void Declare(CLI::App& app, const Option& option) {
     app.add_flag_callback(option.name, [flag] { **flag = true; });
     return;
   }
-  const auto store = [&option](const CLI::results_t& values) {
+  const auto store = [&option](CLI::results_t values) {
+    if (IsOneOf(option.value, "NAME ID OBSERVATION FRAME")) {
+      for (std::string& value : values) value = ToUtf8(value);
+    }
     return std::visit(
         [&]<class T>(T* target) {
           if constexpr (std::is_same_v<T, std::vector<std::string>>) {
@@ -52,14 +56,7 @@ int Complain(const std::string& message, int exit_code) {
   return exit_code;
 }
 
-}  // namespace
-
-absl::Status Usage(absl::Status status) {
-  status.SetPayload(kUsagePayload, absl::Cord());
-  return status;
-}
-
-int Dispatch(const std::vector<Command>& commands, int argc, char** argv) {
+int ParseAndRun(const std::vector<Command>& commands, int argc, char** argv) {
   CLI::App app("", "nightjar");
   app.set_version_flag("--version", NIGHTJAR_VERSION);
   app.require_subcommand(0, 1);
@@ -91,11 +88,28 @@ int Dispatch(const std::vector<Command>& commands, int argc, char** argv) {
     return kUsage;
   }
 
+  const absl::StatusOr<int> outcome = chosen()->run();
+  if (outcome.ok()) return *outcome;
+  return Complain(MessageOf(outcome.status()),
+                  outcome.status().GetPayload(kUsagePayload) ? kUsage : kFailure);
+}
+
+}  // namespace
+
+absl::Status Usage(absl::Status status) {
+  status.SetPayload(kUsagePayload, absl::Cord());
+  return status;
+}
+
+absl::Status OverwriteRefused(const std::string& path) {
+  return UsageError("{} exists; give --overwrite to replace it", path);
+}
+
+int Dispatch(const std::vector<Command>& commands, int argc, char** argv) {
   try {
-    const absl::StatusOr<int> outcome = chosen()->run();
-    if (outcome.ok()) return *outcome;
-    return Complain(MessageOf(outcome.status()),
-                    outcome.status().GetPayload(kUsagePayload) ? kUsage : kFailure);
+    const int exit_code = ParseAndRun(commands, argc, argv);
+    if (std::fflush(stdout) == 0 && !std::ferror(stdout)) return exit_code;
+    return Complain("cannot write to stdout", exit_code == kSuccess ? kFailure : exit_code);
   } catch (const std::exception& error) {
     return Complain(error.what(), kFailure);
   }

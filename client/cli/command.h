@@ -12,8 +12,10 @@
 namespace nightjar::cli {
 
 struct Option {
-  std::string name;   // "--out"; without dashes, a positional argument
-  std::string value;  // what help calls the value, such as "DIR"; FILE, DIR and PATH complete as such
+  std::string name;  // "--out"; without dashes, a positional argument
+  // What help calls the value. FILE, DIR and PATH complete as such. NAME, ID, OBSERVATION and FRAME are made
+  // UTF-8, as the text of headers is.
+  std::string value;
   std::string help;
   // Holds the default, which help shows unless it is empty. A bool is a flag. A vector is an option that
   // may be repeated, with one value each time, or all the positional arguments.
@@ -24,6 +26,7 @@ struct Option {
   bool required = false;
   std::optional<std::pair<double, double>> range;  // of a number, inclusive
 
+  bool is_flag() const { return std::holds_alternative<bool*>(target); }
   bool positional() const { return !name.starts_with('-'); }
 };
 
@@ -59,6 +62,9 @@ template <class... Args>
 absl::Status UsageError(fmt::format_string<Args...> format, Args&&... args) {
   return Usage(BadInput(format, std::forward<Args>(args)...));
 }
+
+// The usage error for a file that is there, when --overwrite was not given.
+absl::Status OverwriteRefused(const std::string& path);
 
 // Parses the command line, runs the command that it names, and gives the exit code.
 int Dispatch(const std::vector<Command>& commands, int argc, char** argv);

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "client/cli/camera/daemons.h"
 #include "client/cli/command.h"
+#include "client/cli/daemons/daemons.h"
 
 namespace nightjar::cli {
 

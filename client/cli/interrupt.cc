@@ -30,12 +30,12 @@ std::stop_token Interruption() {
   return token;
 }
 
-bool SleepUnlessInterrupted(double seconds) {
+bool SleepUnlessInterrupted(double seconds, const std::stop_token& interruption) {
   std::mutex mutex;
   std::unique_lock lock(mutex);
-  std::condition_variable_any().wait_for(lock, Interruption(), std::chrono::duration<double>(seconds),
+  std::condition_variable_any().wait_for(lock, interruption, std::chrono::duration<double>(seconds),
                                          [] { return false; });
-  return !Interruption().stop_requested();
+  return !interruption.stop_requested();
 }
 
 }  // namespace nightjar::cli

@@ -9,6 +9,6 @@ namespace nightjar::cli {
 std::stop_token Interruption();
 
 // Sleeps, and gives false if it was interrupted.
-bool SleepUnlessInterrupted(double seconds);
+bool SleepUnlessInterrupted(double seconds, const std::stop_token& interruption = Interruption());
 
 }  // namespace nightjar::cli

@@ -1,7 +1,22 @@
+#include <sys/resource.h>
+
 #include "client/cli/commands/commands.h"
+
+namespace {
+
+// Each detector of a mosaic takes a dozen descriptors.
+void RaiseDescriptorLimit() {
+  rlimit files{};
+  if (getrlimit(RLIMIT_NOFILE, &files) != 0) return;
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+}
+
+}  // namespace
 
 int main(int argc, char** argv) {
   namespace cli = nightjar::cli;
+  RaiseDescriptorLimit();
   std::vector<cli::Command> commands;
   // clang-format off
   commands = {

@@ -13,17 +13,13 @@ constexpr char kExitCodes[] =
     "0 on success, 1 when a file or the work failed, and 2 for a fault in the command line.";
 constexpr std::size_t kColumns = 100, kHelpColumn = 28;
 
-bool IsFlag(const Option& option) {
-  return std::holds_alternative<bool*>(option.target);
-}
-
 bool Repeats(const Option& option) {
   return std::holds_alternative<std::vector<std::string>*>(option.target);
 }
 
 // "--out DIR"
 std::string Form(const Option& option) {
-  if (IsFlag(option)) return option.name;
+  if (option.is_flag()) return option.name;
   const std::string value = option.choices.empty() ? option.value : absl::StrJoin(option.choices, "|");
   if (option.positional()) return (value.empty() ? option.name : value) + (Repeats(option) ? "..." : "");
   return option.name + " " + value;
@@ -31,7 +27,8 @@ std::string Form(const Option& option) {
 
 std::string Explanation(const Option& option) {
   std::string fallback;
-  if (const auto* text = std::get_if<std::string*>(&option.target)) fallback = **text;
+  if (const auto* text = std::get_if<std::string*>(&option.target))
+    fallback = **text == "." ? "the current folder" : **text;
   if (const auto* number = std::get_if<int*>(&option.target)) fallback = fmt::format("{}", **number);
   if (const auto* number = std::get_if<double*>(&option.target)) fallback = fmt::format("{}", **number);
   std::string text = option.help;
@@ -80,61 +77,6 @@ std::string Roff(const std::string& text) {
 std::string PageHead(const std::string& name, const std::string& summary, const std::string& synopsis) {
   return fmt::format(".TH {} 1 \"\" \"Nightjar {}\"\n.SH NAME\n{} \\- {}\n.SH SYNOPSIS\n{}\n",
                      absl::AsciiStrToUpper(name), NIGHTJAR_VERSION, name, Roff(summary), Roff(synopsis));
-}
-
-bool TakesPath(const Option& option) {
-  return option.value.ends_with("FILE") || option.value == "PATH" || option.value == "DIR";
-}
-
-// Where the function offers nothing, bash offers file names.
-std::string BashCompletion(const std::vector<Command>& commands) {
-  std::string names, values, options;
-  for (const Command& command : commands) {
-    names += command.name + " ";
-    std::string flags, positional_choices;
-    for (const Option& option : command.options) {
-      if (option.positional()) {
-        positional_choices += absl::StrJoin(option.choices, " ");
-        continue;
-      }
-      flags += option.name + " ";
-      if (IsFlag(option)) continue;
-      values += fmt::format("    \"{} {}\") words=\"{}\" ;;\n", command.name, option.name,
-                            absl::StrJoin(option.choices, " "));
-    }
-    options += fmt::format("    \"{} \"*) [[ $word == -* ]] && words=\"{}--help\" || words=\"{}\" ;;\n",
-                           command.name, flags, positional_choices);
-  }
-  return fmt::format(R"(_nightjar() {{
-  local word=${{COMP_WORDS[COMP_CWORD]}} words=
-  case "${{COMP_WORDS[1]}} ${{COMP_WORDS[COMP_CWORD-1]}}" in
-{}{}  esac
-  [[ $COMP_CWORD == 1 ]] && words="{}--help --version"
-  COMPREPLY=($(compgen -W "$words" -- "$word"))
-}}
-complete -o default -F _nightjar nightjar
-)",
-                     values, options, names);
-}
-
-std::string FishCompletion(const std::vector<Command>& commands) {
-  const auto quoted = [](const std::string& text) {
-    return "'" + absl::StrReplaceAll(text, {{"\\", "\\\\"}, {"'", "\\'"}}) + "'";
-  };
-  std::string script;
-  for (const Command& command : commands) {
-    script += fmt::format("complete -c nightjar -n __fish_use_subcommand -f -a {} -d {}\n", command.name,
-                          quoted(command.summary));
-    for (const Option& option : command.options) {
-      if (option.positional()) continue;
-      script += fmt::format("complete -c nightjar -n '__fish_seen_subcommand_from {}' -l {} -d {}",
-                            command.name, option.name.substr(2), quoted(option.help));
-      if (!IsFlag(option)) script += TakesPath(option) ? " -r" : " -x";
-      if (!option.choices.empty()) script += " -a " + quoted(absl::StrJoin(option.choices, " "));
-      script += "\n";
-    }
-  }
-  return script;
 }
 
 }  // namespace
@@ -186,11 +128,6 @@ std::string ManualPage(const Command& command) {
     page += fmt::format(".TP\n{}\n\\fB{}\\fR\n", Roff(example.purpose), Roff(example.command_line));
   }
   return page + fmt::format(".SH EXIT STATUS\n{}\n.SH SEE ALSO\n.BR nightjar (1)\n", kExitCodes);
-}
-
-std::string CompletionScript(const std::vector<Command>& commands, const std::string& shell) {
-  if (shell == "fish") return FishCompletion(commands);
-  return (shell == "zsh" ? "autoload -U +X bashcompinit && bashcompinit\n" : "") + BashCompletion(commands);
 }
 
 }  // namespace nightjar::cli

@@ -1,4 +1,4 @@
-// The commands' declarations, written out for people and for shells.
+// The commands' declarations, written out for people.
 #pragma once
 
 #include <string>
@@ -15,8 +15,5 @@ std::string Help(const Command& command);
 // In roff, for section 1.
 std::string ManualPage(const std::vector<Command>& commands);
 std::string ManualPage(const Command& command);
-
-// `shell` is bash, zsh or fish.
-std::string CompletionScript(const std::vector<Command>& commands, const std::string& shell);
 
 }  // namespace nightjar::cli

@@ -141,3 +141,12 @@ def test_frames_are_not_sent_to_a_list(daemons, mosaic, tmp_path, device):
         nightjar.Client(everyone)
     run("reduce", frame, "--out", tmp_path, "--device", device, env=environment)
     assert [daemon.observations() for daemon in daemons] == [[], [], []]
+
+
+def test_two_addresses_of_one_daemon_are_no_split(daemon, send):
+    send(daemon, "5", slice(1), "--observation", "only")
+    twice = ["--server", f"{daemon.address},{daemon.address.replace('127.0.0.1', 'localhost')}"]
+    camera = json.loads(run("status", *twice, "--json").stdout)
+    assert (camera["splits"], len(camera["detectors"])) == ([], 1)
+    assert "split" not in run("status", "only", *twice).stderr
+    assert len(json_lines(run("finish", "--all", *twice, "--json").stdout)) == 1

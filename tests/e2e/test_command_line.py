@@ -99,3 +99,17 @@ def test_simulate_repeats_itself_and_overwrites_nothing_unasked(tmp_path):
 
     assert frame(tmp_path / "a", 1) == frame(tmp_path / "b", 1) != frame(tmp_path / "c", 2)
     assert "--overwrite" in run("simulate", "--size", 64, "--out", tmp_path / "a", expect=2).stderr
+
+
+@pytest.mark.parametrize("arguments",
+                         [["--version"], ["simulate", "--help"], ["recipe"], ["inspect", "NIGHT"]])
+def test_output_that_is_lost_is_a_failure(night, arguments):
+    with open("/dev/full", "w") as full:
+        result = subprocess.run([BIN / "nightjar", *[night.folder if a == "NIGHT" else a for a in arguments]],
+                                stdout=full, stderr=subprocess.PIPE, text=True)
+    assert result.returncode == 1 and "cannot write" in result.stderr
+
+
+def test_help_gives_defaults_in_words(commands):
+    assert "the current folder" in " ".join(run("fetch", "--help").stdout.split())
+    assert [command for command in commands if "Default: .." in run(command, "--help").stdout] == []

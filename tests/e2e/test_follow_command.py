@@ -154,3 +154,12 @@ def test_a_flood_is_counted_once_across_restarts_of_either_side(daemon, folder, 
     assert follower.stop() == 0
     [description] = json_lines(daemon.run("status", "Field", "--json").stdout)
     assert [Path(frame["path"]).name for frame in description["frames"]] == [path.name for path in flood]
+
+
+def test_frames_left_unconfirmed_are_a_failure(night, daemon, folder, follow, capfd):
+    daemon.kill()
+    shutil.copy(night.science[0], folder)
+    follower, notes = follow(), []
+    wait_until(lambda: notes.append(capfd.readouterr().err) or "trying again" in "".join(notes))
+    assert follower.stop() == 1
+    assert "has not confirmed 1 frame" in capfd.readouterr().err

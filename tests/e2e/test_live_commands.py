@@ -1,12 +1,14 @@
 """submit, simulate, watch, status, finish and fetch, against one running daemon."""
 
 import json
+import os
 import shutil
 import signal
 import time
 
 import pytest
 
+import nightjar
 from programs import json_lines, reduce
 from stacks import assert_same_pixels, assert_true_stars, planes
 
@@ -87,7 +89,9 @@ def test_fetch_and_status_give_what_was_sent(night, daemon, tmp_path):
     daemon.run("fetch", "--master", "flat", "--out", tmp_path / "flat.fits")
     assert 0.95 < planes(tmp_path / "flat.fits")["SCI"][100:110, 100:110].clip(0, 2).mean() < 1.05
     daemon.run("fetch", "--out", tmp_path / "stack.png")
-    assert (tmp_path / "stack.png").read_bytes().startswith(b"\x89PNG")
+    daemon.run("fetch", "--out", tmp_path / "STACK2.PNG")
+    assert {(tmp_path / name).read_bytes()[:4] for name in ("stack.png", "STACK2.PNG")} == {b"\x89PNG"}
+    assert "holds FITS" in daemon.run("fetch", "--master", "flat", "--out", tmp_path / "flat.png").stderr
     assert "--overwrite" in daemon.run("fetch", "--out", tmp_path / "stack.png", expect=2).stderr
     assert "Andromeda" in daemon.run("fetch", "Andromeda", "--out", tmp_path, expect=1).stderr
 
@@ -108,3 +112,64 @@ def test_simulate_streams_its_dither_at_its_rate(daemon, tmp_path):
     for axis in ("shift_x", "shift_y"):
         assert [answer["registration"][axis] for answer in answers] == pytest.approx(
             [frame[axis] for frame in truth], abs=0.2)
+
+
+def test_a_name_means_the_shared_workspace_before_any_other(night, daemon, start_command):
+    def workspace_of(*arguments):
+        return json.loads(daemon.run("status", *arguments, "--json").stdout)["observation"]["workspace"]
+
+    daemon.run("submit", night.science[0], "--workspace", "early")
+    assert workspace_of("Field") == "early"
+    daemon.run("submit", night.science[1])
+    daemon.run("submit", night.science[2], "--workspace", "late")
+    assert workspace_of("Field") == ""
+    assert workspace_of(daemon.observations()[-1]["id"]) == "late"
+    assert json_lines(daemon.run("finish", "--json").stdout)[-1]["workspace"] == ""
+
+    watcher = start_command("watch", "Field", "--workspace", "early", "--server", daemon.address)
+    assert watcher.next("observation")["workspace"] == "early"
+    assert "Field" in daemon.run("watch", "Field", "--workspace", "unused", expect=1).stderr
+    rows = [line for line in daemon.run("status").stdout.splitlines() if "Field" in line]
+    assert [" in workspace " in row for row in rows] == [True, False, True] and "early" in rows[0]
+
+
+def test_finishing_goes_on_after_a_failure(night, daemon):
+    for name, path in zip(["first", "second"], night.science):
+        daemon.run("submit", path, "--observation", name)
+    shutil.rmtree(daemon.data_dir / "stacks")
+    (daemon.data_dir / "stacks").touch()
+    notes = daemon.run("finish", "--all", expect=1).stderr.splitlines()
+    assert [note.split("(")[1].split(")")[0] for note in notes if "cannot finish" in note] == [
+        "first", "second"]
+
+
+@pytest.mark.parametrize("condition", [[], ["--until-goal"], ["--until-finished"]])
+@pytest.mark.parametrize("end", ["removal", "signal"])
+def test_a_wait_that_ends_unmet_is_a_failure(night, daemon, start_command, capfd, condition, end):
+    daemon.run("submit", night.science[0], "--workspace", "mine")
+    watcher = start_command("watch", "Field", *condition, "--server", daemon.address)
+    watcher.next("caught_up")
+    daemon.run("submit", night.science[1], "--workspace", "mine")
+    watcher.next("observation")
+    if end == "removal":
+        nightjar.Client(daemon.address, workspace="mine").delete_workspace()
+    else:
+        watcher.process.terminate()
+    assert watcher.wait() == (1 if condition else 0)
+    assert capfd.readouterr().err.count("no target is marked") == condition.count("--until-goal")
+
+
+@pytest.mark.parametrize("place", ["10h00m01.2s,+02d00m18s", "10:00:01.2 +02:00:18", "10 00 01.2, 2 00 18",
+                                   "150d00m18s,2°00'18\"", "150.005,2.005"])
+def test_a_target_is_given_in_any_notation(night, daemon, start_command, place):
+    daemon.run("submit", *night.science[:3])
+    target = start_command("watch", "Field", "--target", place, "--server", daemon.address).next("target")
+    assert (target["sky"]["ra"], target["sky"]["dec"]) == pytest.approx((150.005, 2.005), abs=1e-5)
+
+
+@pytest.mark.parametrize("flag", ["--workspace", "--observation", "--detector"])
+def test_a_name_in_latin_1_is_treated_as_in_utf_8(night, daemon, flag):
+    latin_1, utf_8 = (daemon.run("submit", night.calibrations[0], flag, name, expect=None, errors="replace")
+                      for name in (os.fsdecode(b"caf\xe9"), "café"))
+    assert "libprotobuf" not in latin_1.stderr
+    assert (latin_1.returncode, latin_1.stderr) == (utf_8.returncode, utf_8.stderr)

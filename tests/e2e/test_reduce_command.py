@@ -1,5 +1,6 @@
 """`nightjar reduce`, from files to products."""
 
+import gzip
 import json
 import os
 import pty
@@ -129,6 +130,64 @@ def test_products_are_replaced_only_when_asked_and_only_products(night, referenc
     assert len(list((out / "reduced").iterdir())) == 4
     assert Path(mine).read_bytes() == only_stack(reference).read_bytes()
     assert only_stack(reference).exists()
+
+
+def contents(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_an_interrupted_run_leaves_the_earlier_products(start_command, reference, tmp_path):
+    def folders():
+        return [(out / name).stat().st_mtime_ns for name in ("stacks", "reduced")]
+
+    # Large enough that stacking it takes much longer than a signal does.
+    run("simulate", "--size", 1536, "--frames", 9, "--calibrations", 0, "--out", tmp_path / "large")
+    out = shutil.copytree(reference, tmp_path / "out")
+    untouched = folders()
+    command = start_command("reduce", tmp_path / "large", "--out", out, "--overwrite", "--device", "cpu")
+    wait_until(lambda: folders() != untouched, "the stacking to begin")
+    assert command.stop(signal.SIGINT) == 1
+    assert contents(out) == contents(reference)
+    assert list(out.rglob(".*")) == []
+
+
+def test_earlier_products_are_removed_only_by_a_run_that_succeeds(night, reference, tmp_path):
+    def products():
+        return sorted(str(path) for path in out.glob("*/*"))
+
+    out = shutil.copytree(reference, tmp_path / "out")
+    before = products()
+    report = reduce(out, *night.calibrations, "--overwrite")
+    assert (report["stacks"], report["kept"], products()) == ([], before, before)
+    assert only_stack(out).read_bytes() == only_stack(reference).read_bytes()
+
+    (tmp_path / "bad.fits").write_text("not an image")
+    report = reduce(out, *night.science[:4], tmp_path / "bad.fits", "--overwrite", expect=1)
+    assert [Path(path).name for path in report["kept"]] == [path.name for path in night.science[4:]]
+    assert products() == before
+
+    assert "kept" not in reduce(out, *night.science[:4], "--overwrite")
+    assert len(products()) == 5
+
+
+@pytest.mark.parametrize("command", ["reduce", "submit"])
+def test_a_named_file_never_vanishes_silently(night, daemon, tmp_path, command):
+    def send(*names, expect):
+        flags = ["--out", tmp_path / "out", "--overwrite"] if command == "reduce" else []
+        result = daemon.run(command, *night.calibrations[:2], *names, *flags, expect=expect, cwd=tmp_path)
+        return [line.split()[1] for line in result.stdout.splitlines() if line.startswith("failed")], result
+
+    frame = night.science[0].read_bytes()
+    logs = {"night.log": b"clear skies", "night.log.gz": gzip.compress(b"clouds")}
+    frames = {"ccd.001": frame[:9000], "ccd.002": gzip.compress(frame)[:9000]}
+    for name, data in (logs | frames).items():
+        (tmp_path / name).write_bytes(data)
+    os.mkfifo(tmp_path / "ccd.003")
+
+    failed, result = send(*logs, expect=0)
+    assert failed == [] and all(f"{name} is passed over" in result.stderr for name in logs)
+    failed, _ = send(*frames, "ccd.003", expect=1)
+    assert sorted(failed) == ["ccd.001:", "ccd.002:", "ccd.003:"]
 
 
 def test_science_without_a_stack_is_a_failure(night, tmp_path):

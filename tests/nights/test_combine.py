@@ -119,3 +119,16 @@ def test_faults_name_their_file(folder, tmp_path):
                                      (["--zero", "mode"], 2, "--zero must be")]:
         assert message in run("combine", first, *arguments, "--out", out, expect=code).stderr
     assert not out.exists()
+
+
+def test_a_wildcard_does_not_bring_in_the_earlier_result(tmp_path):
+    for k, exposure in enumerate([10, 20, 60]):
+        fits.writeto(tmp_path / f"{k}.fits", np.full((2, 2), k, "f4"), fits.Header({"EXPTIME": exposure}))
+    out = tmp_path / "master.fits"
+    for method, exposure, word in [("sum", 90, "total"), ("mean", 30, "mean")]:
+        rerun = out.exists()
+        result = run("combine", *sorted(tmp_path.glob("*.fits")), "--out", out, "--overwrite",
+                     "--method", method)
+        assert ("master.fits is passed over" in result.stderr) == rerun
+        header = fits.getheader(out)
+        assert (header["NCOMBINE"], header["EXPTIME"]) == (3, exposure) and word in header.comments["EXPTIME"]

@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 import pytest
 from astropy.io import fits
-from programs import json_lines, run
+from programs import json_lines, reduce, run
 
 
 def astropy_images(path):
@@ -85,3 +85,26 @@ def test_a_starting_profile_changes_nothing_until_it_is_edited(ccd_night, tmp_pa
     profile.write_text(profile.read_text().replace("# exposure = 0.001", "exposure = 0.5"))
     after = inspect("--instrument", profile)
     assert [2 * line["exposure"] for line in after] == [line["exposure"] for line in before]
+
+
+def test_the_table_has_the_stacks_that_reduce_makes(ccd_night, tmp_path):
+    raw = shutil.copytree(ccd_night.folder, tmp_path / "raw")
+    shutil.copy(ccd_night.science[0], raw / "twin.fits")
+    pixels, header = fits.getdata(ccd_night.science[1], header=True)
+    del header["BIASSEC"], header["TRIMSEC"]
+    fits.writeto(raw / "small.fits", pixels[:100, :100], header)
+
+    files, stacks = run("inspect", raw).stdout.split("\n\n")[:2]
+    made = reduce(tmp_path / "out", raw, expect=1)["stacks"]
+    assert [int(row.split()[1]) for row in stacks.splitlines()[1:]] == [stack["frames"] for stack in made]
+    rows = {row.split()[0]: row for row in files.splitlines()}
+    assert "a copy of" in rows["twin.fits"] and "wrong size" in rows["small.fits"]
+    assert sum(line["use"] is None for line in json_lines(run("inspect", raw, "--json").stdout)) == 2
+
+
+def test_a_profile_that_does_not_fit_is_a_failure(ccd_night, tmp_path):
+    (tmp_path / "large.toml").write_text('[[amplifiers]]\ndata = "[1:4096,1:4096]"\n')
+    for flags in [], ["--json"]:
+        result = run("inspect", ccd_night.science[0], "--instrument", tmp_path / "large.toml", *flags,
+                     expect=1)
+        assert "do not fit" in result.stdout

@@ -1,5 +1,6 @@
 """One bad file among good ones must leave the stack as the good ones make it."""
 
+import gzip
 import shutil
 
 import numpy as np
@@ -69,11 +70,22 @@ def test_a_named_calibration_of_the_wrong_size_fails(night, tmp_path):
     assert sum(frame["status"] == "stacked" for frame in report["frames"]) == 9
 
 
-def test_a_copy_is_stacked_once(ccd_night, tmp_path):
+def test_a_copy_is_stacked_once_however_it_is_packed(ccd_night, tmp_path):
     shutil.copy(ccd_night.science[1], tmp_path / "copy.fits")
-    report = reduce(tmp_path / "out", ccd_night.folder, tmp_path / "copy.fits")
+    (tmp_path / "copy.fits.gz").write_bytes(gzip.compress(ccd_night.science[2].read_bytes()))
+    fits.CompImageHDU(*fits.getdata(ccd_night.science[3], header=True)).writeto(tmp_path / "copy.fits.fz")
+    report = reduce(tmp_path / "out", ccd_night.folder, tmp_path)
     assert sum(frame["status"] == "stacked" for frame in report["frames"]) == 5
-    assert sum("a copy of" in frame["reason"] for frame in report["frames"]) == 1
+    assert sum("a copy of" in frame["reason"] for frame in report["frames"]) == 3
+
+
+def test_copies_are_told_from_other_exposures_of_the_same_start(ccd_night, tmp_path):
+    header = fits.getheader(ccd_night.calibrations[0])
+    for name, path in zip("abc", [ccd_night.calibrations[k] for k in (0, 1, 1)]):
+        chips = [fits.ImageHDU(fits.getdata(path), header, name=chip) for chip in ("EAST", "WEST")]
+        fits.HDUList([fits.PrimaryHDU(), *chips]).writeto(tmp_path / f"{name}.fits")
+    report = reduce(tmp_path / "out", tmp_path)
+    assert [frame["status"] for frame in report["frames"]] == ["calibration"] * 4 + ["rejected"] * 2
 
 
 def test_a_link_to_nothing_does_not_hide_the_other_files(night, tmp_path):

@@ -4,9 +4,9 @@
 #include <map>
 
 #include "client/cli/batch/misfits.h"
+#include "client/cli/batch/names.h"
 #include "client/cli/files.h"
 #include "client/cli/output/console.h"
-#include "client/cli/output/names.h"
 #include "client/cli/sending/sender.h"
 #include "pipeline/base/status.h"
 #include "pipeline/fits/disk.h"
@@ -30,6 +30,27 @@ UniquePaths PathsSparing(const std::vector<InputFile>& inputs, const fs::path& f
   return paths;
 }
 
+// Takes them out of `files`, and gives their part of the report.
+std::vector<Report::Frame> SetMisfitsAside(std::vector<InputFile>& files) {
+  const Misfits misfits = FindMisfits(files);
+  std::vector<Report::Frame> frames;
+  for (const InputFile& file : files) {
+    const auto misfit = misfits.find(file.path);
+    if (misfit == misfits.end()) continue;
+    for (const FrameInfo& info : file.frames) {
+      v1::FrameResult& result = frames.emplace_back().result;
+      result.set_id(ToUtf8(file.path));
+      result.set_path(result.id());
+      result.set_detector(info.detector);
+      result.set_type(ToApi(info.type));
+      result.set_status(misfit->second.is_copy ? v1::FRAME_STATUS_REJECTED : v1::FRAME_STATUS_FAILED);
+      result.set_reason(ToUtf8(misfit->second.reason));
+    }
+  }
+  std::erase_if(files, [&](const InputFile& file) { return misfits.contains(file.path); });
+  return frames;
+}
+
 // Answers overtake each other, and the report should not depend on that.
 void SortAsSent(const std::vector<InputFile>& files, std::vector<Report::Frame>& frames) {
   std::map<std::string, std::size_t> places;
@@ -42,16 +63,16 @@ void SortAsSent(const std::vector<InputFile>& files, std::vector<Report::Frame>&
 
 using FramesById = std::map<std::string, Report::Frame*>;
 
-class Finisher {
+class ProductSaver {
  public:
-  Finisher(const std::vector<InputFile>& inputs, const ProductFolder& folder, bool reduced_frames)
+  ProductSaver(const std::vector<InputFile>& inputs, const ProductFolder& folder, bool reduced_frames)
       : stack_paths_(PathsSparing(inputs, folder.stacks())),
         reduced_paths_(PathsSparing(inputs, folder.reduced())),
         reduced_frames_(reduced_frames) {}
 
-  // Writes one observation's products, and brings its `frames` up to date.
-  absl::StatusOr<Report::Stack> Finish(const client::Client& client, const std::string& id,
-                                       const FramesById& frames) {
+  // Stages one observation's products, and brings its `frames` up to date.
+  absl::StatusOr<Report::Stack> FinishAndSave(const client::Client& client, const std::string& id,
+                                              const FramesById& frames) {
     ProgressBar bar("stacking", reduced_frames_ ? frames.size() + 1 : 1);
     std::string stack_file;
     // A retry sends the products again, so each keeps its path, and overwrites.
@@ -59,7 +80,7 @@ class Finisher {
                                       [&](const v1::ProductInfo& info) {
                                         if (stack_file.empty())
                                           stack_file = stack_paths_.Claim(FitsStem(info.file_name()));
-                                        return stack_file;
+                                        return ProductFolder::Staged(stack_file);
                                       },
                                       true)};
     if (reduced_frames_) {
@@ -67,8 +88,9 @@ class Finisher {
           [&](const v1::ProductInfo& info) {
             bar.Advance();
             const auto frame = frames.find(info.frame_id());
-            return frame == frames.end() ? reduced_paths_.Claim(FitsStem(info.file_name()))
-                                         : ReducedPath(*frame->second);
+            return ProductFolder::Staged(frame == frames.end()
+                                             ? reduced_paths_.Claim(FitsStem(info.file_name()))
+                                             : ReducedPath(*frame->second));
           },
           true);
     }
@@ -97,7 +119,7 @@ class Finisher {
   const bool reduced_frames_;
 };
 
-absl::Status FinishAll(Sender& sender, Finisher finisher, Report& report) {
+absl::Status FinishAll(Sender& sender, ProductSaver saver, Report& report) {
   std::vector<std::string> ids;  // in order of their first frames
   std::map<std::string, FramesById> observations;
   for (Report::Frame& frame : report.frames) {
@@ -109,10 +131,12 @@ absl::Status FinishAll(Sender& sender, Finisher finisher, Report& report) {
   for (const std::string& id : ids) {
     const FramesById& frames = observations[id];
     absl::StatusOr<Report::Stack> stack =
-        finisher.Finish(sender.ClientOf(frames.begin()->second->result.detector()), id, frames);
+        saver.FinishAndSave(sender.ClientOf(frames.begin()->second->result.detector()), id, frames);
     if (absl::IsUnavailable(stack.status()) || absl::IsCancelled(stack.status())) return stack.status();
     if (stack.ok()) report.stacks.push_back(*stack);
     for (const auto& [frame_id, frame] : frames) {
+      if (!frame->reduced.empty() && !fs::exists(ProductFolder::Staged(frame->reduced)))
+        frame->reduced.clear();
       if (stack.ok() && frame->result.status() != v1::FRAME_STATUS_PENDING) continue;
       frame->result.set_status(v1::FRAME_STATUS_FAILED);
       frame->result.set_reason(stack.ok()
@@ -124,9 +148,8 @@ absl::Status FinishAll(Sender& sender, Finisher finisher, Report& report) {
 }
 
 // Gives nullopt when the daemon may have lost frames, which it cannot with `await_durability`.
-absl::StatusOr<std::optional<Report>> TryBatch(const std::vector<InputFile>& files,
-                                               const ProductFolder& folder, const BatchOptions& options,
-                                               bool await_durability) {
+absl::StatusOr<std::optional<Report>> TryBatch(const std::vector<InputFile>& files, ProductFolder& folder,
+                                               const BatchOptions& options, bool await_durability) {
   std::vector<InputFile> fitting = files;
   Report report{SetMisfitsAside(fitting)};
   std::optional<ProgressBar> bar;
@@ -149,22 +172,17 @@ absl::StatusOr<std::optional<Report>> TryBatch(const std::vector<InputFile>& fil
   bar.reset();
   SortAsSent(files, report.frames);
 
-  folder.Prepare(options.reduced_frames);
-  NIGHTJAR_RETURN_IF_ERROR(FinishAll(*sender, Finisher(files, folder, options.reduced_frames), report));
+  folder.BeginStaging(options.reduced_frames);
+  NIGHTJAR_RETURN_IF_ERROR(FinishAll(*sender, ProductSaver(files, folder, options.reduced_frames), report));
   if (await_durability) return report;
   NIGHTJAR_ASSIGN_OR_RETURN(const bool doubtful, sender->MayHaveLostFrames());
-  if (!doubtful) return report;
-  for (const Report::Frame& frame : report.frames) {
-    for (const std::string& product : {frame.stack, frame.reduced}) {
-      if (!product.empty()) fs::remove(product);
-    }
-  }
-  return std::nullopt;
+  if (doubtful) return std::nullopt;
+  return report;
 }
 
 }  // namespace
 
-absl::StatusOr<Report> RunBatch(const std::vector<InputFile>& files, const ProductFolder& folder,
+absl::StatusOr<Report> RunBatch(const std::vector<InputFile>& files, ProductFolder& folder,
                                 const BatchOptions& options) {
   // The files are safe here, so the first try does not wait for the daemon's disk.
   NIGHTJAR_ASSIGN_OR_RETURN(std::optional<Report> report,

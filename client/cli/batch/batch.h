@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "client/cli/batch/product_folder.h"
 #include "client/cli/batch/report.h"
 #include "client/cli/sending/survey.h"
 #include "client/library/options.h"
@@ -16,9 +17,9 @@ struct BatchOptions {
   bool daemon_may_restart = true;
 };
 
-// Sends the surveyed files, finishes every observation that they make, and writes the products. The report
+// Sends the surveyed files, finishes every observation that they make, and stages the products. The report
 // has the files in the order sent. A frame or an observation that fails is no error: the report says so.
-absl::StatusOr<Report> RunBatch(const std::vector<InputFile>& files, const ProductFolder& folder,
+absl::StatusOr<Report> RunBatch(const std::vector<InputFile>& files, ProductFolder& folder,
                                 const BatchOptions& options);
 
 }  // namespace nightjar::cli

@@ -1,13 +1,15 @@
 #include "client/cli/batch/misfits.h"
 
 #include <fmt/core.h>
+#include <xxhash.h>
 
 #include <algorithm>
 #include <map>
 #include <tuple>
 
+#include "pipeline/base/status.h"
 #include "pipeline/fits/disk.h"
-#include "pipeline/fits/text.h"
+#include "pipeline/frame/pixels.h"
 #include "pipeline/instrument/grouping.h"
 
 namespace nightjar::cli {
@@ -47,54 +49,70 @@ std::string SizeFault(const InputFile& file, const Census& census) {
   return "";
 }
 
-bool AreCopies(const InputFile& a, const InputFile& b) {
-  const absl::StatusOr<SharedBytes> ours = MapFile(a.path), theirs = MapFile(b.path);
-  return ours.ok() && theirs.ok() &&
-         std::equal(ours->bytes.begin(), ours->bytes.end(), theirs->bytes.begin(), theirs->bytes.end());
+// Of the values, which are the same whether the file is plain, gzipped or tile-compressed without loss.
+absl::StatusOr<XXH64_hash_t> HashOfPixels(const std::string& path) {
+  NIGHTJAR_ASSIGN_OR_RETURN(SharedBytes bytes, MapFile(path));
+  NIGHTJAR_ASSIGN_OR_RETURN(const FitsFile file, ParseFits(std::move(bytes)));
+  XXH64_hash_t hash = 0;
+  for (const Hdu& hdu : file.hdus) {
+    if (!hdu.has_pixels()) continue;
+    NIGHTJAR_ASSIGN_OR_RETURN(const RawImage image, ReadImage(hdu));
+    for (int plane = 0; plane < image.planes; ++plane) {
+      const Image<float> values = ToFloat(image, plane);
+      hash = XXH3_64bits_withSeed(values.pixels().data(), values.pixels().size_bytes(), hash);
+    }
+  }
+  return hash;
 }
 
-Report::Frame Verdict(const InputFile& file, v1::FrameStatus status, const std::string& reason) {
-  Report::Frame frame;
-  frame.result.set_id(ToUtf8(file.path));
-  frame.result.set_path(ToUtf8(file.path));
-  frame.result.set_detector(file.frames[0].detector);
-  frame.result.set_status(status);
-  frame.result.set_reason(ToUtf8(reason));
-  return frame;
+// Pixels are read only where the headers tell of the same exposure.
+void FindCopies(const std::vector<InputFile>& files, Misfits& misfits) {
+  using Exposure = std::tuple<Shape, FrameType, absl::Time, std::string, std::string>;
+  std::map<Exposure, std::vector<const InputFile*>> alike;
+  for (const InputFile& file : files) {
+    if (file.frames.empty()) continue;
+    const FrameInfo& frame = file.frames[0];
+    if (frame.start)
+      alike[{ShapeOf(frame), frame.type, *frame.start, frame.target, frame.filter}].push_back(&file);
+  }
+  for (auto& [exposure, group] : alike) {
+    if (group.size() < 2) continue;
+    // Whichever order they were named in, the same one is the original.
+    std::sort(group.begin(), group.end(), [](const auto* a, const auto* b) { return a->path < b->path; });
+    std::map<XXH64_hash_t, const InputFile*> originals;
+    for (const InputFile* file : group) {
+      const absl::StatusOr<XXH64_hash_t> hash = HashOfPixels(file->path);
+      if (!hash.ok()) continue;  // it fails when it is sent
+      const auto [original, is_new] = originals.try_emplace(*hash, file);
+      if (!is_new)
+        misfits[file->path] = {.is_copy = true, .reason = "it is a copy of " + original->second->path};
+    }
+  }
 }
 
-}  // namespace
-
-std::vector<Report::Frame> SetMisfitsAside(std::vector<InputFile>& files) {
+void FindWrongSizes(const std::vector<InputFile>& files, Misfits& misfits) {
   Census census;
   for (const InputFile& file : files) {
+    if (misfits.contains(file.path)) continue;
     for (const FrameInfo& frame : file.frames) {
       ++census.all[ShapeOf(frame)];
       if (frame.type == FrameType::kScience)
         ++census.science[ShapeOf(frame)], census.science_frames.push_back(&frame);
     }
   }
-  std::vector<Report::Frame> misfits;
-  std::vector<InputFile> kept;
-  std::map<std::tuple<Shape, FrameType, absl::Time>, const InputFile*> first_at;
   for (const InputFile& file : files) {
-    if (file.frames.size() == 1) {
-      const FrameInfo& frame = file.frames[0];
-      if (const std::string fault = SizeFault(file, census); !fault.empty()) {
-        misfits.push_back(Verdict(file, v1::FRAME_STATUS_FAILED, fault));
-        continue;
-      }
-      const InputFile* first =
-          frame.start ? first_at.try_emplace({ShapeOf(frame), frame.type, *frame.start}, &file).first->second
-                      : &file;
-      if (first != &file && AreCopies(*first, file)) {
-        misfits.push_back(Verdict(file, v1::FRAME_STATUS_REJECTED, "it is a copy of " + first->path));
-        continue;
-      }
-    }
-    kept.push_back(file);
+    if (file.frames.size() != 1 || misfits.contains(file.path)) continue;
+    if (std::string fault = SizeFault(file, census); !fault.empty())
+      misfits[file.path] = {.reason = std::move(fault)};
   }
-  files = std::move(kept);
+}
+
+}  // namespace
+
+Misfits FindMisfits(const std::vector<InputFile>& files) {
+  Misfits misfits;
+  FindCopies(files, misfits);
+  FindWrongSizes(files, misfits);
   return misfits;
 }
 

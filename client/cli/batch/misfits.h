@@ -1,15 +1,22 @@
 // Mistakes that show only when a whole night is seen at once.
 #pragma once
 
+#include <map>
+#include <string>
 #include <vector>
 
-#include "client/cli/batch/report.h"
 #include "client/cli/sending/survey.h"
 
 namespace nightjar::cli {
 
-// Takes out of `files`, and reports: a second copy of a file, a lone frame whose size nothing in its header
-// explains, and a named calibration of a size that no science frame has.
-std::vector<Report::Frame> SetMisfitsAside(std::vector<InputFile>& files);
+struct Misfit {
+  bool is_copy = false;  // which is rejected, where the others fail
+  std::string reason;
+};
+using Misfits = std::map<std::string, Misfit>;  // by path
+
+// A second copy of an exposure, a lone frame whose size nothing in its header explains, and a named
+// calibration of a size that no science frame has.
+Misfits FindMisfits(const std::vector<InputFile>& files);
 
 }  // namespace nightjar::cli

@@ -10,6 +10,7 @@
 #include "gpu/devices.h"
 #include "pipeline/fits/text.h"
 #include "pipeline/instrument/sole_image.h"
+#include "pipeline/products/header_builder.h"
 #include "pipeline/products/writer.h"
 
 namespace nightjar::cli {
@@ -44,6 +45,12 @@ absl::StatusOr<CombineOptions> OptionsOf(const CombineFlags& flags) {
                         static_cast<float>(high)};
 }
 
+bool IsProduct(const std::string& path) {
+  const absl::StatusOr<SharedBytes> bytes = MapFile(path);
+  const absl::StatusOr<FitsFile> file = bytes.ok() ? ParseFits(*bytes) : bytes.status();
+  return file.ok() && file->hdus[0].header.Logical(kProductKeyword) == true;
+}
+
 // In the order given, repeats included, since lists of scales follow it.
 absl::StatusOr<std::vector<Input>> ReadInputs(const CombineFlags& flags) {
   std::vector<Input> inputs;
@@ -52,8 +59,11 @@ absl::StatusOr<std::vector<Input>> ReadInputs(const CombineFlags& flags) {
     if (!found.problems.empty()) return absl::PermissionDeniedError(found.problems[0]);
     if (found.files.empty()) return UsageError("no FITS files in {}", given);
     for (const std::string& path : found.files) {
-      // An earlier run's result, in a folder that is combined again.
-      if (path != given && CanonicalPath(path) == CanonicalPath(flags.out)) continue;
+      // A folder or a wildcard that is combined again leads to the earlier result.
+      if (CanonicalPath(path) == CanonicalPath(flags.out) && (path != given || IsProduct(path))) {
+        PrintNote(path + " is passed over: the result replaces it");
+        continue;
+      }
       NIGHTJAR_ASSIGN_OR_RETURN(SharedBytes bytes, MapFile(path));
       auto contents = ReadSoleImage(std::move(bytes));
       if (!contents.ok()) return About(path, contents.status());
@@ -130,14 +140,16 @@ ImageHeader HeaderOf(const CombineFlags& flags, const CombineOptions& options,
   }
   const double exposure = flags.method == "sum" ? total : total / static_cast<double>(inputs.size());
   if (std::abs(exposure - first.exposure.value_or(NAN)) > 1e-9 * exposure) {
-    header.keywords.push_back({"EXPTIME", exposure, "[s] total, of the combined image"});
+    header.keywords.push_back(
+        {"EXPTIME", exposure,
+         flags.method == "sum" ? "[s] total of the images combined" : "[s] mean of the images combined"});
   }
   return header;
 }
 
 absl::StatusOr<int> RunCombine(const CombineFlags& flags) {
   if (std::error_code ignored; !flags.overwrite && std::filesystem::exists(flags.out, ignored)) {
-    return UsageError("{} exists; --overwrite replaces it", flags.out);
+    return OverwriteRefused(flags.out);
   }
   CombineRequest request;
   NIGHTJAR_ASSIGN_OR_RETURN(request.options, OptionsOf(flags));
@@ -181,8 +193,7 @@ Command CombineCommand() {
               "file's header. Undefined pixels are ignored. No daemon is involved.\n\n"
               "S is none, mean, median, exposure, or @FILE with one number a line in the order of the files. "
               "A statistic or an exposure is cancelled, bringing each image to the first. A list holds the "
-              "factors, terms or "
-              "weights themselves.",
+              "factors, terms or weights themselves.",
           .options = {{"files", "FILE", "Images of one size, or folders of them.", &flags->paths, {}, true},
                       {"--out", "FILE", "Where the result goes.", &flags->out, {}, true},
                       {"--method",

@@ -3,7 +3,9 @@
 
 #include "client/cli/commands/commands.h"
 #include "client/cli/connect.h"
+#include "client/cli/output/console.h"
 #include "client/cli/output/lines.h"
+#include "pipeline/fits/text.h"
 
 namespace nightjar::cli {
 namespace {
@@ -58,9 +60,8 @@ fs::path OwnName(const v1::ProductInfo& product) {
 }
 
 absl::StatusOr<int> Run(const Flags& flags) {
-  const char* usual_kind = !flags.frame.empty()          ? "reduced"
-                           : flags.out.ends_with(".png") ? "preview"
-                                                         : "stack";
+  const bool named_png = LowerCase(flags.out).ends_with(".png");
+  const char* usual_kind = !flags.frame.empty() ? "reduced" : named_png ? "preview" : "stack";
   const std::string kind = flags.kind.empty() ? usual_kind : flags.kind;
   if (!flags.frame.empty() && kind != "reduced" && kind != "raw")
     return UsageError("--frame goes with --kind reduced or raw");
@@ -69,9 +70,7 @@ absl::StatusOr<int> Run(const Flags& flags) {
   }
   if (flags.out.ends_with('/')) fs::create_directories(flags.out);
   const bool into_folder = fs::is_directory(flags.out);
-  if (!into_folder && !flags.overwrite && fs::exists(flags.out)) {
-    return UsageError("{} exists; give --overwrite to replace it", flags.out);
-  }
+  if (!into_folder && !flags.overwrite && fs::exists(flags.out)) return OverwriteRefused(flags.out);
 
   NIGHTJAR_ASSIGN_OR_RETURN(const Daemons daemons,
                             flags.server.EachDaemon(ServerFlags::kQuery, flags.detector));
@@ -101,9 +100,10 @@ absl::StatusOr<int> Run(const Flags& flags) {
     return file = into_folder ? flags.out / OwnName(info) : fs::path(flags.out);
   };
   const absl::Status status = client.FetchProduct(request, client::SaveProducts(path_for, flags.overwrite));
-  if (absl::IsAlreadyExists(status))
-    return UsageError("{}; give --overwrite to replace it", MessageOf(status));
+  if (absl::IsAlreadyExists(status)) return OverwriteRefused(file);
   NIGHTJAR_RETURN_IF_ERROR(status);
+  if (named_png && !into_folder && product.kind() != v1::PRODUCT_KIND_PREVIEW)
+    PrintNote(fmt::format("warning: {} holds FITS: only the preview of a stack is a PNG", flags.out));
   PrintProduct(product, file, flags.json);
   return kSuccess;
 }

@@ -1,8 +1,8 @@
 #include <atomic>
 
-#include "client/cli/camera/detector_table.h"
 #include "client/cli/commands/commands.h"
 #include "client/cli/connect.h"
+#include "client/cli/daemons/detector_table.h"
 #include "client/cli/output/console.h"
 #include "client/cli/output/lines.h"
 
@@ -60,7 +60,11 @@ absl::StatusOr<int> Run(const Flags& flags) {
           client::Client(ServerOf(daemons, one)).FinishObservation(one.item.id());
       if (!finished.ok()) {
         exit_code = kFailure;
-        return PrintNote(MessageOf(server.empty() ? finished.status() : About(server, finished.status())));
+        PrintNote(fmt::format("cannot finish {} ({}){}: {}", one.item.name(), one.item.id(),
+                              server.empty() ? "" : " on " + server, MessageOf(finished.status())));
+        if (absl::IsUnavailable(finished.status()) || absl::IsCancelled(finished.status())) return;
+        bar.Advance();
+        continue;
       }
       for (const v1::FrameResult& frame : finished->frames) {
         if (frame.status() != v1::FRAME_STATUS_STACKED) PrintFrame(frame, flags.json, server);
@@ -82,8 +86,8 @@ Command FinishCommand() {
       .summary = "Has a daemon compute an observation's finished stack.",
       .description =
           "The stack is computed anew from the raw frames, and the daemon keeps it for 'nightjar fetch'. "
-          "Frames that "
-          "were left out are printed with the reason. A later frame opens the observation again.",
+          "Frames that were left out are printed with the reason, and do not change the exit code. A later "
+          "frame opens the observation again.",
       .options = {{"observations", "OBSERVATION", "Ids, names or targets. Default: the newest observation.",
                    &flags->observations},
                   {"--all", "", "Every open observation of the shared workspace.", &flags->all},

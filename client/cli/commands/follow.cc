@@ -1,4 +1,5 @@
 #include <filesystem>
+#include <thread>
 
 #include "client/cli/commands/commands.h"
 #include "client/cli/connect.h"
@@ -10,6 +11,9 @@
 
 namespace nightjar::cli {
 namespace {
+
+// After Ctrl-C, for the frames in flight to reach the daemon's disk.
+constexpr double kGraceSeconds = 2;
 
 struct Flags {
   FolderWatchOptions watch;
@@ -26,9 +30,18 @@ absl::StatusOr<int> Run(Flags flags) {
     return UsageError("{} is not a folder", flags.watch.folder);
   NIGHTJAR_ASSIGN_OR_RETURN(SenderOptions options, LiveSenderOptions(flags.recipe, flags.destination));
   NIGHTJAR_ASSIGN_OR_RETURN(options.server, flags.server.ClientOptions(ServerFlags::kForever));
+  const std::stop_source give_up;
+  options.server.stop = give_up.get_token();
   options.buffer_bytes = static_cast<std::size_t>(flags.buffer_mib) << 20;
   options.on_answer = [&](const v1::FrameAnswer& answer) { PrintAnswer(answer, flags.json); };
   NIGHTJAR_ASSIGN_OR_RETURN(const std::unique_ptr<Sender> sender, Sender::Make(options));
+  std::jthread grace;
+  const std::stop_callback on_interrupt(Interruption(), [&] {
+    grace = std::jthread([&give_up](const std::stop_token& ended) {
+      SleepUnlessInterrupted(kGraceSeconds, ended);
+      give_up.request_stop();
+    });
+  });
   flags.watch.profile = sender->profile();
   FolderWatch watch(flags.watch);
   PrintNote(fmt::format("following {} for {}; Ctrl-C stops", flags.watch.folder, options.server.address));
@@ -40,12 +53,14 @@ absl::StatusOr<int> Run(Flags flags) {
         [&](const InputFile& file, const SharedBytes& contents) { return sender->Send(file, contents); });
     status.Update(sender->Advance());
   } while (status.ok() && SleepUnlessInterrupted(std::max(flags.poll, 9 * watch.listing_seconds())));
-  if (const std::size_t owed = sender->CountUnsettled(); owed > 0) {
-    PrintNote(fmt::format("warning: the daemon has not confirmed {}; follow the folder again to send them",
+  if (status.ok()) status = sender->Flush();
+  const std::size_t owed = sender->CountUnsettled();
+  if (owed > 0) {
+    PrintNote(fmt::format("the daemon has not confirmed {}; follow the folder again to send them",
                           Counted(owed, "frame")));
   }
-  if (Interruption().stop_requested()) return kSuccess;
-  return status;
+  if (!Interruption().stop_requested()) NIGHTJAR_RETURN_IF_ERROR(status);
+  return owed > 0 ? kFailure : kSuccess;
 }
 
 }  // namespace
@@ -60,12 +75,11 @@ Command FollowCommand() {
       .summary = "Sends files to a running daemon as a camera writes them.",
       .description =
           "Takes the frames already in DIR and its subfolders in order, and then each new one once it is "
-          "whole, "
-          "closed and unchanged for a moment. Hidden files, other names and Nightjar's own products are "
-          "passed over.\n\n"
+          "whole, closed and unchanged for a moment. Hidden files, other names and Nightjar's own products "
+          "are passed over.\n\n"
           "A frame is known by its pixels and start time, so it counts once across renames and restarts of "
-          "either "
-          "side. The command waits for a daemon that is away, and runs until Ctrl-C.",
+          "either side. The command waits for a daemon that is away, and runs until Ctrl-C. The exit code is "
+          "then 1 if the daemon has not confirmed every frame.",
       .options = {{"folder", "DIR", "Where the camera writes.", &flags->watch.folder, {}, true},
                   seconds("--settle", "How long a whole file must stay unchanged.", &flags->watch.settle, 0),
                   seconds("--stall",

@@ -41,18 +41,19 @@ absl::StatusOr<int> RunInspect(const InspectFlags& flags) {
   NIGHTJAR_ASSIGN_OR_RETURN(const auto profile, ResolveProfile(settings.instrument()));
   NIGHTJAR_ASSIGN_OR_RETURN(const std::vector<InputFile> inputs, flags.inputs.List());
   std::vector<InspectedFile> files;
-  for (const InputFile& input : inputs) {
-    const InspectedFile& file =
-        files.emplace_back(Inspect(input.path, {.profile = profile, .type = input.type}, flags.json));
-    if (!flags.json) continue;
-    PrintLine(InspectionJson(file));
-    if (!file.readable) PrintNote(fmt::format("{}: {}", file.path, file.problem));
+  for (const InputFile& input : inputs)
+    files.push_back(Inspect(input.path, {.profile = profile, .type = input.type}, flags.json));
+  MarkLeftOut(inputs, files);
+  int exit_code = kSuccess;
+  for (const InspectedFile& file : files) {
+    if (flags.json) PrintLine(InspectionJson(file));
+    if (file.readable && file.fits_profile) continue;
+    exit_code = kFailure;
+    if (flags.json) PrintNote(fmt::format("{}: {}", file.path, file.problem));
   }
   if (!flags.json) NIGHTJAR_RETURN_IF_ERROR(PrintNight(files, settings.recipe()));
   if (!flags.profile_path.empty()) NIGHTJAR_RETURN_IF_ERROR(WriteStartingProfile(files, flags.profile_path));
-  return std::all_of(files.begin(), files.end(), [](const InspectedFile& file) { return file.readable; })
-             ? kSuccess
-             : kFailure;
+  return exit_code;
 }
 
 }  // namespace
@@ -64,7 +65,7 @@ Command InspectCommand() {
       .summary = "Shows what each file would be taken for, which stacks would result, and what they lack.",
       .description =
           "Reads headers as reduce does, with the same options, and needs no daemon. Exits 1 when a file "
-          "cannot be read.",
+          "cannot be read, or the profile of --instrument does not fit it.",
       .options = flags->inputs.Options(true),
       .examples = {{"A night, before reducing it", "nightjar inspect night"},
                    {"Sizes and means, for a script", "nightjar inspect night/*.fits --json"},

@@ -8,18 +8,6 @@
 
 namespace nightjar::cli {
 
-Command CompletionCommand(const std::vector<Command>& commands) {
-  auto shell = std::make_shared<std::string>();
-  return {.name = "completion",
-          .summary = "Prints a script that completes commands and options in a shell.",
-          .options = {{"shell", "SHELL", "The shell.", shell.get(), {"bash", "zsh", "fish"}, true}},
-          .examples = {{"In ~/.bashrc", "source <(nightjar completion bash)"}},
-          .run = [shell, &commands] {
-            fmt::print("{}", CompletionScript(commands, *shell));
-            return kSuccess;
-          }};
-}
-
 Command ManualCommand(const std::vector<Command>& commands) {
   auto folder = std::make_shared<std::string>();
   return {

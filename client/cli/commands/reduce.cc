@@ -9,8 +9,8 @@
 #include "client/cli/interrupt.h"
 #include "client/cli/output/console.h"
 #include "client/cli/output/lines.h"
+#include "client/cli/output/table.h"
 #include "client/cli/sending/flags.h"
-#include "pipeline/fits/disk.h"
 
 namespace nightjar::cli {
 namespace {
@@ -69,8 +69,7 @@ void PrintInWords(const Report& report, double seconds) {
   for (const auto& [observation, file] : report.stacks) {
     for (const std::string& warning : observation.stack().warnings())
       PrintWarningOnce(warning, observation.name());
-    if (!file.empty())
-      PrintLine(fmt::format("{:<11} {}: {}", "wrote", file, StackInWords(observation.stack())));
+    if (!file.empty()) PrintRow("wrote", file + ": " + StackInWords(observation.stack()));
   }
   PrintLine(fmt::format("{} stacked, {} calibration, {} rejected, {} failed, in {:.2f} s",
                         Count(report, v1::FRAME_STATUS_STACKED), Count(report, v1::FRAME_STATUS_CALIBRATION),
@@ -98,6 +97,12 @@ int Verdict(const Report& report) {
   }
   if (report.stacks.empty())
     has_science ? fail("no stack was made") : PrintNote("there were no science frames, so there is no stack");
+  if (!report.kept.empty()) {
+    PrintNote(
+        fmt::format("kept {} of an earlier run, which report.json lists: only a run that makes a stack, and "
+                    "in which nothing fails, removes them",
+                    Counted(report.kept.size(), "product")));
+  }
   return exit_code;
 }
 
@@ -108,7 +113,7 @@ absl::StatusOr<int> Run(const Flags& flags) {
     return UsageError("--device and --threads are for a private daemon, and cannot go with --server");
   }
   if (flags.out.empty()) return UsageError("--out needs a folder");
-  const ProductFolder folder(flags.out);
+  ProductFolder folder(flags.out);
   NIGHTJAR_RETURN_IF_ERROR(folder.Check(flags.overwrite));
   BatchOptions batch{.reduced_frames = flags.products == "all", .daemon_may_restart = !is_private};
   if (is_private) {
@@ -131,15 +136,13 @@ absl::StatusOr<int> Run(const Flags& flags) {
     NIGHTJAR_ASSIGN_OR_RETURN(batch.server.address, daemon->AwaitAddress());
   }
 
-  const absl::StatusOr<Report> report = RunBatch(files, folder, batch);
+  absl::StatusOr<Report> report = RunBatch(files, folder, batch);
   if (!daemon) DeleteWorkspace(batch.server, batch.settings.workspace(), files, report.status());
   if (daemon && absl::IsUnavailable(report.status())) NIGHTJAR_RETURN_IF_ERROR(daemon->CheckRunning());
   daemon.reset();
   NIGHTJAR_RETURN_IF_ERROR(report.status());
 
-  const std::string text = ReportJson(*report, 2) + "\n";
-  const absl::Status written =
-      WriteFile(folder.report(), std::as_bytes(std::span(text)), {.overwrite = true});
+  const absl::Status written = folder.Publish(*report);
   if (flags.json) {
     PrintLine(ReportJson(*report));
   } else {
@@ -158,11 +161,9 @@ Command ReduceCommand() {
       .summary = "Reduces a night of files to finished stacks.",
       .description =
           "Sorts the files by their headers into calibration frames and observations, and writes DIR/stacks "
-          "with "
-          "one stack for each observation, DIR/reduced with each science frame, and DIR/report.json.\n\n"
+          "with one stack for each observation, DIR/reduced with each science frame, and DIR/report.json.\n\n"
           "A file that cannot be read fails alone, and the rest are reduced. The exit code is then 1, as it "
-          "is when "
-          "science frames give no stack.",
+          "is when science frames give no stack.",
       .options = {{"--out", "DIR", "Where the products go.", &flags->out, {}, true}},
       .examples = {{"A night with its calibration frames", "nightjar reduce night/ --out result"},
                    {"With masters",

@@ -12,6 +12,7 @@
 #include "client/cli/output/console.h"
 #include "client/cli/output/json.h"
 #include "client/cli/output/lines.h"
+#include "client/cli/output/table.h"
 #include "client/cli/output/truth.h"
 #include "client/cli/sending/flags.h"
 #include "pipeline/fits/disk.h"
@@ -110,15 +111,14 @@ absl::Status Expose(const Night& night, double rate,
 
 absl::Status Save(const std::string& path, const std::string& contents, bool overwrite) {
   const absl::Status status = WriteFile(path, std::as_bytes(std::span(contents)), {.overwrite = overwrite});
-  return absl::IsAlreadyExists(status) ? UsageError("{} exists; give --overwrite to replace it", path)
-                                       : status;
+  return absl::IsAlreadyExists(status) ? OverwriteRefused(path) : status;
 }
 
 absl::StatusOr<int> WriteNight(const Flags& flags, const Night& night, ProgressBar& bar) {
   NIGHTJAR_RETURN_IF_ERROR(Expose(night, flags.rate, [&](const simulator::Frame& frame) {
     const std::string path = std::filesystem::path(flags.out) / frame.info.name;
     NIGHTJAR_RETURN_IF_ERROR(Save(path, frame.Fits(), flags.overwrite));
-    PrintLine(flags.json ? JsonEvent("file", {}, {{"file", path}}) : fmt::format("{:<11} {}", "wrote", path));
+    flags.json ? PrintLine(JsonEvent("file", {}, {{"file", path}})) : PrintRow("wrote", path);
     bar.Advance();
     return absl::OkStatus();
   }));
@@ -178,8 +178,7 @@ Command SimulateCommand() {
       .summary = "Plays a camera: streams a dithered night to a daemon, or writes it to a folder.",
       .description =
           "Calibration frames come first, and then a field of stars and galaxies, with cosmic rays and hot "
-          "and dead "
-          "pixels. The same options give the same pixels.",
+          "and dead pixels. The same options give the same pixels.",
       .options =
           {{"--kind",
             "",

@@ -2,12 +2,13 @@
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/str_join.h"
-#include "client/cli/camera/detector_table.h"
 #include "client/cli/commands/commands.h"
 #include "client/cli/connect.h"
+#include "client/cli/daemons/detector_table.h"
 #include "client/cli/output/console.h"
 #include "client/cli/output/json.h"
 #include "client/cli/output/lines.h"
+#include "client/cli/output/table.h"
 
 namespace nightjar::cli {
 namespace {
@@ -20,10 +21,6 @@ struct Flags {
 
 std::string Size(std::uint64_t bytes) {
   return bytes < 1e9 ? fmt::format("{:.0f} MB", bytes / 1e6) : fmt::format("{:.1f} GB", bytes / 1e9);
-}
-
-void PrintRow(const std::string& label, const std::string& text) {
-  PrintLine(fmt::format("{:<11} {}", label, text));
 }
 
 std::string Headline(const std::string& address, const v1::GetStatusResponse& status) {

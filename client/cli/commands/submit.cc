@@ -55,9 +55,8 @@ Command SubmitCommand() {
       .summary = "Sends files to a running daemon, and prints its answer to each.",
       .description =
           "Calibration frames go first, and then science frames in order of time. The command ends when the "
-          "daemon "
-          "has them all on its disk. A frame is known by its pixels and start time, so sending it again is "
-          "harmless.",
+          "daemon has them all on its disk. A frame is known by its pixels and start time, so sending it "
+          "again is harmless.",
       .options = flags->input.Options(false),
       .examples = {{"One frame, from the camera's own script", "nightjar submit n0031.fits"},
                    {"Masters for the night", "nightjar submit --dark dark.fits --flat flat_Ks.fits"}},

@@ -1,12 +1,13 @@
 #include <atomic>
 
-#include "client/cli/camera/camera_view.h"
 #include "client/cli/commands/commands.h"
 #include "client/cli/connect.h"
+#include "client/cli/daemons/camera_view.h"
 #include "client/cli/interrupt.h"
 #include "client/cli/output/console.h"
 #include "client/cli/output/json.h"
 #include "client/cli/output/lines.h"
+#include "client/cli/output/table.h"
 #include "client/cli/watching/ds9.h"
 #include "client/cli/watching/targets.h"
 
@@ -20,6 +21,8 @@ struct Flags {
   TargetFlags targets;
   Ds9Flags ds9;
   ServerFlags server;
+
+  bool has_condition() const { return until_finished || targets.until_goal; }
 };
 
 // Keeps each product that was asked for in its one file, and the stack in DS9.
@@ -70,10 +73,10 @@ absl::StatusOr<int> WatchDaemon(const Flags& flags, const client::ClientOptions&
   const client::Client forecasts(until_done);
   const std::string from = camera ? server.address : "";
 
-  bool caught_up = false;
+  bool caught_up = false, removed = false;
   v1::Observation finished;
-  TargetPrinter targets(flags.json);
-  int exit_code = kSuccess;
+  TargetPrinter targets(flags.json, flags.targets.until_goal);
+  int exit_code = flags.targets.until_goal ? kFailure : kSuccess;
   client::Watcher watcher{.on_product = keep, .stop = done.get_token()};
   watcher.on_observation = [&](const v1::ObservationEvent& event) {
     for (const v1::FrameResult& frame : event.frames()) PrintFrame(frame, flags.json, from);
@@ -100,14 +103,16 @@ absl::StatusOr<int> WatchDaemon(const Flags& flags, const client::ClientOptions&
                : PrintNote("watching " + server.address + "; Ctrl-C stops");
   };
   watcher.on_removed = [&](const std::string& id) {
-    PrintLine(flags.json ? JsonEvent("removed", {}, {{"id", id}}) : fmt::format("{:<11} {}", "removed", id));
+    flags.json ? PrintLine(JsonEvent("removed", {}, {{"id", id}})) : PrintRow("removed", id);
     if (camera) camera->OnRemoved(daemon, id);
-    if (id == request.observation_id()) done.request_stop();
+    if (id == request.observation_id() && done.request_stop()) removed = true;
   };
 
   const absl::Status status = client.Watch(request, watcher);
   if (Interruption().stop_requested()) return kSuccess;
   NIGHTJAR_RETURN_IF_ERROR(status);
+  if (removed && flags.has_condition())
+    return absl::NotFoundError("the observation was removed while it was waited for");
   if (finished.stack().frames() > 0)
     NIGHTJAR_RETURN_IF_ERROR(KeepLastProducts(client::Client(server), request, keep, finished.id()));
   return exit_code;
@@ -139,7 +144,10 @@ absl::StatusOr<int> Run(const Flags& flags) {
 
   v1::SubscribeRequest request;
   if (!flags.observation.empty()) {
-    NIGHTJAR_ASSIGN_OR_RETURN(const auto found, FindObservation(daemons, flags.observation));
+    v1::ListObservationsRequest among;
+    if (!flags.workspace.empty()) among.set_workspace(flags.workspace);
+    NIGHTJAR_ASSIGN_OR_RETURN(const auto observations, ListObservations(daemons, among));
+    NIGHTJAR_ASSIGN_OR_RETURN(const auto found, FindObservation(observations, flags.observation));
     daemons = {ServerOf(daemons, found)};
     daemons.front().connect_timeout = daemons.front().patience;  // it has answered
     request.set_observation_id(found.item.id());
@@ -156,8 +164,12 @@ absl::StatusOr<int> Run(const Flags& flags) {
 
   const std::stop_source done;
   const std::stop_callback on_interrupt(Interruption(), [&] { done.request_stop(); });
-  if (daemons.size() > 1) return WatchCamera(flags, daemons, request, keep, done);
-  return WatchDaemon(flags, daemons.front(), request, keep, done, nullptr, 0);
+  absl::StatusOr<int> outcome = daemons.size() > 1
+                                    ? WatchCamera(flags, daemons, request, keep, done)
+                                    : WatchDaemon(flags, daemons.front(), request, keep, done, nullptr, 0);
+  if (flags.has_condition() && Interruption().stop_requested())
+    return absl::CancelledError("interrupted while waiting");
+  return outcome;
 }
 
 }  // namespace
@@ -180,7 +192,9 @@ Command WatchCommand() {
                    &flags->stack},
                   {"--preview", "FILE", "Likewise, a PNG of the stack.", &flags->preview},
                   {"--frame", "FILE", "Likewise, the newest reduced frame.", &flags->frame},
-                  {"--until-finished", "", "Ends when the observation, or the next of any, is finished.",
+                  {"--until-finished", "",
+                   "Ends when the observation, or the next of any, is finished; with exit code 1 when it is "
+                   "removed or the command is stopped first.",
                    &flags->until_finished}},
       .examples = {{"Everything", "nightjar watch"},
                    {"One target, with its stack kept on disk", "nightjar watch M31 --stack live.fits"},

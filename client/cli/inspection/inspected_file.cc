@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "client/cli/batch/misfits.h"
 #include "client/cli/output/json.h"
 #include "pipeline/base/status.h"
 #include "pipeline/fits/disk.h"
@@ -15,6 +16,10 @@ absl::Status Fill(const ReadOptions& options, bool measure, InspectedFile& inspe
   NIGHTJAR_ASSIGN_OR_RETURN(SharedBytes bytes, MapFile(inspected.path));
   NIGHTJAR_ASSIGN_OR_RETURN(const FitsFile file, ParseFits(std::move(bytes)));
   inspected.problem = MessageOf(SurveyFile(file, inspected.path, options, inspected.summary));
+  if (options.profile && !inspected.problem.empty()) {
+    FileSummary without_profile;
+    inspected.fits_profile = !SurveyFile(file, inspected.path, {.type = options.type}, without_profile).ok();
+  }
   for (const FrameInfo& frame : inspected.summary.frames) {
     if (inspected.usable() && frame.type == FrameType::kUnknown) inspected.problem = frame.type_reason;
   }
@@ -54,6 +59,20 @@ InspectedFile Inspect(const std::string& path, const ReadOptions& options, bool 
     file.problem = MessageOf(status);
   }
   return file;
+}
+
+void MarkLeftOut(std::vector<InputFile> inputs, std::vector<InspectedFile>& files) {
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    if (files[i].usable()) inputs[i].frames = files[i].summary.frames;
+    files[i].passed_over = !files[i].readable && IsOtherFile(inputs[i]);
+  }
+  const Misfits misfits = FindMisfits(inputs);
+  for (InspectedFile& file : files) {
+    const auto misfit = misfits.find(file.path);
+    if (misfit == misfits.end()) continue;
+    file.problem = misfit->second.reason;
+    file.passed_over = misfit->second.is_copy;
+  }
 }
 
 std::string InspectionJson(const InspectedFile& file) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "client/cli/sending/survey.h"
 #include "pipeline/instrument/reader.h"
 
 namespace nightjar::cli {
@@ -18,13 +19,18 @@ struct InspectedFile {
   FileSummary summary;
   std::vector<InspectedImage> images;  // only when measured
   bool readable = true;
-  std::string problem;  // why it would not be reduced; empty for a product, which is passed over
+  bool fits_profile = true;  // false when it is refused only because of the profile that was asked for
+  bool passed_over = false;  // as a copy or a log is: it would not be reduced, but neither would it fail
+  std::string problem;       // why it would not be reduced; empty for a product, which is passed over
 
   bool usable() const { return problem.empty() && !summary.is_product; }
 };
 
 // Without `measure`, the pixels are not touched.
 InspectedFile Inspect(const std::string& path, const ReadOptions& options, bool measure);
+
+// Gives each file that `reduce` would set aside its problem. `files` are the inspected `inputs`.
+void MarkLeftOut(std::vector<InputFile> inputs, std::vector<InspectedFile>& files);
 
 // One line.
 std::string InspectionJson(const InspectedFile& file);

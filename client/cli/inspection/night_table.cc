@@ -5,6 +5,7 @@
 #include <map>
 
 #include "client/cli/output/console.h"
+#include "client/cli/output/table.h"
 #include "pipeline/base/status.h"
 #include "pipeline/calibration/library.h"
 #include "pipeline/fits/text.h"
@@ -14,29 +15,6 @@
 
 namespace nightjar::cli {
 namespace {
-
-using Row = std::vector<std::string>;
-
-std::size_t Letters(std::string_view utf8) {
-  return std::count_if(utf8.begin(), utf8.end(), [](char c) { return (c & 0xc0) != 0x80; });
-}
-
-// The first row is the heading. A column that is empty below it is left out.
-void PrintTable(const std::vector<Row>& rows) {
-  std::vector<std::size_t> widths(rows[0].size());
-  for (std::size_t r = 1; r < rows.size(); ++r) {
-    for (std::size_t c = 0; c < widths.size(); ++c) {
-      if (!rows[r][c].empty()) widths[c] = std::max({widths[c], Letters(rows[r][c]), rows[0][c].size()});
-    }
-  }
-  for (const Row& row : rows) {
-    std::string line;
-    for (std::size_t c = 0; c < widths.size(); ++c) {
-      if (widths[c] > 0) line += row[c] + std::string(widths[c] + 2 - Letters(row[c]), ' ');
-    }
-    PrintLine(std::string(Trimmed(line)));
-  }
-}
 
 // Of the folder that all the files are in, with its slash.
 std::size_t CommonFolderLength(const std::vector<InspectedFile>& files) {
@@ -57,14 +35,17 @@ std::string TypeInWords(const FrameInfo& frame) {
 }
 
 void PrintFiles(const std::vector<InspectedFile>& files, std::size_t folder) {
-  std::vector<Row> rows = {
+  std::vector<TableRow> rows = {
       {"FILE", "DETECTOR", "TYPE", "TARGET", "FILTER", "EXPOSURE", "START (UTC)", "SIZE", "WHY"}};
   for (const InspectedFile& file : files) {
     const std::string name = ToUtf8(file.path.substr(folder));
     if (!file.usable()) {
       const bool product = file.summary.is_product;
-      rows.push_back({name, "", product ? "product" : "FAILED", "", "", "", "", "",
-                      product ? "Nightjar wrote it, and passes it over" : file.problem});
+      rows.push_back({name, "",
+                      product            ? "product"
+                      : file.passed_over ? "left out"
+                                         : "FAILED",
+                      "", "", "", "", "", product ? "Nightjar wrote it, and passes it over" : file.problem});
       continue;
     }
     for (const FrameInfo& frame : file.summary.frames) {
@@ -106,7 +87,7 @@ absl::StatusOr<std::vector<PlannedStack>> PlanStacks(std::vector<const FrameInfo
 void PrintStacks(const std::vector<PlannedStack>& stacks,
                  std::map<std::string, std::vector<FrameInfo>> calibrations) {
   if (stacks.empty()) return PrintLine("No science frames, so no stack.");
-  std::vector<Row> rows = {{"STACK", "FRAMES", "EXPOSURE", "RECIPE", "PROFILE", "CALIBRATION"}};
+  std::vector<TableRow> rows = {{"STACK", "FRAMES", "EXPOSURE", "RECIPE", "PROFILE", "CALIBRATION"}};
   for (const PlannedStack& stack : stacks) {
     const FrameInfo& first = *stack.frames[0];
     double exposure = 0;

@@ -4,6 +4,7 @@
 
 #include "client/cli/output/console.h"
 #include "client/cli/output/json.h"
+#include "client/cli/output/table.h"
 #include "pipeline/instrument/reader.h"
 
 namespace nightjar::cli {
@@ -26,7 +27,7 @@ void PrintFrameInWords(const v1::FrameResult& frame, const std::string& remark) 
   std::string name = frame.path().empty() ? frame.id() : frame.path();
   if (!frame.detector().empty() && frame.detector() != kDefaultDetector)
     name += " [" + frame.detector() + "]";
-  std::string line = fmt::format("{:<11} {}", NameOf(frame.status()), name);
+  std::string line = name;
   if (frame.status() == v1::FRAME_STATUS_CALIBRATION) {
     line += "  " + ShortName(v1::FrameType_descriptor()->FindValueByNumber(frame.type()));
   } else {
@@ -38,7 +39,7 @@ void PrintFrameInWords(const v1::FrameResult& frame, const std::string& remark) 
     const bool repeats_name = frame.reason().starts_with(name + ": ");
     line += ": " + frame.reason().substr(repeats_name ? name.size() + 2 : 0);
   }
-  PrintLine(line + remark);
+  PrintRow(NameOf(frame.status()), line + remark);
   for (const std::string& warning : frame.warnings()) PrintWarningOnce(warning, name);
 }
 
@@ -84,16 +85,16 @@ std::string StackInWords(const v1::StackSummary& stack) {
 
 void PrintObservation(const v1::Observation& observation, bool json, const std::string& server) {
   if (json) return PrintLine(EventFrom(server, "observation", observation));
-  PrintLine(fmt::format("{:<11} {} ({}){}: {}", NameOf(observation.state()), observation.name(),
-                        observation.id(), server.empty() ? "" : " on " + server,
-                        StackInWords(observation.stack())));
+  PrintRow(NameOf(observation.state()),
+           fmt::format("{} ({}){}{}: {}", observation.name(), observation.id(),
+                       observation.workspace().empty() ? "" : " in workspace " + observation.workspace(),
+                       server.empty() ? "" : " on " + server, StackInWords(observation.stack())));
   for (const std::string& warning : observation.stack().warnings())
     PrintWarningOnce(warning, observation.name());
 }
 
 void PrintProduct(const v1::ProductInfo& product, const std::string& file, bool json) {
-  PrintLine(json ? JsonEvent("product", {&product}, {{"file", file}})
-                 : fmt::format("{:<11} {}", "wrote", file));
+  json ? PrintLine(JsonEvent("product", {&product}, {{"file", file}})) : PrintRow("wrote", file);
 }
 
 }  // namespace nightjar::cli

@@ -1,6 +1,5 @@
 #include "client/cli/sending/sender.h"
 
-#include <sys/resource.h>
 #include <xxhash.h>
 
 #include <thread>
@@ -14,6 +13,25 @@
 
 namespace nightjar::cli {
 namespace {
+
+// Such as "20260115T020000.000-5f0c29d1e4b7a386". Cameras rewrite headers and gzip files after the fact, so
+// the bytes of the file count only when it cannot be read. The pixels count as they are stored, and decoded
+// tiles are stored otherwise, so fpack changes the id. Daemons hold these ids: never change the recipe.
+std::string IdFromContents(const SharedBytes& file, const std::string& path, const ReadOptions& options) {
+  const absl::StatusOr<std::vector<RawFrame>> frames = ReadFrames(file, path, options);
+  if (!frames.ok() || frames->empty())
+    return fmt::format("{:016x}", XXH3_64bits(file.bytes.data(), file.bytes.size()));
+  const RawFrame& frame = frames->front();
+  XXH64_hash_t hash = ToApi(frame.info.type);
+  for (const RawImage& image : frame.images) {
+    hash = XXH3_64bits_withSeed(image.pixels.bytes.data(), image.pixels.bytes.size(), hash);
+  }
+  const std::string start =
+      frame.info.start ? absl::FormatTime("%Y%m%dT%H%M%E3S-", *frame.info.start, absl::UTCTimeZone()) : "";
+  return fmt::format("{}{:016x}", start, hash);
+}
+
+}  // namespace
 
 v1::FrameType ToApi(FrameType type) {
   switch (type) {
@@ -37,31 +55,8 @@ v1::FrameType ToApi(FrameType type) {
   return v1::FRAME_TYPE_UNSPECIFIED;
 }
 
-// Such as "20260115T020000.000-5f0c29d1e4b7a386". Cameras rewrite headers and pack files after the fact, so
-// the bytes of the file count only when it cannot be read. Daemons hold these ids: never change the recipe.
-std::string IdFromContents(const SharedBytes& file, const std::string& path, const ReadOptions& options) {
-  const absl::StatusOr<std::vector<RawFrame>> frames = ReadFrames(file, path, options);
-  if (!frames.ok() || frames->empty())
-    return fmt::format("{:016x}", XXH3_64bits(file.bytes.data(), file.bytes.size()));
-  const RawFrame& frame = frames->front();
-  XXH64_hash_t hash = ToApi(frame.info.type);
-  for (const RawImage& image : frame.images) {
-    hash = XXH3_64bits_withSeed(image.pixels.bytes.data(), image.pixels.bytes.size(), hash);
-  }
-  const std::string start =
-      frame.info.start ? absl::FormatTime("%Y%m%dT%H%M%E3S-", *frame.info.start, absl::UTCTimeZone()) : "";
-  return fmt::format("{}{:016x}", start, hash);
-}
-
-}  // namespace
-
 absl::StatusOr<std::unique_ptr<Sender>> Sender::Make(SenderOptions options) {
   NIGHTJAR_ASSIGN_OR_RETURN(auto profile, ResolveProfile(options.settings.instrument()));
-  // Each detector of a mosaic takes a dozen descriptors.
-  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
-    files.rlim_cur = files.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &files);
-  }
   return std::unique_ptr<Sender>(new Sender(std::move(options), std::move(profile)));
 }
 
@@ -198,7 +193,7 @@ void Sender::Report(v1::FrameAnswer answer) {
     answer.clear_error_code();
     answer.set_duplicate(true);
     answer.mutable_result()->set_status(v1::FRAME_STATUS_REJECTED);
-    answer.mutable_result()->set_reason("the same exposure was sent before, with another header or packing");
+    answer.mutable_result()->set_reason("the same exposure was sent before, with another header or gzipped");
   }
   const std::lock_guard lock(answer_mutex_);
   options_.on_answer(answer);

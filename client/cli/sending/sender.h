@@ -27,13 +27,15 @@ struct SenderOptions {
   std::size_t buffer_bytes = std::size_t{kDefaultBufferMib} << 20;
   // Holds each answer back until its frame is settled. Before that, a restart may change its observation.
   bool final_answers = false;
-  // A frame's id comes from its pixels and start time, and so survives renaming, copying and packing.
-  // Otherwise it is the file's path.
+  // A frame's id comes from its pixels and start time, and so survives renaming, copying and gzip, but not
+  // tile compression. Otherwise it is the file's path.
   bool ids_from_contents = true;
   // Gets one answer for each file and detector, one at a time, on any thread. A file that cannot be opened
   // gets a FAILED one too, as does a detector for which a proxy has no daemon.
   std::function<void(const v1::FrameAnswer&)> on_answer;
 };
+
+v1::FrameType ToApi(FrameType type);
 
 class Sender {
  public:

@@ -5,17 +5,21 @@
 #include <thread>
 #include <tuple>
 
+#include "client/cli/output/console.h"
+#include "pipeline/fits/bytes.h"
 #include "pipeline/fits/disk.h"
+#include "pipeline/fits/gzip.h"
+#include "pipeline/fits/text.h"
 
 namespace nightjar::cli {
 namespace {
 
-// False for a file to pass over.
+// Fills in `frames` if it can. False for one of Nightjar's own products.
 bool Describe(InputFile& file, const std::shared_ptr<const Profile>& profile) {
   const absl::StatusOr<SharedBytes> bytes = MapFile(file.path);
   absl::StatusOr<FileSummary> summary =
       bytes.ok() ? DescribeFile(*bytes, file.path, {.profile = profile, .type = file.type}) : bytes.status();
-  if (!summary.ok()) return file.type || IsFitsName(file.path);
+  if (!summary.ok()) return true;
   file.frames = std::move(summary->frames);
   return file.type || !summary->is_product;
 }
@@ -37,6 +41,15 @@ auto SendingKey(const InputFile& file) {
 
 }  // namespace
 
+bool IsOtherFile(const InputFile& file) {
+  if (!file.frames.empty() || file.type || IsFitsName(file.path)) return false;
+  const absl::StatusOr<SharedBytes> contents = MapFile(file.path);
+  if (!contents.ok() || AsText(contents->bytes).starts_with("SIMPLE")) return false;
+  // With these suffixes, a name that is not a FITS name is that of a packed log or an archive.
+  const std::string name = LowerCase(file.path);
+  return !IsGzip(contents->bytes) || name.ends_with(".gz") || name.ends_with(".tgz");
+}
+
 void SortForSending(std::vector<InputFile>& files) {
   std::sort(files.begin(), files.end(),
             [](const auto& a, const auto& b) { return SendingKey(a) < SendingKey(b); });
@@ -55,7 +68,12 @@ std::vector<InputFile> Survey(std::vector<InputFile> files, const std::shared_pt
     for (std::jthread& helper : helpers) helper = std::jthread(work);
     work();
   }
-  std::erase_if(files, [](const InputFile& file) { return file.path.empty(); });
+  std::erase_if(files, [](const InputFile& file) {
+    if (file.path.empty()) return true;
+    if (!IsOtherFile(file)) return false;
+    PrintNote(file.path + " is passed over: neither its name nor its first bytes are those of FITS");
+    return true;
+  });
   SortForSending(files);
   return files;
 }

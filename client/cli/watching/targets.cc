@@ -1,32 +1,30 @@
 #include "client/cli/watching/targets.h"
 
-#include "absl/strings/numbers.h"
-#include "absl/strings/str_split.h"
 #include "client/cli/output/console.h"
 #include "client/cli/output/json.h"
+#include "client/cli/output/table.h"
+#include "pipeline/fits/text.h"
+#include "pipeline/instrument/values/angle.h"
 
 namespace nightjar::cli {
 namespace {
 
-std::vector<std::string> Fields(const std::string& text, const char* separators) {
-  return absl::StrSplit(text, absl::ByAnyChar(separators), absl::SkipEmpty());
+// Blanks part the two only where no comma does, since they may also part hours from minutes.
+std::vector<std::string_view> Coordinates(const std::string& text) {
+  std::vector<std::string_view> fields = nightjar::Split(text, Contains(text, ",") ? "," : " ");
+  for (std::string_view& field : fields) field = Trimmed(field);
+  return fields;
 }
 
-// A decimal number, or one with minutes and seconds after colons, which is multiplied by `unit`.
-std::optional<double> ParseAngle(const std::string& text, double unit) {
-  const std::vector<std::string> fields = Fields(text, ":");
-  double value = 0, divisor = 1;
-  for (const std::string& field : fields) {
-    double part = 0;
-    if (!absl::SimpleAtod(field, &part) || (divisor > 1 && !(part >= 0 && part <= 60))) return std::nullopt;
-    value += std::abs(part) / divisor, divisor *= 60;
-  }
-  if (fields.size() != 1 && fields.size() != 3) return std::nullopt;
-  return (text.starts_with('-') ? -value : value) * (fields.size() == 1 ? 1 : unit);
+// In degrees. A sexagesimal angle is in `unit`, unless it is marked as degrees.
+std::optional<double> ParseAngle(std::string_view text, double unit) {
+  const std::optional<double> parts = ParseSexagesimal(text);
+  if (!parts) return ParseNumber(text);
+  return nightjar::Split(text, "dD*°º").size() > 1 ? *parts : *parts * unit;
 }
 
 std::string InWords(const v1::Target& target) {
-  return fmt::format("{:<11} {}: S/N {} of {:g}. {}", "target", target.name(),
+  return fmt::format("{}: S/N {} of {:g}. {}", target.name(),
                      target.has_snr() ? fmt::format("{:.1f}", target.snr()) : "unknown", target.goal(),
                      target.forecast().message());
 }
@@ -35,7 +33,8 @@ std::string InWords(const v1::Target& target) {
 
 std::vector<Option> TargetFlags::Options() {
   return {
-      {"--target", "RA,DEC", "Marks a target, in degrees or as HH:MM:SS,DD:MM:SS.", &sky},
+      {"--target", "RA,DEC", "Marks a target, in degrees or as 10:00:28,+02:12:21 or 10h00m28s,+02d12m21s.",
+       &sky},
       {"--target-pixel", "X,Y", "Marks a target by its zero-based pixel in the first frame.", &pixel},
       {.name = "--goal",
        .value = "SNR",
@@ -44,19 +43,19 @@ std::vector<Option> TargetFlags::Options() {
        .range = {{1, 1e6}}},
       {"--until-goal", "",
        "Ends when the observation's targets have reached their goals; with exit code 1 when more frames have "
-       "stopped helping, or it was finished first.",
+       "stopped helping, or when it is finished or removed or the command is stopped first.",
        &until_goal}};
 }
 
 absl::StatusOr<std::vector<v1::MarkTargetRequest>> TargetFlags::Requests() const {
   std::vector<v1::MarkTargetRequest> requests;
   const auto add = [&](const std::string& name) -> v1::MarkTargetRequest& {
-    requests.emplace_back().set_name(name);
+    requests.emplace_back().set_name(ToUtf8(name));
     requests.back().set_goal(goal);
     return requests.back();
   };
   if (!sky.empty()) {
-    const std::vector<std::string> fields = Fields(sky, ", ");
+    const std::vector<std::string_view> fields = Coordinates(sky);
     const auto ra = fields.size() == 2 ? ParseAngle(fields[0], 15) : std::nullopt;
     const auto dec = fields.size() == 2 ? ParseAngle(fields[1], 1) : std::nullopt;
     if (!ra || !dec)
@@ -65,13 +64,14 @@ absl::StatusOr<std::vector<v1::MarkTargetRequest>> TargetFlags::Requests() const
     place.set_ra(*ra), place.set_dec(*dec);
   }
   if (!pixel.empty()) {
-    const std::vector<std::string> fields = Fields(pixel, ", ");
-    double x = 0, y = 0;
-    if (fields.size() != 2 || !absl::SimpleAtod(fields[0], &x) || !absl::SimpleAtod(fields[1], &y)) {
+    const std::vector<std::string_view> fields = Coordinates(pixel);
+    const auto x = fields.size() == 2 ? ParseNumber(fields[0]) : std::nullopt;
+    const auto y = fields.size() == 2 ? ParseNumber(fields[1]) : std::nullopt;
+    if (!x || !y) {
       return UsageError("--target-pixel takes two numbers, such as 512.5,300, and not '{}'", pixel);
     }
     v1::StackPosition& place = *add(pixel).mutable_position();
-    place.set_x(x), place.set_y(y);
+    place.set_x(*x), place.set_y(*y);
   }
   return requests;
 }
@@ -79,6 +79,9 @@ absl::StatusOr<std::vector<v1::MarkTargetRequest>> TargetFlags::Requests() const
 absl::StatusOr<std::optional<int>> TargetPrinter::Show(const client::Client& client,
                                                        const v1::Observation& observation) {
   NIGHTJAR_ASSIGN_OR_RETURN(std::vector<v1::Target> targets, client.ListTargets(observation.id()));
+  if (awaits_goal_ && targets.empty())
+    PrintWarningOnce("no target is marked, so there is no goal yet; mark one with --target or on the page",
+                     observation.name());
   std::size_t reached = 0, stalled = 0;
   for (v1::Target& target : targets) {
     reached += target.forecast().outlook() == v1::OUTLOOK_REACHED;
@@ -87,7 +90,8 @@ absl::StatusOr<std::optional<int>> TargetPrinter::Show(const client::Client& cli
     if (target.growth_size() > 1) target.mutable_growth()->DeleteSubrange(0, target.growth_size() - 1);
     const std::string line =
         json_ ? JsonEvent("target", {&target}, {{"observation_id", observation.id()}}) : InWords(target);
-    if (std::exchange(printed_[{observation.id(), target.name()}], line) != line) PrintLine(line);
+    if (std::exchange(printed_[{observation.id(), target.name()}], line) == line) continue;
+    json_ ? PrintLine(line) : PrintRow("target", line);
   }
   if (!targets.empty() && reached == targets.size()) return kSuccess;
   const bool hopeless = stalled > 0 && reached + stalled == targets.size();

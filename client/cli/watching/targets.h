@@ -25,14 +25,14 @@ struct TargetFlags {
 // Prints each target's forecast when it has changed.
 class TargetPrinter {
  public:
-  explicit TargetPrinter(bool json) : json_(json) {}
+  TargetPrinter(bool json, bool awaits_goal) : json_(json), awaits_goal_(awaits_goal) {}
 
   // Gives an exit code once there is nothing to wait for: kSuccess when every target has reached its goal,
   // and kFailure when one has not and more frames will not help or will not come.
   absl::StatusOr<std::optional<int>> Show(const client::Client& client, const v1::Observation& observation);
 
  private:
-  const bool json_;
+  const bool json_, awaits_goal_;
   std::map<std::pair<std::string, std::string>, std::string> printed_;  // by observation and target
 };
 

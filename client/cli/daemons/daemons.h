@@ -11,6 +11,9 @@ namespace nightjar::cli {
 
 using Daemons = std::vector<client::ClientOptions>;
 
+// Clients may give one id to observations on several daemons, but these are not opened in the same instant.
+bool IsSameObservation(const v1::Observation& a, const v1::Observation& b);
+
 // Calls `work` with each daemon's index, each on a thread of its own, and waits for all.
 void OnEachDaemon(const Daemons& daemons, const std::function<void(std::size_t)>& work);
 
@@ -33,8 +36,9 @@ absl::StatusOr<Listing<v1::Observation>> ListObservations(const Daemons& daemons
                                                           const v1::ListObservationsRequest& request = {});
 absl::StatusOr<Listing<v1::Master>> ListMasters(const Daemons& daemons);
 
-// The observation with this id, or else the newest with this name or target. Empty text is the newest of
-// all. It warns when another daemon has a namesake from the same detector.
+// The observation with this id, or else the newest with this name or target, which empty text always matches.
+// One in another workspace is somebody else's work, and is chosen only if the shared workspace has no match.
+// It warns when another daemon has a namesake from the same detector.
 absl::StatusOr<Located<v1::Observation>> FindObservation(const Listing<v1::Observation>& observations,
                                                          const std::string& text);
 absl::StatusOr<Located<v1::Observation>> FindObservation(const Daemons& daemons, const std::string& text);

@@ -1,7 +1,8 @@
-#include "client/cli/camera/daemons.h"
+#include "client/cli/daemons/daemons.h"
 
 #include <algorithm>
 #include <future>
+#include <map>
 
 #include "client/cli/output/console.h"
 #include "pipeline/base/status.h"
@@ -29,6 +30,22 @@ absl::StatusOr<Listing<T>> Gather(const Daemons& daemons, Ask ask) {
   return listing;
 }
 
+// A daemon that was given under two addresses has listed everything twice.
+void DropRepeats(std::vector<Located<v1::Observation>>& observations) {
+  std::vector<Located<v1::Observation>> distinct;
+  std::multimap<std::string, std::size_t> places;  // in `distinct`, by id
+  for (Located<v1::Observation>& one : observations) {
+    const auto [first, last] = places.equal_range(one.item.id());
+    const auto is_same = [&](const auto& place) {
+      return IsSameObservation(distinct[place.second].item, one.item);
+    };
+    if (std::any_of(first, last, is_same)) continue;
+    places.emplace(one.item.id(), distinct.size());
+    distinct.push_back(std::move(one));
+  }
+  observations = std::move(distinct);
+}
+
 void WarnOfNamesakes(const Listing<v1::Observation>& observations, const Located<v1::Observation>& chosen) {
   for (const auto& [daemon, other] : observations.found) {
     if (daemon == chosen.daemon || other.detector() != chosen.item.detector() ||
@@ -42,6 +59,11 @@ void WarnOfNamesakes(const Listing<v1::Observation>& observations, const Located
 
 }  // namespace
 
+bool IsSameObservation(const v1::Observation& a, const v1::Observation& b) {
+  return a.id() == b.id() && a.opened().seconds() == b.opened().seconds() &&
+         a.opened().nanos() == b.opened().nanos();
+}
+
 void OnEachDaemon(const Daemons& daemons, const std::function<void(std::size_t)>& work) {
   std::vector<std::future<void>> running;
   for (std::size_t i = 0; i < daemons.size(); ++i) running.push_back(std::async(std::launch::async, work, i));
@@ -52,6 +74,7 @@ absl::StatusOr<Listing<v1::Observation>> ListObservations(const Daemons& daemons
                                                           const v1::ListObservationsRequest& request) {
   const auto ask = [&](const client::Client& client) { return client.ListObservations(request); };
   NIGHTJAR_ASSIGN_OR_RETURN(Listing<v1::Observation> listing, Gather<v1::Observation>(daemons, ask));
+  DropRepeats(listing.found);
   if (listing.narrowed) {
     // One that has had no frame may have no detector yet.
     std::erase_if(listing.found, [&](const auto& one) {
@@ -80,7 +103,8 @@ absl::StatusOr<Located<v1::Observation>> FindObservation(const Listing<v1::Obser
     if (one.item.id() == text && std::exchange(by_id, &one))
       return BadInput("several daemons have an observation '{}'; say whose with --detector", text);
     if (observations.narrowed && one.item.detector().empty()) continue;
-    if (text.empty() || one.item.name() == text || one.item.target() == text) by_name = &one;
+    if (!text.empty() && one.item.name() != text && one.item.target() != text) continue;
+    if (!by_name || one.item.workspace().empty() || !by_name->item.workspace().empty()) by_name = &one;
   }
   if (!by_id && !observations.complete && !observations.narrowed) {
     return absl::UnavailableError(

@@ -22,7 +22,7 @@ struct Split {
   Json ToJson() const;
 };
 
-// A `server` is a daemon's address.
+// A `server` is a daemon's address. Two that have the same observation count as one daemon.
 class DetectorTable {
  public:
   // Adds or replaces it. One that has no detector yet is passed over.

@@ -1,15 +1,15 @@
-#include "client/cli/camera/detector_table.h"
+#include "client/cli/daemons/detector_table.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/str_join.h"
-#include "client/cli/output/console.h"
+#include "client/cli/daemons/daemons.h"
 #include "client/cli/output/lines.h"
+#include "client/cli/output/table.h"
 
 namespace nightjar::cli {
 namespace {
@@ -23,6 +23,19 @@ const v1::Observation* Latest(const std::map<std::string, v1::Observation>& obse
     if (!latest || time(one) > time(*latest)) latest = &one;
   }
   return latest;
+}
+
+// Whether `server` is another address of a daemon that comes before it.
+bool IsAlias(const std::map<std::string, std::map<std::string, v1::Observation>>& servers,
+             const std::string& server) {
+  const auto own = servers.find(server);
+  for (auto earlier = servers.begin(); earlier != own; ++earlier) {
+    for (const auto& [id, observation] : own->second) {
+      const auto other = earlier->second.find(id);
+      if (other != earlier->second.end() && IsSameObservation(other->second, observation)) return true;
+    }
+  }
+  return false;
 }
 
 std::string Label(const std::string& detector, const std::string& workspace) {
@@ -83,7 +96,8 @@ std::optional<Split> DetectorTable::SplitOf(const std::string& detector, const s
   const auto is_open = [](const auto& one) { return one.second.state() != v1::OBSERVATION_STATE_FINISHED; };
   Split split{detector, workspace};
   for (const auto& [server, observations] : row->second) {
-    if (std::any_of(observations.begin(), observations.end(), is_open)) split.servers.push_back(server);
+    if (std::any_of(observations.begin(), observations.end(), is_open) && !IsAlias(row->second, server))
+      split.servers.push_back(server);
   }
   if (split.servers.size() < 2) return std::nullopt;
   return split;
@@ -100,10 +114,11 @@ std::vector<Split> DetectorTable::Splits() const {
 
 void DetectorTable::Print() const {
   if (rows_.empty()) return;
-  std::vector<std::array<std::string, 5>> lines = {{"DETECTOR", "DAEMON", "STATE", "OBSERVATION", "STACK"}};
+  std::vector<TableRow> lines = {{"DETECTOR", "DAEMON", "STATE", "OBSERVATION", "STACK"}};
   for (const auto& [key, servers] : rows_) {
     const bool split = SplitOf(key.detector, key.workspace).has_value();
     for (const auto& [server, observations] : servers) {
+      if (IsAlias(servers, server)) continue;
       const v1::Observation* latest = Latest(observations);
       lines.push_back({Label(key.detector, key.workspace), server, "-", "-", "-"});
       if (!latest) continue;
@@ -112,21 +127,14 @@ void DetectorTable::Print() const {
       lines.back()[4] = StackInWords(latest->stack());
     }
   }
-  std::array<std::size_t, 4> widths = {};
-  for (const auto& cells : lines) {
-    for (std::size_t i = 0; i < widths.size(); ++i) widths[i] = std::max(widths[i], cells[i].size());
-  }
-  for (const auto& cells : lines) {
-    std::string line;
-    for (std::size_t i = 0; i < widths.size(); ++i) line += fmt::format("{:<{}}  ", cells[i], widths[i]);
-    PrintLine(line + cells.back());
-  }
+  PrintTable(lines);
 }
 
 Json DetectorTable::ToJson() const {
   Json rows = Json::array();
   for (const auto& [key, servers] : rows_) {
     for (const auto& [server, observations] : servers) {
+      if (IsAlias(servers, server)) continue;
       const v1::Observation* latest = Latest(observations);
       rows.push_back({{"detector", key.detector},
                       {"workspace", key.workspace},

@@ -1,4 +1,4 @@
-#include "client/cli/camera/camera_view.h"
+#include "client/cli/daemons/camera_view.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -6,6 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "client/cli/output/console.h"
 #include "client/cli/output/lines.h"
+#include "client/cli/output/table.h"
 #include "pipeline/base/status.h"
 
 namespace nightjar::cli {
@@ -44,8 +45,8 @@ void CameraView::OnCaughtUp(std::size_t daemon) {
     if (!back.observations.contains(id)) table_.Forget(back.address, id);
   }
   if (back.state == State::kDown) {
-    PrintLine(json_ ? JsonEvent("up", {}, {{"server", back.address}})
-                    : fmt::format("{:<11} {} is back", "up", back.address));
+    json_ ? PrintLine(JsonEvent("up", {}, {{"server", back.address}}))
+          : PrintRow("up", back.address + " is back");
   }
   Enter(back, State::kUp);
 }
@@ -64,8 +65,7 @@ void CameraView::OnDown(std::size_t daemon, const absl::Status& cause) {
   } else {
     const std::string with =
         fmt::format(", with {} ({})", Counted(detectors.size(), "detector"), absl::StrJoin(detectors, ", "));
-    PrintLine(fmt::format("{:<11} {}{}: {}", "DOWN", gone.address, detectors.empty() ? "" : with,
-                          MessageOf(cause)));
+    PrintRow("DOWN", fmt::format("{}{}: {}", gone.address, detectors.empty() ? "" : with, MessageOf(cause)));
   }
   Enter(gone, State::kDown);
 }

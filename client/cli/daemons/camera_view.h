@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "client/cli/camera/daemons.h"
-#include "client/cli/camera/detector_table.h"
+#include "client/cli/daemons/daemons.h"
+#include "client/cli/daemons/detector_table.h"
 
 namespace nightjar::cli {
 

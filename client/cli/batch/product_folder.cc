@@ -1,0 +1,121 @@
+#include "client/cli/batch/product_folder.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <nlohmann/json.hpp>
+
+#include "client/cli/command.h"
+#include "client/cli/output/json.h"
+#include "pipeline/fits/bytes.h"
+#include "pipeline/fits/disk.h"
+
+namespace nightjar::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Within each folder of products, since that may be a link to another disk.
+constexpr char kStagingFolder[] = ".nightjar-new";
+
+bool IsFullSuccess(const Report& batch) {
+  const auto failed = [](const Report::Frame& frame) {
+    return frame.result.status() == v1::FRAME_STATUS_FAILED;
+  };
+  const auto empty = [](const Report::Stack& stack) { return stack.file.empty(); };
+  return !batch.stacks.empty() && std::none_of(batch.stacks.begin(), batch.stacks.end(), empty) &&
+         std::none_of(batch.frames.begin(), batch.frames.end(), failed);
+}
+
+// Null when `object` lacks it, or is no object.
+const Json& MemberOf(const Json& object, const char* key) {
+  static const Json absent;
+  return object.contains(key) ? object[key] : absent;
+}
+
+// Empty unless it is text.
+fs::path PathIn(const Json& value) {
+  return value.is_string() ? value.get<std::string>() : "";
+}
+
+}  // namespace
+
+ProductFolder::~ProductFolder() {
+  if (staging_) DropStaged();
+}
+
+absl::Status ProductFolder::Check(bool overwrite) const {
+  std::error_code error;
+  fs::path nearest = root_;
+  while (!fs::exists(nearest, error) && nearest.has_relative_path()) nearest = nearest.parent_path();
+  if (!fs::is_directory(nearest, error)) return UsageError("--out: {} is not a folder", nearest.string());
+  if (access(nearest.c_str(), W_OK | X_OK) != 0)
+    return UsageError("--out: {}: {}", nearest.string(), std::strerror(errno));
+  if (overwrite) return absl::OkStatus();
+
+  for (const fs::path& folder : {stacks(), reduced()}) {
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
+      if (IsFitsName(entry.path())) return OverwriteRefused(entry.path());
+    }
+  }
+  return fs::exists(report(), error) ? OverwriteRefused(report()) : absl::OkStatus();
+}
+
+void ProductFolder::BeginStaging(bool with_reduced) {
+  staging_ = true;
+  DropStaged();
+  fs::create_directories(stacks() / kStagingFolder);
+  if (with_reduced) fs::create_directories(reduced() / kStagingFolder);
+}
+
+fs::path ProductFolder::Staged(const fs::path& product) {
+  return product.parent_path() / kStagingFolder / product.filename();
+}
+
+absl::Status ProductFolder::Publish(Report& batch) const {
+  std::set<fs::path> fresh;
+  for (const Report::Stack& stack : batch.stacks) fresh.insert(stack.file);
+  for (const Report::Frame& frame : batch.frames) fresh.insert(frame.reduced);
+  fresh.erase(fs::path());
+  const std::set<fs::path> earlier = EarlierProducts();
+  const bool succeeded = IsFullSuccess(batch);
+
+  // Should this fail half way, no report is better than one that is false.
+  fs::remove(report());
+  for (const fs::path& product : earlier) {
+    if (fresh.contains(product)) continue;
+    if (succeeded) {
+      fs::remove(product);
+    } else {
+      batch.kept.push_back(product);
+    }
+  }
+  for (const fs::path& product : fresh) fs::rename(Staged(product), product);
+  return WriteFile(report(), AsBytes(ReportJson(batch, 2) + "\n"), {.overwrite = true});
+}
+
+std::set<fs::path> ProductFolder::EarlierProducts() const {
+  const Json last = Json::parse(ReadTextFile(report()).value_or(""), nullptr, /*allow_exceptions=*/false);
+  std::set<fs::path> products;
+  // Only the names count, since the folder may have been moved.
+  const auto add = [&](const fs::path& folder, const fs::path& named) {
+    std::error_code ignored;
+    if (IsFitsName(named) && fs::is_regular_file(folder / named.filename(), ignored))
+      products.insert(folder / named.filename());
+  };
+  for (const Json& stack : MemberOf(last, "stacks")) add(stacks(), PathIn(MemberOf(stack, "file")));
+  for (const Json& frame : MemberOf(last, "frames")) add(reduced(), PathIn(MemberOf(frame, "reduced")));
+  for (const Json& kept : MemberOf(last, "kept")) {
+    const fs::path named = PathIn(kept);
+    add(named.parent_path().filename() == stacks().filename() ? stacks() : reduced(), named);
+  }
+  return products;
+}
+
+void ProductFolder::DropStaged() const {
+  std::error_code ignored;
+  for (const fs::path& folder : {stacks(), reduced()}) fs::remove_all(folder / kStagingFolder, ignored);
+}
+
+}  // namespace nightjar::cli
