@@ -65,7 +65,10 @@ std::string FishCompletion(const std::vector<Command>& commands) {
 
 std::string CompletionScript(const std::vector<Command>& commands, const std::string& shell) {
   if (shell == "fish") return FishCompletion(commands);
-  return (shell == "zsh" ? "autoload -U +X bashcompinit && bashcompinit\n" : "") + BashCompletion(commands);
+  constexpr char kForZsh[] =
+      "(( $+functions[compdef] )) || { autoload -Uz compinit && compinit }\n"
+      "autoload -U +X bashcompinit && bashcompinit\n";
+  return (shell == "zsh" ? kForZsh : "") + BashCompletion(commands);
 }
 
 }  // namespace nightjar::cli

@@ -28,7 +28,8 @@ def test_the_command_presents_its_credentials(guarded, ccd_night, tmp_path):
     (tmp_path / "token").write_text(TOKEN + "\n")
     report = reduce(tmp_path / "out", ccd_night.folder, *flags, "--token-file", tmp_path / "token")
     assert report["stacks"][0]["frames"] == 5
-    assert "healthy" in run("status", *flags, env=os.environ | {"NIGHTJAR_TOKEN": TOKEN}).stdout
+    status = run("status", *flags, env=os.environ | {"NIGHTJAR_TOKEN": TOKEN}).stdout
+    assert "healthy" in status and f"https://{daemon.http}/" in status
     assert "needs a token" in run("submit", ccd_night.folder, *flags, expect=1).stderr
     assert "go together" in run("status", *flags[:-2], expect=2).stderr
 

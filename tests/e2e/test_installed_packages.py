@@ -2,22 +2,14 @@
 
 import os
 import shutil
-import subprocess
 import sys
 
 import pytest
 
-from programs import BIN, ROOT, TIMEOUT
+from programs import BIN, ROOT, call
 from stacks import assert_same_pixels, assert_true_stars
 
 EXAMPLES = ROOT / "client" / "examples"
-
-
-def call(*command, **options):
-    result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True,
-                            timeout=5 * TIMEOUT, **options)
-    assert result.returncode == 0, result.stdout
-    return result.stdout
 
 
 def pip(*arguments):

@@ -2,6 +2,7 @@
 
 import io
 import os
+import subprocess
 import urllib.error
 
 import numpy as np
@@ -143,3 +144,29 @@ def test_watch_keeps_the_stack_in_ds9(daemon, observation, tmp_path):
     daemon.run("finish", observation)
     daemon.run("watch", observation, "--ds9", "--until-finished", env=environment)
     assert (tmp_path / "shown").read_bytes() == fetch(daemon, f"/download/stack?observation={observation}")
+
+
+def test_ds9_is_awaited_and_its_regions_follow_a_stack_that_grows(daemon, field, tmp_path):
+    log = tmp_path / "calls"
+    (tmp_path / "xpaset").write_text(f"""#!/bin/sh
+        [ -e {log} ] || {{ touch {log}; exit 1; }}
+        [ "$2" = regions ] && cat >> {log}
+        echo "$*" >> {log}
+    """)
+    (tmp_path / "xpaget").write_text("""#!/bin/sh
+        case "$*" in *pan\\ physical) echo 10 20 ;; *-system\\ physical) echo "circle(1,2,3)" ;; esac
+    """)
+    for name in ("xpaset", "xpaget"):
+        (tmp_path / name).chmod(0o755)
+    daemon.run("submit", field.science[0])
+    watch = subprocess.Popen([programs.BIN / "nightjar", "watch", "--ds9", "--server", daemon.address],
+                             env={**os.environ, "PATH": f"{tmp_path}:{os.environ['PATH']}"})
+    try:
+        programs.wait_until(lambda: log.exists() and "ds9 fits" in log.read_text(), "the first stack")
+        assert "circle" not in log.read_text()
+        daemon.run("submit", *field.science[1:9])
+        programs.wait_until(lambda: "pan to 10 20 physical" in log.read_text(), "the view to be restored")
+    finally:
+        watch.kill()
+        watch.wait()
+    assert "ds9 fits\n-p ds9 regions delete all\ncircle(1,2,3)\n" in log.read_text()

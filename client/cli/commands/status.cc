@@ -29,10 +29,20 @@ std::string Headline(const std::string& address, const v1::GetStatusResponse& st
                      absl::FormatDuration(absl::Seconds(std::round(status.uptime_seconds()))));
 }
 
-void PrintDaemon(const std::string& address, const v1::GetStatusResponse& status) {
-  PrintRow("daemon", Headline(address, status) + ", " + Counted(status.watchers(), "watcher"));
+// TLS covers both of a daemon's ports. One that listens on every address is reached by the name that we used.
+std::string PageAddress(const client::ClientOptions& server, std::string http) {
+  const bool everywhere = http.starts_with("0.0.0.0:") || http.starts_with("[::]:");
+  if (everywhere && !server.address.starts_with("unix:"))
+    http.replace(0, http.rfind(':'), server.address.substr(0, server.address.rfind(':')));
+  const client::Credentials& given = server.credentials;
+  const bool tls = given.tls || !(given.authority + given.certificate + given.key).empty();
+  return fmt::format("{}://{}/", tls ? "https" : "http", http);
+}
+
+void PrintDaemon(const client::ClientOptions& server, const v1::GetStatusResponse& status) {
+  PrintRow("daemon", Headline(server.address, status) + ", " + Counted(status.watchers(), "watcher"));
   for (const std::string& problem : status.problems()) PrintRow("problem", problem);
-  if (!status.http_address().empty()) PrintRow("page", "http://" + status.http_address() + "/");
+  if (!status.http_address().empty()) PrintRow("page", PageAddress(server, status.http_address()));
   for (const v1::DeviceStatus& device : status.devices()) {
     PrintRow("device", fmt::format("{} ({}), {} of {} in use, {} queued", device.name(), device.description(),
                                    Size(device.memory_in_use()), Size(device.memory_total()),
@@ -83,7 +93,7 @@ absl::StatusOr<int> ShowDaemon(const client::ClientOptions& server, bool json) {
   if (json) {
     PrintLine(JsonText(JsonOf(answers)));
   } else {
-    PrintDaemon(server.address, answers.status);
+    PrintDaemon(server, answers.status);
     for (const v1::Master& master : answers.masters)
       PrintRow("master", master.name() + " [" + master.detector() + "]");
     for (const v1::Observation& observation : answers.observations) PrintObservation(observation, false);

@@ -1,4 +1,4 @@
-// Shows stacks in SAOImage DS9, through the program xpaset.
+// Shows stacks in SAOImage DS9, through the programs xpaset and xpaget.
 #pragma once
 
 #include <string>
@@ -16,8 +16,8 @@ struct Ds9Flags {
   std::vector<Option> Options();
 };
 
-// Fails when no DS9 answers. Later, a DS9 that has gone gets a warning, and the next stack when it is back.
-// The sink passes over products that are not stacks.
+// Fails when no DS9 answers within some seconds. Later, a DS9 that has gone gets a warning, and the next
+// stack when it is back. The sink passes over products that are not stacks.
 absl::StatusOr<client::ProductSink> ShowInDs9(const Ds9Flags& flags);
 
 }  // namespace nightjar::cli
