@@ -1,6 +1,7 @@
 #include "server/core/housekeeper.h"
 
 #include <algorithm>
+#include <set>
 
 #include "pipeline/base/status.h"
 #include "server/base/log.h"
@@ -11,6 +12,8 @@ namespace {
 // Seconds. A failed finishing counts as activity, so this also spaces the attempts.
 constexpr double kLeastQuiet = 1;
 constexpr double kQuietWithoutFrames = 86400;
+// A batch whose observations have all been finished for this many times the grace is taken to be abandoned.
+constexpr double kGracesOfBatch = 60;
 
 void Report(const absl::Status& status, std::string_view work, const LogFields& fields = {}) {
   if (!status.ok() && !absl::IsCancelled(status))
@@ -60,11 +63,15 @@ void Housekeeper::ApplyRetention() {
       retention_.seconds > 0 ? now - absl::Seconds(retention_.seconds) : absl::InfinitePast();
 
   std::multimap<absl::Time, std::shared_ptr<HostedObservation>> finished;
+  std::set<std::string> workspaces_in_use;
   bool any_in_grace = false;
   for (const auto& observation : catalog_.Observations()) {
     const Ledger& ledger = observation->ledger();
+    const double quiet = ledger.QuietSeconds();
+    if (!ledger.finished() || quiet < kGracesOfBatch * retention_.grace_seconds)
+      workspaces_in_use.insert(ledger.record().workspace);
     if (!ledger.finished()) continue;
-    if (ledger.QuietSeconds() < retention_.grace_seconds) {
+    if (quiet < retention_.grace_seconds) {
       any_in_grace = true;
     } else {
       finished.emplace(ledger.record().updated, observation);
@@ -73,10 +80,13 @@ void Housekeeper::ApplyRetention() {
   const Storage& storage = *context_.storage;
   for (const auto& [updated, observation] : finished) {
     if (stopping_ || (updated >= oldest && !IsTooLarge(storage.spool_bytes()))) break;
-    // A batch passes, and must not cost the instruments their nights.
-    if (updated >= oldest && !IsTooLarge(storage.spool_bytes_without_batches())) {
+    if (updated >= oldest) {
+      // A batch passes: it must neither cost the instruments their nights, nor lose a part of itself.
       const auto latest = observation->ledger().FindFrame("");
-      if (!latest.ok() || !(*latest)->of_batch) continue;
+      const bool goes = latest.ok() && (*latest)->of_batch
+                            ? !workspaces_in_use.contains((*latest)->record.workspace)
+                            : IsTooLarge(storage.spool_bytes_without_batches());
+      if (!goes) continue;
     }
     Report(catalog_.RemoveIfFinished(observation->id()), "retention", {.observation = observation->id()});
   }

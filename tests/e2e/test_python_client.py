@@ -168,6 +168,16 @@ def test_a_ccddata_that_was_read_keeps_its_wcs_and_mask(night, daemon):
     assert (flags[0] & ~flags[1]).astype(bool).mean() > 0.95
 
 
+def test_a_masked_pixel_leaves_saturation_as_it_was(daemon):
+    pixels = np.ma.masked_array(np.random.default_rng(1).poisson(500, (64, 64)).astype("u2"))
+    pixels[20:25, 20:25], pixels[50, 50] = 65535, np.ma.masked
+    with nightjar.Client(daemon.address) as client:
+        answer = client.submit(pixels, {"IMAGETYP": "object", "EXPTIME": 10}).result()
+        flags = planes(client.finish(answer.observation_id, reduced_frames=True).reduced[0].data)["DQ"]
+    saturated, undefined = 16, 1
+    assert (flags[20:25, 20:25] & saturated).all() and flags[50, 50] & undefined
+
+
 def test_a_callback_may_wait_on_the_client(night, daemon, caplog):
     stacked = []
 

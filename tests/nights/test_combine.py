@@ -121,14 +121,13 @@ def test_faults_name_their_file(folder, tmp_path):
     assert not out.exists()
 
 
-def test_a_wildcard_does_not_bring_in_the_earlier_result(tmp_path):
+def test_the_earlier_result_is_an_input_only_when_it_is_named(tmp_path):
     for k, exposure in enumerate([10, 20, 60]):
         fits.writeto(tmp_path / f"{k}.fits", np.full((2, 2), k, "f4"), fits.Header({"EXPTIME": exposure}))
     out = tmp_path / "master.fits"
-    for method, exposure, word in [("sum", 90, "total"), ("mean", 30, "mean")]:
-        rerun = out.exists()
-        result = run("combine", *sorted(tmp_path.glob("*.fits")), "--out", out, "--overwrite",
-                     "--method", method)
-        assert ("master.fits is passed over" in result.stderr) == rerun
+    for method, exposure, word in [("mean", 30, "mean"), ("sum", 90, "total")]:
+        run("combine", tmp_path, "--out", out, "--overwrite", "--method", method)
         header = fits.getheader(out)
         assert (header["NCOMBINE"], header["EXPTIME"]) == (3, exposure) and word in header.comments["EXPTIME"]
+    result = run("combine", out, tmp_path / "2.fits", "--out", out, "--overwrite", "--method", "sum")
+    assert "both an input and --out" in result.stderr and (fits.getdata(out) == 3 + 2).all()

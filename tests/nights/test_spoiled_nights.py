@@ -79,6 +79,15 @@ def test_a_copy_is_stacked_once_however_it_is_packed(ccd_night, tmp_path):
     assert sum("a copy of" in frame["reason"] for frame in report["frames"]) == 3
 
 
+def test_a_copy_with_a_corrected_header_is_pointed_out(ccd_night, tmp_path):
+    for name in "a.fits", "b.fits", "c.fits":
+        shutil.copy(ccd_night.science[0], tmp_path / name)
+    fits.setval(tmp_path / "c.fits", "EXPTIME", value=123)
+    reasons = [frame["reason"] for frame in reduce(tmp_path / "out", tmp_path)["frames"]]
+    assert ["a copy of" in reason for reason in reasons] == [False, True, True]
+    assert ["another exposure or WCS" in reason for reason in reasons] == [False, False, True]
+
+
 def test_copies_are_told_from_other_exposures_of_the_same_start(ccd_night, tmp_path):
     header = fits.getheader(ccd_night.calibrations[0])
     for name, path in zip("abc", [ccd_night.calibrations[k] for k in (0, 1, 1)]):

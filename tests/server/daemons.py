@@ -1,6 +1,7 @@
 """What the daemon's tests need beyond programs.py."""
 
 import contextlib
+import glob
 import http.client
 import subprocess
 
@@ -32,7 +33,9 @@ def homes(daemon):
 
 
 def spool_files(daemon):
-    return sorted(daemon.data_dir.glob("spool/*/*"))
+    # Path.glob would raise when the daemon removes a folder under it.
+    names = glob.glob("spool/*/*", root_dir=daemon.data_dir, include_hidden=True)
+    return sorted(daemon.data_dir / name for name in names)
 
 
 def await_housekeeping(daemon):

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from astropy.io import fits
 
+from daemons import spool_files
 from programs import BIN, ROOT, wait_until
 from wire import Wire, code_of, file_frame, gather, name_of, planes, same_planes, star_frame
 
@@ -170,7 +171,7 @@ def test_a_workspace_is_apart_and_leaves_nothing_when_deleted(daemon, night):
     until(events, lambda kind, _: kind == "caught_up")
     wire.call("DeleteWorkspace", workspace="batch")
     assert until(events, lambda kind, _: kind == "removed_observation_id")[-1][1] == batch
-    wait_until(lambda: len(list(daemon.data_dir.glob("spool/*/*"))) == 2, "the frames to be unlinked")
+    wait_until(lambda: len(spool_files(daemon)) == 2, "the frames to be unlinked")
     assert not list(daemon.data_dir.glob("stacks/*"))
     assert code_of(lambda: wire.call("DeleteWorkspace")) == "INVALID_ARGUMENT"
     daemon.kill()

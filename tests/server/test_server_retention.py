@@ -32,13 +32,14 @@ def finished(wire, frames, **options):
     return observation
 
 
-def test_a_batch_pushes_out_batches_alone(start_daemon):
+def test_a_batch_pushes_out_nothing_and_stays_whole_until_it_is_abandoned(start_daemon):
     daemon = start_daemon("--keep-gb", 3.5 * FRAME_GB, "--grace-seconds", 0)
     wire = Wire(daemon)
     night = finished(wire, map(star_frame, range(3)))
     batch = wire.submit((star_frame(n, deferred=True) for n in range(5)), workspace="batch")
+    finished(wire, [star_frame(5, cards=["FILTER  = 'V'"], deferred=True)], workspace="batch")
     await_housekeeping(daemon)
-    assert len(spool_files(daemon)) == 8
+    assert len(spool_files(daemon)) == 9
     wire.finish(batch[0].result.observation_id)
     wait_until(lambda: len(spool_files(daemon)) == 3, "the abandoned batch to go")
     assert [o.id for o in wire.observations()] == [night]

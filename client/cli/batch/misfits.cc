@@ -65,6 +65,18 @@ absl::StatusOr<XXH64_hash_t> HashOfPixels(const std::string& path) {
   return hash;
 }
 
+std::string CopyReason(const InputFile& copy, const InputFile& original) {
+  const FrameInfo &ours = copy.frames[0], &theirs = original.frames[0];
+  const auto corner = [](const FrameInfo& frame) {
+    const SkyPosition place = frame.wcs ? frame.wcs->ToSky({0, 0}) : SkyPosition{};
+    return std::pair(place.ra, place.dec);
+  };
+  const bool agree = ours.exposure == theirs.exposure && corner(ours) == corner(theirs);
+  return fmt::format(
+      "it is a copy of {}{}", original.path,
+      agree ? "" : ", but with another exposure or WCS: if this one is right, leave that one out");
+}
+
 // Pixels are read only where the headers tell of the same exposure.
 void FindCopies(const std::vector<InputFile>& files, Misfits& misfits) {
   using Exposure = std::tuple<Shape, FrameType, absl::Time, std::string, std::string>;
@@ -84,8 +96,7 @@ void FindCopies(const std::vector<InputFile>& files, Misfits& misfits) {
       const absl::StatusOr<XXH64_hash_t> hash = HashOfPixels(file->path);
       if (!hash.ok()) continue;  // it fails when it is sent
       const auto [original, is_new] = originals.try_emplace(*hash, file);
-      if (!is_new)
-        misfits[file->path] = {.is_copy = true, .reason = "it is a copy of " + original->second->path};
+      if (!is_new) misfits[file->path] = {.is_copy = true, .reason = CopyReason(*file, *original->second)};
     }
   }
 }

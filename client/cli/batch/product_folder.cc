@@ -83,6 +83,7 @@ absl::Status ProductFolder::Publish(Report& batch) const {
 
   // Should this fail half way, no report is better than one that is false.
   fs::remove(report());
+  for (const fs::path& product : fresh) fs::rename(Staged(product), product);
   for (const fs::path& product : earlier) {
     if (fresh.contains(product)) continue;
     if (succeeded) {
@@ -91,7 +92,6 @@ absl::Status ProductFolder::Publish(Report& batch) const {
       batch.kept.push_back(product);
     }
   }
-  for (const fs::path& product : fresh) fs::rename(Staged(product), product);
   return WriteFile(report(), AsBytes(ReportJson(batch, 2) + "\n"), {.overwrite = true});
 }
 

@@ -10,7 +10,6 @@
 #include "gpu/devices.h"
 #include "pipeline/fits/text.h"
 #include "pipeline/instrument/sole_image.h"
-#include "pipeline/products/header_builder.h"
 #include "pipeline/products/writer.h"
 
 namespace nightjar::cli {
@@ -45,12 +44,6 @@ absl::StatusOr<CombineOptions> OptionsOf(const CombineFlags& flags) {
                         static_cast<float>(high)};
 }
 
-bool IsProduct(const std::string& path) {
-  const absl::StatusOr<SharedBytes> bytes = MapFile(path);
-  const absl::StatusOr<FitsFile> file = bytes.ok() ? ParseFits(*bytes) : bytes.status();
-  return file.ok() && file->hdus[0].header.Logical(kProductKeyword) == true;
-}
-
 // In the order given, repeats included, since lists of scales follow it.
 absl::StatusOr<std::vector<Input>> ReadInputs(const CombineFlags& flags) {
   std::vector<Input> inputs;
@@ -59,10 +52,11 @@ absl::StatusOr<std::vector<Input>> ReadInputs(const CombineFlags& flags) {
     if (!found.problems.empty()) return absl::PermissionDeniedError(found.problems[0]);
     if (found.files.empty()) return UsageError("no FITS files in {}", given);
     for (const std::string& path : found.files) {
-      // A folder or a wildcard that is combined again leads to the earlier result.
-      if (CanonicalPath(path) == CanonicalPath(flags.out) && (path != given || IsProduct(path))) {
-        PrintNote(path + " is passed over: the result replaces it");
-        continue;
+      if (CanonicalPath(path) == CanonicalPath(flags.out)) {
+        // A folder that is combined again holds the earlier result. One that is named may be a running sum.
+        if (path != given) continue;
+        PrintNote("warning: " + path +
+                  " is both an input and --out; if a wildcard named it, it counts twice");
       }
       NIGHTJAR_ASSIGN_OR_RETURN(SharedBytes bytes, MapFile(path));
       auto contents = ReadSoleImage(std::move(bytes));

@@ -103,7 +103,13 @@ def _pixels(array: Any, mask: Any, cards: list[bytes]) -> tuple[frame_pb2.RawPix
     if not isinstance(array, np.ndarray) or array.ndim not in (2, 3):
         raise ValueError("a frame is an array of rows and columns, or a cube of them")
     undefined = np.logical_or(getattr(array, "mask", False), False if mask is None else mask)
-    array = np.where(undefined, np.nan, array) if undefined.any() else np.asarray(array)
+    array = np.asarray(array)
+    if undefined.any():
+        if array.dtype.kind in "iu":
+            # Floats have no ceiling of their own. Any other keyword for saturation comes before this one.
+            cards = [*cards, _card("SATURLEV", np.iinfo(array.dtype).max).encode()]
+        array = array.astype(np.promote_types(array.dtype, np.float32))
+        array[np.broadcast_to(undefined, array.shape)] = np.nan
     array = array.astype(_WIDER.get(array.dtype.name, array.dtype), copy=False)
     pixel_type = getattr(frame_pb2, f"PIXEL_TYPE_{array.dtype.name.upper()}", None)
     if pixel_type is None:

@@ -140,10 +140,10 @@ class Submitter:
             with self._changed:
                 lost, self._unsettled, self._call = self._unsettled, {}, None
                 self._failure = error if lost else None
+                for frame in lost.values():  # under the lock, so that flush() sees their callbacks
+                    if not frame.answer.done():
+                        frame.answer.set_exception(error)
                 self._changed.notify_all()
-            for frame in lost.values():
-                if not frame.answer.done():
-                    frame.answer.set_exception(error)
 
     def _run_stream(self, call: Call) -> None:
         stream = _Stream()
