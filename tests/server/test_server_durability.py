@@ -10,6 +10,7 @@ import signal
 import sqlite3
 import tarfile
 import threading
+import time
 import urllib.error
 from pathlib import Path
 
@@ -218,6 +219,7 @@ def test_a_clock_that_jumps_neither_ages_nor_finishes_anything(start_daemon, mon
     for number, (jump, days) in enumerate((("+400d", 400), ("-30d", -30)), start=2):
         (tmp_path / "next").write_text(jump)
         (tmp_path / "next").rename(clock)
+        time.sleep(2.2)  # Abseil's clock extrapolates, and asks the system only every 2.1 s
         await_housekeeping(daemon)
         assert [name_of(o, "state") for o in wire.observations()] == ["FINISHED", "OPEN"]
         [answer] = wire.submit([star_frame(number)])
