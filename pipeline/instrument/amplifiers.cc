@@ -178,13 +178,21 @@ absl::StatusOr<std::vector<AmplifierSections>> SectionsOf(const Fields& fields, 
   return std::vector{SectionReader(fields, image, frame.warnings).Read(joined)};
 }
 
-// For one coadd.
-std::optional<double> SaturationOf(std::optional<double> stated, const RawImage& image, int coadds) {
-  if (IsFloat(image.type) || image.bscale < 0) return stated;
+std::optional<double> CeilingOf(const RawImage& image, const Header& header) {
+  if (IsFloat(image.type)) {
+    const std::optional<double> stated = header.Number(kCeilingKeyword);
+    return stated > 0 ? stated : std::nullopt;
+  }
+  if (image.bscale < 0) return std::nullopt;
   const double largest = WithStoredType(
       image.type, []<class T>(T) { return static_cast<double>(std::numeric_limits<T>::max()); });
-  const double ceiling = (image.bzero + image.bscale * largest) / coadds;
-  return std::min(stated.value_or(ceiling), ceiling);
+  return image.bzero + image.bscale * largest;
+}
+
+// For one coadd.
+std::optional<double> SaturationOf(std::optional<double> stated, std::optional<double> ceiling, int coadds) {
+  if (!ceiling) return stated;
+  return std::min(stated.value_or(*ceiling), *ceiling / coadds);
 }
 
 void DropImpossible(std::string_view name, std::optional<double>& value, bool (*possible)(double),
@@ -272,7 +280,7 @@ absl::Status LayOutAmplifiers(std::span<const Fields> headers, RawFrame& frame) 
           .read_noise = sections.read_noise,
           .saturation =
               SaturationOf(sections.saturation ? sections.saturation : fields.Positive(Field::kSaturation),
-                           image, frame.info.coadds),
+                           CeilingOf(image, fields.header()), frame.info.coadds),
       });
     }
   }

@@ -11,6 +11,9 @@
 
 namespace nightjar {
 
+// On floats that stand for a readout of integers, so that some can be undefined: the integer type's ceiling.
+inline constexpr char kCeilingKeyword[] = "NJINTMAX";
+
 struct Profile;
 struct FieldRule;
 

@@ -42,6 +42,7 @@ bool HoldsFloatCalibration(const RawFrame& frame) {
 }
 
 void JudgeFloatCalibration(const Fields& fields, RawFrame& frame) {
+  if (fields.header().Has(kCeilingKeyword)) return;
   FrameInfo& info = frame.info;
   const float level = TypicalValue(frame.images[0]);
   if (info.type == FrameType::kFlat) {

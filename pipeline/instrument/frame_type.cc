@@ -260,7 +260,8 @@ bool IsMaster(const Fields& fields, const Clues& clues, PixelType pixels, FrameT
   // A camera dates its frames. Floats without a date, or in a folder of masters, were made afterwards.
   const bool dated = fields.First(Field::kDate) || fields.First(Field::kJulianDate);
   const bool found_as_raw = !named && clues.keyword.type == type && clues.exposure;
-  return IsFloat(pixels) && ((!dated && !found_as_raw) || clues.folder.master);
+  return IsFloat(pixels) && !header.Has(kCeilingKeyword) &&
+         ((!dated && !found_as_raw) || clues.folder.master);
 }
 
 }  // namespace

@@ -53,7 +53,8 @@ bool DescribesRawPixels(std::string_view keyword) {
          IsOneOf(
              keyword,
              "A_ORDER B_ORDER AP_ORDER BP_ORDER A_DMAX B_DMAX RADECSYS WCSDIM BUNIT ROWORDER EGAIN SATURATE "
-             "SATLEVEL PEDESTAL CBLACK CWHITE COVER ROVER");
+             "SATLEVEL SATURATION SATUR SAT_LEVL SATLEV SATURLEV NJINTMAX PEDESTAL CBLACK CWHITE COVER "
+             "ROVER");
 }
 
 // Gives a reserved keyword the type that the standard asks for. False when that cannot be done.

@@ -168,14 +168,27 @@ def test_a_ccddata_that_was_read_keeps_its_wcs_and_mask(night, daemon):
     assert (flags[0] & ~flags[1]).astype(bool).mean() > 0.95
 
 
-def test_a_masked_pixel_leaves_saturation_as_it_was(daemon):
+@pytest.mark.parametrize("cards", [{}, {"COADDS": 4}, {"SATURLEV": 30000, "COADDS": 4}, {"SATURATE": 100000}])
+def test_a_masked_pixel_leaves_saturation_as_it_was(daemon, cards):
     pixels = np.ma.masked_array(np.random.default_rng(1).poisson(500, (64, 64)).astype("u2"))
     pixels[20:25, 20:25], pixels[50, 50] = 65535, np.ma.masked
     with nightjar.Client(daemon.address) as client:
-        answer = client.submit(pixels, {"IMAGETYP": "object", "EXPTIME": 10}).result()
-        flags = planes(client.finish(answer.observation_id, reduced_frames=True).reduced[0].data)["DQ"]
-    saturated, undefined = 16, 1
+        answer = client.submit(pixels, {"IMAGETYP": "object", "EXPTIME": 10, **cards}).result()
+        reduced = client.finish(answer.observation_id, reduced_frames=True).reduced[0].data
+    flags, saturated, undefined = planes(reduced)["DQ"], 16, 1
     assert (flags[20:25, 20:25] & saturated).all() and flags[50, 50] & undefined
+    assert b"NJINTMAX" not in reduced and b"SATURLEV" not in reduced
+
+
+def test_a_masked_pixel_does_not_make_a_raw_bias_a_master(daemon):
+    with nightjar.Client(daemon.address) as client:
+        for level in 100, 102, 104:
+            bias = np.ma.masked_array(np.random.default_rng(level).poisson(level, (64, 64)).astype("u2"))
+            bias[5, 5] = np.ma.masked
+            client.submit(bias, type="bias").result()
+        pixels = np.random.default_rng(1).poisson(502, (64, 64)).astype("u2")
+        answer = client.submit(pixels, {"IMAGETYP": "object", "EXPTIME": 1}).result()
+    assert answer.result.quality.sky_level == pytest.approx(502 - 102, abs=1)
 
 
 def test_a_callback_may_wait_on_the_client(night, daemon, caplog):

@@ -47,6 +47,14 @@ def test_a_batch_pushes_out_nothing_and_stays_whole_until_it_is_abandoned(start_
     wait_until(lambda: len(spool_files(daemon)) == 1, "live frames to count in any workspace")
 
 
+def test_a_finished_batch_outlasts_the_grace(start_daemon):
+    daemon = start_daemon("--keep-gb", FRAME_GB / 2, "--grace-seconds", 1)
+    finished(Wire(daemon), [star_frame(0, deferred=True)], workspace="batch")
+    await_housekeeping(daemon)
+    await_housekeeping(daemon)
+    assert len(spool_files(daemon)) == 1
+
+
 @pytest.mark.parametrize("flag", [("--keep-gb", FRAME_GB / 2), ("--keep-days", 1e-6)])
 def test_a_stack_can_be_fetched_for_a_while_whatever_the_limits(start_daemon, flag):
     daemon = start_daemon(*flag)

@@ -83,9 +83,12 @@ absl::Status ProductFolder::Publish(Report& batch) const {
 
   // Should this fail half way, no report is better than one that is false.
   fs::remove(report());
+  // The file system says which are replaced, since it may take M31.fits for m31.fits.
+  std::set<fs::path> staged_again = earlier;
+  std::erase_if(staged_again, [](const fs::path& product) { return !fs::exists(Staged(product)); });
   for (const fs::path& product : fresh) fs::rename(Staged(product), product);
   for (const fs::path& product : earlier) {
-    if (fresh.contains(product)) continue;
+    if (staged_again.contains(product) && !fs::exists(Staged(product))) continue;
     if (succeeded) {
       fs::remove(product);
     } else {

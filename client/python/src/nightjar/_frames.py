@@ -106,8 +106,8 @@ def _pixels(array: Any, mask: Any, cards: list[bytes]) -> tuple[frame_pb2.RawPix
     array = np.asarray(array)
     if undefined.any():
         if array.dtype.kind in "iu":
-            # Floats have no ceiling of their own. Any other keyword for saturation comes before this one.
-            cards = [*cards, _card("SATURLEV", np.iinfo(array.dtype).max).encode()]
+            # Floats have no ceiling to saturate at, and may be taken for a master.
+            cards = [_card("NJINTMAX", np.iinfo(array.dtype).max).encode(), *cards]
         array = array.astype(np.promote_types(array.dtype, np.float32))
         array[np.broadcast_to(undefined, array.shape)] = np.nan
     array = array.astype(_WIDER.get(array.dtype.name, array.dtype), copy=False)
