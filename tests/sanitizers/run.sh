@@ -12,6 +12,7 @@ readonly log=log_path=$build/reports/report
 
 # One test preloads libfaketime, and one asks for more memory than there is.
 export ASAN_OPTIONS=$log:verify_asan_link_order=0:allocator_may_return_null=1:detect_stack_use_after_return=1
+export LSAN_OPTIONS=suppressions=$PWD/tests/sanitizers/leak.supp:print_suppressions=0
 export UBSAN_OPTIONS=$log:print_stacktrace=1
 export TSAN_OPTIONS=$log:suppressions=$PWD/tests/sanitizers/thread.supp:allocator_may_return_null=1
 export NIGHTJAR_BIN=$build/bin NIGHTJAR_SANITIZER=$kind NIGHTJAR_TEST_TIMEOUT=600
