@@ -14,9 +14,6 @@ else()
   return()
 endif()
 
-# Sources are compiled in batches, which is much quicker.
-set(CMAKE_UNITY_BUILD ON)
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)
 add_link_options(${sanitize})
 add_compile_options(${sanitize} -g1 -fno-omit-frame-pointer -Wno-maybe-uninitialized)
 set(CMAKE_CXX_FLAGS_RELEASE -O1)

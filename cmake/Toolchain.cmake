@@ -54,3 +54,21 @@ function(nightjar_sources variable)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${ARGN})
   set(${variable} ${sources} PARENT_SCOPE)
 endfunction()
+
+# Most of a file's compile time goes in parsing the same headers and instantiating the same templates as its
+# neighbours, so each folder of these targets is compiled as one. File-local names must therefore differ
+# within a folder. CMake keeps a file with options of its own apart.
+function(nightjar_compile_by_folder)
+  foreach(target ${ARGN})
+    set_target_properties(${target} PROPERTIES UNITY_BUILD ${NIGHTJAR_UNITY} UNITY_BUILD_MODE GROUP)
+    get_target_property(sources ${target} SOURCES)
+    foreach(source ${sources})
+      cmake_path(ABSOLUTE_PATH source)
+      cmake_path(GET source PARENT_PATH folder)
+      cmake_path(GET folder FILENAME group)
+      if(source MATCHES "\\.cc$" AND NOT source MATCHES "\\.pb\\.cc$")
+        set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+      endif()
+    endforeach()
+  endforeach()
+endfunction()

@@ -11,7 +11,8 @@ pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
 add_compile_options(-O1)
 
 # Scheduling, storage and metrics. It knows no gRPC.
-nightjar_sources(core_sources access/*.cc base/*.cc core/*.cc http/*.cc metrics/*.cc storage/*.cc)
+nightjar_sources(core_sources base/*.cc access/*.cc http/*.cc storage/*.cc views/*.cc metrics/*.cc
+                 scheduling/*.cc observations/*.cc registry/*.cc intake/*.cc core/*.cc)
 add_library(nightjar_server_core STATIC ${core_sources})
 target_compile_definitions(nightjar_server_core PUBLIC NIGHTJAR_VERSION="${PROJECT_VERSION}")
 target_link_libraries(nightjar_server_core
@@ -25,15 +26,15 @@ find_path(GRPC_PROTO_DIR ${health}.proto PATHS /usr/share/grpc-proto /usr/local/
 add_custom_command(OUTPUT ${health}.pb.cc ${health}.pb.h
   COMMAND ${PROTOC} -I ${GRPC_PROTO_DIR} --cpp_out=. ${health}.proto VERBATIM)
 
-nightjar_sources(edge_sources config/*.cc rpc/*.cc)
-add_library(nightjar_server STATIC daemon.cc restart.cc ${edge_sources} ${health}.pb.cc)
+nightjar_sources(edge_sources config/*.cc rpc/*.cc insight/*.cc daemon/*.cc)
+add_library(nightjar_server STATIC ${edge_sources} ${health}.pb.cc)
 target_include_directories(nightjar_server SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(nightjar_server
   PUBLIC nightjar_server_core nightjar_proto
   PRIVATE CLI11::CLI11 ${GRPC_REFLECTION})
 set_source_files_properties(config/options.cc PROPERTIES COMPILE_OPTIONS -O0)
+nightjar_compile_by_folder(nightjar_server_core nightjar_server)
 
-add_subdirectory(insight)
 add_subdirectory(web)
 
 add_executable(nightjard main.cc)

@@ -1,4 +1,4 @@
-#include "server/daemon.h"
+#include "server/daemon/daemon.h"
 #include "server/web/page.h"
 
 int main(int argc, char** argv) {

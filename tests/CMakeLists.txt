@@ -7,6 +7,7 @@ function(nightjar_test name)
   target_link_libraries(${name} PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
   # Tests spend their time in the libraries, and optimising them would double the build.
   target_compile_options(${name} PRIVATE -O0)
+  nightjar_compile_by_folder(${name})
   add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endfunction()
 

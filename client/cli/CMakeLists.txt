@@ -11,8 +11,5 @@ target_link_libraries(nightjar PRIVATE nightjar_client nightjar_simulator nightj
                                        nlohmann_json::nlohmann_json PkgConfig::XXHASH)
 # The command only steers; its time goes in the libraries, and optimising it would double its build.
 target_compile_options(nightjar PRIVATE -Og)
-set_source_files_properties(command.cc manual.cc PROPERTIES
-                            COMPILE_DEFINITIONS NIGHTJAR_VERSION="${PROJECT_VERSION}")
-# Each command has a Flags and a Run of its own.
-nightjar_sources(commands commands/*.cc)
-set_source_files_properties(${commands} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+target_compile_definitions(nightjar PRIVATE NIGHTJAR_VERSION="${PROJECT_VERSION}")
+nightjar_compile_by_folder(nightjar)

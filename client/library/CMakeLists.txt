@@ -5,3 +5,4 @@ target_include_directories(nightjar_client PUBLIC $<BUILD_INTERFACE:${PROJECT_SO
 target_compile_features(nightjar_client PUBLIC cxx_std_20)
 target_link_libraries(nightjar_client PUBLIC nightjar_proto absl::status absl::statusor absl::strings absl::time
                                              Threads::Threads)
+nightjar_compile_by_folder(nightjar_client)

@@ -9,7 +9,7 @@
 
 #include "pipeline/backend/device.h"
 #include "pipeline/backend/operation.h"
-#include "pipeline/backend/step.h"
+#include "pipeline/results/step.h"
 
 namespace nightjar {
 

@@ -3,8 +3,8 @@
 #include "pipeline/backend/errors.h"
 #include "pipeline/base/status.h"
 #include "pipeline/calibration/master_store.h"
-#include "pipeline/registration/catalogue.h"
-#include "pipeline/steps/fitting.h"
+#include "pipeline/sources/star_list.h"
+#include "pipeline/statistics/fitting.h"
 
 namespace nightjar {
 namespace {
@@ -44,7 +44,7 @@ bool HasStars(Backend& backend, const UploadedFrame& frame, Level level) {
   const double threshold = 30 * level.noise;
   const Image<MeasuredStar> found =
       StartFindingStars(backend, pixels, backend.Zeros<Flags>(pixels.size), threshold).Get();
-  const Catalogue stars = MakeCatalogue(found, nullptr, level.noise, 0, threshold);
+  const StarList stars = MakeStarList(found, nullptr, level.noise, 0, threshold);
   return stars.stars.size() >= 5 && stars.fwhm > 1.8 && stars.ellipticity < 0.4;
 }
 

@@ -5,10 +5,10 @@
 #include <vector>
 
 #include "pipeline/backend/device.h"
-#include "pipeline/engine/results.h"
 #include "pipeline/frame/frame.h"
 #include "pipeline/products/product.h"
 #include "pipeline/recipe/recipe.h"
+#include "pipeline/results/results.h"
 
 namespace nightjar {
 

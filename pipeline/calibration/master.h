@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/steps/detector.h"
-#include "pipeline/steps/levels.h"
+#include "pipeline/detector/detector.h"
+#include "pipeline/statistics/levels.h"
 
 namespace nightjar {
 

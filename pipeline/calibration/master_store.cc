@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "pipeline/base/status.h"
-#include "pipeline/sky/neighbours.h"
+#include "pipeline/registration/dither.h"
 
 namespace nightjar {
 namespace {

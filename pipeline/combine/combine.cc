@@ -7,8 +7,8 @@
 #include "pipeline/base/status.h"
 #include "pipeline/combine/planes.h"
 #include "pipeline/combine/scaled_clip.h"
-#include "pipeline/steps/levels.h"
-#include "pipeline/steps/reader.h"
+#include "pipeline/detector/reader.h"
+#include "pipeline/statistics/levels.h"
 
 namespace nightjar {
 namespace {

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "pipeline/backend/device.h"
-#include "pipeline/combine/options.h"
 #include "pipeline/frame/frame.h"
+#include "pipeline/kernels/combine_options.h"
 
 namespace nightjar {
 

@@ -10,8 +10,8 @@
 #include <cstdio>
 #include <system_error>
 
+#include "pipeline/base/bytes.h"
 #include "pipeline/base/status.h"
-#include "pipeline/fits/bytes.h"
 #include "pipeline/fits/limits.h"
 #include "pipeline/fits/text.h"
 

@@ -5,8 +5,8 @@
 #include <limits>
 #include <tuple>
 
+#include "pipeline/base/bytes.h"
 #include "pipeline/base/status.h"
-#include "pipeline/fits/bytes.h"
 #include "pipeline/fits/card.h"
 #include "pipeline/fits/gzip.h"
 #include "pipeline/fits/text.h"

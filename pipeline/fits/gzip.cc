@@ -6,8 +6,8 @@
 
 #include <algorithm>
 
+#include "pipeline/base/bytes.h"
 #include "pipeline/base/status.h"
-#include "pipeline/fits/bytes.h"
 
 namespace nightjar {
 namespace {

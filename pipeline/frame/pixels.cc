@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "pipeline/fits/bytes.h"
+#include "pipeline/base/bytes.h"
 #include "pipeline/frame/stored_type.h"
 
 namespace nightjar {

@@ -24,7 +24,7 @@ Rect Overlap(const Rect& a, const Rect& b) {
 }
 
 std::optional<HeaderSection> PlaceOf(const Fields& fields) {
-  for (const FieldValue& value : fields.All(Field::kDetectorSection)) {
+  for (const FieldValue& value : fields.All(HeaderField::kDetectorSection)) {
     if (const auto section = ParseSection(value.text); section && !section->rect.empty()) return section;
   }
   return std::nullopt;
@@ -80,7 +80,7 @@ class SectionReader {
 
   AmplifierSections Read(bool joined) {
     AmplifierSections amplifier{.data = {whole_}, .place = PlaceOf(fields_)};
-    std::vector<FieldValue> values = fields_.All(Field::kDataSection);
+    std::vector<FieldValue> values = fields_.All(HeaderField::kDataSection);
     // TRIMSEC may cut good pixels off an edge, and would open a seam between amplifiers.
     if (joined && !values.empty() && !values[0].by_profile) std::reverse(values.begin(), values.end());
     for (const FieldValue& value : values) {
@@ -95,7 +95,7 @@ class SectionReader {
     }
     Rect& data = amplifier.data.rect;
     const bool was_trimmed = !values.empty() && data == whole_;
-    for (const FieldValue& value : fields_.All(Field::kOverscanSection)) {
+    for (const FieldValue& value : fields_.All(HeaderField::kOverscanSection)) {
       const auto overscan = ParseSection(value.text, image_.width, image_.height);
       if (!overscan && value.keyword == "OVERSCAN") continue;  // IRAF's note that it has been subtracted
       if (overscan && !Fits(overscan->rect, image_) && was_trimmed) return amplifier;
@@ -125,20 +125,20 @@ class SectionReader {
 
   // Some headers count the overscan's columns instead.
   void ReadColumnCounts(AmplifierSections& amplifier) {
-    const auto count = [&](Field field) {
+    const auto count = [&](HeaderField field) {
       const double columns = fields_.Number(field).value_or(0);
       return columns >= 1 && 4 * columns < image_.width ? static_cast<int>(columns) : 0;
     };
-    const int before = count(Field::kPrescanColumns), after = count(Field::kOverscanColumns);
+    const int before = count(HeaderField::kPrescanColumns), after = count(HeaderField::kOverscanColumns);
     if (before + after == 0) return;
     Rect& data = amplifier.data.rect;
-    if (fields_.First(Field::kDataSection)) {
+    if (fields_.First(HeaderField::kDataSection)) {
       if (data.width == image_.width) return;  // already trimmed
       if (after > 0 && image_.width - data.right() != after) {
         warnings_.push_back(fmt::format(
             "{}, but {} columns follow the data: no overscan is subtracted; an --instrument profile's "
             "[[amplifiers]] settle it",
-            fields_.First(Field::kOverscanColumns)->Quote(), image_.width - data.right()));
+            fields_.First(HeaderField::kOverscanColumns)->Quote(), image_.width - data.right()));
         return;
       }
     } else {
@@ -231,7 +231,7 @@ absl::Status Join(const std::vector<Rect>& places, RawFrame& frame) {
 }
 
 void TurnBottomUp(const Fields& fields, RawFrame& frame) {
-  const auto order = fields.First(Field::kRowOrder);
+  const auto order = fields.First(HeaderField::kRowOrder);
   if (!order) return;
   frame.info.row_order = LowerCase(order->text).starts_with("top") ? RowOrder::kTopDown : RowOrder::kBottomUp;
   if (LowerCase(order->text).starts_with("bottom")) return;
@@ -260,7 +260,7 @@ absl::Status LayOutAmplifiers(std::span<const Fields> headers, RawFrame& frame) 
     NIGHTJAR_ASSIGN_OR_RETURN(const auto all, SectionsOf(fields, image, joined, frame));
     const auto gain = ReadGain(fields, frame.warnings);
     for (AmplifierSections sections : all) {
-      if (!sections.read_noise) sections.read_noise = fields.Positive(Field::kReadNoise);
+      if (!sections.read_noise) sections.read_noise = fields.Positive(HeaderField::kReadNoise);
       DropImpossible("gain", sections.gain, IsPossibleGain, frame.warnings);
       DropImpossible("read noise", sections.read_noise, IsPossibleReadNoise, frame.warnings);
       // A lone amplifier stays as it was stored, like a master that says nothing of its place.
@@ -278,9 +278,9 @@ absl::Status LayOutAmplifiers(std::span<const Fields> headers, RawFrame& frame) 
           .flip_y = !alone && sections.data.reversed_y != (place && place->reversed_y),
           .gain = sections.gain ? sections.gain : gain,
           .read_noise = sections.read_noise,
-          .saturation =
-              SaturationOf(sections.saturation ? sections.saturation : fields.Positive(Field::kSaturation),
-                           CeilingOf(image, fields.header()), frame.info.coadds),
+          .saturation = SaturationOf(
+              sections.saturation ? sections.saturation : fields.Positive(HeaderField::kSaturation),
+              CeilingOf(image, fields.header()), frame.info.coadds),
       });
     }
   }

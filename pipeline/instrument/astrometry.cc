@@ -2,10 +2,10 @@
 
 #include "pipeline/base/status.h"
 #include "pipeline/fits/text.h"
+#include "pipeline/fits/values/angle.h"
 #include "pipeline/geometry/measures.h"
 #include "pipeline/instrument/amplifiers.h"
 #include "pipeline/instrument/header_wcs.h"
-#include "pipeline/instrument/values/angle.h"
 #include "pipeline/instrument/words.h"
 
 namespace nightjar {
@@ -18,8 +18,8 @@ bool Mentions(std::string_view comment, std::string_view list) {
 }
 
 // Degrees.
-std::optional<double> ReadCoordinate(const Fields& fields, Field field) {
-  const bool is_ra = field == Field::kRa;
+std::optional<double> ReadCoordinate(const Fields& fields, HeaderField field) {
+  const bool is_ra = field == HeaderField::kRa;
   for (const FieldValue& value : fields.All(field)) {
     double degrees = NAN;
     if (const auto number = ParseNumber(value.text)) {
@@ -37,7 +37,7 @@ std::optional<double> ReadCoordinate(const Fields& fields, Field field) {
 }
 
 std::optional<SkyPosition> ReadPointing(const Fields& fields, std::optional<SkyPosition> centre) {
-  const auto ra = ReadCoordinate(fields, Field::kRa), dec = ReadCoordinate(fields, Field::kDec);
+  const auto ra = ReadCoordinate(fields, HeaderField::kRa), dec = ReadCoordinate(fields, HeaderField::kDec);
   // Zeros come from a program without a mount.
   if (!ra || !dec || (*ra == 0 && *dec == 0)) return centre;
   const SkyPosition stated{*ra, *dec}, in_hours{15 * *ra, *dec};
@@ -47,7 +47,7 @@ std::optional<SkyPosition> ReadPointing(const Fields& fields, std::optional<SkyP
 }
 
 // Arcseconds.
-std::optional<double> ReadOffset(const Fields& fields, Field field) {
+std::optional<double> ReadOffset(const Fields& fields, HeaderField field) {
   const auto number = fields.Number(field);
   if (!number || fields.Factor(field)) return number;
   const std::string comment = fields.Comment(*fields.First(field));
@@ -63,9 +63,10 @@ std::optional<double> ReadOffset(const Fields& fields, Field field) {
 std::optional<double> ReadPixelScale(const Fields& fields) {
   constexpr double kArcsecondsPerMilliradian = 206.264806;
   constexpr double kFinest = 1e-4;
-  if (const auto scale = fields.Positive(Field::kPixelScale); scale > kFinest && scale < 1000) return scale;
-  const auto micrometres = fields.Positive(Field::kPixelSize),
-             millimetres = fields.Positive(Field::kFocalLength);
+  if (const auto scale = fields.Positive(HeaderField::kPixelScale); scale > kFinest && scale < 1000)
+    return scale;
+  const auto micrometres = fields.Positive(HeaderField::kPixelSize),
+             millimetres = fields.Positive(HeaderField::kFocalLength);
   if (!micrometres || !(millimetres >= 5) || *micrometres > 1000) return std::nullopt;
   const double scale = kArcsecondsPerMilliradian * *micrometres / *millimetres;
   return scale > kFinest ? std::optional(scale) : std::nullopt;
@@ -73,14 +74,14 @@ std::optional<double> ReadPixelScale(const Fields& fields) {
 
 // For an instrument that writes no WCS but whose profile gives its geometry. The pointing is the centre.
 std::optional<Wcs> DeriveWcs(const Fields& fields, const FrameInfo& info) {
-  const auto angle = fields.Number(Field::kPositionAngle);
+  const auto angle = fields.Number(HeaderField::kPositionAngle);
   if (!angle || !info.pointing || !info.pixel_scale) return std::nullopt;
-  const double turn = *angle - fields.Number(Field::kPositionAngleZero).value_or(0);
+  const double turn = *angle - fields.Number(HeaderField::kPositionAngleZero).value_or(0);
   if (!std::isfinite(turn)) return std::nullopt;
   const double radians = std::fmod(turn, 360) * kRadiansPerDegree;
   const double cos = std::cos(radians) * *info.pixel_scale / 3600,
                sin = std::sin(radians) * *info.pixel_scale / 3600;
-  const double hand = fields.Switch(Field::kMirrored).value_or(false) ? -1 : 1;
+  const double hand = fields.Switch(HeaderField::kMirrored).value_or(false) ? -1 : 1;
   const Affine matrix{-hand * cos, sin, 0, hand * sin, cos, 0};
   Wcs wcs{*info.pointing, matrix.After(Affine::Shift((1 - info.width) / 2.0, (1 - info.height) / 2.0))};
   ReadReferenceSystem(fields.header(), wcs);
@@ -106,7 +107,7 @@ void TakeHeaderWcs(const Fields& fields, RawFrame& frame) {
 
 void ReadAstrometry(const Fields& fields, RawFrame& frame) {
   FrameInfo& info = frame.info;
-  if (fields.Switch(Field::kTrustWcs).value_or(true)) TakeHeaderWcs(fields, frame);
+  if (fields.Switch(HeaderField::kTrustWcs).value_or(true)) TakeHeaderWcs(fields, frame);
   std::optional<SkyPosition> centre;
   if (info.wcs) {
     const Point middle{(info.width - 1) / 2.0, (info.height - 1) / 2.0};
@@ -116,7 +117,8 @@ void ReadAstrometry(const Fields& fields, RawFrame& frame) {
   info.pixel_scale =
       info.wcs ? 3600 * std::sqrt(std::abs(info.wcs->to_plane.determinant())) : ReadPixelScale(fields);
   if (!info.wcs) info.wcs = DeriveWcs(fields, info);
-  const auto east = ReadOffset(fields, Field::kDitherEast), north = ReadOffset(fields, Field::kDitherNorth);
+  const auto east = ReadOffset(fields, HeaderField::kDitherEast),
+             north = ReadOffset(fields, HeaderField::kDitherNorth);
   if (east && north && std::hypot(*east, *north) < 180 * 3600) info.dither = Point{*east, *north};
 }
 

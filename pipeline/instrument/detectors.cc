@@ -57,7 +57,7 @@ std::string SafeDetectorName(std::string_view text) {
 
 // Each header's value of the first keyword that tells some of them apart.
 std::vector<std::string> DetectorLabels(const std::vector<Fields>& headers) {
-  for (const Field field : {Field::kDetector, Field::kSensor}) {
+  for (const HeaderField field : {HeaderField::kDetector, HeaderField::kSensor}) {
     for (const FieldValue& value : headers[0].All(field)) {
       std::vector<std::string> labels;
       for (const Fields& fields : headers)
@@ -83,7 +83,7 @@ std::vector<std::string> ExtensionLabels(const std::vector<const Hdu*>& hdus) {
 
 std::string LoneDetectorName(const Fields& fields) {
   std::string name =
-      SafeDetectorName(fields.header().Text(kDetectorKeyword).value_or(fields.Text(Field::kDetector)));
+      SafeDetectorName(fields.header().Text(kDetectorKeyword).value_or(fields.Text(HeaderField::kDetector)));
   return name.empty() ? std::string(kDefaultDetector) : name;
 }
 

@@ -53,7 +53,7 @@ Fields::Fields(Header header, const Profile& profile) : header_(std::move(header
   }
 }
 
-std::vector<FieldValue> Fields::All(Field field) const {
+std::vector<FieldValue> Fields::All(HeaderField field) const {
   const auto index = static_cast<std::size_t>(field);
   const FieldRule* const rule = rules_[index];
   if (rule && rule->value) return {{"", *rule->value, true}};
@@ -66,18 +66,18 @@ std::vector<FieldValue> Fields::All(Field field) const {
   return values;
 }
 
-std::optional<FieldValue> Fields::First(Field field) const {
+std::optional<FieldValue> Fields::First(HeaderField field) const {
   auto values = All(field);
   if (values.empty()) return std::nullopt;
   return std::move(values[0]);
 }
 
-std::string Fields::Text(Field field) const {
+std::string Fields::Text(HeaderField field) const {
   // FrameInfo is kept for every frame, and CONTINUE can make a value of megabytes.
   return ToUtf8(First(field).value_or(FieldValue()).text.substr(0, 256));
 }
 
-std::optional<double> Fields::Number(Field field) const {
+std::optional<double> Fields::Number(HeaderField field) const {
   for (const FieldValue& value : All(field)) {
     const double number = ParseNumber(value.text).value_or(NAN) * Factor(field).value_or(1);
     if (std::isfinite(number)) return number;
@@ -85,18 +85,18 @@ std::optional<double> Fields::Number(Field field) const {
   return std::nullopt;
 }
 
-std::optional<double> Fields::Positive(Field field) const {
+std::optional<double> Fields::Positive(HeaderField field) const {
   const auto number = Number(field);
   return number > 0 ? number : std::nullopt;
 }
 
-std::optional<bool> Fields::Switch(Field field) const {
+std::optional<bool> Fields::Switch(HeaderField field) const {
   const auto value = First(field);
   if (!value) return std::nullopt;
   return IsOneOf(LowerCase(value->text), "true t yes y on 1");
 }
 
-bool Fields::Chooses(Field field) const {
+bool Fields::Chooses(HeaderField field) const {
   return First(field).value_or(FieldValue()).by_profile;
 }
 
@@ -110,12 +110,12 @@ std::vector<std::string> Fields::UnmetChoices() const {
   return unmet;
 }
 
-bool Fields::Ignores(Field field) const {
+bool Fields::Ignores(HeaderField field) const {
   const FieldRule* const rule = rules_[static_cast<std::size_t>(field)];
   return rule && !rule->value && rule->keywords && rule->keywords->empty();
 }
 
-std::optional<double> Fields::Factor(Field field) const {
+std::optional<double> Fields::Factor(HeaderField field) const {
   const FieldRule* const rule = rules_[static_cast<std::size_t>(field)];
   return rule && !rule->value ? rule->factor : std::nullopt;
 }

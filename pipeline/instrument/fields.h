@@ -17,7 +17,7 @@ inline constexpr char kCeilingKeyword[] = "NJINTMAX";
 struct Profile;
 struct FieldRule;
 
-enum class Field {
+enum class HeaderField {
 #define NIGHTJAR_FIELD(enumerator, ...) enumerator,
 #include "pipeline/instrument/fields.def"
 #undef NIGHTJAR_FIELD
@@ -30,7 +30,7 @@ struct FieldDefinition {
   Kind kind;
   std::vector<std::string> keywords;
 };
-// In the order of Field.
+// In the order of HeaderField.
 const std::vector<FieldDefinition>& FieldDefinitions();
 
 struct FieldValue {
@@ -57,29 +57,29 @@ class Fields {
   const Profile& profile() const { return *profile_; }
 
   // In the order of the keywords.
-  std::vector<FieldValue> All(Field field) const;
-  std::optional<FieldValue> First(Field field) const;
+  std::vector<FieldValue> All(HeaderField field) const;
+  std::optional<FieldValue> First(HeaderField field) const;
   // Empty when absent.
-  std::string Text(Field field) const;
+  std::string Text(HeaderField field) const;
   // The first value that is a number, times Factor.
-  std::optional<double> Number(Field field) const;
-  std::optional<double> Positive(Field field) const;
-  std::optional<bool> Switch(Field field) const;
+  std::optional<double> Number(HeaderField field) const;
+  std::optional<double> Positive(HeaderField field) const;
+  std::optional<bool> Switch(HeaderField field) const;
   // Whether the profile gives the field a value or keywords, and these are found.
-  bool Chooses(Field field) const;
+  bool Chooses(HeaderField field) const;
   // "gain = EGAIN|GAIN" for each field none of whose keywords from the profile is in the header.
   std::vector<std::string> UnmetChoices() const;
   // Whether the profile gives the field an empty list of keywords.
-  bool Ignores(Field field) const;
+  bool Ignores(HeaderField field) const;
   // What the profile multiplies the header's number by.
-  std::optional<double> Factor(Field field) const;
+  std::optional<double> Factor(HeaderField field) const;
   // In lower case. Comments often give the unit.
   std::string Comment(const FieldValue& value) const;
 
  private:
   Header header_;
   const Profile* profile_;
-  std::array<const FieldRule*, static_cast<std::size_t>(Field::kCount)> rules_ = {};
+  std::array<const FieldRule*, static_cast<std::size_t>(HeaderField::kCount)> rules_ = {};
 };
 
 }  // namespace nightjar

@@ -47,7 +47,7 @@ void JudgeFloatCalibration(const Fields& fields, RawFrame& frame) {
   const float level = TypicalValue(frame.images[0]);
   if (info.type == FrameType::kFlat) {
     const bool lit = info.flat_kind != FlatKind::kLampOff;
-    if (lit && level > 0.5f && level < 1.5f && !fields.Chooses(Field::kCombined)) info.is_master = true;
+    if (lit && level > 0.5f && level < 1.5f && !fields.Chooses(HeaderField::kCombined)) info.is_master = true;
     return;
   }
   const std::string program = NormalisingProgram(fields.header());

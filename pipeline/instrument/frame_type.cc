@@ -37,7 +37,7 @@ struct Verdict {
 };
 
 void ReadKeyword(const Fields& fields, std::string_view filter, Clues& clues) {
-  for (const FieldValue& value : fields.All(Field::kType)) {
+  for (const FieldValue& value : fields.All(HeaderField::kType)) {
     Clue clue{ReadTypeWords(value.text, filter), value.Quote()};
     bool by_profile = false;
     for (const auto& [type, words] : fields.profile().type_words) {
@@ -70,7 +70,7 @@ Clue FolderClue(const std::filesystem::path& path, std::string_view filter) {
 Clues Gather(const Fields& fields, const FrameInfo& info) {
   Clues clues{.exposure = info.exposure, .infrared = info.infrared};
   ReadKeyword(fields, info.filter, clues);
-  if (const auto object = fields.First(Field::kTarget)) {
+  if (const auto object = fields.First(HeaderField::kTarget)) {
     clues.object = {ReadTypeWords(object->text, info.filter), object->Quote()};
   }
   const std::string stem = FitsStem(info.name);
@@ -87,7 +87,7 @@ Clues Gather(const Fields& fields, const FrameInfo& info) {
       if (clue->type == FrameType::kBias) clue->plain = false;
     }
   }
-  const auto shutter = fields.First(Field::kShutter);
+  const auto shutter = fields.First(HeaderField::kShutter);
   if (shutter && IsOneOf(LowerCase(shutter->text), "closed close shut f 0")) clues.closed_shutter = shutter;
   return clues;
 }
@@ -239,7 +239,7 @@ FlatKind KindOfFlat(const Fields& fields, const Clues& clues) {
     if (about_flats && clue->twilight) return FlatKind::kTwilight;
     if (about_flats && clue->lamp_off) return FlatKind::kLampOff;
   }
-  const std::vector<FieldValue> lamps = fields.All(Field::kLamp);
+  const std::vector<FieldValue> lamps = fields.All(HeaderField::kLamp);
   for (const FieldValue& lamp : lamps) {
     if (!IsOneOf(LowerCase(lamp.text), "off closed f false no 0")) return FlatKind::kLampOn;
   }
@@ -250,15 +250,15 @@ bool IsMaster(const Fields& fields, const Clues& clues, PixelType pixels, FrameT
   if (type == FrameType::kBadPixels || type == FrameType::kLinearity) return true;
   if (type == FrameType::kScience || type == FrameType::kUnknown) return false;
   const Header& header = fields.header();
-  if (fields.Chooses(Field::kCombined)) return fields.Number(Field::kCombined) > 1;
-  if (fields.Number(Field::kCombined) > 1 || header.Has("IMCMB001") || header.Logical("COMBINED") == true ||
-      header.Logical("ISMASTER") == true || header.Has(kProductKeyword) ||
-      Contains(header.Text("CALSTAT").value_or(""), "M") || clues.keyword.master || clues.object.master ||
-      clues.file.master) {
+  if (fields.Chooses(HeaderField::kCombined)) return fields.Number(HeaderField::kCombined) > 1;
+  if (fields.Number(HeaderField::kCombined) > 1 || header.Has("IMCMB001") ||
+      header.Logical("COMBINED") == true || header.Logical("ISMASTER") == true ||
+      header.Has(kProductKeyword) || Contains(header.Text("CALSTAT").value_or(""), "M") ||
+      clues.keyword.master || clues.object.master || clues.file.master) {
     return true;
   }
   // A camera dates its frames. Floats without a date, or in a folder of masters, were made afterwards.
-  const bool dated = fields.First(Field::kDate) || fields.First(Field::kJulianDate);
+  const bool dated = fields.First(HeaderField::kDate) || fields.First(HeaderField::kJulianDate);
   const bool found_as_raw = !named && clues.keyword.type == type && clues.exposure;
   return IsFloat(pixels) && !header.Has(kCeilingKeyword) &&
          ((!dated && !found_as_raw) || clues.folder.master);
@@ -269,7 +269,7 @@ bool IsMaster(const Fields& fields, const Clues& clues, PixelType pixels, FrameT
 void DecideType(const Fields& fields, PixelType pixels, std::optional<FrameType> given, FrameInfo& info,
                 Warnings& warnings) {
   const Clues clues = Gather(fields, info);
-  const auto stated = fields.First(Field::kType);
+  const auto stated = fields.First(HeaderField::kType);
   Verdict verdict;
   if (given && given != FrameType::kUnknown) {
     verdict = {*given, "named by the user"};
@@ -278,7 +278,7 @@ void DecideType(const Fields& fields, PixelType pixels, std::optional<FrameType>
   } else {
     verdict = Weigh(clues);
     // A profile without a type keyword expects the other evidence to decide.
-    const bool expected = verdict.type == clues.keyword.type || fields.Ignores(Field::kType);
+    const bool expected = verdict.type == clues.keyword.type || fields.Ignores(HeaderField::kType);
     if (verdict.type != FrameType::kUnknown && (!expected || !verdict.doubt.empty())) {
       warnings.push_back(fmt::format("taken as {}: {}{}{}", NameOf(verdict.type), verdict.reason,
                                      verdict.doubt.empty() ? "" : "; ", verdict.doubt));

@@ -84,7 +84,7 @@ absl::Status AddRules(const TomlValue& table, std::vector<FieldRule>& rules) {
   NIGHTJAR_RETURN_IF_ERROR(CheckTable(table, names));
   for (const TomlValue& item : table.items) {
     const auto index = std::find(names.begin(), names.end(), item.key) - names.begin();
-    const auto field = static_cast<Field>(index);
+    const auto field = static_cast<HeaderField>(index);
     const auto kind = FieldDefinitions()[index].kind;
     auto rule =
         std::find_if(rules.begin(), rules.end(), [&](const FieldRule& r) { return r.field == field; });
@@ -92,7 +92,7 @@ absl::Status AddRules(const TomlValue& table, std::vector<FieldRule>& rules) {
     if (table.key == "values") {
       NIGHTJAR_ASSIGN_OR_RETURN(rule->value, ValueOf(item, kind));
     } else if (table.key == "factors") {
-      if (kind != FieldDefinition::Kind::kNumber && field != Field::kRa && field != Field::kDec) {
+      if (kind != FieldDefinition::Kind::kNumber && field != HeaderField::kRa && field != HeaderField::kDec) {
         return item.Error(fmt::format("{} is no number, and takes no factor", item.key));
       }
       NIGHTJAR_ASSIGN_OR_RETURN(rule->factor, NumberOf(item));

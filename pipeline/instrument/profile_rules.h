@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "pipeline/fits/values/section.h"
 #include "pipeline/frame/frame.h"
 #include "pipeline/instrument/fields.h"
-#include "pipeline/instrument/values/section.h"
 
 namespace nightjar {
 
@@ -23,7 +23,7 @@ struct Condition {
 bool Matches(const std::vector<Condition>& conditions, const Header& header);
 
 struct FieldRule {
-  Field field = Field::kType;
+  HeaderField field = HeaderField::kType;
   std::optional<std::string> value;                  // in place of the header's
   std::optional<std::vector<std::string>> keywords;  // in place of the usual ones
   std::optional<double> factor;

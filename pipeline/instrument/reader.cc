@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "pipeline/base/bytes.h"
 #include "pipeline/base/status.h"
-#include "pipeline/fits/bytes.h"
 #include "pipeline/fits/card.h"
 #include "pipeline/fits/text.h"
 #include "pipeline/instrument/amplifiers.h"
@@ -152,7 +152,8 @@ absl::StatusOr<RawFrame> ReadArray(RawImage image, const std::vector<std::string
   NIGHTJAR_RETURN_IF_ERROR(Interpret({&fields, 1}, options, frame));
   if (HoldsFloatCalibration(frame)) JudgeFloatCalibration(fields, frame);
   // A program that hands over bare pixels, and says nothing of them, wants them reduced.
-  if (frame.info.type == FrameType::kUnknown && !fields.First(Field::kType) && frame.info.target.empty()) {
+  if (frame.info.type == FrameType::kUnknown && !fields.First(HeaderField::kType) &&
+      frame.info.target.empty()) {
     frame.info.type = FrameType::kScience;
     frame.info.type_reason = "the array came without a type";
   }

@@ -8,7 +8,7 @@
 #include "pipeline/base/status.h"
 #include "pipeline/fits/card.h"
 #include "pipeline/fits/text.h"
-#include "pipeline/instrument/values/section.h"
+#include "pipeline/fits/values/section.h"
 #include "pipeline/instrument/words.h"
 
 namespace nightjar {
@@ -22,8 +22,8 @@ bool IsEmptySlot(std::string_view name) {
 // What is in the beam, without the wheels' empty slots: "Ks" for "Ks + clear".
 std::string ReadFilter(const Fields& fields) {
   std::vector<std::string> names;
-  const std::vector<FieldValue> wheels = fields.All(Field::kFilterWheels);
-  const std::string whole = wheels.empty() || !wheels[0].by_profile ? fields.Text(Field::kFilter) : "";
+  const std::vector<FieldValue> wheels = fields.All(HeaderField::kFilterWheels);
+  const std::string whole = wheels.empty() || !wheels[0].by_profile ? fields.Text(HeaderField::kFilter) : "";
   for (const std::string_view name : Split(whole, "+")) names.emplace_back(Trimmed(name));
   if (!whole.empty() && std::none_of(names.begin(), names.end(), IsEmptySlot)) return whole;
   if (names.empty()) {
@@ -44,7 +44,7 @@ bool FromCaptureProgram(const Header& header) {
 }
 
 bool IsInfrared(const Fields& fields, const FrameInfo& info) {
-  if (const auto stated = fields.Switch(Field::kInfrared)) return *stated;
+  if (const auto stated = fields.Switch(HeaderField::kInfrared)) return *stated;
   const std::string hardware = LowerCase(info.sensor + ' ' + info.instrument);
   for (const std::string_view array :
        {"hawaii", "h1rg", "h2rg", "h4rg", "hgcdte", "insb", "ingaas", "aladdin", "nicmos"}) {
@@ -62,7 +62,7 @@ bool IsInfrared(const Fields& fields, const FrameInfo& info) {
     // H is also short for H-alpha, and H-beta.
     const bool balmer = words.size() > 1 && IsOneOf(words[1], "a alpha b beta");
     if (words[0] == "h" && !balmer && !FromCaptureProgram(fields.header()) &&
-        !fields.First(Field::kOverscanSection))
+        !fields.First(HeaderField::kOverscanSection))
       return true;
   }
   return false;
@@ -73,24 +73,24 @@ int WholeNumber(std::optional<double> value, int fallback) {
 }
 
 void ReadGeometry(const Fields& fields, FrameInfo& info) {
-  const std::string both = fields.Text(Field::kBinning);
+  const std::string both = fields.Text(HeaderField::kBinning);
   const auto parts = Split(both, " xX,*[]");
-  const auto binning = [&](Field field, std::size_t axis) {
+  const auto binning = [&](HeaderField field, std::size_t axis) {
     auto value = fields.Number(field);
     if (!value && !parts.empty()) value = ParseNumber(parts[std::min(axis, parts.size() - 1)]);
     return std::max(std::abs(WholeNumber(value, 1)), 1);
   };
-  info.bin_x = binning(Field::kBinX, 0);
-  info.bin_y = binning(Field::kBinY, 1);
+  info.bin_x = binning(HeaderField::kBinX, 0);
+  info.bin_y = binning(HeaderField::kBinY, 1);
 
   const Rect read = ParseSection(fields.header().Text("CCDSEC").value_or("")).value_or(HeaderSection()).rect;
-  info.window_x = WholeNumber(fields.Number(Field::kWindowX), read.x);
-  info.window_y = WholeNumber(fields.Number(Field::kWindowY), read.y);
+  info.window_x = WholeNumber(fields.Number(HeaderField::kWindowX), read.x);
+  info.window_y = WholeNumber(fields.Number(HeaderField::kWindowY), read.y);
 }
 
 // With the word that tells the engine how to collapse a cube.
 std::string ReadReadMode(const Fields& fields) {
-  std::string mode = LowerCase(fields.Text(Field::kReadMode));
+  std::string mode = LowerCase(fields.Text(HeaderField::kReadMode));
   const auto says = [&](std::initializer_list<std::string_view> parts) {
     return std::any_of(parts.begin(), parts.end(),
                        [&](std::string_view part) { return Contains(mode, part); });
@@ -103,8 +103,8 @@ std::string ReadReadMode(const Fields& fields) {
 }
 
 std::string ReadGainSetting(const Fields& fields) {
-  std::vector<FieldValue> values = fields.All(Field::kGainSetting);
-  if (values.empty() && !fields.Ignores(Field::kGainSetting)) values = fields.All(Field::kGain);
+  std::vector<FieldValue> values = fields.All(HeaderField::kGainSetting);
+  if (values.empty() && !fields.Ignores(HeaderField::kGainSetting)) values = fields.All(HeaderField::kGain);
   std::vector<std::string> parts;
   for (const FieldValue& value : values) {
     // Elsewhere an OFFSET may well be the telescope's.
@@ -116,7 +116,7 @@ std::string ReadGainSetting(const Fields& fields) {
 }
 
 std::optional<double> ReadTemperature(const Fields& fields, bool infrared) {
-  const auto value = fields.Number(Field::kTemperature);
+  const auto value = fields.Number(HeaderField::kTemperature);
   if (!value || *value <= -273 || *value > 400) return std::nullopt;
   return *value > (infrared ? 0 : 70) ? *value - 273.15 : *value;  // no detector is that hot in Celsius
 }
@@ -124,10 +124,10 @@ std::optional<double> ReadTemperature(const Fields& fields, bool infrared) {
 }  // namespace
 
 void ReadSettings(const Fields& fields, FrameInfo& info) {
-  info.telescope = fields.Text(Field::kTelescope);
-  info.instrument = fields.Text(Field::kInstrument);
-  info.sensor = fields.Text(Field::kSensor);
-  info.target = fields.Text(Field::kTarget);
+  info.telescope = fields.Text(HeaderField::kTelescope);
+  info.instrument = fields.Text(HeaderField::kInstrument);
+  info.sensor = fields.Text(HeaderField::kSensor);
+  info.target = fields.Text(HeaderField::kTarget);
   info.filter = ReadFilter(fields);
   info.infrared = IsInfrared(fields, info);
   ReadGeometry(fields, info);
@@ -137,7 +137,7 @@ void ReadSettings(const Fields& fields, FrameInfo& info) {
 }
 
 void NoteUnreadFilter(const Fields& fields, Warnings& warnings) {
-  if (fields.Ignores(Field::kFilter)) return;
+  if (fields.Ignores(HeaderField::kFilter)) return;
   const Header& header = fields.header();
   for (std::size_t i = 0; i < header.size(); ++i) {
     const std::string keyword = UpperCase(SplitCard(header.card(i)).keyword);
@@ -163,10 +163,10 @@ bool IsPossibleReadNoise(double noise) {
 
 std::optional<double> ReadGain(const Fields& fields, Warnings& warnings) {
   std::optional<FieldValue> setting;
-  for (const FieldValue& value : fields.All(Field::kGain)) {
-    const double gain = ParseNumber(value.text).value_or(0) * fields.Factor(Field::kGain).value_or(1);
+  for (const FieldValue& value : fields.All(HeaderField::kGain)) {
+    const double gain = ParseNumber(value.text).value_or(0) * fields.Factor(HeaderField::kGain).value_or(1);
     if (!IsPossibleGain(gain)) continue;
-    if (value.by_profile || fields.Factor(Field::kGain) || value.keyword.starts_with('E')) return gain;
+    if (value.by_profile || fields.Factor(HeaderField::kGain) || value.keyword.starts_with('E')) return gain;
     std::string comment = fields.Comment(value);
     std::erase(comment, ' ');
     if (Contains(comment, "adu/e") || Contains(comment, "dn/e") || Contains(comment, "adupere"))
@@ -184,7 +184,7 @@ std::optional<double> ReadGain(const Fields& fields, Warnings& warnings) {
 }
 
 absl::Status RefuseColour(const Fields& fields, const FrameInfo& info, int planes) {
-  if (fields.Ignores(Field::kBayerPattern)) return absl::OkStatus();
+  if (fields.Ignores(HeaderField::kBayerPattern)) return absl::OkStatus();
   const auto refuse = [](std::string_view kind, const FieldValue& evidence) {
     return BadInput(
         "a colour ({}) frame, which Nightjar does not reduce: {}. If the camera is monochrome, give an "
@@ -192,7 +192,7 @@ absl::Status RefuseColour(const Fields& fields, const FrameInfo& info, int plane
         kind, evidence.Quote());
   };
   const std::string_view kind = planes == 3 ? "RGB" : "Bayer";
-  for (const FieldValue& value : fields.All(Field::kBayerPattern)) {
+  for (const FieldValue& value : fields.All(HeaderField::kBayerPattern)) {
     if (!IsOneOf(LowerCase(value.text), "0 f false n no off mono monochrome gray grey grayscale invalid"))
       return refuse(kind, value);
   }

@@ -21,7 +21,7 @@ absl::StatusOr<SoleImage> ReadSoleImage(SharedBytes bytes) {
   ReadTiming(fields, info, ignored);
   NIGHTJAR_ASSIGN_OR_RETURN(RawImage image, ReadImage(hdu));
   return SoleImage{std::move(image), fields.header(), info.exposure,
-                   LowerCase(fields.Text(Field::kRowOrder)).starts_with("top")};
+                   LowerCase(fields.Text(HeaderField::kRowOrder)).starts_with("top")};
 }
 
 }  // namespace nightjar

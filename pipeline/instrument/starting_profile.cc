@@ -38,7 +38,7 @@ std::string KeywordLines(const Fields& fields) {
   std::string found, missing;
   for (std::size_t i = 0; i < FieldDefinitions().size(); ++i) {
     const std::string_view name = FieldDefinitions()[i].name;
-    if (const auto value = fields.First(static_cast<Field>(i))) {
+    if (const auto value = fields.First(static_cast<HeaderField>(i))) {
       found += fmt::format("# {:36} # {}\n", fmt::format("{} = {}", name, AsToml(value->keyword)),
                            ToUtf8(value->text.substr(0, 60)));
     } else if (IsOneOf(
@@ -65,7 +65,7 @@ absl::StatusOr<std::string> StartingProfile(const FitsFile& file, std::string_vi
   std::string text = fmt::format(
       "# Use with --instrument. Uncomment and edit what the generic rules get wrong.\nname = {}\n",
       AsToml(name));
-  if (const auto instrument = fields.First(Field::kInstrument)) {
+  if (const auto instrument = fields.First(HeaderField::kInstrument)) {
     text += fmt::format("match = {{ {} = {} }}\n", instrument->keyword, AsToml(instrument->text));
   }
   return fmt::format("{}\n[keywords]\n{}{}", text, KeywordLines(fields), kExamples);

@@ -6,8 +6,8 @@
 #include <cmath>
 
 #include "pipeline/fits/text.h"
+#include "pipeline/fits/values/time.h"
 #include "pipeline/frame/names.h"
-#include "pipeline/instrument/values/time.h"
 #include "pipeline/instrument/words.h"
 
 namespace nightjar {
@@ -50,7 +50,7 @@ struct Duration {
   FieldValue source;
 };
 
-std::optional<Duration> ReadDuration(const Fields& fields, Field field, Warnings& warnings) {
+std::optional<Duration> ReadDuration(const Fields& fields, HeaderField field, Warnings& warnings) {
   for (const FieldValue& value : fields.All(field)) {
     const auto seconds =
         ParseDuration(value.text, fields.Factor(field).value_or(UnitOfComment(fields.Comment(value))));
@@ -74,13 +74,13 @@ std::optional<Duration> ReadDuration(const Fields& fields, Field field, Warnings
   return std::nullopt;
 }
 
-int CountOf(const Fields& fields, Field field) {
+int CountOf(const Fields& fields, HeaderField field) {
   return static_cast<int>(std::lround(std::clamp(fields.Number(field).value_or(1), 1.0, 1e7)));
 }
 
 std::optional<double> ReadExposure(const Fields& fields, int coadds, Warnings& warnings) {
-  const auto whole = ReadDuration(fields, Field::kExposure, warnings);
-  const auto each = ReadDuration(fields, Field::kCoaddExposure, warnings);
+  const auto whole = ReadDuration(fields, HeaderField::kExposure, warnings);
+  const auto each = ReadDuration(fields, HeaderField::kCoaddExposure, warnings);
   if (!whole && !each) return std::nullopt;
   if (whole && whole->source.by_profile) return whole->seconds;
   if (!whole || (each && each->source.by_profile)) return each->seconds * coadds;
@@ -103,8 +103,8 @@ std::optional<double> ReadExposure(const Fields& fields, int coadds, Warnings& w
 
 // Modified or not: the two ranges are far apart.
 std::optional<double> ReadMjd(const Fields& fields) {
-  for (const FieldValue& value : fields.All(Field::kJulianDate)) {
-    double days = ParseNumber(value.text).value_or(0) * fields.Factor(Field::kJulianDate).value_or(1);
+  for (const FieldValue& value : fields.All(HeaderField::kJulianDate)) {
+    double days = ParseNumber(value.text).value_or(0) * fields.Factor(HeaderField::kJulianDate).value_or(1);
     if (days > 2400000) days -= 2400000.5;
     if (days > 15020 && days < 124593) return days;  // 1900 to 2200
   }
@@ -112,7 +112,7 @@ std::optional<double> ReadMjd(const Fields& fields) {
 }
 
 std::optional<absl::Duration> ReadTimeOfDay(const Fields& fields) {
-  const std::vector<FieldValue> values = fields.All(Field::kTime);
+  const std::vector<FieldValue> values = fields.All(HeaderField::kTime);
   for (const FieldValue& value : values) {
     if (ParseNumber(value.text)) continue;
     if (const auto time = ParseTimeOfDay(value.text)) return time;
@@ -122,7 +122,7 @@ std::optional<absl::Duration> ReadTimeOfDay(const Fields& fields) {
 
 // As a last resort, since a bare number could be so many things.
 std::optional<absl::Duration> ReadDecimalHours(const Fields& fields) {
-  const auto hours = fields.Number(Field::kTime);
+  const auto hours = fields.Number(HeaderField::kTime);
   if (!(hours >= 0 && hours < 24)) return std::nullopt;
   return absl::Milliseconds(std::llround(*hours * 3'600'000));
 }
@@ -130,9 +130,9 @@ std::optional<absl::Duration> ReadDecimalHours(const Fields& fields) {
 std::optional<absl::Time> ReadStart(const Fields& fields, double exposure, Warnings& warnings) {
   std::optional<Date> date;
   FieldValue source;
-  std::vector<FieldValue> candidates = fields.All(Field::kDate);
+  std::vector<FieldValue> candidates = fields.All(HeaderField::kDate);
   // A time keyword may hold the date too, but 02:01:00 is not the second of January.
-  for (const FieldValue& value : fields.All(Field::kTime)) {
+  for (const FieldValue& value : fields.All(HeaderField::kTime)) {
     if (value.text.size() > 16 && value.text.find_first_not_of(kDigits) >= 4) candidates.push_back(value);
   }
   for (const FieldValue& value : candidates) {
@@ -153,7 +153,8 @@ std::optional<absl::Time> ReadStart(const Fields& fields, double exposure, Warni
   const auto hours = date ? ReadDecimalHours(fields) : std::nullopt;
   if (mjd && !(hours && *mjd == std::floor(*mjd))) return TimeOfMjd(*mjd);
   if (hours) return date->time + *hours;
-  for (const auto& [field, share] : {std::pair(Field::kMiddleDate, 0.5), std::pair(Field::kEndDate, 1.0)}) {
+  for (const auto& [field, share] :
+       {std::pair(HeaderField::kMiddleDate, 0.5), std::pair(HeaderField::kEndDate, 1.0)}) {
     const auto later = ParseDate(fields.Text(field));
     if (later && later->has_time) return later->time - absl::Seconds(share * exposure);
   }
@@ -170,14 +171,14 @@ std::optional<absl::Time> ReadStart(const Fields& fields, double exposure, Warni
 }  // namespace
 
 int AveragedCoadds(const Fields& fields) {
-  return CountOf(fields, Field::kAveragedCoadds);
+  return CountOf(fields, HeaderField::kAveragedCoadds);
 }
 
 void ReadTiming(const Fields& fields, FrameInfo& info, Warnings& warnings) {
-  info.coadds = std::max(CountOf(fields, Field::kCoadds), AveragedCoadds(fields));
+  info.coadds = std::max(CountOf(fields, HeaderField::kCoadds), AveragedCoadds(fields));
   info.exposure = ReadExposure(fields, info.coadds, warnings);
   info.start = ReadStart(fields, info.exposure.value_or(0), warnings);
-  const auto scale = fields.First(Field::kTimeScale);
+  const auto scale = fields.First(HeaderField::kTimeScale);
   if (!info.start || !scale) return;
   if (const auto utc = ToUtc(*info.start, scale->text)) {
     info.start = utc;

@@ -2,7 +2,7 @@
 // that is kept, and the result comes from that range.
 #pragma once
 
-#include "pipeline/combine/options.h"
+#include "pipeline/kernels/combine_options.h"
 #include "pipeline/kernels/sorting.h"
 
 namespace nightjar {

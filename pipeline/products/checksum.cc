@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "pipeline/fits/bytes.h"
+#include "pipeline/base/bytes.h"
 #include "pipeline/fits/text.h"
 #include "pipeline/products/vectorised.h"
 

@@ -7,8 +7,8 @@
 
 #include "pipeline/fits/card.h"
 #include "pipeline/fits/text.h"
+#include "pipeline/fits/values/time.h"
 #include "pipeline/frame/names.h"
-#include "pipeline/instrument/values/time.h"
 
 namespace nightjar {
 namespace {

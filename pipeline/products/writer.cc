@@ -4,7 +4,7 @@
 #include <functional>
 #include <future>
 
-#include "pipeline/fits/bytes.h"
+#include "pipeline/base/bytes.h"
 #include "pipeline/fits/card.h"
 #include "pipeline/frame/stored_type.h"
 #include "pipeline/products/checksum.h"

@@ -18,19 +18,19 @@ int QuickLength(int least) {
 
 }  // namespace
 
-Spectrum SpectrumOf(Backend& backend, In<float> image, double noise) {
+FourierTransform FourierTransformOf(Backend& backend, In<float> image, double noise) {
   const StepScope step(backend, Step::kRegister);
   const int bin = DivideUp(std::max(image.width, image.height), kLargestSide);
   const Size size{QuickLength(DivideUp(image.width, bin)), QuickLength(DivideUp(image.height, bin))};
   const auto sources = backend.New<float>(size);
   backend.Run(IsolateSources{image, bin, static_cast<float>(noise), sources});
-  Spectrum spectrum{backend.New<Complex>({size.width / 2 + 1, size.height}), size, bin};
-  backend.Run(ForwardFft{size, sources.data(), spectrum.values.data()});
-  return spectrum;
+  FourierTransform fourier{backend.New<Complex>({size.width / 2 + 1, size.height}), size, bin};
+  backend.Run(ForwardFft{size, sources.data(), fourier.values.data()});
+  return fourier;
 }
 
-Pending<CorrelationPeak> StartCorrelating(Backend& backend, const Spectrum& reference,
-                                          const Spectrum& subject) {
+Pending<CorrelationPeak> StartCorrelating(Backend& backend, const FourierTransform& reference,
+                                          const FourierTransform& subject) {
   const StepScope step(backend, Step::kRegister);
   const auto product = backend.New<Complex>(reference.values.size);
   backend.Run(MultiplySpectra{reference.values.data(), subject.values.data(), product});
@@ -44,7 +44,8 @@ Pending<CorrelationPeak> StartCorrelating(Backend& backend, const Spectrum& refe
   return backend.Download(peaks);
 }
 
-std::optional<Point> ShiftFrom(const Image<CorrelationPeak>& peaks, const Spectrum& reference, Point guess) {
+std::optional<Point> ShiftFrom(const Image<CorrelationPeak>& peaks, const FourierTransform& reference,
+                               Point guess) {
   const std::span<const CorrelationPeak> all = peaks.pixels();
   const CorrelationPeak best =
       *std::max_element(all.begin(), all.end(), [](auto a, auto b) { return a.height < b.height; });

@@ -8,21 +8,21 @@
 namespace nightjar {
 
 // Of a frame's sources, binned to at most 1024 pixels a side.
-struct Spectrum {
+struct FourierTransform {
   Plane<Complex> values;
   Size size;  // of the transform
   int bin = 1;
 };
 
 // `image` has no sky, and `noise` is that of one pixel.
-Spectrum SpectrumOf(Backend& backend, In<float> image, double noise);
+FourierTransform FourierTransformOf(Backend& backend, In<float> image, double noise);
 
-Pending<CorrelationPeak> StartCorrelating(Backend& backend, const Spectrum& reference,
-                                          const Spectrum& subject);
+Pending<CorrelationPeak> StartCorrelating(Backend& backend, const FourierTransform& reference,
+                                          const FourierTransform& subject);
 
 // Pixels from the subject to the reference; nothing unless one peak clearly beats the rest. The transform
 // wraps around, so of the shifts that the peak can mean, this is the one nearest to `guess`.
-std::optional<Point> ShiftFrom(const Image<CorrelationPeak>& peaks, const Spectrum& reference,
+std::optional<Point> ShiftFrom(const Image<CorrelationPeak>& peaks, const FourierTransform& reference,
                                Point guess = {});
 
 }  // namespace nightjar

@@ -5,7 +5,7 @@
 #include <numbers>
 
 #include "pipeline/geometry/measures.h"
-#include "pipeline/steps/fitting.h"
+#include "pipeline/statistics/fitting.h"
 
 namespace nightjar {
 namespace {
@@ -13,7 +13,7 @@ namespace {
 // Only the brightest stars propose and vote, which bounds the search however rich the field.
 constexpr int kProposers = 14, kPartners = 24;
 
-int Leading(const Catalogue& catalogue, int most) {
+int Leading(const StarList& catalogue, int most) {
   return std::min(static_cast<int>(catalogue.stars.size()), most);
 }
 
@@ -36,7 +36,7 @@ std::array<Point, 2> TurnsOf(const Affine& guess) {
 // Keeps the proposal on which most of the subject's stars find a partner.
 class Ballot {
  public:
-  Ballot(const StarReference& reference, const Catalogue& subject)
+  Ballot(const StarReference& reference, const StarList& subject)
       : reference_(reference),
         subject_(subject),
         voters_(Leading(subject, kVoters)),
@@ -67,14 +67,14 @@ class Ballot {
 
  private:
   const StarReference& reference_;
-  const Catalogue& subject_;
+  const StarList& subject_;
   const int voters_;
   const double tolerance_;
   Affine best_;
   int votes_ = 0;
 };
 
-std::optional<StarMatch> SearchShifts(const StarReference& reference, const Catalogue& subject,
+std::optional<StarMatch> SearchShifts(const StarReference& reference, const StarList& subject,
                                       const Affine& guess) {
   const int proposers = Leading(subject, kProposers), partners = Leading(reference.catalogue(), kPartners);
   const std::array<Point, 2> turns = TurnsOf(guess);
@@ -92,7 +92,7 @@ std::optional<StarMatch> SearchShifts(const StarReference& reference, const Cata
 }
 
 // Two stars of each frame propose a similarity, and the others vote on it.
-std::optional<StarMatch> SearchRotations(const StarReference& reference, const Catalogue& subject) {
+std::optional<StarMatch> SearchRotations(const StarReference& reference, const StarList& subject) {
   const int proposers = Leading(subject, kProposers), partners = Leading(reference.catalogue(), kPartners);
   const std::vector<Star>& theirs = reference.catalogue().stars;
   Ballot ballot(reference, subject);
@@ -115,7 +115,7 @@ std::optional<StarMatch> SearchRotations(const StarReference& reference, const C
   return ballot.Winner(2, std::pow(proposers * partners, 2) / 8);
 }
 
-double TypicalVariance(const Catalogue& catalogue) {
+double TypicalVariance(const StarList& catalogue) {
   std::vector<double> variances;
   variances.reserve(catalogue.stars.size());
   for (const Star& star : catalogue.stars) variances.push_back(star.variance);
@@ -124,10 +124,10 @@ double TypicalVariance(const Catalogue& catalogue) {
 
 // Clumps of hot pixels and other blemishes pass for stars, stay on their pixels, and can outvote the stars.
 // This looks for a shift among the sources that did not stay.
-std::optional<StarMatch> SearchBehindBlemishes(const StarReference& reference, const Catalogue& subject,
+std::optional<StarMatch> SearchBehindBlemishes(const StarReference& reference, const StarList& subject,
                                                const Affine& guess) {
-  const Catalogue& all = reference.catalogue();
-  Catalogue stayed, moved{.fwhm = subject.fwhm}, left{.fwhm = all.fwhm};
+  const StarList& all = reference.catalogue();
+  StarList stayed, moved{.fwhm = subject.fwhm}, left{.fwhm = all.fwhm};
   std::vector<bool> taken(all.stars.size());
   for (const Star& star : subject.stars) {
     if (const Star* same = reference.Nearest(star.position, std::max(5 * star.error, 0.2))) {
@@ -151,7 +151,7 @@ std::optional<StarMatch> SearchBehindBlemishes(const StarReference& reference, c
 
 }  // namespace
 
-std::optional<StarMatch> MatchStars(const StarReference& reference, const Catalogue& subject,
+std::optional<StarMatch> MatchStars(const StarReference& reference, const StarList& subject,
                                     const Affine& guess) {
   std::optional<StarMatch> match = SearchShifts(reference, subject, guess);
   if (!match) match = SearchRotations(reference, subject);
@@ -161,10 +161,10 @@ std::optional<StarMatch> MatchStars(const StarReference& reference, const Catalo
   return SearchBehindBlemishes(reference, subject, guess).value_or(*match);
 }
 
-std::optional<StarMatch> MatchFewStars(const StarReference& reference, const Catalogue& subject,
+std::optional<StarMatch> MatchFewStars(const StarReference& reference, const StarList& subject,
                                        const Affine& guess, const std::optional<Affine>& header) {
   constexpr int kFew = 3;
-  const Catalogue& theirs = reference.catalogue();
+  const StarList& theirs = reference.catalogue();
   const int clear = std::max(subject.CountClear(), theirs.CountClear());
   const double reach = std::max(20.0, 0.02 * reference.frame().width);  // of a header's error
   const std::array<Point, 2> turns = TurnsOf(guess);

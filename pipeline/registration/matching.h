@@ -9,12 +9,12 @@ namespace nightjar {
 
 // Tries the rotation of `guess` and its meridian flip with any shift, and then any rotation and scale.
 // Gives nothing unless three stars or more match far beyond chance.
-std::optional<StarMatch> MatchStars(const StarReference& reference, const Catalogue& subject,
+std::optional<StarMatch> MatchStars(const StarReference& reference, const StarList& subject,
                                     const Affine& guess);
 
 // For one or two stars, which make no pattern: they must lie where `header` expects them, or be all that
 // both frames clearly show.
-std::optional<StarMatch> MatchFewStars(const StarReference& reference, const Catalogue& subject,
+std::optional<StarMatch> MatchFewStars(const StarReference& reference, const StarList& subject,
                                        const Affine& guess, const std::optional<Affine>& header);
 
 }  // namespace nightjar

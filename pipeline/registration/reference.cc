@@ -4,7 +4,7 @@
 #include <complex>
 #include <numeric>
 
-#include "pipeline/steps/fitting.h"
+#include "pipeline/statistics/fitting.h"
 
 namespace nightjar {
 namespace {
@@ -52,7 +52,7 @@ void Fit(const std::vector<Link>& links, Z start, double fwhm, StarMatch& match)
 
 }  // namespace
 
-StarReference::StarReference(Catalogue catalogue, Size frame)
+StarReference::StarReference(StarList catalogue, Size frame)
     : catalogue_(std::move(catalogue)),
       frame_(frame),
       by_strip_(catalogue_.stars.size()),
@@ -85,11 +85,11 @@ const Star* StarReference::Nearest(Point position, double radius) const {
   return nearest;
 }
 
-double StarReference::Tolerance(const Catalogue& subject) const {
+double StarReference::Tolerance(const StarList& subject) const {
   return std::max({2.5, 0.6 * subject.fwhm, 0.6 * catalogue_.fwhm});
 }
 
-StarMatch StarReference::Refine(const Catalogue& subject, const Affine& start) const {
+StarMatch StarReference::Refine(const StarList& subject, const Affine& start) const {
   StarMatch match{start};
   const double tolerance = Tolerance(subject);
   std::vector<Pair> pairs;
@@ -151,7 +151,7 @@ void StarReference::CompareFluxes(const std::vector<Pair>& pairs, bool have_halo
 }
 
 // The frame with fewer stars decides, since the other may simply be deeper.
-void StarReference::CountOverlap(const Catalogue& subject, StarMatch& match) const {
+void StarReference::CountOverlap(const StarList& subject, StarMatch& match) const {
   const Affine back = match.transform.Inverse();
   const auto theirs = std::count_if(catalogue_.stars.begin(), catalogue_.stars.end(),
                                     [&](const Star& star) { return Covers(back(star.position)); });
@@ -176,7 +176,7 @@ int StarReference::CountMissing(const StarReference& other, const Affine& to_oth
   return missing;
 }
 
-bool StarReference::Contradicts(const Catalogue& subject, const StarMatch& match) const {
+bool StarReference::Contradicts(const StarList& subject, const StarMatch& match) const {
   const StarReference other(subject, frame_);
   const double ratio = std::isnan(match.flux_ratio) ? 1 : match.flux_ratio;
   const int missing = std::max(CountMissing(other, match.transform.Inverse(), ratio),

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "pipeline/registration/catalogue.h"
+#include "pipeline/sources/star_list.h"
 
 namespace nightjar {
 
@@ -23,21 +23,21 @@ struct StarMatch {
 
 class StarReference {
  public:
-  StarReference(Catalogue catalogue, Size frame);
+  StarReference(StarList catalogue, Size frame);
 
-  const Catalogue& catalogue() const { return catalogue_; }
+  const StarList& catalogue() const { return catalogue_; }
   Size frame() const { return frame_; }
 
   // Null when there is none within `radius`.
   const Star* Nearest(Point position, double radius) const;
   // Pixels within which two stars are taken for the same.
-  double Tolerance(const Catalogue& subject) const;
+  double Tolerance(const StarList& subject) const;
 
   // Fits the stars that `start` brings together; leaves it as it is when there are none.
-  StarMatch Refine(const Catalogue& subject, const Affine& start) const;
+  StarMatch Refine(const StarList& subject, const Affine& start) const;
 
   // Whether, by this match, one frame lacks as many of the other's clear stars as it shares.
-  bool Contradicts(const Catalogue& subject, const StarMatch& match) const;
+  bool Contradicts(const StarList& subject, const StarMatch& match) const;
 
  private:
   struct Pair {
@@ -46,12 +46,12 @@ class StarReference {
 
   int StripOf(double x) const;
   bool Covers(Point position, double margin = 0) const;
-  void CountOverlap(const Catalogue& subject, StarMatch& match) const;
+  void CountOverlap(const StarList& subject, StarMatch& match) const;
   // Of this frame's clear stars, those that `other` should show and does not.
   int CountMissing(const StarReference& other, const Affine& to_other, double flux_ratio) const;
   static void CompareFluxes(const std::vector<Pair>& pairs, bool have_halos, StarMatch& match);
 
-  Catalogue catalogue_;
+  StarList catalogue_;
   Size frame_;
   // The stars by narrow vertical strips, of which most are empty: strip k has those from starts_[k] on.
   std::vector<int> by_strip_, starts_;

@@ -15,7 +15,7 @@ constexpr std::size_t kMostFields = 4, kMostAnchors = 12, kAnchorsWithPixels = 2
 constexpr double kPreciseShift = 0.1;  // pixels; about what a correlation peak gives
 
 // More than noise could make, so that a frame without them is clouded.
-bool ShowsStars(const Catalogue& catalogue) {
+bool ShowsStars(const StarList& catalogue) {
   return catalogue.stars.size() >= 6 || catalogue.CountClear() > 0;
 }
 
@@ -29,7 +29,7 @@ Point ShiftOfCentre(const FrameInfo& frame, const Affine& transform) {
 }
 
 // Whether the stars, as far as they can tell, bear a correlation out.
-bool StarsAgree(const StarReference& reference, const Catalogue& subject, const StarMatch& match) {
+bool StarsAgree(const StarReference& reference, const StarList& subject, const StarMatch& match) {
   if (match.confirmed >= 3 && 4 * match.confirmed >= match.overlapping) return true;
   return match.overlapping < 4 + 4 * match.confirmed && !reference.Contradicts(subject, match);
 }
@@ -65,18 +65,18 @@ bool Registrar::Field::HasStars() const {
   return ShowsStars(anchors.front().stars.catalogue()) || matched_by_light;
 }
 
-std::optional<StarMatch> Registrar::ByCorrelation(Anchor& anchor, const Subject& subject, Spectrum& spectrum,
-                                                  const Affine& guess) {
+std::optional<StarMatch> Registrar::ByCorrelation(Anchor& anchor, const Subject& subject,
+                                                  FourierTransform& fourier, const Affine& guess) {
   if (!subject.image || !anchor.image) return std::nullopt;
-  if (!anchor.spectrum.values) anchor.spectrum = SpectrumOf(*backend_, anchor.image, anchor.noise);
-  if (!spectrum.values) spectrum = SpectrumOf(*backend_, subject.image, subject.noise);
-  const std::optional<Point> shift = ShiftFrom(StartCorrelating(*backend_, anchor.spectrum, spectrum).Get(),
-                                               anchor.spectrum, ShiftOfCentre(subject.info, guess));
+  if (!anchor.fourier.values) anchor.fourier = FourierTransformOf(*backend_, anchor.image, anchor.noise);
+  if (!fourier.values) fourier = FourierTransformOf(*backend_, subject.image, subject.noise);
+  const std::optional<Point> shift = ShiftFrom(StartCorrelating(*backend_, anchor.fourier, fourier).Get(),
+                                               anchor.fourier, ShiftOfCentre(subject.info, guess));
   if (!shift) return std::nullopt;
   StarMatch match = anchor.stars.Refine(subject.catalogue, Affine::Shift(shift->x, shift->y));
   // The transform wraps around, so the peak can also mean a shift of over half a frame the other way.
-  const double other_x = shift->x - std::copysign(spectrum.bin * spectrum.size.width, shift->x),
-               other_y = shift->y - std::copysign(spectrum.bin * spectrum.size.height, shift->y);
+  const double other_x = shift->x - std::copysign(fourier.bin * fourier.size.width, shift->x),
+               other_y = shift->y - std::copysign(fourier.bin * fourier.size.height, shift->y);
   Point chosen = *shift;
   for (const Point alias : {Point{other_x, shift->y}, Point{shift->x, other_y}, Point{other_x, other_y}}) {
     const StarMatch other = anchor.stars.Refine(subject.catalogue, Affine::Shift(alias.x, alias.y));
@@ -86,16 +86,16 @@ std::optional<StarMatch> Registrar::ByCorrelation(Anchor& anchor, const Subject&
   if (std::abs(guess.radians()) > 0.01 && match.confirmed < 2) return std::nullopt;
   if (!StarsAgree(anchor.stars, subject.catalogue, match)) return std::nullopt;
   // Stars that are better known than the peak improve on it; a galaxy's ragged centre does not.
-  const double peak_error = kPreciseShift * spectrum.bin;
+  const double peak_error = kPreciseShift * fourier.bin;
   if (!(match.shift_error < peak_error))
     match.transform = Affine::Shift(chosen.x, chosen.y), match.shift_error = peak_error;
   return match;
 }
 
 std::optional<Placement> Registrar::Against(Anchor& anchor, const Field& field, const Subject& subject,
-                                            Spectrum& spectrum) {
+                                            FourierTransform& fourier) {
   const RegistrationMethod method = recipe_->registration;
-  const Catalogue& stars = subject.catalogue;
+  const StarList& stars = subject.catalogue;
   if (method == RegistrationMethod::kOff) {
     const StarMatch match = anchor.stars.Refine(stars, {});
     return Given(RegisteredBy::kOff, {},
@@ -119,7 +119,7 @@ std::optional<Placement> Registrar::Against(Anchor& anchor, const Field& field, 
   }
   if (method != RegistrationMethod::kStars &&
       !(few && (few->shift_error < kPreciseShift || few->matched > 1))) {
-    if (const auto match = ByCorrelation(anchor, subject, spectrum, guess))
+    if (const auto match = ByCorrelation(anchor, subject, fourier, guess))
       return Placement{.method = RegisteredBy::kCorrelation, .fit = *match};
   }
   if (few) return Placement{.method = RegisteredBy::kStars, .fit = *few};
@@ -133,9 +133,9 @@ std::optional<Placement> Registrar::Against(Anchor& anchor, const Field& field, 
   return Given(RegisteredBy::kHeader, *header, std::nullopt);
 }
 
-std::optional<Placement> Registrar::PlaceIn(Field& field, const Subject& subject, Spectrum& spectrum) {
+std::optional<Placement> Registrar::PlaceIn(Field& field, const Subject& subject, FourierTransform& fourier) {
   for (auto anchor = field.anchors.begin(); anchor != field.anchors.end(); ++anchor) {
-    std::optional<Placement> placement = Against(*anchor, field, subject, spectrum);
+    std::optional<Placement> placement = Against(*anchor, field, subject, fourier);
     if (!placement) continue;
     placement->field = field.id;
     placement->noise_area = subject.catalogue.noise_area;
@@ -160,7 +160,7 @@ void Registrar::Join(Field& field, const Subject& subject, const Placement& plac
     return std::hypot((own.x - theirs.x) / subject.info.width, (own.y - theirs.y) / subject.info.height) >
            0.3;
   });
-  const Catalogue& present = field.anchors.front().stars.catalogue();
+  const StarList& present = field.anchors.front().stars.catalogue();
   // A frame that its header placed would pass the header's error on to all that follow.
   const bool better =
       placement.fit.matched > 0 &&
@@ -173,7 +173,7 @@ void Registrar::Join(Field& field, const Subject& subject, const Placement& plac
       {subject.info, {subject.catalogue, SizeOf(subject.info)}, subject.image, subject.noise, {}, to_field});
   if (field.anchors.size() > kMostAnchors) field.anchors.pop_back();
   for (std::size_t k = kAnchorsWithPixels; k < field.anchors.size(); ++k)
-    field.anchors[k].image = {}, field.anchors[k].spectrum = {};
+    field.anchors[k].image = {}, field.anchors[k].fourier = {};
 }
 
 Placement Registrar::StartField(const Subject& subject) {
@@ -205,10 +205,10 @@ std::string Registrar::Failure(const Subject& subject) const {
 }
 
 Placement Registrar::Place(const Subject& subject, bool sound) {
-  Spectrum spectrum;
+  FourierTransform fourier;
   std::optional<Placement> placement;
   for (Field& field : fields_) {
-    placement = PlaceIn(field, subject, spectrum);
+    placement = PlaceIn(field, subject, fourier);
     if (placement && sound) Join(field, subject, *placement);
     if (placement) break;
   }
@@ -222,7 +222,7 @@ Placement Registrar::Place(const Subject& subject, bool sound) {
 }
 
 Placement Registrar::Retry(const Subject& subject) {
-  Spectrum none;
+  FourierTransform none;
   const std::optional<Placement> placement =
       fields_.empty() ? std::nullopt : PlaceIn(fields_.front(), subject, none);
   return placement.value_or(Placement{.failure = Failure(subject)});

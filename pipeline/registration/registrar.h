@@ -9,10 +9,11 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/engine/results.h"
+#include "pipeline/frame/frame.h"
+#include "pipeline/recipe/recipe.h"
 #include "pipeline/registration/correlation.h"
 #include "pipeline/registration/reference.h"
-#include "pipeline/steps/reduction.h"
+#include "pipeline/results/results.h"
 
 namespace nightjar {
 
@@ -20,7 +21,7 @@ struct Placement {
   int field = -1;  // none
   RegisteredBy method = RegisteredBy::kNothing;
   StarMatch fit;            // its transform and flux ratio are relative to the field's first frame
-  double noise_area = NAN;  // of the frame's own stars, as in Catalogue
+  double noise_area = NAN;  // of the frame's own stars, as in StarList
   bool by_offsets = false;  // by a header that does not say which way is north
   std::string failure;      // why it is not in the main field
 };
@@ -31,7 +32,7 @@ std::string PlacementWarning(const Placement& placement);
 // What registration sees of a frame. Without `image`, it cannot be correlated.
 struct Subject {
   FrameInfo info;
-  Catalogue catalogue;
+  StarList catalogue;
   Plane<float> image;
   double noise = NAN;
 };
@@ -54,7 +55,7 @@ class Registrar {
     StarReference stars;
     Plane<float> image;
     double noise;
-    Spectrum spectrum;  // made when first needed
+    FourierTransform fourier;  // made when first needed
     StarMatch to_field;
   };
 
@@ -68,11 +69,11 @@ class Registrar {
     bool HasStars() const;
   };
 
-  std::optional<Placement> PlaceIn(Field& field, const Subject& subject, Spectrum& spectrum);
+  std::optional<Placement> PlaceIn(Field& field, const Subject& subject, FourierTransform& fourier);
   // Relative to the anchor.
   std::optional<Placement> Against(Anchor& anchor, const Field& field, const Subject& subject,
-                                   Spectrum& spectrum);
-  std::optional<StarMatch> ByCorrelation(Anchor& anchor, const Subject& subject, Spectrum& spectrum,
+                                   FourierTransform& fourier);
+  std::optional<StarMatch> ByCorrelation(Anchor& anchor, const Subject& subject, FourierTransform& fourier,
                                          const Affine& guess);
   Placement StartField(const Subject& subject);
   void Join(Field& field, const Subject& subject, const Placement& placement);

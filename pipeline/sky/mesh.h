@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "pipeline/backend/backend.h"
-#include "pipeline/steps/fitting.h"
+#include "pipeline/statistics/fitting.h"
 
 namespace nightjar {
 

@@ -19,10 +19,6 @@ inline bool UsesNeighbours(const Recipe& recipe) {
   return recipe.sky_method == SkyMethod::kRunning || recipe.sky_method == SkyMethod::kFringe;
 }
 
-// Whether the stars of two frames fall on different pixels: by their places in the stack, by their headers
-// or, failing those, by their brightest peaks.
-bool AreDithered(Backend& backend, SkyFrame& a, SkyFrame& b);
-
 // What brings a neighbour to a frame's level.
 SkyNeighbour Levelled(const SkyFrame& neighbour, Level own);
 
@@ -33,7 +29,7 @@ void SetNeighbours(Reduction& frame, std::vector<std::shared_ptr<const SkyFrame>
 class OffSourceSky {
  public:
   // False when the library has none for this frame.
-  bool Serve(const Workshop& workshop, Reduction& frame);
+  bool Serve(const ChainContext& context, Reduction& frame);
 
  private:
   std::map<std::string, std::shared_ptr<const SkyFrame>> frames_;  // by id

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "pipeline/sky/regions.h"
-#include "pipeline/steps/fitting.h"
-#include "pipeline/steps/levels.h"
+#include "pipeline/statistics/fitting.h"
+#include "pipeline/statistics/levels.h"
 
 namespace nightjar {
 namespace {

@@ -3,7 +3,7 @@
 #include "pipeline/sky/drift.h"
 #include "pipeline/sky/mesh.h"
 #include "pipeline/sky/neighbours.h"
-#include "pipeline/steps/fitting.h"
+#include "pipeline/statistics/fitting.h"
 
 namespace nightjar {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <span>
 
+#include "pipeline/detector/detector.h"
 #include "pipeline/recipe/recipe.h"
-#include "pipeline/steps/detector.h"
 
 namespace nightjar {
 

@@ -7,7 +7,7 @@
 #include "pipeline/geometry/measures.h"
 #include "pipeline/registration/headers.h"
 #include "pipeline/stacking/accumulator.h"
-#include "pipeline/steps/fitting.h"
+#include "pipeline/statistics/fitting.h"
 
 namespace nightjar {
 namespace {
@@ -103,9 +103,9 @@ void Layout::FindClear(std::span<const StarMatch> fits) {
 }
 
 // Each header's pointing is a little off, and now and then one is wild.
-void Layout::SettleWcs(std::span<const SeatedFrame> frames) {
+void Layout::SettleWcs(std::span<const AlignedFrame> frames) {
   std::vector<Wcs> claims;
-  for (const SeatedFrame& frame : frames) {
+  for (const AlignedFrame& frame : frames) {
     if (frame.info->wcs) claims.push_back(NativeWcs(*frame.info, frame.to_native));
   }
   // With a moving target the sky slides under the stack, and the WCS is that of its first frame.
@@ -145,23 +145,24 @@ std::string Layout::JudgePlace(const FrameResult& result, Rect bounds) const {
        Above("shift error", registration.shift_error, "quality.max_shift_error", recipe.max_shift_error)});
 }
 
-std::optional<Seat> Layout::Admit(const FrameInfo& frame, const Placement& placement, FrameResult& result) {
+std::optional<Alignment> Layout::Admit(const FrameInfo& frame, const Placement& placement,
+                                       FrameResult& result) {
   result.status = FrameStatus::kRejected;
   result.registration = {.distortion = frame.distortion};
   result.reason = FirstOf({JudgeQuality(*recipe_, result.quality), placement.failure});
   if (!placement.failure.empty() || !anchored_) return std::nullopt;
 
   const StarMatch& fit = placement.fit;
-  Seat seat{.to_native = ToNative(frame, placement), .noise_area = placement.noise_area};
-  const Affine to_stack = native_to_stack().After(seat.to_native);
-  const Point centre = seat.to_native(CentreOf(frame));
+  Alignment alignment{.to_native = ToNative(frame, placement), .noise_area = placement.noise_area};
+  const Affine to_stack = native_to_stack().After(alignment.to_native);
+  const Point centre = alignment.to_native(CentreOf(frame));
   result.registration = {
       placement.method,
       frame.distortion,
       to_stack,
       to_stack(CentreOf(frame)),
       {centre.x - first_centre_.x, centre.y - first_centre_.y},
-      std::remainder((seat.to_native.radians() - first_rotation_) / kRadiansPerDegree, 360),
+      std::remainder((alignment.to_native.radians() - first_rotation_) / kRadiansPerDegree, 360),
       fit.shift_error,
       fit.rotation_error / kRadiansPerDegree,
       fit.residual,
@@ -170,20 +171,20 @@ std::optional<Seat> Layout::Admit(const FrameInfo& frame, const Placement& place
   // Scaling by a ratio that is mostly error would only add scatter.
   const bool firm = fit.flux_ratio_error < 0.01 ||
                     3 * fit.flux_ratio_error < std::abs(std::log(result.quality.transparency));
-  if (recipe_->scale_transparency && firm) seat.scale = 1 / result.quality.transparency;
+  if (recipe_->scale_transparency && firm) alignment.scale = 1 / result.quality.transparency;
 
   const Size size{frame.width, frame.height};
   const Rect bounds = Union(bounds_, Footprint(size, frame.distortion.get(), to_stack));
   const bool untimed = !recipe_->motion.empty() && !(frame.start && epoch_);
   result.reason = FirstOf({result.reason, JudgePlace(result, bounds),
                            untimed ? "registration.motion needs the frames' start times" : ""});
-  if (!result.reason.empty()) return seat;
+  if (!result.reason.empty()) return alignment;
 
   result.status = FrameStatus::kStacked;
   bounds_ = bounds;
-  native_bounds_ = Union(native_bounds_, Footprint(size, frame.distortion.get(), seat.to_native));
-  if (!wcs_ && frame.wcs) wcs_ = NativeWcs(frame, seat.to_native);
-  return seat;
+  native_bounds_ = Union(native_bounds_, Footprint(size, frame.distortion.get(), alignment.to_native));
+  if (!wcs_ && frame.wcs) wcs_ = NativeWcs(frame, alignment.to_native);
+  return alignment;
 }
 
 }  // namespace nightjar

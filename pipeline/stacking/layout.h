@@ -6,6 +6,7 @@
 #include <string>
 
 #include "pipeline/registration/registrar.h"
+#include "pipeline/steps/reduction.h"
 
 namespace nightjar {
 
@@ -15,13 +16,13 @@ Quality QualityOf(const Reduction& frame);
 std::string JudgeQuality(const Recipe& recipe, const Quality& quality);
 
 // A frame's place in a stack.
-struct Seat {
+struct Alignment {
   Affine to_native;         // to stack coordinates in input pixels
   double scale = 1;         // that brings it to the clearest frames
-  double noise_area = NAN;  // as in Catalogue
+  double noise_area = NAN;  // as in StarList
 };
 
-struct SeatedFrame {
+struct AlignedFrame {
   const FrameInfo* info;
   Affine to_native;
 };
@@ -38,11 +39,11 @@ class Layout {
   // Takes the brightest of these frames as clear. Until then, the field's first frame is.
   void FindClear(std::span<const StarMatch> fits);
   // Takes the WCS from what most of the stacked frames say. Until then, it is the first one's.
-  void SettleWcs(std::span<const SeatedFrame> frames);
+  void SettleWcs(std::span<const AlignedFrame> frames);
 
-  // Fills in the result's registration, transparency, status and reason. The seat is that of any frame
+  // Fills in the result's registration, transparency, status and reason. The alignment is that of any frame
   // that was placed in the main field, stacked or not.
-  std::optional<Seat> Admit(const FrameInfo& frame, const Placement& placement, FrameResult& result);
+  std::optional<Alignment> Admit(const FrameInfo& frame, const Placement& placement, FrameResult& result);
 
   Rect bounds() const { return bounds_; }                // of the frames stacked
   Rect native_bounds() const { return native_bounds_; }  // the same in input pixels

@@ -3,7 +3,7 @@
 
 #include <initializer_list>
 
-#include "pipeline/engine/results.h"
+#include "pipeline/results/results.h"
 #include "pipeline/steps/reduction.h"
 
 namespace nightjar {

@@ -19,8 +19,8 @@ bool Has(const std::vector<std::string>& lines, const std::string& line) {
 
 }  // namespace
 
-double WeightOf(const Reduction& frame, const Seat& seat) {
-  return 1 / std::pow(frame.noise * seat.scale, 2);
+double WeightOf(const Reduction& frame, const Alignment& alignment) {
+  return 1 / std::pow(frame.noise * alignment.scale, 2);
 }
 
 Stack::Stack(Backend& backend, const Recipe& recipe)
@@ -33,8 +33,9 @@ void Stack::Warn(const std::string& warning) {
   if (warnings_.size() < kMostWarnings && !Has(warnings_, warning)) warnings_.push_back(warning);
 }
 
-DrizzleInput Stack::Count(const Reduction& frame, const Seat& seat, double undithered, FrameResult& result) {
-  const double weight = WeightOf(frame, seat), exposure = frame.detector.exposure;
+DrizzleInput Stack::Count(const Reduction& frame, const Alignment& alignment, double undithered,
+                          FrameResult& result) {
+  const double weight = WeightOf(frame, alignment), exposure = frame.detector.exposure;
   if (frames_++ == 0) first_ = frame.info, master_keywords_ = frame.masters->keywords;
   if (std::exchange(last_masters_, frame.masters).lock() != frame.masters) {
     for (const std::string& line : frame.masters->history) {
@@ -44,13 +45,13 @@ DrizzleInput Stack::Count(const Reduction& frame, const Seat& seat, double undit
   for (const std::string& warning : result.warnings) Warn(warning);
   weight_ += weight, least_weight_ = std::min(least_weight_, weight), exposure_ += exposure;
   if (!std::isnan(result.quality.fwhm)) {
-    fwhm_sum_ += weight * result.quality.fwhm, noise_area_sum_ += weight * seat.noise_area;
+    fwhm_sum_ += weight * result.quality.fwhm, noise_area_sum_ += weight * alignment.noise_area;
     fwhm_weight_ += weight;
   }
   if (const double residual = result.registration.residual; !std::isnan(residual))
     residual_sum_ += weight * residual * residual, residual_weight_ += weight;
-  shot_sum_ += weight * weight * seat.scale * frame.detector.shot_variance / exposure;
-  saturation_ = std::min(saturation_, seat.scale * SaturationOf(*recipe_, frame));
+  shot_sum_ += weight * weight * alignment.scale * frame.detector.shot_variance / exposure;
+  saturation_ = std::min(saturation_, alignment.scale * SaturationOf(*recipe_, frame));
   if (frame.info.start) {
     const double begin = ModifiedJulianDate(*frame.info.start), end = begin + exposure / kSecondsInDay;
     mjd_begin_ = std::min(mjd_begin_, begin), mjd_end_ = std::max(mjd_end_, end);
@@ -64,12 +65,9 @@ DrizzleInput Stack::Count(const Reduction& frame, const Seat& seat, double undit
   const CalibrationSet& masters = *frame.masters;
   const double master_variance =
       masters.offset_variance / (exposure * exposure) + masters.flat_variance * std::pow(frame.level.mean, 2);
-  return {frame.planes,
-          frame.info.distortion,
-          result.registration.to_stack,
-          weight,
-          seat.scale,
-          frame.has_running_sky ? 0 : (undithered - 1) * master_variance};
+  return {
+      frame.planes, frame.info.distortion, result.registration.to_stack,
+      weight,       alignment.scale,       frame.has_running_sky ? 0 : (undithered - 1) * master_variance};
 }
 
 void Stack::Drizzle(std::span<const DrizzleInput> frames) {

@@ -21,7 +21,8 @@ class Stack {
 
   // Counts an admitted frame in, and notes its weight and the depth in its result. `undithered` is how many
   // frames put the same detector pixels on the same sky. The caller passes the result to Drizzle.
-  DrizzleInput Count(const Reduction& frame, const Seat& seat, double undithered, FrameResult& result);
+  DrizzleInput Count(const Reduction& frame, const Alignment& alignment, double undithered,
+                     FrameResult& result);
   void Drizzle(std::span<const DrizzleInput> frames);
   void Warn(const std::string& warning);
 
@@ -52,6 +53,6 @@ class Stack {
 };
 
 // The inverse of the variance of the frame's sky, once it is scaled.
-double WeightOf(const Reduction& frame, const Seat& seat);
+double WeightOf(const Reduction& frame, const Alignment& alignment);
 
 }  // namespace nightjar

@@ -5,14 +5,14 @@
 
 namespace nightjar {
 
-absl::StatusOr<Reduction> CalibrateFrame(const Workshop& workshop, const RawFrame& raw) {
-  Reduction frame{raw.info, raw.cards, workshop.masters.SetFor(raw.info, workshop.recipe, workshop.own_flat)};
+absl::StatusOr<Reduction> CalibrateFrame(const ChainContext& context, const RawFrame& raw) {
+  Reduction frame{raw.info, raw.cards, context.masters.SetFor(raw.info, context.recipe, context.own_flat)};
   NIGHTJAR_ASSIGN_OR_RETURN(auto distortion,
-                            RecipeDistortion(workshop.recipe, raw.info.width, raw.info.height));
+                            RecipeDistortion(context.recipe, raw.info.width, raw.info.height));
   if (distortion) frame.info.distortion = std::move(distortion);
   NIGHTJAR_ASSIGN_OR_RETURN(
       const UploadedFrame uploaded,
-      UploadedFrame::Make(workshop.backend, raw, workshop.recipe, frame.masters->linearity));
+      UploadedFrame::Make(context.backend, raw, context.recipe, frame.masters->linearity));
   frame.detector = uploaded.Model(frame.masters->planes);
   frame.planes = uploaded.Calibrate(frame.masters->planes);
   frame.calibrated = frame.planes.science;
@@ -26,11 +26,11 @@ absl::StatusOr<Reduction> CalibrateFrame(const Workshop& workshop, const RawFram
   return frame;
 }
 
-void Persistence::Apply(const Workshop& workshop, Reduction& frame) {
-  if (workshop.recipe.persistence_time <= 0) return;
-  const StepScope step(workshop.backend, Step::kCalibrate);
+void Persistence::Apply(const ChainContext& context, Reduction& frame) {
+  if (context.recipe.persistence_time <= 0) return;
+  const StepScope step(context.backend, Step::kCalibrate);
   if (!tainted_until_) {
-    tainted_until_ = workshop.backend.Zeros<float>(frame.size());
+    tainted_until_ = context.backend.Zeros<float>(frame.size());
     epoch_ = frame.info.start.value_or(absl::UnixEpoch());
   }
   const double start =
@@ -39,9 +39,9 @@ void Persistence::Apply(const Workshop& workshop, Reduction& frame) {
   // A frame that is saturated all over leaves an even glow, which goes out with the sky. Flagging it would
   // leave nothing of the next frames.
   if (frame.level.mean > 0.9 * frame.detector.saturation / frame.detector.exposure) return;
-  workshop.backend.Run(TrackPersistence{static_cast<float>(start),
-                                        static_cast<float>(clock_ + workshop.recipe.persistence_time),
-                                        tainted_until_, frame.planes.flags});
+  context.backend.Run(TrackPersistence{static_cast<float>(start),
+                                       static_cast<float>(clock_ + context.recipe.persistence_time),
+                                       tainted_until_, frame.planes.flags});
 }
 
 }  // namespace nightjar

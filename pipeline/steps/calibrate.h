@@ -6,7 +6,7 @@
 namespace nightjar {
 
 // What every step of one observation works with.
-struct Workshop {
+struct ChainContext {
   Backend& backend;
   MasterStore& masters;
   const Recipe& recipe;
@@ -14,12 +14,12 @@ struct Workshop {
 };
 
 // The start of the chain: everything up to ADU/s. The level is left for the caller to measure.
-absl::StatusOr<Reduction> CalibrateFrame(const Workshop& workshop, const RawFrame& raw);
+absl::StatusOr<Reduction> CalibrateFrame(const ChainContext& context, const RawFrame& raw);
 
 // Remembers saturated pixels from frame to frame, which it must see in order of time.
 class Persistence {
  public:
-  void Apply(const Workshop& workshop, Reduction& frame);
+  void Apply(const ChainContext& context, Reduction& frame);
 
  private:
   Plane<float> tainted_until_;  // seconds from `epoch_`

@@ -7,22 +7,12 @@
 #include <vector>
 
 #include "pipeline/calibration/calibration_set.h"
-#include "pipeline/registration/catalogue.h"
-#include "pipeline/steps/detector.h"
-#include "pipeline/steps/levels.h"
+#include "pipeline/detector/detector.h"
+#include "pipeline/registration/dither.h"
+#include "pipeline/sources/star_list.h"
+#include "pipeline/statistics/levels.h"
 
 namespace nightjar {
-
-// A calibrated frame as a source of sky for the others.
-struct SkyFrame {
-  FrameInfo info;
-  Plane<float> pixels;  // ADU/s; with object marks in a masked pass
-  Level level;
-  std::optional<Point> position;  // of its centre in the stack, in input pixels, once that is known
-  std::optional<std::vector<Point>> brightest;  // peaks, found when nothing else tells whether it is dithered
-  // Of the pixels without a mark, and of all on a finer grid. Measured when the sky's drift needs them.
-  mutable Pending<CellLevel> clear_cells, all_cells;
-};
 
 struct Reduction {
   // From calibration.
@@ -48,7 +38,7 @@ struct Reduction {
   bool has_running_sky = false;
   double noise = NAN;  // ADU/s in one pixel
 
-  Catalogue catalogue;
+  StarList catalogue;
   std::vector<std::string> warnings;
 
   Size size() const { return {info.width, info.height}; }

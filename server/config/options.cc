@@ -44,7 +44,7 @@ struct AsWritten {
   std::string folder = UsualDataFolder(), spool = "on", log_level = "info", log_format = "text";
   double keep_days = 0, keep_gb = 0, grace_seconds = 60;
   std::size_t threads = 0, cache_mib = StorageOptions().cache_bytes >> 20,
-              queue_mib = NightOptions().queue_bytes >> 20;
+              queue_mib = CoreOptions().queue_bytes >> 20;
 };
 
 std::vector<DaemonOption> Declare(DaemonOptions& options, AsWritten& written) {
@@ -67,8 +67,8 @@ std::vector<DaemonOption> Declare(DaemonOptions& options, AsWritten& written) {
       {"cache-mib", "MIB", &written.cache_mib, "Host memory for recent frames", 0, 1 << 24},
       {"queue-mib", "MIB", &written.queue_mib, "Host memory for frames being received, reduced or stored", 1,
        1 << 24},
-      {"max-observations", "N", &options.night.max_open_observations, "Most open observations", 1, 1e6},
-      {"max-watchers", "N", &options.night.max_watchers, "Most subscriptions and waiting pages", 1, 1e4},
+      {"max-observations", "N", &options.core.max_open_observations, "Most open observations", 1, 1e6},
+      {"max-watchers", "N", &options.core.max_watchers, "Most subscriptions and waiting pages", 1, 1e4},
       {"profiles", "DIR", &options.profiles,
        "Instrument profiles (*.toml), tried before the built-in ones; read again on SIGHUP"},
       {"tls-certificate", "FILE", &options.tls_certificate, "Turns TLS on (PEM)"},
@@ -118,7 +118,7 @@ absl::Status CheckTogether(const DaemonOptions& options) {
   if (!tls && !options.tls_client_authority.empty()) {
     return BadInput("--tls-client-ca requires --tls-certificate");
   }
-  if (options.night.storage.folder.empty()) return BadInput("--data-dir names no folder");
+  if (options.core.storage.folder.empty()) return BadInput("--data-dir names no folder");
   if (options.devices.empty()) return BadInput("--device names no device");
   return absl::OkStatus();
 }
@@ -151,11 +151,11 @@ std::optional<int> ParseOptions(int argc, char** argv, DaemonOptions* options) {
 
   SetUpLog(Chosen<LogLevel>(kLogLevels, written.log_level),
            Chosen<LogFormat>(kLogFormats, written.log_format));
-  NightOptions& night = options->night;
-  night.storage = {written.folder, Chosen<SpoolMode>(kSpoolModes, written.spool), written.cache_mib << 20};
-  night.retention = {written.keep_days * 86400, static_cast<std::uint64_t>(std::ceil(written.keep_gb * 1e9)),
-                     written.grace_seconds};
-  night.queue_bytes = written.queue_mib << 20;
+  CoreOptions& core = options->core;
+  core.storage = {written.folder, Chosen<SpoolMode>(kSpoolModes, written.spool), written.cache_mib << 20};
+  core.retention = {written.keep_days * 86400, static_cast<std::uint64_t>(std::ceil(written.keep_gb * 1e9)),
+                    written.grace_seconds};
+  core.queue_bytes = written.queue_mib << 20;
   options->threads = static_cast<int>(written.threads);
   status.Update(CheckTogether(*options));
   if (status.ok()) return std::nullopt;

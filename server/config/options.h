@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "server/core/night.h"
+#include "server/core/core.h"
 
 namespace nightjar {
 
@@ -15,7 +15,7 @@ struct DaemonOptions {
   std::vector<std::string> http_names;
   std::vector<std::string> devices = {"auto"};
   int threads = 0;
-  NightOptions night;
+  CoreOptions core;
   std::string tls_certificate, tls_key, tls_client_authority, tokens, profiles;  // paths
   bool insecure = false, exit_with_parent = false;
   bool check = false;  // nothing is to start

@@ -8,7 +8,7 @@
 
 #include "server/access/access.h"
 #include "server/access/listening.h"
-#include "server/core/site_profiles.h"
+#include "server/intake/site_profiles.h"
 
 namespace nightjar {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "pipeline/base/status.h"
-#include "server/insight/measure/star.h"
+#include "pipeline/photometry/star.h"
 
 namespace nightjar::insight {
 
@@ -12,14 +12,14 @@ absl::StatusOr<std::unique_ptr<CurveTrack>> CurveTrack::Begin(ObservationHost& h
   constexpr double kReach = 700;  // pixels within which comparison stars are sought
   // It starts from the clock, so that a restarted daemon does not repeat one.
   static std::atomic<unsigned> editions = static_cast<unsigned>(absl::ToUnixMillis(absl::Now()));
-  const Rect region = SquareAround(star, kReach);
-  NIGHTJAR_ASSIGN_OR_RETURN(const Cutout science, CutLayer(host, Layer::kStack, region));
-  NIGHTJAR_ASSIGN_OR_RETURN(const Cutout flags, CutLayer(host, Layer::kStackFlags, region));
+  const Rect region = photometry::SquareAround(star, kReach);
+  NIGHTJAR_ASSIGN_OR_RETURN(const photometry::Cutout science, CutLayer(host, Layer::kStack, region));
+  NIGHTJAR_ASSIGN_OR_RETURN(const photometry::Cutout flags, CutLayer(host, Layer::kStackFlags, region));
   auto track = std::make_unique<CurveTrack>();
-  track->star_ = {star, MeasureFlux(science, star, fwhm, kRatioRadius).flux};
+  track->star_ = {star, photometry::MeasureFlux(science, star, fwhm, photometry::kRatioRadius).flux};
   if (std::isnan(track->star_.flux))
     return absl::FailedPreconditionError("the stack does not hold the whole star");
-  track->comparisons_ = ChooseComparisons(science, flags, star, fwhm);
+  track->comparisons_ = photometry::ChooseComparisons(science, flags, star, fwhm);
   track->fwhm_ = fwhm;
   track->edition_ = ++editions;
   return track;
@@ -48,7 +48,7 @@ absl::StatusOr<LightCurve> CurveTrack::Read(const std::shared_ptr<ObservationHos
 
 void CurveTrack::Add(const FrameResult& frame, const FrameCutter& cut) {
   if (!visited_.insert(frame.id).second) return;
-  const RelativeFlux flux = MeasureRelativeFlux(cut, star_, comparisons_, fwhm_);
+  const photometry::RelativeFlux flux = photometry::MeasureRelativeFlux(cut, star_, comparisons_, fwhm_);
   if (std::isnan(flux.flux)) return;
   const std::lock_guard lock(mutex_);
   points_.push_back({frame.id, flux});

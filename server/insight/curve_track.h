@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "server/insight/measure/light_curve.h"
+#include "pipeline/photometry/light_curve.h"
 #include "server/insight/stack_access.h"
 
 namespace nightjar::insight {
@@ -15,10 +15,10 @@ namespace nightjar::insight {
 struct LightCurve {
   struct Entry {
     std::string frame_id;
-    RelativeFlux flux;
+    photometry::RelativeFlux flux;
   };
   std::vector<Entry> points;
-  std::vector<ComparisonStar> comparisons;
+  std::vector<photometry::ComparisonStar> comparisons;
   bool complete = false;
   unsigned edition = 0;
 };
@@ -38,8 +38,8 @@ class CurveTrack {
  private:
   void Add(const FrameResult& frame, const FrameCutter& cut);
 
-  ComparisonStar star_;
-  std::vector<ComparisonStar> comparisons_;
+  photometry::ComparisonStar star_;
+  std::vector<photometry::ComparisonStar> comparisons_;
   double fwhm_ = 0;
   unsigned edition_ = 0;
   std::size_t next_frame_ = 0;

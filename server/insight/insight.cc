@@ -1,7 +1,7 @@
 #include "server/insight/insight.h"
 
 #include "pipeline/base/status.h"
-#include "server/insight/field.h"
+#include "server/insight/inspector.h"
 
 // Leaves an optional field absent for a value that is unknown or endless.
 #define SET_IF_FINITE(message, field, value)                                                 \
@@ -30,7 +30,7 @@ absl::StatusOr<Point> PositionOf(const Request& request) {
   return Point{request.position().x(), request.position().y()};
 }
 
-void Put(const Forecast& forecast, v1::Forecast* message) {
+void Put(const photometry::Forecast& forecast, v1::Forecast* message) {
   // The two enums are in the same order.
   message->set_outlook(static_cast<v1::Outlook>(v1::OUTLOOK_WAITING + static_cast<int>(forecast.outlook)));
   SET_IF_FINITE(*message, seconds_left, forecast.time_left);
@@ -48,14 +48,14 @@ void Put(const TargetReport& report, v1::Target* message) {
   if (report.sky) Put(*report.sky, message->mutable_sky());
   Put(report.forecast, message->mutable_forecast());
   message->set_growth_complete(report.growth_complete);
-  for (const GrowthPoint& point : report.growth) {
+  for (const photometry::GrowthPoint& point : report.growth) {
     v1::GrowthPoint& added = *message->add_growth();
     added.set_frames(point.stack.frames);
     added.set_exposure(point.stack.exposure);
     added.set_snr(point.detection.snr());
   }
   if (report.growth.empty()) return;
-  const Detection& now = report.growth.back().detection;
+  const photometry::Detection& now = report.growth.back().detection;
   message->set_snr(now.snr());
   message->set_flux(now.flux);
   message->set_noise(now.noise);
@@ -66,7 +66,7 @@ void Put(const StarReport& report, v1::Star* message) {
   constexpr int kFitSteps = 40;
   Put(report.detection.centre, message->mutable_position());
   if (report.sky) Put(*report.sky, message->mutable_sky());
-  const Moffat& fit = report.profile.fit;
+  const photometry::Moffat& fit = report.profile.fit;
   SET_IF_FINITE(*message, fwhm, fit.fwhm);
   SET_IF_FINITE(*message, fwhm_arcsec, fit.fwhm * report.pixel_scale);
   SET_IF_FINITE(*message, flux, report.flux);
@@ -90,13 +90,14 @@ Insight::Insight(Observatory& observatory)
 
 Insight::~Insight() = default;
 
-absl::StatusOr<std::shared_ptr<Field>> Insight::FieldOf(const std::string& observation_id) {
+absl::StatusOr<std::shared_ptr<Inspector>> Insight::InspectorOf(const std::string& observation_id) {
   NIGHTJAR_ASSIGN_OR_RETURN(std::shared_ptr<ObservationHost> host, observatory_.Find(observation_id));
   const std::lock_guard lock(mutex_);
-  std::shared_ptr<Field>& field = fields_[observation_id];
+  std::shared_ptr<Inspector>& inspector = inspectors_[observation_id];
   // A removed observation's id may have been taken again.
-  if (!field || &field->host() != host.get()) field = std::make_shared<Field>(std::move(host));
-  return field;
+  if (!inspector || &inspector->host() != host.get())
+    inspector = std::make_shared<Inspector>(std::move(host));
+  return inspector;
 }
 
 void Insight::Follow(const std::stop_token& stop) {
@@ -105,22 +106,22 @@ void Insight::Follow(const std::stop_token& stop) {
     const std::uint64_t changes = observatory_.WaitForChange(seen, kPatience);
     if (std::exchange(seen, changes) == changes) continue;
     std::unique_lock lock(mutex_);
-    const auto fields = fields_;
-    std::erase_if(fields_, [&](const auto& entry) { return !observatory_.Find(entry.first).ok(); });
+    const auto inspectors = inspectors_;
+    std::erase_if(inspectors_, [&](const auto& entry) { return !observatory_.Find(entry.first).ok(); });
     lock.unlock();
-    for (const auto& [id, field] : fields) field->KeepUp();
+    for (const auto& [id, inspector] : inspectors) inspector->KeepUp();
     std::this_thread::sleep_for(kRest);
   }
 }
 
 absl::Status Insight::MarkTarget(const v1::MarkTargetRequest& request, v1::MarkTargetResponse& response) {
-  NIGHTJAR_ASSIGN_OR_RETURN(const auto field, FieldOf(request.observation_id()));
+  NIGHTJAR_ASSIGN_OR_RETURN(const auto inspector, InspectorOf(request.observation_id()));
   Mark mark{.name = request.name(), .place = Get(request.sky()), .goal = request.goal()};
   if (!request.has_sky()) {
     NIGHTJAR_ASSIGN_OR_RETURN(mark.place, PositionOf(request));
   }
-  NIGHTJAR_RETURN_IF_ERROR(field->MarkTarget(mark));
-  NIGHTJAR_ASSIGN_OR_RETURN(const auto reports, field->Targets());
+  NIGHTJAR_RETURN_IF_ERROR(inspector->MarkTarget(mark));
+  NIGHTJAR_ASSIGN_OR_RETURN(const auto reports, inspector->Targets());
   for (const TargetReport& report : reports) {
     if (report.mark.name == mark.name) Put(report, response.mutable_target());
   }
@@ -133,25 +134,26 @@ absl::Status Insight::RemoveTarget(const v1::RemoveTargetRequest& request, v1::R
 }
 
 absl::Status Insight::ListTargets(const v1::ListTargetsRequest& request, v1::ListTargetsResponse& response) {
-  NIGHTJAR_ASSIGN_OR_RETURN(const auto field, FieldOf(request.observation_id()));
-  NIGHTJAR_ASSIGN_OR_RETURN(const auto reports, field->Targets());
+  NIGHTJAR_ASSIGN_OR_RETURN(const auto inspector, InspectorOf(request.observation_id()));
+  NIGHTJAR_ASSIGN_OR_RETURN(const auto reports, inspector->Targets());
   for (const TargetReport& report : reports) Put(report, response.add_targets());
   return absl::OkStatus();
 }
 
 absl::Status Insight::MeasureStar(const v1::MeasureStarRequest& request, v1::MeasureStarResponse& response) {
-  NIGHTJAR_ASSIGN_OR_RETURN(const auto field, FieldOf(request.observation_id()));
+  NIGHTJAR_ASSIGN_OR_RETURN(const auto inspector, InspectorOf(request.observation_id()));
   NIGHTJAR_ASSIGN_OR_RETURN(const Point position, PositionOf(request));
-  NIGHTJAR_ASSIGN_OR_RETURN(const StarReport report, field->MeasureStar(position, request.reach()));
+  NIGHTJAR_ASSIGN_OR_RETURN(const StarReport report, inspector->MeasureStar(position, request.reach()));
   Put(report, response.mutable_star());
   return absl::OkStatus();
 }
 
 absl::Status Insight::GetLightCurve(const v1::GetLightCurveRequest& request,
                                     v1::GetLightCurveResponse& response) {
-  NIGHTJAR_ASSIGN_OR_RETURN(const auto field, FieldOf(request.observation_id()));
+  NIGHTJAR_ASSIGN_OR_RETURN(const auto inspector, InspectorOf(request.observation_id()));
   NIGHTJAR_ASSIGN_OR_RETURN(const Point position, PositionOf(request));
-  NIGHTJAR_ASSIGN_OR_RETURN(const LightCurve curve, field->GetLightCurve(position, request.first_point()));
+  NIGHTJAR_ASSIGN_OR_RETURN(const LightCurve curve,
+                            inspector->GetLightCurve(position, request.first_point()));
   for (const LightCurve::Entry& entry : curve.points) {
     v1::LightCurvePoint& point = *response.add_points();
     point.set_frame_id(entry.frame_id);
@@ -159,7 +161,8 @@ absl::Status Insight::GetLightCurve(const v1::GetLightCurveRequest& request,
     SET_IF_FINITE(point, relative, entry.flux.relative);
     SET_IF_FINITE(point, error, entry.flux.error);
   }
-  for (const ComparisonStar& star : curve.comparisons) Put(star.position, response.add_comparisons());
+  for (const photometry::ComparisonStar& star : curve.comparisons)
+    Put(star.position, response.add_comparisons());
   response.set_complete(curve.complete);
   response.set_edition(curve.edition);
   return absl::OkStatus();
@@ -167,15 +170,15 @@ absl::Status Insight::GetLightCurve(const v1::GetLightCurveRequest& request,
 
 absl::Status Insight::IdentifyStar(const v1::IdentifyStarRequest& request,
                                    v1::IdentifyStarResponse& response) {
-  NIGHTJAR_ASSIGN_OR_RETURN(const auto field, FieldOf(request.observation_id()));
+  NIGHTJAR_ASSIGN_OR_RETURN(const auto inspector, InspectorOf(request.observation_id()));
   NIGHTJAR_ASSIGN_OR_RETURN(const Point position, PositionOf(request));
-  NIGHTJAR_RETURN_IF_ERROR(field->IdentifyStar(
+  NIGHTJAR_RETURN_IF_ERROR(inspector->IdentifyStar(
       position, request.has_magnitude() ? std::optional(request.magnitude()) : std::nullopt,
       request.has_sky() ? std::optional(Get(request.sky())) : std::nullopt));
-  const FieldCalibration calibration = ReadCalibration(field->host());
-  const std::optional<Wcs> header = HeaderWcs(field->host().View());
+  const photometry::FieldCalibration calibration = ReadCalibration(inspector->host());
+  const std::optional<Wcs> header = HeaderWcs(inspector->host().View());
   v1::FieldCalibration& message = *response.mutable_calibration();
-  SET_IF_FINITE(message, zero_point, ZeroPointOf(field->host(), calibration));
+  SET_IF_FINITE(message, zero_point, ZeroPointOf(inspector->host(), calibration));
   if (const std::optional<Point> offset = calibration.Offset(header)) {
     message.set_offset_east(offset->x), message.set_offset_north(offset->y);
   }

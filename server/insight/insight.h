@@ -8,11 +8,11 @@
 #include <thread>
 
 #include "nightjar/v1/insight.pb.h"
-#include "server/core/observatory.h"
+#include "server/observations/observatory.h"
 
 namespace nightjar::insight {
 
-class Field;
+class Inspector;
 
 // Any thread but a worker may call these.
 class Insight {
@@ -28,13 +28,13 @@ class Insight {
   absl::Status IdentifyStar(const v1::IdentifyStarRequest& request, v1::IdentifyStarResponse& response);
 
  private:
-  absl::StatusOr<std::shared_ptr<Field>> FieldOf(const std::string& observation_id);
+  absl::StatusOr<std::shared_ptr<Inspector>> InspectorOf(const std::string& observation_id);
   // Keeps the targets' growth, and forgets observations that were removed.
   void Follow(const std::stop_token& stop);
 
   Observatory& observatory_;
   std::mutex mutex_;
-  std::map<std::string, std::shared_ptr<Field>> fields_;  // those that were asked about
+  std::map<std::string, std::shared_ptr<Inspector>> inspectors_;  // those that were asked about
   std::jthread follower_;
 };
 

@@ -74,20 +74,20 @@ absl::Status RemoveMark(ObservationHost& host, const std::string& name) {
   return host.Notes().contains(KeyOf(name)) ? host.SetNote(KeyOf(name), std::nullopt) : absl::OkStatus();
 }
 
-FieldCalibration ReadCalibration(const ObservationHost& host) {
+photometry::FieldCalibration ReadCalibration(const ObservationHost& host) {
   std::map<std::string, std::string> notes = host.Notes();
   double zero_point = NAN;
   if (double stored = 0; std::istringstream(notes[kZeroPoint]) >> stored) zero_point = stored;
-  std::vector<FieldCalibration::KnownStar> stars;
+  std::vector<photometry::FieldCalibration::KnownStar> stars;
   std::istringstream text(notes[kKnownStars]);
-  for (FieldCalibration::KnownStar star;
+  for (photometry::FieldCalibration::KnownStar star;
        text >> star.pixel.x >> star.pixel.y >> star.position.ra >> star.position.dec;) {
     stars.push_back(star);
   }
   return {zero_point, std::move(stars)};
 }
 
-absl::Status WriteCalibration(ObservationHost& host, const FieldCalibration& calibration) {
+absl::Status WriteCalibration(ObservationHost& host, const photometry::FieldCalibration& calibration) {
   if (std::isfinite(calibration.zero_point())) {
     NIGHTJAR_RETURN_IF_ERROR(host.SetNote(kZeroPoint, fmt::format("{}", calibration.zero_point())));
   }
@@ -98,14 +98,14 @@ absl::Status WriteCalibration(ObservationHost& host, const FieldCalibration& cal
   return stars.empty() ? absl::OkStatus() : host.SetNote(kKnownStars, stars);
 }
 
-double ZeroPointOf(const ObservationHost& host, const FieldCalibration& calibration) {
+double ZeroPointOf(const ObservationHost& host, const photometry::FieldCalibration& calibration) {
   if (std::isfinite(calibration.zero_point())) return calibration.zero_point();
   const std::optional<Recipe> recipe = host.recipe();
   return recipe && recipe->zero_point > 0 ? recipe->zero_point : NAN;
 }
 
 void ApplyCalibration(const ObservationHost& host, Product& stack) {
-  const FieldCalibration calibration = ReadCalibration(host);
+  const photometry::FieldCalibration calibration = ReadCalibration(host);
   if (std::isfinite(calibration.zero_point())) {
     std::erase_if(stack.keywords, [](const Keyword& keyword) { return keyword.name == "MAGZERO"; });
     stack.keywords.push_back(

@@ -5,8 +5,8 @@
 #include <variant>
 #include <vector>
 
-#include "server/core/observation_host.h"
-#include "server/insight/measure/calibration.h"
+#include "pipeline/photometry/field_calibration.h"
+#include "server/observations/observation_host.h"
 
 namespace nightjar::insight {
 
@@ -22,8 +22,8 @@ std::vector<Mark> ReadMarks(const ObservationHost& host);
 absl::Status WriteMark(ObservationHost& host, const Mark& mark);
 absl::Status RemoveMark(ObservationHost& host, const std::string& name);
 
-FieldCalibration ReadCalibration(const ObservationHost& host);
-absl::Status WriteCalibration(ObservationHost& host, const FieldCalibration& calibration);
+photometry::FieldCalibration ReadCalibration(const ObservationHost& host);
+absl::Status WriteCalibration(ObservationHost& host, const photometry::FieldCalibration& calibration);
 
 // The WCS that the frames' headers give the stack, also while the live one is off the device.
 inline std::optional<Wcs> HeaderWcs(const ObservationView& view) {
@@ -31,7 +31,7 @@ inline std::optional<Wcs> HeaderWcs(const ObservationView& view) {
 }
 
 // The observer's, or else the recipe's. NaN without either.
-double ZeroPointOf(const ObservationHost& host, const FieldCalibration& calibration);
+double ZeroPointOf(const ObservationHost& host, const photometry::FieldCalibration& calibration);
 
 // Puts the observer's zero point and pointing into a stack that is about to be written.
 void ApplyCalibration(const ObservationHost& host, Product& stack);

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "server/extension.h"
+#include "server/core/extension.h"
 
 namespace nightjar::insight {
 

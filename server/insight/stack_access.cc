@@ -7,10 +7,10 @@
 namespace nightjar::insight {
 namespace {
 
-absl::StatusOr<Cutout> Cut(Observation& observation, Layer layer, Rect region) {
+absl::StatusOr<photometry::Cutout> Cut(Observation& observation, Layer layer, Rect region) {
   if (observation.Bounds(layer).empty()) return absl::FailedPreconditionError("there is no live stack yet");
   NIGHTJAR_ASSIGN_OR_RETURN(Image<float> pixels, observation.Sample(layer, region, 1));
-  return Cutout{region, std::move(pixels)};
+  return photometry::Cutout{region, std::move(pixels)};
 }
 
 }  // namespace
@@ -25,14 +25,15 @@ double SeeingOf(const ObservationHost& host, const ObservationView& view) {
   return std::clamp((view.live.fwhm > 0 ? view.live.fwhm : kUsual) / OutputScale(host), kNarrowest, kWidest);
 }
 
-FrameYield YieldOf(const FrameResult& result, std::optional<double> exposure, double output_scale) {
+photometry::FrameYield YieldOf(const FrameResult& result, std::optional<double> exposure,
+                               double output_scale) {
   return {.exposure = exposure.value_or(NAN),
           .weight = result.status == FrameStatus::kStacked ? result.weight : 0,
           .fwhm = result.quality.fwhm / output_scale};
 }
 
-absl::StatusOr<Cutout> CutLayer(ObservationHost& host, Layer layer, Rect region) {
-  Cutout cutout;
+absl::StatusOr<photometry::Cutout> CutLayer(ObservationHost& host, Layer layer, Rect region) {
+  photometry::Cutout cutout;
   NIGHTJAR_RETURN_IF_ERROR(host.Run([&](Observation& observation) -> absl::Status {
     NIGHTJAR_ASSIGN_OR_RETURN(cutout, Cut(observation, layer, region));
     return absl::OkStatus();
@@ -40,8 +41,8 @@ absl::StatusOr<Cutout> CutLayer(ObservationHost& host, Layer layer, Rect region)
   return cutout;
 }
 
-absl::StatusOr<StackCutout> CutStack(ObservationHost& host, Rect region) {
-  StackCutout stack;
+absl::StatusOr<photometry::StackCutout> CutStack(ObservationHost& host, Rect region) {
+  photometry::StackCutout stack;
   NIGHTJAR_RETURN_IF_ERROR(host.Run([&](Observation& observation) -> absl::Status {
     NIGHTJAR_ASSIGN_OR_RETURN(stack.science, Cut(observation, Layer::kStack, region));
     NIGHTJAR_ASSIGN_OR_RETURN(stack.weight, Cut(observation, Layer::kStackWeight, region));

@@ -5,9 +5,9 @@
 #include <memory>
 #include <thread>
 
-#include "server/core/observation_host.h"
-#include "server/insight/measure/detection.h"
-#include "server/insight/measure/forecast.h"
+#include "pipeline/photometry/detection.h"
+#include "pipeline/photometry/forecast.h"
+#include "server/observations/observation_host.h"
 
 namespace nightjar::insight {
 
@@ -17,11 +17,12 @@ double OutputScale(const ObservationHost& host);
 // The stack's FWHM in its own pixels, or a usual one while it has no stars.
 double SeeingOf(const ObservationHost& host, const ObservationView& view);
 
-FrameYield YieldOf(const FrameResult& result, std::optional<double> exposure, double output_scale);
+photometry::FrameYield YieldOf(const FrameResult& result, std::optional<double> exposure,
+                               double output_scale);
 
 // These wait for the worker. FailedPrecondition while the live stack has no pixels.
-absl::StatusOr<Cutout> CutLayer(ObservationHost& host, Layer layer, Rect region);
-absl::StatusOr<StackCutout> CutStack(ObservationHost& host, Rect region);
+absl::StatusOr<photometry::Cutout> CutLayer(ObservationHost& host, Layer layer, Rect region);
+absl::StatusOr<photometry::StackCutout> CutStack(ObservationHost& host, Rect region);
 
 // Shows a visitor the stacked frames, on the worker and in its idle time, while the owner goes on. The
 // destructor gives the visit up and waits for the present frame, so the visitor must take no lock that the

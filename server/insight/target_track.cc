@@ -10,12 +10,12 @@ namespace nightjar::insight {
 // Stacks the frames up to `present` anew, around the target, and measures it on the way.
 class TargetTrack::Past {
  public:
-  Past(const std::shared_ptr<ObservationHost>& host, const GrowthPoint& present, double fwhm)
+  Past(const std::shared_ptr<ObservationHost>& host, const photometry::GrowthPoint& present, double fwhm)
       : present_(present),
         fwhm_(fwhm),
         recipe_(host->recipe().value_or(Recipe{})),
         exposures_(Exposures(*host)),
-        region_(DetectionRegion(present.detection.centre, fwhm)),
+        region_(photometry::DetectionRegion(present.detection.centre, fwhm)),
         sum_(region_.width, region_.height),
         weight_(region_.width, region_.height),
         visit_(host, 0, [this](const FrameResult& frame, const FrameCutter& cut) { Add(frame, cut); }) {}
@@ -24,11 +24,11 @@ class TargetTrack::Past {
 
   // Once done. The last point and `present` show the same frames, which puts the others in the live stack's
   // units and gives them the source's photons.
-  std::vector<GrowthPoint> Points() {
+  std::vector<photometry::GrowthPoint> Points() {
     if (points_.empty() || points_.back().stack.frames != present_.stack.frames) return {};
-    const Detection last = points_.back().detection, &live = present_.detection;
+    const photometry::Detection last = points_.back().detection, &live = present_.detection;
     points_.pop_back();
-    for (GrowthPoint& point : points_) {
+    for (photometry::GrowthPoint& point : points_) {
       point.detection.depth *= live.depth / last.depth;
       point.detection.flux *= live.sky_noise / last.sky_noise;
       point.detection.sky_noise *= live.sky_noise / last.sky_noise;
@@ -47,7 +47,7 @@ class TargetTrack::Past {
 
   // On the worker.
   void Add(const FrameResult& frame, const FrameCutter& cut) {
-    const FrameYield yield = YieldOf(frame, exposures_[frame.id], recipe_.output_scale);
+    const photometry::FrameYield yield = YieldOf(frame, exposures_[frame.id], recipe_.output_scale);
     if (stack_.frames == present_.stack.frames || !(yield.weight > 0)) return;
     stack_.Add(yield);
     const double transparency =
@@ -62,19 +62,19 @@ class TargetTrack::Past {
     if (!due && stack_.frames < present_.stack.frames) return;
     const Image<float> mean(region_.width, region_.height);
     for (std::size_t i = 0; i < mean.size(); ++i) mean.pixels()[i] = sum_.pixels()[i] / weight_.pixels()[i];
-    const Detection detection =
-        Detect({{region_, mean}, {region_, weight_}}, present_.detection.centre, fwhm_);
+    const photometry::Detection detection =
+        photometry::Detect({{region_, mean}, {region_, weight_}}, present_.detection.centre, fwhm_);
     if (std::isfinite(detection.snr())) points_.push_back({stack_, detection});
   }
 
-  const GrowthPoint present_;
+  const photometry::GrowthPoint present_;
   const double fwhm_;
   const Recipe recipe_;
   ExposureById exposures_;
   const Rect region_;
   Image<float> sum_, weight_;
-  StackYield stack_;
-  std::vector<GrowthPoint> points_;
+  photometry::StackYield stack_;
+  std::vector<photometry::GrowthPoint> points_;
   BackgroundVisit visit_;  // last, so that it ends first
 };
 
@@ -82,10 +82,10 @@ TargetTrack::TargetTrack(Point place) : place_(place) {}
 TargetTrack::~TargetTrack() = default;
 
 absl::Status TargetTrack::Update(const std::shared_ptr<ObservationHost>& host, const ObservationView& view,
-                                 const Ledger& ledger, std::uint64_t revision) {
+                                 const Yields& yields, std::uint64_t revision) {
   constexpr double kCentringSnr = 7;
   if (past_ && past_->done()) {
-    const std::vector<GrowthPoint> earlier = past_->Points();
+    const std::vector<photometry::GrowthPoint> earlier = past_->Points();
     growth_.insert(growth_.begin(), earlier.begin(), earlier.end());
     past_.reset();
   }
@@ -94,12 +94,14 @@ absl::Status TargetTrack::Update(const std::shared_ptr<ObservationHost>& host, c
   if (!changed || view.bounds[static_cast<int>(Layer::kStack)].empty()) return absl::OkStatus();
 
   const double fwhm = SeeingOf(*host, view);
-  NIGHTJAR_ASSIGN_OR_RETURN(const StackCutout stack, CutStack(*host, DetectionRegion(place_, fwhm)));
+  NIGHTJAR_ASSIGN_OR_RETURN(const photometry::StackCutout stack,
+                            CutStack(*host, photometry::DetectionRegion(place_, fwhm)));
   revision_ = view.revision;
-  const GrowthPoint now{ledger.stack(), DetectNear(stack, place_, fwhm, fwhm, kCentringSnr)};
+  const photometry::GrowthPoint now{yields.stack(),
+                                    photometry::DetectNear(stack, place_, fwhm, fwhm, kCentringSnr)};
   const bool seen = std::isfinite(now.detection.snr()) && now.stack.frames > 0;
-  if (ledger.edition() != edition_ || !seen) {
-    edition_ = ledger.edition();
+  if (yields.edition() != edition_ || !seen) {
+    edition_ = yields.edition();
     growth_.clear(), past_.reset();
   }
   if (!seen) return absl::OkStatus();
@@ -108,7 +110,7 @@ absl::Status TargetTrack::Update(const std::shared_ptr<ObservationHost>& host, c
   return absl::OkStatus();
 }
 
-void TargetTrack::Record(const GrowthPoint& point) {
+void TargetTrack::Record(const photometry::GrowthPoint& point) {
   while (!growth_.empty() && growth_.back().stack.frames >= point.stack.frames) growth_.pop_back();
   const std::size_t count = growth_.size();
   if (count >= 2 && growth_[count - 1].stack.frames < kGrowthStep * growth_[count - 2].stack.frames)

@@ -6,8 +6,8 @@
 #include <optional>
 #include <vector>
 
-#include "server/insight/ledger.h"
 #include "server/insight/stack_access.h"
+#include "server/insight/yields.h"
 
 namespace nightjar::insight {
 
@@ -20,21 +20,21 @@ class TargetTrack {
   // Measures the target if the stack changed between its last measurement and `revision`. Waits for the
   // worker.
   absl::Status Update(const std::shared_ptr<ObservationHost>& host, const ObservationView& view,
-                      const Ledger& ledger, std::uint64_t revision);
+                      const Yields& yields, std::uint64_t revision);
 
   Point place() const { return place_; }
   // Ends with the present. Empty while the stack has no data at the target.
-  const std::vector<GrowthPoint>& growth() const { return growth_; }
+  const std::vector<photometry::GrowthPoint>& growth() const { return growth_; }
   bool complete() const { return past_ == nullptr; }
 
  private:
   class Past;
-  void Record(const GrowthPoint& point);
+  void Record(const photometry::GrowthPoint& point);
 
   Point place_;
   std::uint64_t revision_ = 0;  // the observation's, at the last measurement
   unsigned edition_ = 0;
-  std::vector<GrowthPoint> growth_;
+  std::vector<photometry::GrowthPoint> growth_;
   std::unique_ptr<Past> past_;
 };
 

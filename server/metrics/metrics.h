@@ -9,8 +9,8 @@
 
 #include "absl/status/status.h"
 #include "pipeline/backend/gpu_reading.h"
-#include "server/core/status.h"
-#include "server/core/views.h"
+#include "server/views/status.h"
+#include "server/views/views.h"
 
 namespace nightjar {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "nightjar/v1/reducer.pb.h"
-#include "server/core/intake.h"
+#include "server/intake/intake.h"
 
 namespace nightjar {
 

@@ -6,7 +6,7 @@
 #include "nightjar/v1/reducer.grpc.pb.h"
 #include "pipeline/base/status.h"
 #include "pipeline/fits/text.h"
-#include "server/core/night.h"
+#include "server/core/core.h"
 #include "server/rpc/edge.h"
 #include "server/rpc/shared_memory.h"
 #include "server/rpc/submit_stream.h"
@@ -68,11 +68,8 @@ std::string PageToken(const ObservationView& observation) {
 
 class ReducerService final : public v1::Reducer::Service {
  public:
-  ReducerService(Night& night, SharedMemoryHub& shared_memory, const Access& access, std::string http_address)
-      : night_(night),
-        shared_memory_(shared_memory),
-        access_(access),
-        http_address_(std::move(http_address)) {
+  ReducerService(Core& core, SharedMemoryHub& shared_memory, const Access& access, std::string http_address)
+      : core_(core), shared_memory_(shared_memory), access_(access), http_address_(std::move(http_address)) {
     ServeAsBytes("Submit", Role::kSubmit, &ReducerService::TakeFrames);
     ServeAsBytes("FinishObservation", Role::kSubmit, &ReducerService::Finish);
     ServeAsBytes("FetchProduct", Role::kWatch, &ReducerService::Fetch);
@@ -103,7 +100,7 @@ class ReducerService final : public v1::Reducer::Service {
       NIGHTJAR_RETURN_IF_ERROR(CheckName("a target", request->target()));
       NIGHTJAR_RETURN_IF_ERROR(CheckName("a filter", request->filter()));
       NIGHTJAR_ASSIGN_OR_RETURN(const auto observation,
-                                night_.catalog().Open({.id = id,
+                                core_.registry().Open({.id = id,
                                                        .workspace = request->workspace(),
                                                        .detector = request->detector(),
                                                        .target = request->target(),
@@ -117,7 +114,7 @@ class ReducerService final : public v1::Reducer::Service {
                                 v1::ListObservationsResponse* response) override {
     return Serve(*call, Role::kWatch, [&] {
       std::map<std::string, ObservationView> wanted;
-      for (const auto& observation : night_.Observations()) {
+      for (const auto& observation : core_.Observations()) {
         ObservationView view = observation->View();
         if (request->has_workspace() && request->workspace() != view.workspace) continue;
         if (!request->detector().empty() && request->detector() != view.detector) continue;
@@ -141,7 +138,7 @@ class ReducerService final : public v1::Reducer::Service {
   grpc::Status DescribeObservation(Call* call, const v1::DescribeObservationRequest* request,
                                    v1::DescribeObservationResponse* response) override {
     return Serve(*call, Role::kWatch, [&] {
-      NIGHTJAR_ASSIGN_OR_RETURN(const auto observation, night_.Find(request->observation_id()));
+      NIGHTJAR_ASSIGN_OR_RETURN(const auto observation, core_.Find(request->observation_id()));
       const std::vector<FrameView> frames = observation->Frames(request->first_frame(), kMostInPage);
       const ObservationView view = observation->View();
       Fill(view, response->mutable_observation());
@@ -156,7 +153,7 @@ class ReducerService final : public v1::Reducer::Service {
   grpc::Status ExcludeFrame(Call* call, const v1::ExcludeFrameRequest* request,
                             v1::ExcludeFrameResponse* response) override {
     return Serve(*call, Role::kSubmit, [&] {
-      NIGHTJAR_ASSIGN_OR_RETURN(const auto observation, night_.Find(request->observation_id()));
+      NIGHTJAR_ASSIGN_OR_RETURN(const auto observation, core_.Find(request->observation_id()));
       NIGHTJAR_RETURN_IF_ERROR(observation->Exclude(request->frame_id(), !request->restore()));
       Fill(observation->View(), response->mutable_observation());
       return absl::OkStatus();
@@ -166,8 +163,7 @@ class ReducerService final : public v1::Reducer::Service {
   grpc::Status ListMasters(Call* call, const v1::ListMastersRequest* request,
                            v1::ListMastersResponse* response) override {
     return Serve(*call, Role::kWatch, [&] {
-      NIGHTJAR_ASSIGN_OR_RETURN(const auto masters,
-                                night_.Masters(request->workspace(), request->detector()));
+      NIGHTJAR_ASSIGN_OR_RETURN(const auto masters, core_.Masters(request->workspace(), request->detector()));
       for (const MasterName& master : masters) {
         v1::Master* added = response->add_masters();
         added->set_detector(master.detector);
@@ -181,15 +177,15 @@ class ReducerService final : public v1::Reducer::Service {
                                v1::DeleteWorkspaceResponse*) override {
     return Serve(*call, Role::kSubmit, [&] {
       if (request->workspace().empty()) return BadInput("the shared workspace cannot be deleted");
-      return night_.catalog().RemoveWorkspace(request->workspace());
+      return core_.registry().RemoveWorkspace(request->workspace());
     });
   }
 
   grpc::Status GetStatus(Call* call, const v1::GetStatusRequest*, v1::GetStatusResponse* response) override {
     return Serve(*call, Role::kWatch, [&] {
-      Fill(night_.Status(), response);
+      Fill(core_.Status(), response);
       response->set_http_address(http_address_);
-      for (const auto& [outcome, count] : night_.metrics().FramesByOutcome()) {
+      for (const auto& [outcome, count] : core_.metrics().FramesByOutcome()) {
         (*response->mutable_frames())[outcome] = count;
       }
       return absl::OkStatus();
@@ -231,13 +227,13 @@ class ReducerService final : public v1::Reducer::Service {
                         .cancelled = [&] { return call.IsCancelled(); },
                         .cancel = [&] { call.TryCancel(); },
                         .routed_as = RoutedAs(call)},
-                       night_.intake(), shared_memory_);
+                       core_.intake(), shared_memory_);
   }
 
   absl::Status Finish(Call& call, ByteStream<v1::FinishObservationRequest>& stream) {
     using Response = v1::FinishObservationResponse;
     NIGHTJAR_ASSIGN_OR_RETURN(const auto request, OnlyRequest(stream));
-    NIGHTJAR_ASSIGN_OR_RETURN(const auto observation, night_.Find(request.observation_id()));
+    NIGHTJAR_ASSIGN_OR_RETURN(const auto observation, core_.Find(request.observation_id()));
     const ProductStream products = ProductsOf(call, stream, Response::kProductFieldNumber);
     const auto sender = [&](v1::ProductKind kind) {
       return
@@ -266,21 +262,21 @@ class ReducerService final : public v1::Reducer::Service {
     if (request.kind() == v1::PRODUCT_KIND_MASTER) {
       NIGHTJAR_ASSIGN_OR_RETURN(
           const ProductFile file,
-          night_.Master(request.workspace(), {request.master().detector(), request.master().name()}));
+          core_.Master(request.workspace(), {request.master().detector(), request.master().name()}));
       return SendProduct(products, request.kind(), "", file);
     }
-    NIGHTJAR_ASSIGN_OR_RETURN(const auto observation, night_.Find(request.observation_id()));
+    NIGHTJAR_ASSIGN_OR_RETURN(const auto observation, core_.Find(request.observation_id()));
     return SendProductOf(*observation, request, products);
   }
 
   absl::Status Watch(Call& call, ByteStream<v1::SubscribeRequest>& stream) {
     NIGHTJAR_ASSIGN_OR_RETURN(const auto request, OnlyRequest(stream));
-    return ServeSubscription(night_, request,
+    return ServeSubscription(core_, request,
                              ProductsOf(call, stream, v1::SubscribeResponse::kProductFieldNumber),
                              [&](const v1::SubscribeResponse& response) { return Send(stream, response); });
   }
 
-  Night& night_;
+  Core& core_;
   SharedMemoryHub& shared_memory_;
   const Access& access_;
   const std::string http_address_;
@@ -289,9 +285,9 @@ class ReducerService final : public v1::Reducer::Service {
 
 }  // namespace
 
-std::shared_ptr<grpc::Service> MakeReducerService(Night& night, SharedMemoryHub& shared_memory,
+std::shared_ptr<grpc::Service> MakeReducerService(Core& core, SharedMemoryHub& shared_memory,
                                                   const Access& access, std::string http_address) {
-  return std::make_shared<ReducerService>(night, shared_memory, access, std::move(http_address));
+  return std::make_shared<ReducerService>(core, shared_memory, access, std::move(http_address));
 }
 
 }  // namespace nightjar

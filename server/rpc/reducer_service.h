@@ -10,11 +10,11 @@ class Service;
 namespace nightjar {
 
 class Access;
-class Night;
+class Core;
 class SharedMemoryHub;
 
 // The Reducer service of reducer.proto. The arguments outlive it.
-std::shared_ptr<grpc::Service> MakeReducerService(Night& night, SharedMemoryHub& shared_memory,
+std::shared_ptr<grpc::Service> MakeReducerService(Core& core, SharedMemoryHub& shared_memory,
                                                   const Access& access, std::string http_address);
 
 }  // namespace nightjar

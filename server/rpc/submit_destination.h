@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "server/core/intake.h"
+#include "server/intake/intake.h"
 
 namespace nightjar {
 

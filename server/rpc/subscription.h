@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "server/core/observatory.h"
+#include "server/observations/observatory.h"
 #include "server/rpc/messages.h"
 
 namespace nightjar {

@@ -11,9 +11,9 @@
 #include <vector>
 
 #include "absl/time/time.h"
-#include "pipeline/engine/results.h"
 #include "pipeline/frame/frame.h"
 #include "pipeline/instrument/profile.h"
+#include "pipeline/results/results.h"
 #include "server/base/log.h"
 
 namespace nightjar {

@@ -16,4 +16,5 @@ add_custom_command(OUTPUT assets.cc
 
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_library(nightjar_web STATIC ${sources} assets.cc)
-target_link_libraries(nightjar_web PRIVATE nightjar_insight nlohmann_json::nlohmann_json)
+target_link_libraries(nightjar_web PRIVATE nightjar_server nlohmann_json::nlohmann_json)
+nightjar_compile_by_folder(nightjar_web)

@@ -12,7 +12,7 @@
 #include <string>
 #include <vector>
 
-#include "server/core/observatory.h"
+#include "server/observations/observatory.h"
 
 namespace nightjar::web {
 

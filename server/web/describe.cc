@@ -42,7 +42,7 @@ std::string DescribeObservation(const ObservationHost& host, const ObservationVi
   constexpr std::array kStates = {"open", "finishing", "finished"};
   const std::size_t count = std::min(view.frames, kTroubleFrames);
   const std::vector<FrameView> latest = host.Frames(view.frames - count, count);
-  const insight::FieldCalibration calibration = insight::ReadCalibration(host);
+  const photometry::FieldCalibration calibration = insight::ReadCalibration(host);
   const double zero_point = insight::ZeroPointOf(host, calibration);
   const std::optional<Wcs> wcs = calibration.Correct(insight::HeaderWcs(view));
   const bool placed = !latest.empty() && latest.back().result.registration.method != RegisteredBy::kNothing;
@@ -63,7 +63,7 @@ std::string DescribeObservation(const ObservationHost& host, const ObservationVi
                {"exposure", view.stack.exposure},
                {"fwhm", view.stack.fwhm},
                {"depth", view.stack.depth},
-               {"depthMagnitude", insight::MagnitudeOf(view.stack.depth, zero_point)},
+               {"depthMagnitude", photometry::MagnitudeOf(view.stack.depth, zero_point)},
                {"zeroPoint", zero_point},
                {"troubles", TroublesOf(view, latest)},
                {"stackBounds", bounds(Layer::kStack)},

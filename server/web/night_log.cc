@@ -69,7 +69,7 @@ std::string Row(const FrameView& frame, const ObservationView& view, double zero
       placed(result.registration.shift.y),
       placed(result.registration.rotation),
       Number(result.stack_depth),
-      Number(insight::MagnitudeOf(result.stack_depth, zero_point)),
+      Number(photometry::MagnitudeOf(result.stack_depth, zero_point)),
       Number(frame.latency.total > 0 ? frame.latency.total : NAN),
       Text(fmt::format("{}", fmt::join(result.warnings, "; ")))};
   return fmt::format("{}\r\n", fmt::join(cells, ","));

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "server/core/observation_host.h"
+#include "server/observations/observation_host.h"
 
 namespace nightjar::web {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "server/extension.h"
+#include "server/core/extension.h"
 
 namespace nightjar::web {
 

@@ -5,8 +5,8 @@
 #include <memory>
 #include <string>
 
-#include "server/core/observatory.h"
 #include "server/http/http.h"
+#include "server/observations/observatory.h"
 
 namespace nightjar::web {
 

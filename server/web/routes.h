@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "server/extension.h"
+#include "server/core/extension.h"
 #include "server/insight/service.h"
 
 namespace nightjar::web {

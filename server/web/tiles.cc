@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "pipeline/base/status.h"
-#include "server/insight/measure/cutout.h"
+#include "pipeline/photometry/cutout.h"
 
 namespace nightjar::web {
 namespace {
@@ -113,7 +113,7 @@ std::string EncodeTile(const Image<float>& pixels, bool flags) {
   for (std::size_t i = 0; i < pixels.size() && !flags; i += kStride) {
     if (std::isfinite(pixels.pixels()[i])) sample.push_back(pixels.pixels()[i]);
   }
-  const float level = sample.empty() ? 0 : static_cast<float>(insight::MedianOf(sample));
+  const float level = sample.empty() ? 0 : static_cast<float>(photometry::MedianOf(sample));
   const Rect box = BoxWithData(pixels, flags);
   std::vector<std::uint16_t> words(sizeof level / 2);
   std::memcpy(words.data(), &level, sizeof level);

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "server/core/views.h"
+#include "server/views/views.h"
 
 namespace nightjar::web {
 

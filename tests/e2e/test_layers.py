@@ -23,6 +23,12 @@ def complaint(*arguments):
     ("pipeline/a.cc", "<cuda_runtime.h>", "pipeline may not use cuda"),
     ("gpu/a.cu", "<grpcpp/grpcpp.h>", "gpu may not use grpc"),
     ("client/library/a.cc", '"pipeline/b.h"', "client/library may not use pipeline"),
+    ("pipeline/sky/a.cc", '"pipeline/steps/b.h"', None),
+    ("pipeline/steps/a.cc", '"pipeline/sky/b.h"', "whose folder comes later"),
+    ("pipeline/fits/tiles/a.cc", '"../../imaging/b.h"', "whose folder comes later"),
+    ("server/storage/a.cc", '"server/registry/b.h"', "whose folder comes later"),
+    ("server/a.cc", '"server/daemon/b.h"', None),
+    ("server/sundries/a.cc", "<vector>", "has no place in the order"),
 ])
 def test_an_include_against_an_arrow_is_refused(tmp_path, file, header, refusal):
     (tmp_path / file).parent.mkdir(parents=True)

@@ -4,8 +4,8 @@
 
 #include "client/cli/simulator/random.h"
 #include "pipeline/backend/errors.h"
-#include "pipeline/steps/fitting.h"
-#include "pipeline/steps/levels.h"
+#include "pipeline/statistics/fitting.h"
+#include "pipeline/statistics/levels.h"
 #include "tests/engine/on_each_device.h"
 
 namespace nightjar {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "client/cli/simulator/night.h"
-#include "pipeline/engine/observation.h"
+#include "pipeline/imaging/observation.h"
 
 namespace nightjar {
 

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "pipeline/steps/fitting.h"
+#include "pipeline/statistics/fitting.h"
 #include "tests/engine/night_run.h"
 #include "tests/engine/on_each_device.h"
 

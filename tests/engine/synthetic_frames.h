@@ -10,7 +10,7 @@
 
 #include "client/cli/simulator/random.h"
 #include "client/cli/simulator/scene.h"
-#include "pipeline/engine/observation.h"
+#include "pipeline/imaging/observation.h"
 #include "pipeline/steps/calibrate.h"
 
 namespace nightjar::synthetic {

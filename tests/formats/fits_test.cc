@@ -4,7 +4,7 @@
 #include <cmath>
 #include <random>
 
-#include "pipeline/fits/bytes.h"
+#include "pipeline/base/bytes.h"
 #include "pipeline/fits/disk.h"
 #include "pipeline/fits/text.h"
 #include "pipeline/frame/pixels.h"

@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "pipeline/fits/bytes.h"
+#include "pipeline/base/bytes.h"
 #include "pipeline/fits/disk.h"
 #include "pipeline/instrument/fields.h"
 #include "pipeline/recipe/distortion.h"

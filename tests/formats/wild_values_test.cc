@@ -1,7 +1,7 @@
 // Values that are well formed, but that no instrument could mean.
 #include <sys/resource.h>
 
-#include "pipeline/fits/bytes.h"
+#include "pipeline/base/bytes.h"
 #include "pipeline/recipe/distortion.h"
 #include "pipeline/recipe/layers.h"
 #include "tests/formats/fits_text.h"

@@ -9,6 +9,7 @@ if(NOT NIGHTJAR_FUZZ)
   add_executable(fuzz_replay replay.cc properties.cc ${targets})
   target_link_libraries(fuzz_replay PRIVATE nightjar_server)
   target_compile_options(fuzz_replay PRIVATE -O0)
+  nightjar_compile_by_folder(fuzz_replay)
   add_test(NAME fuzz_replay COMMAND fuzz_replay ${CMAKE_CURRENT_SOURCE_DIR}/corpus)
   return()
 endif()
@@ -35,8 +36,8 @@ target_include_directories(fuzz_messages SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DI
 target_compile_options(fuzz_messages PRIVATE -O0 -w -fno-sanitize=address,undefined,float-cast-overflow)
 target_link_libraries(fuzz_messages PUBLIC PkgConfig::GRPC)
 
-set(parts base/budget base/log base/system core/arrival core/receipt rpc/messages rpc/submit_stream
-          storage/checksum storage/decode ../pipeline/engine/results)
+set(parts base/budget base/log base/system observations/arrival intake/receipt rpc/messages
+          rpc/submit_stream storage/checksum storage/decode ../pipeline/results/results)
 list(TRANSFORM parts REPLACE ".+" ${PROJECT_SOURCE_DIR}/server/\\0.cc)
 find_package(spdlog REQUIRED)
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)

@@ -15,8 +15,8 @@
 
 #include "google/protobuf/stubs/logging.h"
 #include "nightjar/v1/reducer.pb.h"
+#include "pipeline/base/bytes.h"
 #include "pipeline/base/status.h"
-#include "pipeline/fits/bytes.h"
 #include "pipeline/fits/text.h"
 #include "server/rpc/submit_destination.h"
 #include "server/rpc/submit_stream.h"

@@ -3,8 +3,8 @@
 // their data, with a line "==" between them.
 #include <algorithm>
 
+#include "pipeline/base/bytes.h"
 #include "pipeline/base/status.h"
-#include "pipeline/fits/bytes.h"
 #include "pipeline/fits/card.h"
 #include "pipeline/fits/gzip.h"
 #include "pipeline/frame/pixels.h"

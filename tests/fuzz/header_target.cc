@@ -4,8 +4,8 @@
 #include "pipeline/base/status.h"
 #include "pipeline/fits/card.h"
 #include "pipeline/fits/text.h"
-#include "pipeline/instrument/values/angle.h"
-#include "pipeline/instrument/values/time.h"
+#include "pipeline/fits/values/angle.h"
+#include "pipeline/fits/values/time.h"
 #include "tests/fuzz/properties.h"
 #include "tests/fuzz/targets.h"
 

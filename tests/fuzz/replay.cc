@@ -6,7 +6,7 @@
 #include <set>
 #include <utility>
 
-#include "pipeline/fits/bytes.h"
+#include "pipeline/base/bytes.h"
 #include "pipeline/fits/disk.h"
 #include "tests/fuzz/targets.h"
 

@@ -1,6 +1,6 @@
 // Each line is a section. The lines also fill the keywords that lay out a frame's amplifiers, in turn.
 #include "pipeline/base/status.h"
-#include "pipeline/instrument/values/section.h"
+#include "pipeline/fits/values/section.h"
 #include "tests/fuzz/properties.h"
 #include "tests/fuzz/targets.h"
 

@@ -8,7 +8,7 @@
 
 #include "pipeline/backend/backend.h"
 #include "pipeline/backend/errors.h"
-#include "server/daemon.h"
+#include "server/daemon/daemon.h"
 
 namespace nightjar {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "client/cli/batch/misfits.h"
 #include "client/cli/batch/names.h"
+#include "client/cli/batch/suspect_files.h"
 #include "client/cli/files.h"
 #include "client/cli/output/console.h"
 #include "client/cli/sending/sender.h"
@@ -31,23 +31,23 @@ UniquePaths PathsSparing(const std::vector<InputFile>& inputs, const fs::path& f
 }
 
 // Takes them out of `files`, and gives their part of the report.
-std::vector<Report::Frame> SetMisfitsAside(std::vector<InputFile>& files) {
-  const Misfits misfits = FindMisfits(files);
+std::vector<Report::Frame> SetSuspectsAside(std::vector<InputFile>& files) {
+  const SuspectFiles suspects = FindSuspectFiles(files);
   std::vector<Report::Frame> frames;
   for (const InputFile& file : files) {
-    const auto misfit = misfits.find(file.path);
-    if (misfit == misfits.end()) continue;
+    const auto suspect = suspects.find(file.path);
+    if (suspect == suspects.end()) continue;
     for (const FrameInfo& info : file.frames) {
       v1::FrameResult& result = frames.emplace_back().result;
       result.set_id(ToUtf8(file.path));
       result.set_path(result.id());
       result.set_detector(info.detector);
       result.set_type(ToApi(info.type));
-      result.set_status(misfit->second.is_copy ? v1::FRAME_STATUS_REJECTED : v1::FRAME_STATUS_FAILED);
-      result.set_reason(ToUtf8(misfit->second.reason));
+      result.set_status(suspect->second.is_copy ? v1::FRAME_STATUS_REJECTED : v1::FRAME_STATUS_FAILED);
+      result.set_reason(ToUtf8(suspect->second.reason));
     }
   }
-  std::erase_if(files, [&](const InputFile& file) { return misfits.contains(file.path); });
+  std::erase_if(files, [&](const InputFile& file) { return suspects.contains(file.path); });
   return frames;
 }
 
@@ -151,7 +151,7 @@ absl::Status FinishAll(Sender& sender, ProductSaver saver, Report& report) {
 absl::StatusOr<std::optional<Report>> TryBatch(const std::vector<InputFile>& files, ProductFolder& folder,
                                                const BatchOptions& options, bool await_durability) {
   std::vector<InputFile> fitting = files;
-  Report report{SetMisfitsAside(fitting)};
+  Report report{SetSuspectsAside(fitting)};
   std::optional<ProgressBar> bar;
   SenderOptions sending{.server = options.server,
                         .settings = options.settings,

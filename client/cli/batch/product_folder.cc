@@ -8,7 +8,7 @@
 
 #include "client/cli/command.h"
 #include "client/cli/output/json.h"
-#include "pipeline/fits/bytes.h"
+#include "pipeline/base/bytes.h"
 #include "pipeline/fits/disk.h"
 
 namespace nightjar::cli {

@@ -22,14 +22,14 @@ const std::map<std::string, v1::ProductKind>& Kinds() {
   return kinds;
 }
 
-struct Flags {
+struct FetchFlags {
   std::string observation, kind, frame, master, detector, out = ".";
   int size = 2048;
   bool overwrite = false, json = false;
   ServerFlags server;
 };
 
-absl::StatusOr<Located<v1::Master>> FindMaster(const Daemons& daemons, const Flags& flags) {
+absl::StatusOr<Located<v1::Master>> FindMaster(const Daemons& daemons, const FetchFlags& flags) {
   NIGHTJAR_ASSIGN_OR_RETURN(Listing<v1::Master> listing, ListMasters(daemons));
   std::vector<Located<v1::Master>>& masters = listing.found;
   std::erase_if(masters, [&](const auto& master) { return !master.item.name().starts_with(flags.master); });
@@ -59,7 +59,7 @@ fs::path OwnName(const v1::ProductInfo& product) {
   return product.kind() == v1::PRODUCT_KIND_REDUCED_FRAME ? fs::path(name.stem() += "_reduced.fits") : name;
 }
 
-absl::StatusOr<int> Run(const Flags& flags) {
+absl::StatusOr<int> Run(const FetchFlags& flags) {
   const bool named_png = LowerCase(flags.out).ends_with(".png");
   const char* usual_kind = !flags.frame.empty() ? "reduced" : named_png ? "preview" : "stack";
   const std::string kind = flags.kind.empty() ? usual_kind : flags.kind;
@@ -111,7 +111,7 @@ absl::StatusOr<int> Run(const Flags& flags) {
 }  // namespace
 
 Command FetchCommand() {
-  auto flags = std::make_shared<Flags>();
+  auto flags = std::make_shared<FetchFlags>();
   std::vector<std::string> kinds;
   for (const auto& [name, kind] : Kinds()) kinds.push_back(name);
   Command command{

@@ -9,14 +9,14 @@
 namespace nightjar::cli {
 namespace {
 
-struct Flags {
+struct FinishFlags {
   std::vector<std::string> observations;
   std::string detector;
   bool all = false, json = false;
   ServerFlags server;
 };
 
-absl::StatusOr<Listing<v1::Observation>> Choose(const Daemons& daemons, const Flags& flags) {
+absl::StatusOr<Listing<v1::Observation>> Choose(const Daemons& daemons, const FinishFlags& flags) {
   if (flags.all && !flags.observations.empty()) return UsageError("give observations or --all, not both");
   v1::ListObservationsRequest request;
   if (flags.all) request.set_workspace("");
@@ -45,7 +45,7 @@ bool WarnOfSplits(const Daemons& daemons, const Listing<v1::Observation>& chosen
   return !splits.empty();
 }
 
-absl::StatusOr<int> Run(const Flags& flags) {
+absl::StatusOr<int> Run(const FinishFlags& flags) {
   NIGHTJAR_ASSIGN_OR_RETURN(const Daemons daemons,
                             flags.server.EachDaemon(ServerFlags::kWork, flags.detector));
   NIGHTJAR_ASSIGN_OR_RETURN(const Listing<v1::Observation> chosen, Choose(daemons, flags));
@@ -80,7 +80,7 @@ absl::StatusOr<int> Run(const Flags& flags) {
 }  // namespace
 
 Command FinishCommand() {
-  auto flags = std::make_shared<Flags>();
+  auto flags = std::make_shared<FinishFlags>();
   Command command{
       .name = "finish",
       .summary = "Has a daemon compute an observation's finished stack.",

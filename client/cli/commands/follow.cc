@@ -15,7 +15,7 @@ namespace {
 // After Ctrl-C, for the frames in flight to reach the daemon's disk.
 constexpr double kGraceSeconds = 2;
 
-struct Flags {
+struct FollowFlags {
   FolderWatchOptions watch;
   double poll = 0.1;
   RecipeFlags recipe;
@@ -25,7 +25,7 @@ struct Flags {
   bool json = false;
 };
 
-absl::StatusOr<int> Run(Flags flags) {
+absl::StatusOr<int> Run(FollowFlags flags) {
   if (!std::filesystem::is_directory(flags.watch.folder))
     return UsageError("{} is not a folder", flags.watch.folder);
   NIGHTJAR_ASSIGN_OR_RETURN(SenderOptions options, LiveSenderOptions(flags.recipe, flags.destination));
@@ -66,7 +66,7 @@ absl::StatusOr<int> Run(Flags flags) {
 }  // namespace
 
 Command FollowCommand() {
-  auto flags = std::make_shared<Flags>();
+  auto flags = std::make_shared<FollowFlags>();
   const auto seconds = [](const char* name, const char* help, auto* target, double least) {
     return Option{.name = name, .value = "SECONDS", .help = help, .target = target, .range = {{least, 1e9}}};
   };

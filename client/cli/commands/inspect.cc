@@ -4,7 +4,7 @@
 #include "client/cli/inspection/night_table.h"
 #include "client/cli/output/console.h"
 #include "client/cli/sending/flags.h"
-#include "pipeline/fits/bytes.h"
+#include "pipeline/base/bytes.h"
 #include "pipeline/fits/disk.h"
 #include "pipeline/instrument/starting_profile.h"
 

@@ -15,7 +15,7 @@
 namespace nightjar::cli {
 namespace {
 
-struct Flags {
+struct ReduceFlags {
   InputFlags input;
   RecipeFlags recipe;
   ServerFlags server;
@@ -106,7 +106,7 @@ int Verdict(const Report& report) {
   return exit_code;
 }
 
-absl::StatusOr<int> Run(const Flags& flags) {
+absl::StatusOr<int> Run(const ReduceFlags& flags) {
   const auto began = std::chrono::steady_clock::now();
   const bool is_private = flags.server.address.empty();
   if (!is_private && (!flags.device.empty() || flags.threads)) {
@@ -155,7 +155,7 @@ absl::StatusOr<int> Run(const Flags& flags) {
 }  // namespace
 
 Command ReduceCommand() {
-  auto flags = std::make_shared<Flags>();
+  auto flags = std::make_shared<ReduceFlags>();
   Command command{
       .name = "reduce",
       .summary = "Reduces a night of files to finished stacks.",

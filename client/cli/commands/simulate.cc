@@ -24,7 +24,7 @@ namespace {
 using simulator::Night;
 using Clock = std::chrono::steady_clock;
 
-struct Flags {
+struct SimulateFlags {
   simulator::NightOptions night;
   std::string kind = "nir", size = "1024", object = "Field", wcs = "auto", start;
   std::vector<std::string> extra_stars;
@@ -37,7 +37,7 @@ struct Flags {
   ServerFlags server;
 };
 
-absl::StatusOr<Night> PlanNight(const Flags& flags) {
+absl::StatusOr<Night> PlanNight(const SimulateFlags& flags) {
   simulator::NightOptions options = flags.night;
   options.kind = flags.kind == "nir" ? simulator::NightKind::kNir : simulator::NightKind::kCcd;
   const std::vector<std::string> sides = absl::StrSplit(flags.size, absl::MaxSplits('x', 1));
@@ -114,7 +114,7 @@ absl::Status Save(const std::string& path, const std::string& contents, bool ove
   return absl::IsAlreadyExists(status) ? OverwriteRefused(path) : status;
 }
 
-absl::StatusOr<int> WriteNight(const Flags& flags, const Night& night, ProgressBar& bar) {
+absl::StatusOr<int> WriteNight(const SimulateFlags& flags, const Night& night, ProgressBar& bar) {
   NIGHTJAR_RETURN_IF_ERROR(Expose(night, flags.rate, [&](const simulator::Frame& frame) {
     const std::string path = std::filesystem::path(flags.out) / frame.info.name;
     NIGHTJAR_RETURN_IF_ERROR(Save(path, frame.Fits(), flags.overwrite));
@@ -125,7 +125,7 @@ absl::StatusOr<int> WriteNight(const Flags& flags, const Night& night, ProgressB
   return kSuccess;
 }
 
-absl::StatusOr<int> StreamNight(const Flags& flags, const Night& night, ProgressBar& bar) {
+absl::StatusOr<int> StreamNight(const SimulateFlags& flags, const Night& night, ProgressBar& bar) {
   NIGHTJAR_ASSIGN_OR_RETURN(const SenderOptions sending, LiveSenderOptions(flags.recipe, flags.destination));
   NIGHTJAR_ASSIGN_OR_RETURN(client::ClientOptions server, flags.server.ClientOptions(ServerFlags::kWork));
   server.detector = flags.destination.detector.empty() ? kDefaultDetector : flags.destination.detector;
@@ -152,7 +152,7 @@ absl::StatusOr<int> StreamNight(const Flags& flags, const Night& night, Progress
   return exit_code;
 }
 
-absl::StatusOr<int> Run(const Flags& flags) {
+absl::StatusOr<int> Run(const SimulateFlags& flags) {
   if (!flags.out.empty() && !flags.server.address.empty())
     return UsageError("give --out or --server, not both");
   NIGHTJAR_ASSIGN_OR_RETURN(const Night night, PlanNight(flags));
@@ -167,7 +167,7 @@ absl::StatusOr<int> Run(const Flags& flags) {
 }  // namespace
 
 Command SimulateCommand() {
-  auto flags = std::make_shared<Flags>();
+  auto flags = std::make_shared<SimulateFlags>();
   simulator::NightOptions& night = flags->night;
   const auto number = [](const char* name, const char* value, const char* help, auto* target, double low,
                          double high) {

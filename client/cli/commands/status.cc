@@ -13,7 +13,7 @@
 namespace nightjar::cli {
 namespace {
 
-struct Flags {
+struct StatusFlags {
   std::string observation, detector;
   bool json = false;
   ServerFlags server;
@@ -159,7 +159,7 @@ int ShowCamera(Daemons daemons, bool json) {
   return healthy ? kSuccess : kFailure;
 }
 
-absl::StatusOr<int> Run(const Flags& flags) {
+absl::StatusOr<int> Run(const StatusFlags& flags) {
   NIGHTJAR_ASSIGN_OR_RETURN(const Daemons daemons,
                             flags.server.EachDaemon(ServerFlags::kQuery, flags.detector));
   if (flags.observation.empty())
@@ -179,7 +179,7 @@ absl::StatusOr<int> Run(const Flags& flags) {
 }  // namespace
 
 Command StatusCommand() {
-  auto flags = std::make_shared<Flags>();
+  auto flags = std::make_shared<StatusFlags>();
   Command command{
       .name = "status",
       .summary = "Shows a daemon's health, masters and observations, or one observation's frames.",

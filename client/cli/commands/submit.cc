@@ -8,7 +8,7 @@
 namespace nightjar::cli {
 namespace {
 
-struct Flags {
+struct SubmitFlags {
   InputFlags input;
   RecipeFlags recipe;
   DestinationFlags destination;
@@ -18,7 +18,7 @@ struct Flags {
   bool json = false;
 };
 
-absl::StatusOr<int> Run(const Flags& flags) {
+absl::StatusOr<int> Run(const SubmitFlags& flags) {
   std::optional<ProgressBar> bar;
   int exit_code = kSuccess;
   NIGHTJAR_ASSIGN_OR_RETURN(SenderOptions options, LiveSenderOptions(flags.recipe, flags.destination));
@@ -49,7 +49,7 @@ absl::StatusOr<int> Run(const Flags& flags) {
 }  // namespace
 
 Command SubmitCommand() {
-  auto flags = std::make_shared<Flags>();
+  auto flags = std::make_shared<SubmitFlags>();
   Command command{
       .name = "submit",
       .summary = "Sends files to a running daemon, and prints its answer to each.",

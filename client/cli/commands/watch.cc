@@ -14,19 +14,19 @@
 namespace nightjar::cli {
 namespace {
 
-struct Flags {
+struct WatchFlags {
   std::string observation, detector, workspace;
   std::string stack, preview, frame;
   bool until_finished = false, json = false;
   TargetFlags targets;
-  Ds9Flags ds9;
+  Ds9WatchFlags ds9;
   ServerFlags server;
 
   bool has_condition() const { return until_finished || targets.until_goal; }
 };
 
 // Keeps each product that was asked for in its one file, and the stack in DS9.
-absl::StatusOr<client::ProductSink> KeepProducts(const Flags& flags) {
+absl::StatusOr<client::ProductSink> KeepProducts(const WatchFlags& flags) {
   client::ProductSink ds9;
   if (flags.ds9.wanted) {
     NIGHTJAR_ASSIGN_OR_RETURN(ds9, ShowInDs9(flags.ds9));
@@ -60,7 +60,7 @@ absl::Status KeepLastProducts(const client::Client& client, const v1::SubscribeR
 
 // One daemon's subscription. `camera` is null unless others run beside it. A stop of `done` ends them all.
 // `keep` is a copy, since a sink holds the product that is under way.
-absl::StatusOr<int> WatchDaemon(const Flags& flags, const client::ClientOptions& server,
+absl::StatusOr<int> WatchDaemon(const WatchFlags& flags, const client::ClientOptions& server,
                                 const v1::SubscribeRequest& request, client::ProductSink keep,
                                 const std::stop_source& done, CameraView* camera, std::size_t daemon) {
   client::ClientOptions until_done = server;
@@ -118,7 +118,7 @@ absl::StatusOr<int> WatchDaemon(const Flags& flags, const client::ClientOptions&
   return exit_code;
 }
 
-int WatchCamera(const Flags& flags, Daemons daemons, const v1::SubscribeRequest& request,
+int WatchCamera(const WatchFlags& flags, Daemons daemons, const v1::SubscribeRequest& request,
                 const client::ProductSink& keep, const std::stop_source& done) {
   CameraView camera(daemons, flags.json);
   std::atomic<int> exit_code = kSuccess;
@@ -133,7 +133,7 @@ int WatchCamera(const Flags& flags, Daemons daemons, const v1::SubscribeRequest&
   return exit_code;
 }
 
-absl::StatusOr<int> Run(const Flags& flags) {
+absl::StatusOr<int> Run(const WatchFlags& flags) {
   if (flags.targets.need_observation() && flags.observation.empty()) {
     return UsageError("name the observation whose target it is");
   }
@@ -175,7 +175,7 @@ absl::StatusOr<int> Run(const Flags& flags) {
 }  // namespace
 
 Command WatchCommand() {
-  auto flags = std::make_shared<Flags>();
+  auto flags = std::make_shared<WatchFlags>();
   Command command{
       .name = "watch",
       .summary = "Shows frames and stacks as a daemon makes them.",

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "client/cli/batch/misfits.h"
+#include "client/cli/batch/suspect_files.h"
 #include "client/cli/output/json.h"
 #include "pipeline/base/status.h"
 #include "pipeline/fits/disk.h"
@@ -66,12 +66,12 @@ void MarkLeftOut(std::vector<InputFile> inputs, std::vector<InspectedFile>& file
     if (files[i].usable()) inputs[i].frames = files[i].summary.frames;
     files[i].passed_over = !files[i].readable && IsOtherFile(inputs[i]);
   }
-  const Misfits misfits = FindMisfits(inputs);
+  const SuspectFiles suspects = FindSuspectFiles(inputs);
   for (InspectedFile& file : files) {
-    const auto misfit = misfits.find(file.path);
-    if (misfit == misfits.end()) continue;
-    file.problem = misfit->second.reason;
-    file.passed_over = misfit->second.is_copy;
+    const auto suspect = suspects.find(file.path);
+    if (suspect == suspects.end()) continue;
+    file.problem = suspect->second.reason;
+    file.passed_over = suspect->second.is_copy;
   }
 }
 

@@ -6,7 +6,7 @@
 #include <tuple>
 
 #include "client/cli/output/console.h"
-#include "pipeline/fits/bytes.h"
+#include "pipeline/base/bytes.h"
 #include "pipeline/fits/disk.h"
 #include "pipeline/fits/gzip.h"
 #include "pipeline/fits/text.h"

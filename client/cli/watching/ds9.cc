@@ -14,7 +14,7 @@
 
 #include "client/cli/interrupt.h"
 #include "client/cli/output/console.h"
-#include "pipeline/fits/bytes.h"
+#include "pipeline/base/bytes.h"
 #include "pipeline/fits/file.h"
 
 namespace nightjar::cli {

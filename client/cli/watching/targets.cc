@@ -4,7 +4,7 @@
 #include "client/cli/output/json.h"
 #include "client/cli/output/table.h"
 #include "pipeline/fits/text.h"
-#include "pipeline/instrument/values/angle.h"
+#include "pipeline/fits/values/angle.h"
 
 namespace nightjar::cli {
 namespace {

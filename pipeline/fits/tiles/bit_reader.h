@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <span>
 
-#include "pipeline/fits/bytes.h"
+#include "pipeline/base/bytes.h"
 
 namespace nightjar {
 

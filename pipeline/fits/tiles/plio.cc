@@ -1,7 +1,7 @@
 // IRAF's run-length code for masks: 16-bit instructions that draw runs of zeros or of a current level.
 #include <algorithm>
 
-#include "pipeline/fits/bytes.h"
+#include "pipeline/base/bytes.h"
 #include "pipeline/fits/tiles/codecs.h"
 
 namespace nightjar {

@@ -1,7 +1,7 @@
 #include "pipeline/fits/tiles/table.h"
 
+#include "pipeline/base/bytes.h"
 #include "pipeline/base/status.h"
-#include "pipeline/fits/bytes.h"
 #include "pipeline/fits/text.h"
 
 namespace nightjar {

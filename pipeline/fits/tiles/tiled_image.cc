@@ -5,8 +5,8 @@
 #include <cmath>
 #include <limits>
 
+#include "pipeline/base/bytes.h"
 #include "pipeline/base/status.h"
-#include "pipeline/fits/bytes.h"
 #include "pipeline/fits/gzip.h"
 #include "pipeline/fits/text.h"
 #include "pipeline/fits/tiles/codecs.h"

@@ -5,7 +5,7 @@
 #include <chrono>
 #include <cstring>
 
-#include "pipeline/steps/fitting.h"
+#include "pipeline/statistics/fitting.h"
 
 namespace nightjar::bench {
 namespace {

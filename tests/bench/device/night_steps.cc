@@ -1,9 +1,9 @@
 // The steps that run on a simulated night, each checked against its truth.
 #include <fmt/core.h>
 
-#include "pipeline/engine/finisher.h"
-#include "pipeline/engine/views.h"
-#include "pipeline/steps/fitting.h"
+#include "pipeline/imaging/finisher.h"
+#include "pipeline/imaging/views.h"
+#include "pipeline/statistics/fitting.h"
 #include "tests/bench/device/bench.h"
 
 namespace nightjar::bench {
@@ -30,8 +30,8 @@ struct Setting {
     Recipe own = recipe;
     own.cosmic_rays = cleaned;
     std::vector<SweptFrame> records = Records(23);
-    const Workshop workshop{backend, library.masters(), own};
-    return Sweep(workshop, records, {data.frames[0].info.width, data.frames[0].info.height},
+    const ChainContext context{backend, library.masters(), own};
+    return Sweep(context, records, {data.frames[0].info.width, data.frames[0].info.height},
                  {.batch_size = 23})
         .Next()
         .frames;
@@ -70,11 +70,11 @@ void MeasureRegistration(Bench& bench) {
   for (const int count : kFrameCounts) {
     std::vector<Point> shifts(count);
     const auto run = [&] {
-      const Spectrum reference = SpectrumOf(backend, frames[0].sky_free, frames[0].noise);
+      const FourierTransform reference = FourierTransformOf(backend, frames[0].sky_free, frames[0].noise);
       std::vector<Pending<CorrelationPeak>> peaks;
       for (int k = 1; k < count; ++k)
-        peaks.push_back(
-            StartCorrelating(backend, reference, SpectrumOf(backend, frames[k].sky_free, frames[k].noise)));
+        peaks.push_back(StartCorrelating(backend, reference,
+                                         FourierTransformOf(backend, frames[k].sky_free, frames[k].noise)));
       for (int k = 1; k < count; ++k)
         shifts[k] = ShiftFrom(peaks[k - 1].Get(), reference).value_or(Point{NAN, NAN});
     };
@@ -143,7 +143,7 @@ void MeasureChain(Bench& bench, Setting& setting, const std::string& name, const
   };
   const auto run = [&] {
     Finisher finisher({backend, setting.library.masters(), recipe}, setting.Records(count), {});
-    for (Slices job = finisher.Run(); job.Resume();) {
+    for (CoroutineJob job = finisher.Run(); job.Resume();) {
     }
     stacked = finisher.stack().frames(), bounds = finisher.stack().bounds();
     if (stacked > 0) science = finisher.stack().pixels().Resolve(bounds, 0).first.science;

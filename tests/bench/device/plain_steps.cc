@@ -6,8 +6,8 @@
 #include "client/cli/simulator/random.h"
 #include "pipeline/combine/planes.h"
 #include "pipeline/stacking/deep_model.h"
+#include "pipeline/statistics/fitting.h"
 #include "pipeline/steps/cosmic_rays.h"
-#include "pipeline/steps/fitting.h"
 #include "tests/bench/device/bench.h"
 
 namespace nightjar::bench {

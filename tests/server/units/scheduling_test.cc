@@ -3,8 +3,8 @@
 #include <future>
 #include <numeric>
 
-#include "server/core/receipt.h"
-#include "server/core/worker.h"
+#include "server/intake/receipt.h"
+#include "server/scheduling/worker.h"
 #include "server/storage/checksum.h"
 
 namespace nightjar {
@@ -64,7 +64,7 @@ TEST(Worker, DetectorsTakeTurnsAndEachKeepsItsOrder) {
   EXPECT_EQ(order, "aXbYcd");
 }
 
-TEST(Worker, UnderEndlessFramesErrandsAndDueWorkGoOnButUsefulWorkWaits) {
+TEST(Worker, UnderEndlessFramesBackgroundTasksAndDueWorkGoOnButUsefulWorkWaits) {
   Worker worker(MakeCpuDevice(1), {});
   std::atomic<bool> flooding = true;
   int frames = 0;
@@ -90,7 +90,7 @@ TEST(Worker, UnderEndlessFramesErrandsAndDueWorkGoOnButUsefulWorkWaits) {
   while (useful->slices < 3) std::this_thread::sleep_for(10ms);
 }
 
-TEST(Worker, AFullDeviceMakesRoomAndAnAbandonedErrandStops) {
+TEST(Worker, AFullDeviceMakesRoomAndAnAbandonedTaskStops) {
   Worker worker(MakeCpuDevice(1), {});
   const auto chore = EnrolChore(worker, Resident::Urgency::kDue);
   while (chore->slices == 0) std::this_thread::sleep_for(1ms);

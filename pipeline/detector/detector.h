@@ -1,0 +1,103 @@
+// From a raw frame to linear ADU, or on to ADU/s with variance and flags.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "pipeline/detector/pedestal.h"
+#include "pipeline/detector/reader.h"
+#include "pipeline/recipe/recipe.h"
+
+namespace nightjar {
+
+struct FramePlanes {
+  Plane<float> science;   // ADU/s
+  Plane<float> variance;  // (ADU/s)^2
+  Plane<Flags> flags;
+};
+
+// What Calibrate needs of the masters.
+struct CalibrationPlanes {
+  Plane<float> offset, dark_signal, inverse_flat;
+  Plane<Flags> bad_pixels;
+  bool has_flat = false;
+  double given_pedestal = 0;        // ADU in `offset` that came with a master from elsewhere
+  double offset_level = 0;          // ADU
+  std::optional<double> flat_gain;  // e/ADU from pairs of flats, where the header's is absent or wrong
+};
+
+// Means over the amplifiers.
+struct DetectorModel {
+  double exposure = 1;           // seconds
+  double gain = 1;               // e/ADU
+  double shot_variance = 1;      // ADU^2 for each ADU
+  double read_variance = 0;      // ADU^2
+  double saturation = INFINITY;  // ADU of signal
+  bool knows_gain = false, knows_read_noise = false;
+};
+
+// Coefficient planes, one above the other.
+struct LinearityCube {
+  Plane<float> coefficients;
+  int planes = 0;
+};
+
+// ADU. Below this, a master's level is taken for what an overscan correction left of the pedestal.
+inline constexpr double kLeastPedestal = 20;
+
+// A raw frame on the device, with its pedestals measured.
+class UploadedFrame {
+ public:
+  // Fails for a frame that the recipe does not fit. `raw` and `recipe` must outlive the result.
+  static absl::StatusOr<UploadedFrame> Make(Backend& backend, const RawFrame& raw, const Recipe& recipe,
+                                            const LinearityCube& linearity = {});
+
+  // Trimmed and joined, with the reads combined, but as the camera counted it.
+  Plane<float> Raw() const;
+  // The same of a cube's last read alone, which shows how full the wells are.
+  Plane<float> LastRead() const;
+  // After overscan and linearity, which a master is spared.
+  Plane<float> Linear() const;
+  // Every plane of a cube, one above the other, as stored.
+  Plane<float> Planes() const;
+  FramePlanes Calibrate(const CalibrationPlanes& masters) const;
+
+  DetectorModel Model(const CalibrationPlanes& masters) const;
+  // ADU to take from the masters' offset: one made elsewhere may still hold the level that the overscan
+  // has already taken from this frame.
+  double OffsetShift(const CalibrationPlanes& masters) const;
+  const std::vector<std::string>& warnings() const { return warnings_; }
+  double pedestal() const;    // ADU
+  double saturation() const;  // raw ADU, all coadds
+
+ private:
+  UploadedFrame(Backend& backend, const RawFrame& raw, const Recipe& recipe)
+      : backend_(backend), raw_(raw), recipe_(recipe) {}
+
+  absl::Status ChooseReadout();
+  void MeasurePedestal();
+  Section SectionOf(const Amplifier& amplifier, Rect rect) const;
+  Corrections CorrectionsOf(std::size_t amplifier) const;
+  enum class Stage { kLastRead, kRaw, kLinear };
+  Plane<float> Join(Stage stage) const;
+  std::vector<Pedestal> PedestalsOf(const Corrections& readout) const;
+  std::optional<double> GainOf(const Amplifier& amplifier, const CalibrationPlanes& masters) const;
+  double ReadVarianceOf(const Amplifier& amplifier, double gain) const;
+  double SaturationOf(const Amplifier& amplifier) const;
+
+  Backend& backend_;
+  const RawFrame& raw_;
+  const Recipe& recipe_;
+  LinearityCube linearity_;
+  std::vector<std::shared_ptr<const std::byte>> images_;
+  Corrections readout_;                       // only the reads
+  double shot_factor_ = 1, read_factor_ = 1;  // how combining the reads changes each variance
+  std::vector<double> pedestals_;
+  std::vector<Plane<float>> row_pedestals_;
+  std::vector<double> read_levels_;  // the pedestals of a cube's first read, where linearity needs them
+  std::vector<std::string> warnings_;
+};
+
+}  // namespace nightjar

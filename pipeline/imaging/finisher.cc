@@ -1,0 +1,264 @@
+#include "pipeline/imaging/finisher.h"
+
+#include <algorithm>
+#include <map>
+
+#include "pipeline/base/status.h"
+#include "pipeline/stacking/outliers.h"
+#include "pipeline/stacking/product_header.h"
+#include "pipeline/statistics/fitting.h"
+
+namespace nightjar {
+namespace {
+
+constexpr int kMostModels = 8;
+constexpr std::size_t kBytesPerPixel = 2 * sizeof(float) + sizeof(Flags);
+
+bool IsStacked(const SweptFrame& record) {
+  return record.result.status == FrameStatus::kStacked;
+}
+
+// The commonest, so that one odd frame fails alone even when it is the first.
+Size CommonSize(const std::vector<SweptFrame>& records) {
+  std::map<std::pair<int, int>, int> counts;
+  Size common;
+  int most = 0;
+  for (const SweptFrame& record : records) {
+    const FrameInfo& info = record.stored.info;
+    if (const int count = ++counts[{info.width, info.height}]; count > most)
+      most = count, common = {info.width, info.height};
+  }
+  return common;
+}
+
+}  // namespace
+
+Finisher::Finisher(ChainContext context, std::vector<SweptFrame> records, Options options)
+    : context_(std::move(context)),
+      records_(std::move(records)),
+      options_(std::move(options)),
+      registrar_(context_.backend, context_.recipe),
+      stack_(context_.backend, context_.recipe) {
+  std::sort(records_.begin(), records_.end(),
+            [](const SweptFrame& a, const SweptFrame& b) { return IsEarlier(a.stored, b.stored); });
+  size_ = CommonSize(records_);
+}
+
+Sweep::Options Finisher::SweepOptions() {
+  constexpr std::size_t kPixelsInBatch = 24 << 20;
+  const int fitting =
+      static_cast<int>(std::max<std::size_t>(kPixelsInBatch / std::max<std::size_t>(size_.area(), 1), 1));
+  const Recipe& recipe = context_.recipe;
+  return {.batch_size = options_.in_background ? 1 : std::min(context_.backend.frames_in_flight(), fitting),
+          .model = model_ ? &*model_ : nullptr,
+          .mask_objects = model_ && recipe.sky_passes == 2,
+          .sky_drifts = &sky_drifts_};
+}
+
+void Finisher::MakeNightSkyFlat() {
+  constexpr std::size_t kMostFrames = 48;
+  std::vector<StoredFrame> frames;
+  for (std::size_t k = 0; k < records_.size(); k += 1 + records_.size() / kMostFrames) {
+    const FrameInfo& info = records_[k].stored.info;
+    if (records_[k].usable() && Size{info.width, info.height} == size_) frames.push_back(records_[k].stored);
+  }
+  if (frames.size() >= 5) {
+    context_.own_flat = context_.masters.NightSkyFlat(frames, context_.recipe);
+  } else {
+    stack_.Warn("a flat from the night sky needs five frames or more: none is made");
+  }
+}
+
+CoroutineJob Finisher::Register() {
+  const std::size_t budget = options_.in_background ? 400'000'000 : 1'000'000'000;
+  const bool keep = records_.size() * size_.area() * kBytesPerPixel <= budget;
+  std::vector<Subject> subjects(records_.size());
+  std::vector<Placement> placements(records_.size(), {.failure = "not reduced"});
+  Sweep::Options options = SweepOptions();
+  options.find_stars = true;
+  Sweep sweep(context_, records_, size_, options);
+  while (!sweep.done()) {
+    Sweep::Reduced reduced = sweep.Next();
+    for (std::size_t k = 0; k < reduced.frames.size(); ++k) {
+      Reduction& frame = reduced.frames[k];
+      FrameResult& result = reduced.records[k]->result;
+      const std::size_t index = reduced.records[k] - records_.data();
+      result.quality = QualityOf(frame);
+      result.warnings = frame.warnings;
+      subjects[index] = {frame.info, std::move(frame.catalogue), frame.sky_free, frame.noise};
+      placements[index] =
+          registrar_.Place(subjects[index], JudgeQuality(context_.recipe, result.quality).empty());
+      subjects[index].image = {};
+    }
+    if (keep) kept_.push_back(std::move(reduced));
+    co_yield {};
+  }
+  AlignFrames(subjects, placements);
+  co_return absl::OkStatus();
+}
+
+void Finisher::AlignFrames(const std::vector<Subject>& subjects, std::vector<Placement>& placements) {
+  std::vector<std::size_t> sound;
+  std::vector<StarMatch> fits;
+  for (const SweptFrame& record : records_) {
+    if (record.usable()) consistency_.Note(record.stored.info, record.result.quality);
+  }
+  consistency_.Settle(records_.size());
+  for (std::size_t k = 0; k < records_.size(); ++k) {
+    if (!records_[k].usable()) continue;
+    // Which field is the main one is known only now, and it may have grown to reach this frame.
+    if (placements[k].field < 0 || placements[k].field != registrar_.main_field()) {
+      placements[k] = registrar_.Retry(subjects[k]);
+    } else {
+      placements[k].failure.clear();
+    }
+    if (std::string fault = consistency_.Fault(records_[k].stored.info, records_[k].result.quality);
+        !fault.empty())
+      placements[k].failure = std::move(fault);
+    if (placements[k].failure.empty() && JudgeQuality(context_.recipe, records_[k].result.quality).empty())
+      sound.push_back(k), fits.push_back(placements[k].fit);
+  }
+  Layout& layout = stack_.layout();
+  layout.FindClear(fits);
+  const auto known_place = [&](std::size_t k) {
+    return options_.known_place ? options_.known_place(records_[k].stored.id) : std::nullopt;
+  };
+  if (!sound.empty()) {
+    const auto known =
+        std::find_if(sound.begin(), sound.end(), [&](std::size_t k) { return known_place(k).has_value(); });
+    const std::size_t first = known != sound.end() ? *known : sound.front();
+    layout.Anchor(subjects[first].info, placements[first], known_place(first));
+  }
+  std::vector<AlignedFrame> aligned;
+  for (std::size_t k = 0; k < records_.size(); ++k) {
+    SweptFrame& record = records_[k];
+    if (!record.usable()) continue;
+    record.alignment = layout.Admit(subjects[k].info, placements[k], record.result);
+    record.placement_warning = PlacementWarning(placements[k]);
+    if (IsStacked(record)) aligned.push_back({&subjects[k].info, record.alignment->to_native});
+  }
+  stacked_ = static_cast<int>(aligned.size());
+  layout.SettleWcs(aligned);
+}
+
+CoroutineJob Finisher::MakeModel() {
+  DeepModelMaker maker(context_.backend, stack_.layout().native_bounds(), stacked_);
+  std::vector<double> widths;
+  Sweep sweep(context_, records_, size_, SweepOptions());
+  std::vector<Sweep::Reduced> kept = std::exchange(kept_, {});
+  for (std::size_t batch = 0; kept.empty() ? !sweep.done() : batch < kept.size(); ++batch) {
+    const Sweep::Reduced reduced = kept.empty() ? sweep.Next() : std::move(kept[batch]);
+    for (std::size_t k = 0; k < reduced.frames.size(); ++k) {
+      const Reduction& frame = reduced.frames[k];
+      const SweptFrame& record = *reduced.records[k];
+      if (!IsStacked(record)) continue;
+      const Alignment& alignment = *record.alignment;
+      maker.Add({{frame.sky_free, frame.planes.variance, frame.planes.flags},
+                 frame.info.distortion,
+                 alignment.to_native,
+                 WeightOf(frame, alignment),
+                 alignment.scale});
+      widths.push_back(record.result.quality.fwhm);
+    }
+    co_yield {};
+  }
+  model_ = maker.Finish(context_.recipe, Median(widths));
+  co_return absl::OkStatus();
+}
+
+double Finisher::TypicalDither() const {
+  std::vector<double> shifts;
+  for (const SweptFrame& record : records_) {
+    const Point shift = record.result.registration.shift;
+    if (IsStacked(record)) shifts.push_back(std::hypot(shift.x, shift.y));
+  }
+  return Median(shifts);
+}
+
+// An object wider than the dither, or than a cell of the mesh, went partly into the first sky, so the first
+// model has too little of it. Each further one recovers about half of what is missing.
+bool Finisher::NeedsAnotherModel(int models, double flux_before) const {
+  const Recipe& recipe = context_.recipe;
+  if (recipe.sky_passes != 2 || recipe.sky_method == SkyMethod::kOff || models == kMostModels) return false;
+  const double dither = UsesNeighbours(recipe) ? TypicalDither() : INFINITY;
+  // So small a dither can hide an object from the coarse map altogether.
+  if (dither > 5 && dither < 32 && models < 3) return true;
+  const LargestObject& largest = model_->largest;
+  const double least_radius = UsesNeighbours(recipe) ? std::min(recipe.sky_mesh / 3.0, std::max(dither, 24.0))
+                                                     : 0.65 * recipe.sky_mesh;
+  return largest.radius >= least_radius && std::abs(largest.flux - flux_before) > 0.01 * flux_before;
+}
+
+double Finisher::UnditheredWith(const SweptFrame& record) const {
+  const Registration& own = record.result.registration;
+  double count = 0;
+  for (const SweptFrame& other : records_) {
+    const Registration& theirs = other.result.registration;
+    if (!IsStacked(other) || std::abs(theirs.rotation - own.rotation) > 0.1) continue;
+    count += std::max(1 - std::abs(theirs.shift.x - own.shift.x), 0.0) *
+             std::max(1 - std::abs(theirs.shift.y - own.shift.y), 0.0);
+  }
+  return count;
+}
+
+absl::Status Finisher::Deliver(Sweep::Reduced& reduced, std::vector<DrizzleInput>& inputs) {
+  Backend& backend = context_.backend;
+  const Recipe& recipe = context_.recipe;
+  std::vector<std::optional<Pending<OutlierCell>>> outliers;
+  for (const Reduction& frame : reduced.frames) {
+    const bool reject = recipe.reject_outliers && frame.expected && stacked_ > 1;
+    outliers.push_back(reject ? std::optional(backend.Download(RejectOutliers(backend, recipe, false, frame)))
+                              : std::nullopt);
+  }
+  for (std::size_t k = 0; k < reduced.frames.size(); ++k) {
+    const Reduction& frame = reduced.frames[k];
+    SweptFrame& record = *reduced.records[k];
+    FrameResult& result = record.result;
+    if (outliers[k]) RejectTrails(backend, outliers[k]->Get(), frame);
+    result.quality.sky_noise = frame.noise;
+    result.warnings = frame.warnings;
+    if (!record.placement_warning.empty()) result.warnings.push_back(record.placement_warning);
+    if (IsStacked(record))
+      inputs.push_back(
+          stack_.Count(frame, *record.alignment, frame.has_running_sky ? 1 : UnditheredWith(record), result));
+    if (options_.on_reduced_frame)
+      NIGHTJAR_RETURN_IF_ERROR(
+          options_.on_reduced_frame(result, DownloadFrame(backend, recipe, frame, result)));
+  }
+  return absl::OkStatus();
+}
+
+CoroutineJob Finisher::Combine() {
+  Sweep sweep(context_, records_, size_, SweepOptions());
+  std::vector<DrizzleInput> inputs;
+  for (std::size_t batch = 0; kept_.empty() ? !sweep.done() : batch < kept_.size(); ++batch) {
+    Sweep::Reduced reduced = kept_.empty() ? sweep.Next() : std::move(kept_[batch]);
+    if (absl::Status status = Deliver(reduced, inputs); !status.ok()) co_return status;
+    // Frames that are on the device anyway go in together, which reads and writes the stack once.
+    if (kept_.empty() || options_.in_background) stack_.Drizzle(std::exchange(inputs, {}));
+    co_yield {};
+  }
+  stack_.Drizzle(inputs);
+  co_return absl::OkStatus();
+}
+
+CoroutineJob Finisher::Run() {
+  const Recipe& recipe = context_.recipe;
+  if (recipe.flat_source == FlatSource::kNightSky) MakeNightSkyFlat();
+  for (CoroutineJob pass = Register(); pass.Resume();) co_yield {};
+
+  if (stacked_ > 0 && (recipe.reject_outliers || recipe.sky_passes == 2)) {
+    for (int models = 1;; ++models) {
+      const double before = model_ ? model_->largest.flux : 0;
+      for (CoroutineJob pass = MakeModel(); pass.Resume();) co_yield {};
+      if (!NeedsAnotherModel(models, before)) break;
+    }
+  }
+
+  CoroutineJob pass = Combine();
+  while (pass.Resume()) co_yield {};
+  model_.reset();
+  co_return pass.status();
+}
+
+}  // namespace nightjar

@@ -1,0 +1,128 @@
+#include "pipeline/imaging/live_stack.h"
+
+#include "pipeline/base/status.h"
+#include "pipeline/imaging/chain.h"
+#include "pipeline/imaging/sweep.h"
+#include "pipeline/stacking/outliers.h"
+
+namespace nightjar {
+
+LiveStack::LiveStack(ChainContext context)
+    : LiveStack(context, Registrar(context.backend, context.recipe), Stack(context.backend, context.recipe)) {
+}
+
+LiveStack::LiveStack(ChainContext context, Registrar registrar, Stack stack, ConsistencyCheck consistency)
+    : context_(std::move(context)),
+      registrar_(std::move(registrar)),
+      stack_(std::move(stack)),
+      consistency_(std::move(consistency)),
+      field_(registrar_.main_field()) {}
+
+// Half as many again as the sky needs, since some may be at the new frame's own position.
+std::size_t LiveStack::memory() const {
+  return UsesNeighbours(context_.recipe) ? 3 * context_.recipe.sky_frames / 2 : 0;
+}
+
+absl::StatusOr<Reduction> LiveStack::Calibrate(const RawFrame& raw) {
+  NIGHTJAR_ASSIGN_OR_RETURN(
+      Reduction frame, CalibrateToFit(context_, raw, size_.value_or(Size{raw.info.width, raw.info.height})));
+  size_ = frame.size();
+  Pending<CellLevel> level;
+  {
+    const StepScope step(context_.backend, Step::kSky);
+    level = StartMeasuringLevel(context_.backend, frame.calibrated);
+  }
+  frame.level = LevelOf(level.Get());
+  persistence_.Apply(context_, frame);
+  // Frames calibrated with other masters would put the difference into the sky.
+  if (recent_masters_ != frame.masters->history) recent_masters_ = frame.masters->history, recent_.clear();
+  return frame;
+}
+
+std::string LiveStack::JudgeFit(const FrameInfo& frame, const Quality& quality) {
+  // Enough to outvote a few exposures with the shutter stuck, and few enough to follow the twilight.
+  constexpr std::size_t kLatestFrames = 31;
+  consistency_.Note(frame, quality);
+  consistency_.Settle(kLatestFrames);
+  return consistency_.Fault(frame, quality);
+}
+
+void LiveStack::Keep(std::shared_ptr<SkyFrame> sky) {
+  if (std::isnan(sky->level.mean)) return;
+  recent_.push_front(std::move(sky));
+  if (recent_.size() > memory()) recent_.pop_back();
+}
+
+std::optional<Reduction> LiveStack::Remember(const RawFrame& raw, const Quality& quality, bool reduce) {
+  absl::StatusOr<Reduction> frame = Calibrate(raw);
+  if (!frame.ok()) return std::nullopt;
+  const auto own = std::make_shared<SkyFrame>(SkyFrame{frame->info, frame->calibrated, frame->level});
+  if (reduce) {
+    ChooseSky(*frame, own);
+    ReduceFrames(context_, {&*frame, 1}, false);
+  }
+  if (consistency_.Fault(raw.info, quality).empty()) Keep(own);
+  return reduce ? std::optional(*std::move(frame)) : std::nullopt;
+}
+
+bool LiveStack::ChooseSky(Reduction& frame, const std::shared_ptr<SkyFrame>& own) {
+  const std::size_t wanted = NeighboursWanted(context_.recipe);
+  if (!UsesNeighbours(context_.recipe) || off_source_.Serve(context_, frame)) return true;
+  std::vector<std::shared_ptr<const SkyFrame>> chosen;
+  for (const std::shared_ptr<SkyFrame>& other : recent_) {
+    if (chosen.size() < wanted && AreDithered(context_.backend, *own, *other)) chosen.push_back(other);
+  }
+  const bool settled = recent_.size() >= wanted;
+  if (settled || std::ssize(chosen) >= kLeastNeighbours) SetNeighbours(frame, std::move(chosen));
+  return settled;
+}
+
+void LiveStack::AddToStack(Reduction& frame, const Alignment& alignment, FrameResult& result) {
+  const Recipe& recipe = context_.recipe;
+  // A stack that keeps the sky is no model of a frame without it.
+  if (recipe.reject_outliers && recipe.sky_method != SkyMethod::kOff && stack_.frames() >= 2) {
+    const double least_weight = 1.5 * WeightOf(frame, alignment) * std::pow(recipe.output_scale, 2);
+    Expect(context_.backend, stack_.pixels(), result.registration.to_stack, 1 / alignment.scale, least_weight,
+           stack_.fwhm(), frame);
+    RejectOutliers(context_.backend, recipe, true, frame);
+    frame.expected = {};
+  }
+  const DrizzleInput input = stack_.Count(frame, alignment, 1, result);
+  stack_.Drizzle({&input, 1});
+}
+
+LiveStack::Outcome LiveStack::Add(const RawFrame& raw) {
+  Outcome outcome;
+  FrameResult& result = outcome.result;
+  absl::StatusOr<Reduction> calibrated = Calibrate(raw);
+  if (!calibrated.ok()) {
+    result.status = FrameStatus::kFailed, result.reason = MessageOf(calibrated.status());
+    return outcome;
+  }
+  Reduction& frame = outcome.frame.emplace(*std::move(calibrated));
+  const auto own = std::make_shared<SkyFrame>(SkyFrame{frame.info, frame.calibrated, frame.level});
+  result.provisional = !ChooseSky(frame, own);
+  ReduceFrames(context_, {&frame, 1}, true);
+
+  result.quality = QualityOf(frame);
+  const std::string inconsistency = JudgeFit(frame.info, result.quality);
+  const bool sound = inconsistency.empty() && JudgeQuality(context_.recipe, result.quality).empty();
+  Placement placement = registrar_.Place({frame.info, frame.catalogue, frame.sky_free, frame.noise}, sound);
+  if (!inconsistency.empty()) placement.failure = inconsistency;
+  if (field_ != registrar_.main_field()) {
+    field_ = registrar_.main_field();
+    outcome.restarted = stack_.frames() > 0;
+    stack_ = Stack(context_.backend, context_.recipe);
+  }
+  if (!stack_.layout().anchored() && sound && placement.failure.empty())
+    stack_.layout().Anchor(frame.info, placement);
+  result.warnings = frame.warnings;
+  if (std::string warning = PlacementWarning(placement); !warning.empty())
+    result.warnings.push_back(std::move(warning));
+  const std::optional<Alignment> alignment = stack_.layout().Admit(frame.info, placement, result);
+  if (result.status == FrameStatus::kStacked) AddToStack(frame, *alignment, result);
+  if (inconsistency.empty()) Keep(own);
+  return outcome;
+}
+
+}  // namespace nightjar

@@ -1,0 +1,56 @@
+// The stack as it grows: each frame is reduced at once, from the frames before it.
+#pragma once
+
+#include <deque>
+#include <optional>
+
+#include "pipeline/sky/neighbours.h"
+#include "pipeline/stacking/consistency.h"
+#include "pipeline/stacking/stack.h"
+
+namespace nightjar {
+
+class LiveStack {
+ public:
+  explicit LiveStack(ChainContext context);
+  // Carries on from a finished stack.
+  LiveStack(ChainContext context, Registrar registrar, Stack stack, ConsistencyCheck consistency = {});
+
+  struct Outcome {
+    FrameResult result;
+    std::optional<Reduction> frame;  // unless it failed
+    bool restarted = false;          // the reference moved to another field, and the earlier frames are gone
+  };
+
+  Outcome Add(const RawFrame& raw);
+  // Takes a frame that is already in the stack as sky for the coming ones. With `reduce`, also gives it
+  // reduced, to be shown. A frame whose `quality` is inconsistent is no sky.
+  std::optional<Reduction> Remember(const RawFrame& raw, const Quality& quality, bool reduce);
+
+  const ChainContext& context() const { return context_; }
+  const Stack& stack() const { return stack_; }
+  // How many earlier frames Remember is worth calling for.
+  std::size_t memory() const;
+
+ private:
+  absl::StatusOr<Reduction> Calibrate(const RawFrame& raw);
+  // False while the frame has fewer neighbours than later ones will.
+  bool ChooseSky(Reduction& frame, const std::shared_ptr<SkyFrame>& own);
+  // Empty for a frame that fits the latest ones.
+  std::string JudgeFit(const FrameInfo& frame, const Quality& quality);
+  void Keep(std::shared_ptr<SkyFrame> sky);
+  void AddToStack(Reduction& frame, const Alignment& alignment, FrameResult& result);
+
+  ChainContext context_;
+  Registrar registrar_;
+  Stack stack_;
+  ConsistencyCheck consistency_;
+  int field_ = -1;  // that `stack_` is of
+  std::optional<Size> size_;
+  std::deque<std::shared_ptr<SkyFrame>> recent_;  // the latest first
+  std::vector<std::string> recent_masters_;       // the frames behind them
+  OffSourceSky off_source_;
+  Persistence persistence_;
+};
+
+}  // namespace nightjar

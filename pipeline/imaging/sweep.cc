@@ -1,0 +1,122 @@
+#include "pipeline/imaging/sweep.h"
+
+#include <algorithm>
+
+#include "pipeline/base/status.h"
+#include "pipeline/imaging/chain.h"
+#include "pipeline/registration/headers.h"
+#include "pipeline/sky/drift.h"
+
+namespace nightjar {
+
+absl::StatusOr<Reduction> CalibrateToFit(const ChainContext& context, const RawFrame& raw, Size size) {
+  if (Size{raw.info.width, raw.info.height} != size) {
+    return BadInput("it is {} x {} pixels, but the observation's frames are {} x {}", raw.info.width,
+                    raw.info.height, size.width, size.height);
+  }
+  if (std::min(size.width, size.height) < 8)
+    return BadInput("it is {} x {} pixels, too small to reduce", size.width, size.height);
+  return CalibrateFrame(context, raw);
+}
+
+Sweep::Sweep(const ChainContext& context, std::span<SweptFrame> records, Size size, Options options)
+    : context_(context), records_(records), size_(size), options_(options), next_(options.first) {
+  // Once it is known which frames are sound, the others give no sky: they have no mask, and may be clouded.
+  only_stacked_sky_ = std::count_if(records.begin(), records.end(), [](const SweptFrame& record) {
+                        return record.result.status == FrameStatus::kStacked;
+                      }) > kLeastNeighbours;
+}
+
+bool Sweep::IsSky(std::size_t index) const {
+  const SweptFrame& record = records_[index];
+  return record.usable() && (!only_stacked_sky_ || record.result.status == FrameStatus::kStacked);
+}
+
+Sweep::Loaded* Sweep::Load(std::size_t index, bool settle) {
+  SweptFrame& record = records_[index];
+  if (!record.usable()) return nullptr;
+  Backend& backend = context_.backend;
+  if (!loaded_.contains(index)) {
+    const auto raw = record.stored.load();
+    if (absl::IsResourceExhausted(raw.status())) throw std::bad_alloc();  // no fault of the frame's
+    absl::StatusOr<Reduction> frame = raw.ok() ? CalibrateToFit(context_, **raw, size_) : raw.status();
+    if (!frame.ok()) {
+      record.result = {
+          .id = record.stored.id, .status = FrameStatus::kFailed, .reason = MessageOf(frame.status())};
+      return nullptr;
+    }
+    Loaded loaded{{}, std::make_shared<SkyFrame>(SkyFrame{frame->info, frame->calibrated})};
+    if (record.alignment) loaded.sky->position = record.alignment->to_native(CentreOf(frame->info));
+    if (options_.model && record.alignment) {
+      Expect(backend, *options_.model, record.alignment->to_native, 1 / record.alignment->scale,
+             record.result.quality.fwhm, *frame);
+      frame->mask_objects = options_.mask_objects;
+    }
+    const StepScope step(backend, Step::kSky);
+    if (options_.mask_objects && UsesNeighbours(context_.recipe)) {
+      loaded.sky->pixels = backend.New<float>(size_);
+      backend.Run(RemoveObjects{frame->calibrated,
+                                frame->expected ? frame->expected : backend.Zeros<float>(size_),
+                                loaded.sky->pixels});
+      StartWatchingDrift(backend, *loaded.sky);
+    }
+    if (!record.level) loaded.level = StartMeasuringLevel(backend, frame->calibrated);
+    if (index >= next_) loaded.frame = *std::move(frame);
+    loaded_.emplace(index, std::move(loaded));
+  }
+  Loaded& loaded = loaded_.at(index);
+  if (settle) {
+    if (!record.level) record.level = LevelOf(loaded.level->Get());
+    loaded.sky->level = *record.level;
+  }
+  return &loaded;
+}
+
+std::size_t Sweep::ChooseNeighbours(std::size_t index, Reduction& frame) {
+  const std::size_t wanted = NeighboursWanted(context_.recipe);
+  SkyFrame& own = *loaded_.at(index).sky;
+  std::vector<std::shared_ptr<const SkyFrame>> chosen;
+  std::size_t lowest = index;
+  // Outwards in time, but not so far that frames at one position would fill the device.
+  for (std::size_t step = 1; step <= 4 * wanted && chosen.size() < wanted; ++step) {
+    const std::size_t distance = (step + 1) / 2, other = step % 2 == 1 ? index - distance : index + distance;
+    if (other >= records_.size() || !IsSky(other)) continue;
+    const Loaded* loaded = Load(other, true);
+    if (!loaded || std::isnan(loaded->sky->level.mean)) continue;
+    lowest = std::min(lowest, other);
+    if (AreDithered(context_.backend, own, *loaded->sky)) chosen.push_back(loaded->sky);
+  }
+  SetNeighbours(frame, std::move(chosen));
+  return lowest;
+}
+
+Sweep::Reduced Sweep::Next() {
+  const Recipe& recipe = context_.recipe;
+  const std::size_t end = std::min(next_ + options_.batch_size, records_.size());
+  const std::size_t ahead = UsesNeighbours(recipe)
+                                ? std::max<std::size_t>(end + recipe.sky_frames / 2, recipe.sky_frames + 1)
+                                : end;
+  for (std::size_t index = next_; index < std::min(ahead, records_.size()); ++index) Load(index, false);
+
+  Reduced reduced;
+  std::size_t keep_from = end;
+  for (std::size_t index = next_; index < end; ++index) {
+    Loaded* loaded = Load(index, true);
+    if (!loaded) continue;
+    Reduction& frame = reduced.frames.emplace_back(*std::exchange(loaded->frame, std::nullopt));
+    reduced.records.push_back(&records_[index]);
+    frame.level = loaded->sky->level;
+    persistence_.Apply(context_, frame);
+    if (!UsesNeighbours(recipe) || off_source_.Serve(context_, frame)) continue;
+    keep_from = ChooseNeighbours(index, frame);
+    if (frame.mask_objects)
+      frame.follow_drift = *options_.sky_drifts = *options_.sky_drifts || ShowsDrift(frame);
+  }
+  next_ = end;
+  loaded_.erase(loaded_.begin(), done() ? loaded_.end() : loaded_.lower_bound(keep_from));
+  ReduceFrames(context_, reduced.frames, options_.find_stars);
+  for (Reduction& frame : reduced.frames) frame.calibrated = {};
+  return reduced;
+}
+
+}  // namespace nightjar

@@ -1,0 +1,75 @@
+// One pass of the chain over stored frames. Only a window of them is on the device at a time.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "pipeline/sky/neighbours.h"
+#include "pipeline/stacking/deep_model.h"
+#include "pipeline/stacking/layout.h"
+
+namespace nightjar {
+
+// What is remembered of a frame from pass to pass.
+struct SweptFrame {
+  StoredFrame stored;
+  FrameResult result;
+  std::optional<Level> level;  // of the calibrated frame
+  std::optional<Alignment> alignment;
+  std::string placement_warning;
+
+  bool usable() const { return !result.excluded && result.status != FrameStatus::kFailed; }
+};
+
+// Refuses a frame that is not of the observation's size.
+absl::StatusOr<Reduction> CalibrateToFit(const ChainContext& context, const RawFrame& raw, Size size);
+
+class Sweep {
+ public:
+  struct Options {
+    int batch_size = 1;
+    bool find_stars = false;
+    const DeepModel* model = nullptr;  // gives each aligned frame its `expected`
+    bool mask_objects = false;
+    // With `mask_objects`. Set once a frame shows a drift: it then holds for the night, and later passes
+    // must not lose sight of it as their masks grow.
+    bool* sky_drifts = nullptr;
+    std::size_t first = 0;  // earlier records serve only as sky
+  };
+
+  struct Reduced {
+    std::vector<Reduction> frames;
+    std::vector<SweptFrame*> records;
+  };
+
+  // The records, which are in order of time, must stay in place. One that cannot be read is marked failed.
+  Sweep(const ChainContext& context, std::span<SweptFrame> records, Size size, Options options);
+
+  bool done() const { return next_ == records_.size(); }
+  Reduced Next();
+
+ private:
+  struct Loaded {
+    std::optional<Reduction> frame;  // until its own turn
+    std::shared_ptr<SkyFrame> sky;
+    std::optional<Pending<CellLevel>> level;
+  };
+
+  // Null for a frame that is not usable. Without `settle`, its level may still be under way.
+  Loaded* Load(std::size_t index, bool settle);
+  bool IsSky(std::size_t index) const;
+  // Gives the lowest index used.
+  std::size_t ChooseNeighbours(std::size_t index, Reduction& frame);
+
+  const ChainContext& context_;
+  std::span<SweptFrame> records_;
+  const Size size_;
+  const Options options_;
+  bool only_stacked_sky_;
+  std::size_t next_;
+  std::map<std::size_t, Loaded> loaded_;
+  OffSourceSky off_source_;
+  Persistence persistence_;
+};
+
+}  // namespace nightjar

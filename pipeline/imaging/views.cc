@@ -1,0 +1,73 @@
+#include "pipeline/imaging/views.h"
+
+#include "pipeline/base/status.h"
+
+namespace nightjar {
+namespace {
+
+Plane<float> RunBin(Backend& backend, Bin op, Size source, Rect region, int bin) {
+  auto out = backend.New<float>({DivideUp(region.width, bin), DivideUp(region.height, bin)});
+  op.source = source, op.region = region, op.bin = bin, op.out = out;
+  backend.Run(op);
+  return out;
+}
+
+Image<float> Fetch(Backend& backend, const Plane<float>& out) {
+  // A copy, since a caller's cache of tiles must not hold pinned memory.
+  const Image<float> pinned = backend.Download(out).Get();
+  Image<float> image(pinned.width, pinned.height);
+  std::copy(pinned.pixels().begin(), pinned.pixels().end(), image.pixels().begin());
+  return image;
+}
+
+}  // namespace
+
+Plane<float> BinStack(Backend& backend, const Accumulator& stack, double output_scale, Layer layer,
+                      Rect region, int bin) {
+  const float area = static_cast<float>(output_scale * output_scale);
+  Bin op{.weights = stack.weight(), .scale = 1};
+  if (layer == Layer::kStack) op.values = stack.light(), op.weight_power = 1, op.scale = area;
+  if (layer == Layer::kStackVariance)
+    op.values = stack.variance(), op.weight_power = 2, op.scale = area * area;
+  if (layer == Layer::kStackWeight) op.values = stack.weight();
+  if (layer == Layer::kStackFlags) op.flags = stack.flags();
+  const Rect grid = stack.grid();
+  return RunBin(backend, op, stack.weight().size,
+                {region.x - grid.x, region.y - grid.y, region.width, region.height}, bin);
+}
+
+Image<float> SampleStack(Backend& backend, const Accumulator& stack, double output_scale, Layer layer,
+                         Rect region, int bin) {
+  return Fetch(backend, BinStack(backend, stack, output_scale, layer, region, bin));
+}
+
+absl::StatusOr<Image<float>> SampleFrame(const ChainContext& context, const Reduction& frame,
+                                         const StoredFrame& stored, Layer layer, Rect region, int bin) {
+  Backend& backend = context.backend;
+  Plane<float> values = layer == Layer::kFrame ? frame.planes.science : Plane<float>{};
+  Bin op{.scale = 1};
+  if (layer == Layer::kFrameFlags || layer == Layer::kSky) op.flags = frame.planes.flags;
+  if (layer == Layer::kSky) {
+    values = backend.New<float>(frame.size());
+    backend.Run(AddScaled{frame.calibrated, 1, frame.sky_free, -1, 0, values});
+  } else if (layer == Layer::kRaw) {
+    NIGHTJAR_ASSIGN_OR_RETURN(const std::shared_ptr<const RawFrame> raw, stored.load());
+    NIGHTJAR_ASSIGN_OR_RETURN(const UploadedFrame uploaded,
+                              UploadedFrame::Make(backend, *raw, context.recipe));
+    values = uploaded.Raw();
+  }
+  op.values = values;
+  return Fetch(backend, RunBin(backend, op, frame.size(), region, bin));
+}
+
+Image<float> CutOut(Backend& backend, const Recipe& recipe, const Reduction& frame, const Affine& to_stack,
+                    Rect region) {
+  Accumulator part(backend, {DrizzleKernel::kTurbo, 1, recipe.output_scale}, false);
+  part.Cover(region);
+  const DrizzleInput input{
+      {frame.sky_free, frame.planes.variance, frame.planes.flags}, frame.info.distortion, to_stack};
+  part.Add({&input, 1});
+  return SampleStack(backend, part, recipe.output_scale, Layer::kStack, region, 1);
+}
+
+}  // namespace nightjar

@@ -1,0 +1,155 @@
+#include "pipeline/photometry/star.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "pipeline/frame/flags.h"
+
+namespace nightjar::photometry {
+namespace {
+
+constexpr double kFwhmPerSigma = 2.3548;
+using Samples = std::vector<RadialProfile::Sample>;
+
+Background SkyAround(const Cutout& cutout, Point centre, double fwhm) {
+  return RingBackground(cutout, centre, kSkyInnerRadius * fwhm, kSkyOuterRadius * fwhm);
+}
+
+// Sets the model's peak by least squares, and gives the sum of squares that the model explains.
+double FitPeak(const Samples& samples, Moffat& model) {
+  model.peak = 1;
+  double cross = 0, norm = 0;
+  for (const auto& sample : samples) {
+    const double shape = model(sample.radius);
+    cross += shape * sample.value, norm += shape * shape;
+  }
+  model.peak = cross / norm;
+  return cross > 0 ? cross * cross / norm : 0;
+}
+
+Moffat FitMoffat(const Samples& samples, double fwhm) {
+  Moffat best;
+  double most = 0;
+  for (const double beta : {1.5, 2.0, 2.5, 3.0, 4.0, 6.0, 10.0, 50.0}) {
+    // A ternary search in the logarithm of the width.
+    double low = fwhm / 6, high = fwhm * 6;
+    while (high > 1.002 * low) {
+      const double step = std::cbrt(high / low);
+      Moffat narrow{.fwhm = low * step, .beta = beta}, wide{.fwhm = high / step, .beta = beta};
+      if (FitPeak(samples, narrow) < FitPeak(samples, wide)) {
+        low = narrow.fwhm;
+      } else {
+        high = wide.fwhm;
+      }
+    }
+    Moffat model{.fwhm = std::sqrt(low * high), .beta = beta};
+    if (const double explained = FitPeak(samples, model); explained > most) most = explained, best = model;
+  }
+  return best;
+}
+
+Samples AverageInRuns(const Samples& samples, std::size_t most) {
+  const std::size_t run = (samples.size() + most - 1) / most;
+  Samples averages;
+  for (std::size_t first = 0; first < samples.size(); first += run) {
+    const std::size_t count = std::min(run, samples.size() - first);
+    RadialProfile::Sample mean{0, 0};
+    for (std::size_t i = first; i < first + count; ++i) {
+      mean.radius += samples[i].radius / static_cast<double>(count);
+      mean.value += samples[i].value / static_cast<double>(count);
+    }
+    averages.push_back(mean);
+  }
+  return averages;
+}
+
+}  // namespace
+
+Point FindPeak(const Cutout& cutout, Point guess, double reach, double fwhm) {
+  const Point start{std::round(guess.x), std::round(guess.y)};
+  const Aperture core(start, std::max(1.0, fwhm / 2));
+  const int steps = static_cast<int>(reach);
+  Point peak = guess;
+  double brightest = -std::numeric_limits<double>::infinity();
+  for (int dy = -steps; dy <= steps; ++dy) {
+    for (int dx = -steps; dx <= steps; ++dx) {
+      if (dx * dx + dy * dy > reach * reach) continue;
+      if (const double sum = core.Sum(cutout, dx, dy); sum > brightest) {
+        brightest = sum, peak = {start.x + dx, start.y + dy};
+      }
+    }
+  }
+  return peak;
+}
+
+Point Centroid(const Cutout& cutout, Point guess, double fwhm) {
+  constexpr int kMaxIterations = 30;
+  constexpr double kSettled = 1e-3;  // pixels
+  const double sky = SkyAround(cutout, guess, fwhm).level, sigma = fwhm / kFwhmPerSigma;
+  Point centre = guess;
+  for (int iteration = 0; iteration < kMaxIterations; ++iteration) {
+    const Rect square = SquareAround(centre, 3 * sigma);
+    Point moment;
+    double total = 0;
+    for (int y = square.y; y < square.top(); ++y) {
+      for (int x = square.x; x < square.right(); ++x) {
+        const double dx = x - centre.x, dy = y - centre.y;
+        const double light =
+            (cutout.Patched(x, y) - sky) * std::exp(-(dx * dx + dy * dy) / (2 * sigma * sigma));
+        if (std::isfinite(light)) total += light, moment.x += light * dx, moment.y += light * dy;
+      }
+    }
+    if (total <= 0) return guess;
+    centre = {centre.x + moment.x / total, centre.y + moment.y / total};
+    if (std::hypot(centre.x - guess.x, centre.y - guess.y) > fwhm) return guess;
+    if (std::hypot(moment.x, moment.y) < kSettled * total) break;
+  }
+  return centre;
+}
+
+TotalFlux MeasureFlux(const Cutout& cutout, Point centre, double fwhm, double radius) {
+  const Background sky = SkyAround(cutout, centre, fwhm);
+  const Aperture aperture(centre, radius * fwhm);
+  return {aperture.Sum(cutout) - sky.level * aperture.area(), sky.scatter * std::sqrt(aperture.area())};
+}
+
+bool Saturated(const Cutout& flags, Point centre, double fwhm) {
+  const Rect square = SquareAround(centre, fwhm);
+  for (int y = square.y; y < square.top(); ++y) {
+    for (int x = square.x; x < square.right(); ++x) {
+      const float bits = flags.At(x, y);
+      if (bits > 0 && (static_cast<Flags>(bits) & flag::kSaturated) != 0) return true;
+    }
+  }
+  return false;
+}
+
+double Moffat::Base(double radius) const {
+  return 1 + (std::exp2(1 / beta) - 1) * 4 * radius * radius / (fwhm * fwhm);
+}
+
+double Moffat::operator()(double radius) const {
+  return peak * std::pow(Base(radius), -beta);
+}
+
+double Moffat::Enclosed(double radius) const {
+  return 1 - std::pow(Base(radius), 1 - beta);
+}
+
+RadialProfile MeasureProfile(const Cutout& cutout, Point centre, double fwhm) {
+  constexpr std::size_t kMaxSamples = 400;
+  const double sky = SkyAround(cutout, centre, fwhm).level, reach = kFluxRadius * fwhm;
+  Samples samples;
+  const Rect square = SquareAround(centre, reach);
+  for (int y = square.y; y < square.top(); ++y) {
+    for (int x = square.x; x < square.right(); ++x) {
+      const double radius = std::hypot(x - centre.x, y - centre.y), value = cutout.At(x, y) - sky;
+      if (radius <= reach && std::isfinite(value)) samples.push_back({radius, value});
+    }
+  }
+  std::sort(samples.begin(), samples.end(), [](const auto& a, const auto& b) { return a.radius < b.radius; });
+  samples = AverageInRuns(samples, kMaxSamples);
+  return {samples, FitMoffat(samples, fwhm)};
+}
+
+}  // namespace nightjar::photometry

@@ -1,0 +1,10 @@
+#include "pipeline/results/results.h"
+
+namespace nightjar {
+
+std::string_view NameOf(RegisteredBy method) {
+  constexpr std::array kNames = {"none", "reference", "stars", "correlation", "header", "off"};
+  return kNames[static_cast<int>(method)];
+}
+
+}  // namespace nightjar

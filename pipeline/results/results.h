@@ -1,0 +1,81 @@
+// What the engine reports about frames and stacks. NaN means not measured.
+#pragma once
+
+#include <array>
+#include <cmath>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "pipeline/base/image.h"
+#include "pipeline/geometry/wcs.h"
+#include "pipeline/results/step.h"
+
+namespace nightjar {
+
+enum class FrameStatus {
+  kStacked,
+  kCalibration,
+  kRejected,  // reduced but left out of the stack, or an unusable calibration frame
+  kFailed,    // could not be reduced
+  kPending,   // enlisted, and not reduced yet
+};
+
+// How a frame's place in the stack was found.
+enum class RegisteredBy { kNothing, kReference, kStars, kCorrelation, kHeader, kOff };
+std::string_view NameOf(RegisteredBy method);
+
+struct Quality {
+  double sky_level = NAN;  // ADU/s
+  double sky_noise = NAN;  // ADU/s in one pixel
+  int star_count = 0;
+  double fwhm = NAN;          // pixels
+  double ellipticity = NAN;   // 1 - b/a
+  double transparency = NAN;  // 1 for the clearest frames
+};
+
+struct Registration {
+  RegisteredBy method = RegisteredBy::kNothing;
+  std::shared_ptr<const Distortion> distortion;  // the one used; null for none
+  Affine to_stack;                               // distortion-free frame pixels to stack coordinates
+  Point centre;                                  // where the frame's centre falls, in stack coordinates
+  Point shift;          // input pixels by which the frame's centre moves to lie on the stack's first frame
+  double rotation = 0;  // degrees, anticlockwise
+  double shift_error = NAN;     // pixels
+  double rotation_error = NAN;  // degrees
+  double residual = NAN;        // pixels, RMS over the matched stars
+  int matched_stars = 0;
+};
+
+struct FrameResult {
+  std::string id;
+  FrameStatus status = FrameStatus::kPending;
+  std::string reason;  // why it was rejected or failed
+  std::vector<std::string> warnings;
+  bool provisional = false;  // reduced without a full sky; refinement replaces it
+  bool excluded = false;     // by the user
+  Quality quality;
+  Registration registration;
+  double weight = 0;         // in the stack, (ADU/s)^-2
+  double stack_depth = NAN;  // StackSummary::depth once this frame was in
+  StepSeconds seconds = {};  // of the live reduction
+};
+
+// Stack coordinates are output pixels, with the first stacked frame's pixel (0, 0) at their origin. They
+// stay put while a live stack grows, so `bounds` may start below zero. Pixel (0, 0) of a product is
+// (bounds.x, bounds.y).
+struct StackSummary {
+  Rect bounds;
+  int frames = 0;       // stacked
+  double exposure = 0;  // seconds
+  double noise = NAN;   // ADU/s in one input pixel, where every frame overlaps
+  double fwhm = NAN;    // input pixels
+  double depth = NAN;   // ADU/s of a point source seen at 5 sigma
+  double depth_magnitude = NAN;
+  std::optional<Wcs> wcs;             // of stack coordinates
+  std::vector<std::string> warnings;  // such as a missing flat
+};
+
+}  // namespace nightjar

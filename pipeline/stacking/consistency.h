@@ -1,0 +1,27 @@
+// Frames that can be placed, but that would spoil the others' scale or take their weight.
+#pragma once
+
+#include <deque>
+#include <string>
+
+#include "pipeline/frame/frame.h"
+#include "pipeline/results/results.h"
+
+namespace nightjar {
+
+class ConsistencyCheck {
+ public:
+  void Note(const FrameInfo& frame, const Quality& quality);
+  // Takes the usual sky from the latest so many frames noted, and forgets the others.
+  void Settle(std::size_t frames);
+
+  // Empty for a frame that fits.
+  std::string Fault(const FrameInfo& frame, const Quality& quality) const;
+
+ private:
+  std::deque<Quality> noted_;
+  bool any_exposure_ = false;
+  double least_sky_ = -INFINITY;  // ADU/s
+};
+
+}  // namespace nightjar

@@ -1,0 +1,167 @@
+#include "server/insight/inspector.h"
+
+#include <algorithm>
+
+#include "pipeline/base/status.h"
+
+namespace nightjar::insight {
+namespace {
+
+constexpr double kFarthestPixel = 1e6;
+
+bool Plausible(Point position) {
+  return std::abs(position.x) <= kFarthestPixel && std::abs(position.y) <= kFarthestPixel;
+}
+
+absl::Status CheckPixel(Point position) {
+  if (Plausible(position)) return absl::OkStatus();
+  return BadInput("({}, {}) is not a position in a stack", position.x, position.y);
+}
+
+bool Within(double distance, Point a, Point b) {
+  return std::hypot(a.x - b.x, a.y - b.y) <= distance;
+}
+
+}  // namespace
+
+absl::Status Inspector::MarkTarget(const Mark& mark) {
+  constexpr std::size_t kLongestName = 64;
+  if (mark.name.empty() || mark.name.size() > kLongestName) {
+    return BadInput("a target's name must have 1 to {} bytes", kLongestName);
+  }
+  if (!(mark.goal >= 1 && mark.goal <= 1e6)) {
+    return BadInput("the signal-to-noise ratio wanted must be from 1 to 1000000, not {}", mark.goal);
+  }
+  const auto* sky = std::get_if<SkyPosition>(&mark.place);
+  NIGHTJAR_RETURN_IF_ERROR(sky ? photometry::CheckPosition(*sky) : CheckPixel(std::get<Point>(mark.place)));
+  const std::lock_guard lock(mutex_);
+  return WriteMark(*host_, mark);
+}
+
+absl::StatusOr<std::vector<TargetReport>> Inspector::Targets() {
+  constexpr double kSamePlace = 0.5;  // pixels
+  // Callers who queue for the lock share the first measurement that is newer than their question.
+  const std::uint64_t asked_at = host_->View().revision;
+  const std::lock_guard lock(mutex_);
+  const std::vector<Mark> marks = ReadMarks(*host_);
+  std::erase_if(targets_, [&](const auto& entry) {
+    return std::none_of(marks.begin(), marks.end(),
+                        [&](const Mark& mark) { return mark.name == entry.first; });
+  });
+  std::vector<TargetReport> reports;
+  const ObservationView view = host_->View();
+  frames_measured_ = view.live.frames;
+  if (marks.empty()) return reports;
+  const std::optional<Wcs> wcs = ReadCalibration(*host_).Correct(HeaderWcs(view));
+  yields_.Update(*host_, view);
+
+  for (const Mark& mark : marks) {
+    TargetReport& report = reports.emplace_back(TargetReport{.mark = mark});
+    const auto* sky = std::get_if<SkyPosition>(&mark.place);
+    if (sky) report.sky = *sky;
+    const Point place = !sky ? std::get<Point>(mark.place) : wcs ? wcs->ToPixel(*sky) : Point{NAN, NAN};
+    if (!Plausible(place)) {
+      report.forecast.message = wcs ? "These coordinates are far from the field."
+                                    : "The stack has no sky coordinates to find this target by.";
+      continue;
+    }
+    if (const auto old = targets_.find(mark.name);
+        old != targets_.end() && !Within(kSamePlace, old->second.place(), place)) {
+      targets_.erase(old);
+    }
+    TargetTrack& track = targets_.try_emplace(mark.name, place).first->second;
+    NIGHTJAR_RETURN_IF_ERROR(track.Update(host_, view, yields_, asked_at));
+    // A stack that was released or lost in a restart has to be rebuilt first.
+    if (track.growth().empty()) host_->NoteWatched();
+    report.growth = track.growth();
+    report.growth_complete = track.complete();
+    report.position = report.growth.empty() ? place : report.growth.back().detection.centre;
+    if (wcs) report.sky = wcs->ToSky(*report.position);
+    report.forecast = photometry::Predict(report.growth, yields_.recent(), mark.goal);
+  }
+  return reports;
+}
+
+void Inspector::KeepUp() {
+  const int frames = host_->View().live.frames;
+  {
+    const std::lock_guard lock(mutex_);
+    if (frames == 0 || frames < kGrowthStep * frames_measured_) return;
+  }
+  // Whoever asks next meets the same error.
+  Targets().IgnoreError();
+}
+
+absl::StatusOr<StarReport> Inspector::MeasureStar(Point near, double reach) const {
+  constexpr double kCentringSnr = 4, kLongestReach = 100;
+  NIGHTJAR_RETURN_IF_ERROR(CheckPixel(near));
+  if (!(reach >= 0 && reach <= kLongestReach))
+    return BadInput("reach must be from 0 to {} pixels", kLongestReach);
+  host_->NoteWatched();
+  const ObservationView view = host_->View();
+  const double fwhm = SeeingOf(*host_, view);
+  const Rect region =
+      photometry::SquareAround(near, reach + photometry::DetectionRegion(near, fwhm).width / 2.0);
+  NIGHTJAR_ASSIGN_OR_RETURN(const photometry::StackCutout stack, CutStack(*host_, region));
+  StarReport star{.detection = photometry::DetectNear(stack, near, reach, fwhm, kCentringSnr)};
+  const Point centre = star.detection.centre;
+  if (std::isnan(photometry::Aperture(centre, 1).Sum(stack.science)))
+    return absl::FailedPreconditionError("the stack has no data there");
+
+  NIGHTJAR_ASSIGN_OR_RETURN(const photometry::Cutout flags,
+                            CutLayer(*host_, Layer::kStackFlags, photometry::SquareAround(centre, fwhm)));
+  star.saturated = photometry::Saturated(flags, centre, fwhm);
+  star.profile = photometry::MeasureProfile(stack.science, centre, fwhm);
+  if (star.detection.snr() < kCentringSnr) star.profile.fit = {};
+  star.flux = photometry::MeasureFlux(stack.science, centre, fwhm).flux;
+  const photometry::FieldCalibration calibration = ReadCalibration(*host_);
+  star.magnitude = photometry::MagnitudeOf(star.flux, ZeroPointOf(*host_, calibration));
+  if (const std::optional<Wcs> wcs = calibration.Correct(HeaderWcs(view))) {
+    star.sky = wcs->ToSky(centre);
+    star.pixel_scale = 3600 * std::sqrt(std::abs(wcs->to_plane.determinant()));
+  }
+  return star;
+}
+
+absl::StatusOr<LightCurve> Inspector::GetLightCurve(Point star, std::size_t first) {
+  constexpr std::size_t kMostCurves = 16;
+  constexpr double kSameStar = 1;  // pixels
+  NIGHTJAR_RETURN_IF_ERROR(CheckPixel(star));
+  host_->NoteWatched();
+  const std::lock_guard lock(mutex_);
+  const ObservationView view = host_->View();
+  yields_.Update(*host_, view);
+  if (yields_.edition() != curves_edition_) curves_.clear(), curves_edition_ = yields_.edition();
+  const auto known = std::find_if(curves_.begin(), curves_.end(), [&](const auto& curve) {
+    return Within(kSameStar, curve->position(), star);
+  });
+  if (known != curves_.end()) {
+    curves_.splice(curves_.begin(), curves_, known);
+  } else {
+    NIGHTJAR_ASSIGN_OR_RETURN(auto curve, CurveTrack::Begin(*host_, star, SeeingOf(*host_, view)));
+    curves_.push_front(std::move(curve));
+    if (curves_.size() > kMostCurves) curves_.pop_back();
+  }
+  return curves_.front()->Read(host_, view.frames, first);
+}
+
+absl::Status Inspector::IdentifyStar(Point star, std::optional<double> magnitude,
+                                     std::optional<SkyPosition> position) {
+  constexpr double kLeastSnr = 5;
+  if (!magnitude && !position) return BadInput("give the star's magnitude, its position, or both");
+  NIGHTJAR_ASSIGN_OR_RETURN(const StarReport report, MeasureStar(star, 0));
+  if (report.detection.snr() < kLeastSnr)
+    return absl::FailedPreconditionError("there is no clear star there");
+  if (magnitude && report.saturated) {
+    return absl::FailedPreconditionError("the star is saturated: choose a fainter one for the zero point");
+  }
+  const std::lock_guard lock(mutex_);
+  photometry::FieldCalibration calibration = ReadCalibration(*host_);
+  if (magnitude) NIGHTJAR_RETURN_IF_ERROR(calibration.SetMagnitude(report.flux, *magnitude));
+  if (position)
+    NIGHTJAR_RETURN_IF_ERROR(
+        calibration.SetPosition(HeaderWcs(host_->View()), report.detection.centre, *position));
+  return WriteCalibration(*host_, calibration);
+}
+
+}  // namespace nightjar::insight

@@ -1,0 +1,62 @@
+// The questions that can be asked of one observation. Any thread but a worker may ask.
+#pragma once
+
+#include <list>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "pipeline/photometry/star.h"
+#include "server/insight/curve_track.h"
+#include "server/insight/notes.h"
+#include "server/insight/target_track.h"
+
+namespace nightjar::insight {
+
+struct TargetReport {
+  Mark mark;
+  std::optional<Point> position;
+  std::optional<SkyPosition> sky;
+  std::vector<photometry::GrowthPoint> growth;
+  bool growth_complete = true;
+  photometry::Forecast forecast;
+};
+
+struct StarReport {
+  photometry::Detection detection;
+  std::optional<SkyPosition> sky;
+  photometry::RadialProfile profile;
+  double flux = NAN, magnitude = NAN;
+  double pixel_scale = NAN;  // arcseconds
+  bool saturated = false;
+};
+
+class Inspector {
+ public:
+  explicit Inspector(std::shared_ptr<ObservationHost> host) : host_(std::move(host)) {}
+
+  ObservationHost& host() const { return *host_; }
+
+  absl::Status MarkTarget(const Mark& mark);
+  absl::StatusOr<std::vector<TargetReport>> Targets();
+  // Adds to the targets' growth when the stack is clearly deeper, whether or not anybody asks.
+  void KeepUp();
+
+  absl::StatusOr<StarReport> MeasureStar(Point near, double reach) const;
+  absl::StatusOr<LightCurve> GetLightCurve(Point star, std::size_t first);
+  absl::Status IdentifyStar(Point star, std::optional<double> magnitude, std::optional<SkyPosition> position);
+
+ private:
+  const std::shared_ptr<ObservationHost> host_;
+
+  std::mutex mutex_;  // held while waiting for the worker, which never takes it
+  Yields yields_;
+  int frames_measured_ = 0;
+  std::map<std::string, TargetTrack> targets_;
+  std::list<std::unique_ptr<CurveTrack>> curves_;  // the last read is first
+  unsigned curves_edition_ = 0;
+};
+
+}  // namespace nightjar::insight

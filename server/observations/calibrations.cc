@@ -1,0 +1,119 @@
+#include "server/observations/calibrations.h"
+
+#include <algorithm>
+
+#include "pipeline/base/status.h"
+#include "pipeline/recipe/layers.h"
+#include "server/base/log.h"
+
+namespace nightjar {
+
+using namespace std::chrono_literals;
+
+void Calibrations::Adopt(std::shared_ptr<KeptFrame> frame) {
+  const std::int64_t number = frame->record.number;
+  entries_[number].frame = std::move(frame);
+}
+
+absl::Status Calibrations::Offer(CalibrationLibrary& library, std::shared_ptr<const RawFrame> raw,
+                                 Entry* entry) {
+  const FrameRecord& record = entry->frame->record;
+  const absl::StatusOr<Recipe> recipe = ResolveRecipe(record.settings->recipe, raw->info);
+  const auto add = [&] {
+    return library.Add(context_.storage->ForEngine(entry->frame, raw->info), raw, *recipe, record.preferred);
+  };
+  absl::StatusOr<FrameResult> result = recipe.ok() ? add() : About(record.name(), recipe.status());
+  if (absl::IsResourceExhausted(result.status())) {
+    worker_.MakeRoom(this);
+    result = add();
+  }
+  entry->in_library = result.ok();
+  entry->result = result.ok() ? *result : FailedResult(record.id, result.status());
+  AddWarnings(raw->warnings, &entry->result);
+  const absl::Status judged = worker_.Judge(result.status());
+  return worker_.failed() ? judged : absl::OkStatus();
+}
+
+absl::StatusOr<std::shared_ptr<CalibrationLibrary>> Calibrations::Library() {
+  last_used_ = Clock::now();
+  if (library_) return library_;
+  auto library = std::make_shared<CalibrationLibrary>(worker_.device());
+  for (auto& [number, entry] : entries_) {
+    entry.in_library = false;
+    if (auto raw = context_.storage->Load(*entry.frame); raw.ok()) {
+      NIGHTJAR_RETURN_IF_ERROR(Offer(*library, *std::move(raw), &entry));
+    } else if (absl::IsResourceExhausted(raw.status())) {
+      return raw.status();  // no fault of the frame's
+    } else {
+      entry.result = FailedResult(entry.frame->record.id, raw.status());
+    }
+    if (!entry.in_library)
+      Log(LogLevel::kError, entry.frame->record.log_fields(), "a calibration frame is left out: {}",
+          entry.result.reason);
+  }
+  library_ = std::move(library);
+  worker_.Enrol(shared_from_this());
+  return library_;
+}
+
+Outcome Calibrations::Answer(const Arrival& arrival, Entry* entry) {
+  const FrameRecord& record = arrival.frame->record;
+  const auto library = Library();
+  if (!library.ok()) return Refusal(record, library.status());
+  if (!entry) {
+    Adopt(arrival.frame);
+    entry = &entries_[record.number];
+  }
+  if (!entry->in_library) {
+    if (const absl::Status offered = Offer(**library, arrival.raw, entry); !offered.ok()) {
+      return Refusal(record, offered);
+    }
+  }
+  return {ViewOf(record, entry->result, arrival.LatencySoFar())};
+}
+
+Outcome Calibrations::Add(const Arrival& arrival) {
+  Outcome outcome = Answer(arrival, nullptr);
+  if (outcome.error.ok()) context_.metrics.CountOutcome(outcome.frame.result.status);
+  return outcome;
+}
+
+Outcome Calibrations::Repeat(const Arrival& arrival) {
+  const auto known = entries_.find(arrival.frame->record.number);
+  return Answer(arrival, known == entries_.end() ? nullptr : &known->second);
+}
+
+void Calibrations::Forget(const std::vector<std::shared_ptr<KeptFrame>>& frames) {
+  for (const auto& frame : frames) entries_.erase(frame->record.number);
+  library_.reset();
+}
+
+Resident::Urgency Calibrations::urgency() const {
+  // Never due: the frames of a master come in a burst, and combining after each would be wasted.
+  return library_ && Clock::now() >= retry_after_ && library_->NeedsPreparing() ? Urgency::kUseful
+                                                                                : Urgency::kNone;
+}
+
+absl::Status Calibrations::DoIdleSlice() {
+  absl::Status prepared = library_->Prepare();
+  if (!prepared.ok()) {
+    const FrameRecord& any = entries_.begin()->second.frame->record;
+    Log(LogLevel::kWarning,
+        {.detector = any.detector, .workspace = any.workspace, .device = worker_.device().name()},
+        "a master could not be made: {}", MessageOf(prepared));
+    retry_after_ = Clock::now() + 1min;
+  }
+  return prepared;
+}
+
+bool Calibrations::Tidy() {
+  if (Clock::now() - last_used_ > 24h) MakeRoom();
+  return library_ != nullptr;
+}
+
+void Calibrations::MakeRoom() {
+  const auto loadable = [](const auto& entry) { return entry.second.frame->loadable; };
+  if (library_.use_count() == 1 && std::all_of(entries_.begin(), entries_.end(), loadable)) library_.reset();
+}
+
+}  // namespace nightjar

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "pipeline/calibration/library.h"
+#include "server/observations/arrival.h"
+#include "server/observations/context.h"
+#include "server/scheduling/worker.h"
+
+namespace nightjar {
+
+// The calibration library of one detector in one workspace, rebuilt from the spool when it is needed.
+// Once it is shared, only the worker may call it.
+class Calibrations final : public Resident, public std::enable_shared_from_this<Calibrations> {
+ public:
+  Calibrations(Context& context, Worker& worker) : context_(context), worker_(worker) {}
+
+  Worker& worker() const { return worker_; }  // any thread
+
+  void Adopt(std::shared_ptr<KeptFrame> frame);
+  Outcome Add(const Arrival& arrival);
+  // The answer to a frame that has come before.
+  Outcome Repeat(const Arrival& arrival);
+  // The library is made anew without them.
+  void Forget(const std::vector<std::shared_ptr<KeptFrame>>& frames);
+  absl::StatusOr<std::shared_ptr<CalibrationLibrary>> Library();
+
+  // Counts the detector's changes of observation, so that each can tell how far back it has fallen.
+  std::uint64_t turn = 0;
+
+  Urgency urgency() const override;
+  absl::Status DoIdleSlice() override;
+  bool Tidy() override;
+  void MakeRoom() override;
+  void Evict() override { library_.reset(); }
+
+ private:
+  struct Entry {
+    std::shared_ptr<KeptFrame> frame;
+    FrameResult result;
+    bool in_library = false;
+  };
+
+  // A bad frame is no error: its result says so.
+  absl::Status Offer(CalibrationLibrary& library, std::shared_ptr<const RawFrame> raw, Entry* entry);
+  Outcome Answer(const Arrival& arrival, Entry* entry);
+
+  Context& context_;
+  Worker& worker_;
+  std::map<std::int64_t, Entry> entries_;  // by number
+  std::shared_ptr<CalibrationLibrary> library_;
+  Clock::time_point last_used_, retry_after_;
+};
+
+}  // namespace nightjar

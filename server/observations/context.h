@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+
+#include "server/base/change_feed.h"
+#include "server/metrics/metrics.h"
+#include "server/observations/observatory.h"
+#include "server/storage/storage.h"
+
+namespace nightjar {
+
+// What every detector and observation uses. It outlives them.
+struct Context {
+  std::unique_ptr<Storage> storage;
+  Metrics metrics;
+  ChangeFeed changes;
+  ObservatoryHooks hooks;
+  std::uint64_t first_revision = 0;  // above any that an earlier run of the daemon gave out
+};
+
+}  // namespace nightjar

@@ -1,0 +1,126 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "server/observations/arrival.h"
+#include "server/observations/context.h"
+
+namespace nightjar {
+
+// The engine's state, as the worker last saw it.
+struct EngineReport {
+  StackSummary summary;
+  std::array<Rect, 8> bounds = {};
+  bool refining = false;
+  bool stack_changed = false, frame_changed = false;
+  const std::vector<FrameResult>* rewritten = nullptr;  // when earlier frames have new results
+};
+
+// What is known of an observation whether or not it is on a device, and its record in the index. Any thread.
+class ObservationHistory {
+ public:
+  // How far the observation had got when a finishing began.
+  struct Mark {
+    std::size_t frames = 0;
+    std::uint64_t exclusions = 0;
+  };
+
+  ObservationHistory(Context& context, ObservationRecord record);
+  // After a restart, before it is shared.
+  void Restore(StoredObservation stored, const std::vector<std::shared_ptr<KeptFrame>>& frames);
+
+  const std::string& id() const { return id_; }
+  std::uint64_t revision() const { return revision_; }
+  ObservationRecord record() const;
+  ObservationView View() const;
+  std::vector<FrameView> Frames(std::size_t first, std::size_t most) const;
+  std::vector<std::shared_ptr<KeptFrame>> KeptFrames() const;
+  // An empty id means the latest.
+  absl::StatusOr<std::shared_ptr<KeptFrame>> FindFrame(const std::string& frame_id) const;
+  Outcome OutcomeOf(const FrameRecord& frame) const;
+  std::optional<Recipe> recipe() const;
+  std::optional<FinishRecord> finish() const;
+  bool finished() const;
+  bool closed() const;  // it takes no more frames
+  // Whether it could be rebuilt from the spool.
+  bool all_loadable() const;
+  double QuietSeconds() const;
+
+  // Fills in what the first frame tells.
+  void Begin(const FrameRecord& first, const FrameInfo& info, const Recipe& recipe, std::string device);
+  // Counts a frame that is on its way to the worker, which opens the observation again.
+  absl::Status Expect(absl::Time received, bool loadable);
+  // What to store together with a frame.
+  Storage::Recorder WithFrame() const;
+  Outcome Append(const Arrival& arrival, FrameResult result, const EngineReport& engine);
+  void Update(const EngineReport& engine);
+  void Overrule(const FrameResult& result);
+  std::future<absl::Status> SetExcluded(const std::string& frame_id, bool excluded);
+
+  Mark mark() const;
+  void SetFinishing(bool finishing);
+  // A revision that nothing else has, for a stack that is about to be committed.
+  std::uint64_t NextRevision();
+  absl::StatusOr<FinishReport> CommitFinish(Mark mark, FinishRecord finish,
+                                            const std::vector<FrameResult>& results);
+
+  std::map<std::string, std::string> notes() const;
+  absl::Status SetNote(const std::string& key, std::optional<std::string> value);
+
+  // Makes a finished observation refuse frames, because its live stack is about to go for good.
+  bool CloseIfFinished();
+  // Takes it out of the index, with `frames`, which may include some that are still on their way.
+  std::future<absl::Status> Remove(std::vector<std::shared_ptr<KeptFrame>> frames);
+  // NotFound once it is removed.
+  absl::Status CheckPresent() const;
+
+ private:
+  struct Row {
+    std::shared_ptr<KeptFrame> frame;
+    FrameResult result;
+    Latency latency;
+    std::vector<std::string> read_warnings;
+    bool counted = true;  // in the metrics
+  };
+
+  // All of these need the mutex.
+  std::uint64_t Changed();
+  bool IsFinished() const { return finish_ && finish_->current; }
+  bool IsAt(Mark mark) const { return expected_ == mark.frames && exclusions_ == mark.exclusions; }
+  Row& AddRow(Row row);
+  Row* Rewrite(const FrameResult& result);
+  void Count(Row& row);
+  void Take(const EngineReport& engine);
+  FrameView MakeFrameView(const Row& row) const;
+  ObservationView MakeView() const;
+  Outcome MakeOutcome(const Row& row) const;
+
+  Context& context_;
+  const std::string id_;
+  std::atomic<std::uint64_t> revision_;
+  std::atomic<bool> removed_ = false;
+
+  mutable std::mutex mutex_;
+  ObservationRecord record_;
+  ObservationView view_;  // the parts that neither `record_` nor `finish_` holds
+  std::optional<Recipe> recipe_;
+  std::optional<FinishRecord> finish_;
+  std::deque<Row> rows_;
+  absl::flat_hash_map<std::string, std::size_t> places_;
+  absl::flat_hash_map<absl::Time, std::size_t> starts_;  // the first row with each
+  std::map<std::string, std::string> notes_;
+  std::size_t expected_ = 0;  // rows, and frames on their way
+  std::uint64_t exclusions_ = 0;
+  bool finishing_ = false, all_loadable_ = true, closed_ = false;
+  Clock::time_point last_change_ = Clock::now();
+};
+
+}  // namespace nightjar

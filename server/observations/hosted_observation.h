@@ -1,0 +1,95 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+
+#include "server/observations/live_engine.h"
+#include "server/observations/observation_host.h"
+
+namespace nightjar {
+
+// Joins an observation's history to its engine, and makes its products. Any thread.
+class HostedObservation final : public ObservationHost {
+ public:
+  HostedObservation(Context& context, ObservationRecord record);
+
+  ObservationHistory& history() const { return *history_; }
+  // Null until the first frame has said which detector and recipe it has.
+  std::shared_ptr<LiveEngine> engine() const;
+  void Begin(const FrameRecord& first, const FrameInfo& info, const Recipe& recipe,
+             std::shared_ptr<Calibrations> calibrations);
+  // Drops the products that watchers have stopped asking for.
+  void ForgetStaleProducts();
+
+  const std::string& id() const override { return history_->id(); }
+  ObservationView View() const override { return history_->View(); }
+  std::uint64_t revision() const override { return history_->revision(); }
+  std::vector<FrameView> Frames(std::size_t first, std::size_t most) const override {
+    return history_->Frames(first, most);
+  }
+  std::optional<Recipe> recipe() const override { return history_->recipe(); }
+  void NoteWatched() override;
+  std::map<std::string, std::string> Notes() const override { return history_->notes(); }
+  absl::Status SetNote(const std::string& key, std::optional<std::string> value) override {
+    return history_->SetNote(key, std::move(value));
+  }
+
+  absl::Status Run(const std::function<absl::Status(Observation&)>& work) override;
+  absl::Status RunJob(const std::function<std::unique_ptr<Job>(Observation&)>& make,
+                      const Abandoned& abandoned) override;
+  absl::Status Exclude(const std::string& frame_id, bool excluded) override;
+  absl::StatusOr<FinishReport> Finish(const FinishSinks& sinks) override;
+
+  absl::StatusOr<ProductFile> LiveStack(const Abandoned& abandoned) override;
+  absl::StatusOr<ProductFile> FinishedStack() override;
+  absl::StatusOr<ProductFile> ReducedFrame(const std::string& frame_id, const Abandoned& abandoned) override;
+  absl::StatusOr<ProductFile> SubmittedFrame(const std::string& frame_id) override;
+  absl::StatusOr<ProductFile> Preview(int side, const Abandoned& abandoned) override;
+
+ private:
+  // The last product of one kind, so that many watchers cost one download and one encoding.
+  class SharedProduct {
+   public:
+    absl::StatusOr<ProductFile> Get(std::uint64_t not_before, int variant,
+                                    const std::function<absl::StatusOr<ProductFile>()>& make);
+    void ForgetIfStale();
+
+   private:
+    std::mutex mutex_;
+    std::optional<ProductFile> file_;
+    int variant_ = 0;
+    Clock::time_point made_;
+  };
+
+  struct Computed {
+    nightjar::FinishedStack stack;
+    ObservationHistory::Mark mark;
+  };
+
+  absl::StatusOr<std::shared_ptr<LiveEngine>> BegunEngine() const;
+  // Runs a job on the worker, with `attend` and `ready` as in Worker::Run.
+  absl::Status Drive(const std::function<std::unique_ptr<Job>(Observation&)>& make,
+                     const std::function<absl::Status()>& attend, std::function<bool()> ready = {});
+  // Runs `work` once the live stack is on the device, or refinement can do no more to bring it there.
+  absl::Status WithLiveStack(const std::function<absl::Status(Observation&)>& work,
+                             const Abandoned& abandoned);
+  absl::StatusOr<Computed> ComputeStack(const FinishSinks& sinks, bool* sent_any);
+  absl::StatusOr<FinishReport> KeepStack(Computed computed, const FinishSinks& sinks);
+  absl::StatusOr<ProductFile> LatestReducedFrame();
+  absl::StatusOr<ProductFile> MakePreview(int side, const Abandoned& abandoned);
+  ProductFile Stamped(const std::string& suffix) const;
+  ProductFile EncodeFrame(ProductFile stamp, const std::string& frame_id, const Product& product) const;
+  SharedBytes EncodeStack(Product product);
+
+  Context& context_;
+  const std::shared_ptr<ObservationHistory> history_;
+  mutable std::mutex mutex_;
+  std::shared_ptr<LiveEngine> engine_;
+  Budget one_finishing_{1};
+  SharedProduct live_stack_, latest_frame_, preview_;
+};
+
+// Cancelled once `abandoned` says so.
+absl::Status CheckWanted(const Abandoned& abandoned);
+
+}  // namespace nightjar

@@ -1,0 +1,203 @@
+// The products of an observation. The worker only downloads; the caller's thread encodes.
+#include <algorithm>
+
+#include "pipeline/base/status.h"
+#include "pipeline/fits/disk.h"
+#include "pipeline/fits/file.h"
+#include "pipeline/fits/text.h"
+#include "pipeline/frame/pixels.h"
+#include "pipeline/products/preview.h"
+#include "pipeline/products/writer.h"
+#include "server/base/product_memory.h"
+#include "server/observations/hosted_observation.h"
+
+namespace nightjar {
+namespace {
+
+constexpr std::size_t kLongestStem = 200;  // bytes, which leaves room for suffixes in a file name
+
+// A client's text as a file name without a folder.
+std::string SafeStem(const FrameRecord& frame) {
+  std::string stem = FitsStem(frame.name());
+  if (stem.size() > kLongestStem) stem = ToAscii(stem).substr(0, kLongestStem);
+  std::replace_if(
+      stem.begin(), stem.end(), [](unsigned char c) { return c < ' ' || c == '/' || c == '\\'; }, '_');
+  if (stem.empty() || stem.front() == '.') stem.insert(0, "frame");
+  return stem;
+}
+
+absl::StatusOr<Image<float>> ScienceOf(const SharedBytes& product) {
+  NIGHTJAR_ASSIGN_OR_RETURN(const FitsFile file, ParseFits(product));
+  for (const Hdu& hdu : file.hdus) {
+    if (hdu.header.Text("EXTNAME") != "SCI") continue;
+    NIGHTJAR_ASSIGN_OR_RETURN(const RawImage image, ReadImage(hdu));
+    return ToFloat(image);
+  }
+  return absl::DataLossError("the finished stack has no SCI extension");
+}
+
+}  // namespace
+
+absl::StatusOr<ProductFile> HostedObservation::SharedProduct::Get(
+    std::uint64_t not_before, int variant, const std::function<absl::StatusOr<ProductFile>()>& make) {
+  std::lock_guard lock(mutex_);
+  if (!file_ || file_->revision < not_before || variant_ != variant) {
+    file_.reset();
+    NIGHTJAR_ASSIGN_OR_RETURN(file_, make());
+    variant_ = variant;
+    made_ = Clock::now();
+  }
+  return *file_;
+}
+
+void HostedObservation::SharedProduct::ForgetIfStale() {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (lock && file_ && file_->bytes.bytes.size() > (64 << 10) && SecondsBetween(made_) > 5) file_.reset();
+}
+
+void HostedObservation::ForgetStaleProducts() {
+  for (SharedProduct* product : {&live_stack_, &latest_frame_, &preview_}) product->ForgetIfStale();
+}
+
+ProductFile HostedObservation::Stamped(const std::string& suffix) const {
+  const ObservationView view = View();
+  return {.file_name = view.name + suffix, .revision = view.revision, .stacked_frames = view.stack.frames};
+}
+
+ProductFile HostedObservation::EncodeFrame(ProductFile stamp, const std::string& frame_id,
+                                           const Product& product) const {
+  const auto frame = history_->FindFrame(frame_id);
+  stamp.file_name = (frame.ok() ? SafeStem((*frame)->record) : "frame") + ".fits";
+  stamp.frame_id = frame_id;
+  stamp.bytes = EncodeProduct(product, AllocateProduct);
+  return stamp;
+}
+
+SharedBytes HostedObservation::EncodeStack(Product product) {
+  if (context_.hooks.before_stack_is_written) context_.hooks.before_stack_is_written(*this, product);
+  return EncodeProduct(product, AllocateProduct);
+}
+
+absl::StatusOr<ProductFile> HostedObservation::LiveStack(const Abandoned& abandoned) {
+  // Any revision counts, since the notes go into the header.
+  return live_stack_.Get(revision(), 0, [&]() -> absl::StatusOr<ProductFile> {
+    Product product;
+    ProductFile file;
+    const auto download = [&](Observation& observation) {
+      NIGHTJAR_ASSIGN_OR_RETURN(product, observation.DownloadStack());
+      file = Stamped(".fits");
+      file.stacked_frames = observation.summary().frames;
+      return absl::OkStatus();
+    };
+    NIGHTJAR_RETURN_IF_ERROR(WithLiveStack(download, abandoned));
+    file.bytes = EncodeStack(std::move(product));
+    return file;
+  });
+}
+
+absl::StatusOr<ProductFile> HostedObservation::FinishedStack() {
+  for (;;) {
+    const std::optional<FinishRecord> finish = history_->finish();
+    if (!finish || finish->file.empty()) {
+      return absl::FailedPreconditionError(fmt::format("observation {} has no finished stack", id()));
+    }
+    absl::StatusOr<SharedBytes> bytes = context_.storage->LoadStack(finish->file);
+    if (!bytes.ok() && history_->finish()->file != finish->file) continue;  // it was finished again just now
+    if (!bytes.ok()) return absl::DataLossError(MessageOf(bytes.status()) + "; finish the observation again");
+    return ProductFile{.bytes = *std::move(bytes),
+                       .file_name = history_->record().name + ".fits",
+                       .revision = finish->revision,
+                       .stacked_frames = finish->summary.frames};
+  }
+}
+
+absl::StatusOr<ProductFile> HostedObservation::LatestReducedFrame() {
+  return latest_frame_.Get(View().frame_revision, 0, [&]() -> absl::StatusOr<ProductFile> {
+    Product product;
+    ProductFile stamp;
+    NIGHTJAR_RETURN_IF_ERROR(Run([&](Observation& observation) {
+      NIGHTJAR_ASSIGN_OR_RETURN(product, observation.DownloadLatestFrame());
+      stamp = Stamped("");
+      const std::vector<FrameResult>& frames = observation.frames();
+      const auto latest = std::find_if(frames.rbegin(), frames.rend(), [](const FrameResult& frame) {
+        return frame.status == FrameStatus::kStacked || frame.status == FrameStatus::kRejected;
+      });
+      if (latest != frames.rend()) stamp.frame_id = latest->id;
+      return absl::OkStatus();
+    }));
+    return EncodeFrame(stamp, stamp.frame_id, product);
+  });
+}
+
+absl::StatusOr<ProductFile> HostedObservation::ReducedFrame(const std::string& frame_id,
+                                                            const Abandoned& abandoned) {
+  NIGHTJAR_ASSIGN_OR_RETURN(const auto frame, history_->FindFrame(frame_id));
+  if (frame_id.empty()) {
+    absl::StatusOr<ProductFile> latest = LatestReducedFrame();
+    if (!absl::IsFailedPrecondition(latest.status())) return latest;
+  }
+
+  // Only finishing reduces earlier frames, so this runs one until the frame comes out.
+  const std::string& wanted = frame->record.id;
+  std::optional<Product> found;
+  FinishOptions options;
+  options.on_stack = [](const nightjar::FinishedStack&) {};
+  options.on_reduced_frame = [&](const FrameResult& result, Product product) {
+    if (result.id != wanted) return absl::OkStatus();
+    found = std::move(product);
+    return absl::AbortedError("found");
+  };
+  absl::Status ran;
+  if (history_->all_loadable()) {
+    ran = RunJob([&](Observation& observation) { return observation.Finish(options); }, abandoned);
+  }
+  if (found) return EncodeFrame(Stamped(""), wanted, *found);
+  NIGHTJAR_RETURN_IF_ERROR(ran);
+  return absl::FailedPreconditionError(
+      fmt::format("{}: {}", frame->record.name(),
+                  history_->all_loadable() ? "it cannot be reduced"
+                                           : "only the latest frame is at hand while the spool is off"));
+}
+
+absl::StatusOr<ProductFile> HostedObservation::SubmittedFrame(const std::string& frame_id) {
+  NIGHTJAR_ASSIGN_OR_RETURN(const auto frame, history_->FindFrame(frame_id));
+  NIGHTJAR_ASSIGN_OR_RETURN(Payload payload, context_.storage->Submitted(*frame));
+  const std::span bytes = payload.bytes.bytes;
+  const bool gzip = bytes.size() > 1 && bytes[0] == std::byte{0x1f} && bytes[1] == std::byte{0x8b};
+  ProductFile file = Stamped("");
+  file.file_name = SafeStem(frame->record) + (frame->record.layout ? ".raw" : gzip ? ".fits.gz" : ".fits");
+  file.frame_id = frame->record.id;
+  file.bytes = std::move(payload.bytes);
+  return file;
+}
+
+absl::StatusOr<ProductFile> HostedObservation::MakePreview(int side, const Abandoned& abandoned) {
+  Image<float> image;
+  ProductFile file = Stamped(".png");
+  if (history_->finished()) {
+    NIGHTJAR_ASSIGN_OR_RETURN(const ProductFile stack, FinishedStack());
+    NIGHTJAR_ASSIGN_OR_RETURN(image, ScienceOf(stack.bytes));
+  } else {
+    const auto sample = [&](Observation& observation) {
+      const Rect bounds = observation.Bounds(Layer::kStack);
+      if (bounds.empty()) return absl::FailedPreconditionError("no frame has been stacked yet");
+      const int bin = (std::max(bounds.width, bounds.height) + side - 1) / side;
+      NIGHTJAR_ASSIGN_OR_RETURN(image, observation.Sample(Layer::kStack, bounds, bin));
+      file = Stamped(".png");
+      return absl::OkStatus();
+    };
+    NIGHTJAR_RETURN_IF_ERROR(WithLiveStack(sample, abandoned));
+  }
+  NIGHTJAR_ASSIGN_OR_RETURN(std::string png, PreviewPng(image, std::nullopt, side));
+  file.bytes = SharedBytes::Own(std::move(png));
+  return file;
+}
+
+absl::StatusOr<ProductFile> HostedObservation::Preview(int side, const Abandoned& abandoned) {
+  if (side < 1) return BadInput("a preview needs at least one pixel");
+  const ObservationView view = View();
+  const std::uint64_t shown = history_->finished() ? view.finish_revision : view.stack_revision;
+  return preview_.Get(shown, side, [&] { return MakePreview(side, abandoned); });
+}
+
+}  // namespace nightjar

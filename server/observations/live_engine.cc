@@ -1,0 +1,203 @@
+#include "server/observations/live_engine.h"
+
+#include "pipeline/base/status.h"
+#include "server/base/log.h"
+
+namespace nightjar {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kWatchLasts = 1min;
+// A detector keeps this many observations on the device, which is enough for a filter wheel to go round.
+constexpr std::uint64_t kResidentTurns = 8;
+constexpr double kQuietBeforeRelease = 900;  // seconds, for all but the detector's present observation
+
+}  // namespace
+
+LiveEngine::LiveEngine(Context& context, std::shared_ptr<ObservationHistory> history,
+                       std::shared_ptr<Calibrations> calibrations)
+    : context_(context), history_(std::move(history)), calibrations_(std::move(calibrations)) {}
+
+void LiveEngine::NoteWatched() {
+  const Clock::time_point now = Clock::now();
+  if (watched_until_.exchange(now + kWatchLasts) > now) return;
+  worker().Post([self = shared_from_this()] { return self->Engine().status(); });
+}
+
+void LiveEngine::Enlist(const std::shared_ptr<KeptFrame>& frame, FrameInfo info) {
+  engine_->Enlist(context_.storage->ForEngine(frame, std::move(info)));
+  if (history_->OutcomeOf(frame->record).frame.result.excluded) {
+    engine_->Exclude(frame->record.id, true).IgnoreError();  // it has just been given that frame
+  }
+}
+
+absl::StatusOr<std::shared_ptr<Observation>> LiveEngine::Engine() {
+  NIGHTJAR_RETURN_IF_ERROR(history_->CheckPresent());
+  NIGHTJAR_ASSIGN_OR_RETURN(std::shared_ptr<CalibrationLibrary> library, calibrations_->Library());
+  // Retention makes a new library when it removes calibrations.
+  if (engine_ && (library.get() == library_ || !history_->all_loadable())) return engine_;
+
+  const std::vector<std::shared_ptr<KeptFrame>> frames = history_->KeptFrames();
+  if (!history_->all_loadable() && history_->finished()) {
+    return absl::FailedPreconditionError(fmt::format(
+        "observation {} has only its finished stack left, because the spool was off", history_->id()));
+  }
+  library_ = library.get();
+  engine_.reset(new Observation(worker().device(), *library, *history_->recipe()),
+                [library](Observation* engine) { delete engine; });
+  seen_revision_ = engine_->revision();
+  seen_generation_ = engine_->generation();
+  unreadable_.clear();
+  for (const auto& frame : frames) {
+    if (absl::StatusOr<FrameInfo> info = context_.storage->Describe(*frame); info.ok()) {
+      Enlist(frame, *std::move(info));
+    } else {
+      history_->Overrule(unreadable_[frame->record.id] = FailedResult(frame->record.id, info.status()));
+    }
+  }
+  worker().Enrol(shared_from_this());
+  Publish();
+  return engine_;
+}
+
+absl::StatusOr<FrameResult> LiveEngine::Reduce(const Arrival& arrival) {
+  const FrameRecord& record = arrival.frame->record;
+  const StoredFrame stored = context_.storage->ForEngine(arrival.frame, arrival.raw->info);
+  if (arrival.deferred) {
+    engine_->Enlist(stored);
+    return FrameResult{record.id};
+  }
+  live_ = true;
+  released_ = false;
+  absl::StatusOr<FrameResult> result = engine_->Add(stored, arrival.raw);
+  if (absl::IsResourceExhausted(result.status())) {
+    worker().MakeRoom(this);
+    result = engine_->Add(stored, arrival.raw);
+  }
+  if (result.ok()) return result;
+  const absl::Status judged = worker().Judge(result.status());
+  if (worker().failed()) return judged;
+  FrameResult failed = FailedResult(record.id, About(record.name(), judged));
+  if (arrival.frame->loadable) {
+    engine_->Enlist(stored);
+    failed.reason += "; the frame is kept, and refinement and finishing will try it again";
+  }
+  return failed;
+}
+
+Outcome LiveEngine::Add(const Arrival& arrival) {
+  const FrameRecord& record = arrival.frame->record;
+  if (const absl::Status built = Engine().status(); !built.ok()) return Refusal(record, built);
+  if (turn_ != calibrations_->turn || turn_ == 0) turn_ = ++calibrations_->turn;
+  wants_finishing_ = false;
+
+  absl::StatusOr<FrameResult> result = Reduce(arrival);
+  if (!result.ok()) return Refusal(record, result.status());
+  EngineReport report = Report();
+  report.frame_changed = result->status == FrameStatus::kStacked || result->status == FrameStatus::kRejected;
+  Outcome outcome = history_->Append(arrival, *std::move(result), report);
+  if (!arrival.deferred) context_.metrics.ObserveLiveFrame(outcome.frame);
+  return outcome;
+}
+
+Outcome LiveEngine::Repeat(const Arrival& arrival) {
+  const FrameRecord& record = arrival.frame->record;
+  if (engine_ && unreadable_.erase(record.id) > 0) {
+    Enlist(arrival.frame, arrival.raw->info);
+    history_->Overrule(FrameResult{record.id});
+    Publish();
+  }
+  return history_->OutcomeOf(record);
+}
+
+EngineReport LiveEngine::Report() {
+  EngineReport report = {.summary = engine_->summary()};
+  for (std::size_t layer = 0; layer < report.bounds.size(); ++layer) {
+    report.bounds[layer] = engine_->Bounds(static_cast<Layer>(layer));
+  }
+  report.refining = WantsRefinement() && engine_->refinement() == Observation::Refinement::kDue;
+  report.stack_changed = std::exchange(seen_revision_, engine_->revision()) != engine_->revision();
+  if (std::exchange(seen_generation_, engine_->generation()) != engine_->generation()) {
+    report.rewritten = &engine_->frames();
+  }
+  if (!refinement_problem_.empty()) report.summary.warnings.push_back(refinement_problem_);
+  return report;
+}
+
+void LiveEngine::Publish() {
+  if (engine_) history_->Update(Report());
+}
+
+bool LiveEngine::WantsRefinement() const {
+  return !finishing && Clock::now() >= retry_after_ && (watched() || (live_ && !history_->finished()));
+}
+
+Resident::Urgency LiveEngine::urgency() const {
+  if (!engine_ || !WantsRefinement()) return Urgency::kNone;
+  switch (engine_->refinement()) {
+    case Observation::Refinement::kDue:
+      return Urgency::kDue;
+    case Observation::Refinement::kUseful:
+      return Urgency::kUseful;
+    default:
+      return Urgency::kNone;
+  }
+}
+
+absl::Status LiveEngine::DoIdleSlice() {
+  released_ = false;
+  absl::Status refined = engine_->Refine();
+  refinement_problem_.clear();
+  if (!refined.ok()) {
+    refinement_problem_ = "the live stack could not be refined: " + MessageOf(refined);
+    Log(LogLevel::kWarning, history_->record().log_fields(), "observation {}: {}", history_->id(),
+        refinement_problem_);
+    retry_after_ = Clock::now() + 30s;
+  }
+  Publish();
+  return refined;
+}
+
+void LiveEngine::Release() {
+  if (std::exchange(released_, true)) return;
+  live_ = false;
+  engine_->Release();
+  Publish();
+}
+
+bool LiveEngine::Tidy() {
+  if (!engine_) return false;
+  if (engine_.use_count() > 1 || finishing || watched()) {
+    released_ = false;  // whoever is using it may have brought the stack back
+    return true;
+  }
+  const std::uint64_t behind = calibrations_->turn - turn_;
+  const double quiet = history_->QuietSeconds();
+  const bool crowded_out = behind >= kResidentTurns;
+  if (!history_->all_loadable()) {
+    wants_finishing_ = crowded_out;
+    if ((crowded_out || quiet > engine_->recipe().idle_time) && history_->CloseIfFinished()) Evict();
+  } else if (history_->finished()) {
+    Evict();
+  } else if (crowded_out || (behind > 0 && quiet > kQuietBeforeRelease)) {
+    Release();
+  }
+  return engine_ != nullptr;
+}
+
+void LiveEngine::MakeRoom() {
+  if (engine_.use_count() != 1 || !history_->all_loadable()) return;
+  Release();
+  retry_after_ = Clock::now() + 30s;  // or refinement would take the room straight back
+}
+
+void LiveEngine::Evict() {
+  if (!engine_) return;
+  engine_.reset();
+  live_ = false;
+  released_ = false;
+  history_->Update({});
+}
+
+}  // namespace nightjar

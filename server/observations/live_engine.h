@@ -1,0 +1,71 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "pipeline/imaging/observation.h"
+#include "server/observations/calibrations.h"
+#include "server/observations/history.h"
+
+namespace nightjar {
+
+// An observation's part on its worker. The engine is built from the history when it is needed, and leaves
+// the device when it is not. Only the worker may call it, but for the calls marked otherwise.
+class LiveEngine final : public Resident, public std::enable_shared_from_this<LiveEngine> {
+ public:
+  LiveEngine(Context& context, std::shared_ptr<ObservationHistory> history,
+             std::shared_ptr<Calibrations> calibrations);
+
+  // Any thread.
+  Worker& worker() const { return calibrations_->worker(); }
+  void NoteWatched();
+  bool watched() const { return Clock::now() < watched_until_.load(); }
+  // Its frames were not kept, so it must be finished before it can give up its memory.
+  bool wants_finishing() const { return wants_finishing_; }
+
+  Outcome Add(const Arrival& arrival);
+  // The answer to a frame that has come before.
+  Outcome Repeat(const Arrival& arrival);
+
+  // The engine stays on the device while the result is held, which only the worker may do.
+  absl::StatusOr<std::shared_ptr<Observation>> Engine();
+  // Tells the history what the engine has done.
+  void Publish();
+  // The frames that the engine lacks, because their spool files could not be read.
+  const std::map<std::string, FrameResult>& unreadable() const { return unreadable_; }
+  // Refinement would only repeat the work of a finishing that is under way.
+  std::atomic<bool> finishing = false;
+
+  Urgency urgency() const override;
+  absl::Status DoIdleSlice() override;
+  bool Tidy() override;
+  void MakeRoom() override;
+  void Evict() override;
+
+ private:
+  void Enlist(const std::shared_ptr<KeptFrame>& frame, FrameInfo info);
+  absl::StatusOr<FrameResult> Reduce(const Arrival& arrival);
+  EngineReport Report();
+  bool WantsRefinement() const;
+  void Release();
+
+  Context& context_;
+  const std::shared_ptr<ObservationHistory> history_;
+  const std::shared_ptr<Calibrations> calibrations_;
+  std::atomic<Clock::time_point> watched_until_ = Clock::time_point();
+  std::atomic<bool> wants_finishing_ = false;
+
+  std::shared_ptr<Observation> engine_;
+  const CalibrationLibrary* library_ = nullptr;  // which the engine keeps alive
+  std::map<std::string, FrameResult> unreadable_;
+  std::uint64_t seen_revision_ = 0, seen_generation_ = 0;
+  std::uint64_t turn_ = 0;  // the detector's, at the last frame
+  bool live_ = false;       // it has had a live frame since it was last released
+  bool released_ = false;
+  std::string refinement_problem_;
+  Clock::time_point retry_after_;
+};
+
+}  // namespace nightjar

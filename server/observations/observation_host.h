@@ -1,0 +1,87 @@
+// An observation as the daemon's other threads see it.
+#pragma once
+
+#include <functional>
+#include <limits>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "server/views/views.h"
+
+namespace nightjar {
+
+// Asked about ten times a second during a wait. True gives the wait up, with Cancelled.
+using Abandoned = std::function<bool()>;
+
+// An encoded product, and the state that it shows.
+struct ProductFile {
+  SharedBytes bytes;
+  std::string file_name;
+  std::string frame_id;  // for a frame
+  std::uint64_t revision = 0;
+  int stacked_frames = 0;
+};
+
+struct FinishReport {
+  ObservationView observation;    // with the finished stack's summary
+  std::vector<FrameView> frames;  // by start time and then id
+};
+
+// Called on the thread that calls Finish. An error cancels the finishing.
+struct FinishSinks {
+  std::function<absl::Status(const ProductFile&)> reduced_frame;
+  std::function<absl::Status(const ProductFile&)> stack;
+  Abandoned abandoned;
+};
+
+// Any thread may call any of these, except that those which wait for the worker must not be called from
+// one. They fail with Unavailable once the daemon stops, and with NotFound once the observation is removed.
+class ObservationHost {
+ public:
+  virtual ~ObservationHost() = default;
+
+  virtual const std::string& id() const = 0;
+  virtual ObservationView View() const = 0;
+  virtual std::uint64_t revision() const = 0;  // the view's, without the copy
+  // In order of arrival.
+  virtual std::vector<FrameView> Frames(std::size_t first = 0,
+                                        std::size_t most = std::numeric_limits<std::size_t>::max()) const = 0;
+  // Absent before the first frame.
+  virtual std::optional<Recipe> recipe() const = 0;
+
+  // Says that somebody is looking. For the next minute the live stack stays on the device, and is rebuilt
+  // there if it was released, deferred or lost in a restart; `stack_revision` tells when it is back.
+  virtual void NoteWatched() = 0;
+
+  // The observer's own notes, such as marks and zero points. They survive restarts. Keys have at most 200
+  // bytes and values 64 KiB. Setting one grows `revision`, and nullopt removes it.
+  virtual std::map<std::string, std::string> Notes() const = 0;
+  virtual absl::Status SetNote(const std::string& key, std::optional<std::string> value) = 0;
+
+  // The rest wait for the worker.
+
+  // Runs `work` on the worker, between frames, which go first. FailedPrecondition before the first frame.
+  virtual absl::Status Run(const std::function<absl::Status(Observation&)>& work) = 0;
+  // Makes a job there and gives it idle slices until it is done.
+  virtual absl::Status RunJob(const std::function<std::unique_ptr<Job>(Observation&)>& make,
+                              const Abandoned& abandoned = {}) = 0;
+
+  virtual absl::Status Exclude(const std::string& frame_id, bool excluded) = 0;
+  virtual absl::StatusOr<FinishReport> Finish(const FinishSinks& sinks = {}) = 0;
+
+  // FITS. FailedPrecondition while there is none.
+  virtual absl::StatusOr<ProductFile> LiveStack(const Abandoned& abandoned = {}) = 0;
+  virtual absl::StatusOr<ProductFile> FinishedStack() = 0;
+  // An empty id means the latest frame.
+  virtual absl::StatusOr<ProductFile> ReducedFrame(const std::string& frame_id,
+                                                   const Abandoned& abandoned = {}) = 0;
+  // The bytes that were submitted.
+  virtual absl::StatusOr<ProductFile> SubmittedFrame(const std::string& frame_id) = 0;
+  // PNG of the stack, of at most `side` pixels a side.
+  virtual absl::StatusOr<ProductFile> Preview(int side, const Abandoned& abandoned = {}) = 0;
+};
+
+}  // namespace nightjar

@@ -1,0 +1,49 @@
+// The daemon's observations, for those who look at them: the page, insight and the RPCs. No gRPC here.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "server/observations/observation_host.h"
+
+namespace nightjar {
+
+// Set before the daemon takes frames.
+struct ObservatoryHooks {
+  // On the worker, after a live frame has been answered and while it is the observation's latest. The next
+  // frame waits for it. Of the host it may call only what does not wait for the worker.
+  std::function<void(ObservationHost&, Observation&, const FrameResult&)> after_frame;
+  // On any thread but a worker, before a live or finished stack is encoded.
+  std::function<void(ObservationHost&, Product&)> before_stack_is_written;
+};
+
+// Any thread may call these.
+class Observatory {
+ public:
+  virtual ~Observatory() = default;
+
+  virtual ObservatoryHooks& hooks() = 0;
+
+  // Oldest first.
+  virtual std::vector<std::shared_ptr<ObservationHost>> Observations() const = 0;
+  virtual absl::StatusOr<std::shared_ptr<ObservationHost>> Find(const std::string& id) const = 0;
+  // Calibration and unreadable frames that came after `*cursor`, which starts at 0 and is moved on. Only
+  // the newest 256 are kept.
+  virtual std::vector<FrameView> LooseFrames(std::uint64_t* cursor) const = 0;
+  // What is wrong with the daemon itself, in plain words: a full disk, a failed device.
+  virtual std::vector<std::string> Problems() const = 0;
+
+  // Returns the count of changes to anything above, as soon as it differs from `seen`, or after `timeout`,
+  // or when the daemon is stopping.
+  virtual std::uint64_t WaitForChange(std::uint64_t seen, std::chrono::milliseconds timeout) const = 0;
+  virtual bool stopping() const = 0;
+
+  // Counts a watcher until the result is dropped. ResourceExhausted past the limit.
+  virtual absl::StatusOr<std::shared_ptr<void>> AdmitWatcher() = 0;
+};
+
+}  // namespace nightjar

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <thread>
+
+#include "server/base/channel.h"
+#include "server/registry/registry.h"
+
+namespace nightjar {
+
+struct Retention {
+  double seconds = 0;  // 0 means no limit, in this and the next
+  std::uint64_t spool_bytes = 0;
+  double grace_seconds = 0;  // after finishing, or the daemon's start, for the stack to be fetched
+};
+
+// A thread that finishes the observations that have gone quiet, removes what retention no longer keeps, and
+// looks whether a full disk has room again.
+class Housekeeper {
+ public:
+  Housekeeper(Context& context, Registry& registry, Retention retention);
+  ~Housekeeper();
+
+ private:
+  void FinishQuietObservations();
+  void ApplyRetention();
+  bool IsTooLarge(std::uint64_t spool_bytes) const;
+
+  Context& context_;
+  Registry& registry_;
+  const Retention retention_;
+  const absl::Time started_ = absl::Now();
+  const Clock::time_point started_steady_ = Clock::now();
+  bool said_too_large_ = false;
+  std::atomic<bool> stopping_ = false;
+  Channel<int> alarm_;  // only ever closed
+  std::thread thread_;
+};
+
+}  // namespace nightjar

@@ -1,0 +1,109 @@
+// How workspaces, observations and calibration frames leave the registry, and the disk.
+#include <algorithm>
+
+#include "pipeline/base/status.h"
+#include "server/base/log.h"
+#include "server/registry/registry.h"
+
+namespace nightjar {
+namespace {
+
+absl::Status Await(std::vector<std::future<absl::Status>> removals) {
+  absl::Status status;
+  for (auto& removal : removals) status.Update(removal.get());
+  return status;
+}
+
+}  // namespace
+
+std::future<absl::Status> Registry::Remove(std::shared_ptr<Member> member) {
+  HostedObservation& observation = *member->observation;
+  const ObservationRecord record = observation.history().record();
+  std::vector<std::shared_ptr<KeptFrame>> frames;
+  if (const auto found = detectors_.find({record.workspace, record.detector}); found != detectors_.end()) {
+    absl::erase_if(found->second.frames, [&](const auto& entry) {
+      if (entry.second->record.observation_id != record.id) return false;
+      frames.push_back(entry.second);
+      return true;
+    });
+    std::erase(found->second.members, member);
+  }
+  members_.erase(record.id);
+  std::erase(observations_, member->observation);
+  std::future<absl::Status> removed = observation.history().Remove(std::move(frames));
+  if (const std::shared_ptr<LiveEngine> engine = observation.engine()) {
+    engine->worker().Post([engine] {
+      engine->Evict();
+      return absl::OkStatus();
+    });
+  }
+  return removed;
+}
+
+std::future<absl::Status> Registry::RemoveCalibrations(Detector& detector, absl::Time before) {
+  std::vector<std::shared_ptr<KeptFrame>> frames;
+  absl::erase_if(detector.frames, [&](const auto& entry) {
+    const FrameRecord& record = entry.second->record;
+    if (!record.observation_id.empty() || record.received >= before) return false;
+    frames.push_back(entry.second);
+    return true;
+  });
+  if (!frames.empty() || detector.frames.empty()) {
+    // In the frames' own queue, so that it comes after any of them that are still waiting.
+    const std::string name = frames.empty() ? "" : frames.front()->record.detector;
+    detector.calibrations->worker().PostFrame(
+        {.detector = name,
+         .run = [frames, calibrations = detector.calibrations] { calibrations->Forget(frames); }});
+  }
+  return context_.storage->Remove(std::move(frames), nullptr);
+}
+
+absl::Status Registry::RemoveWorkspace(const std::string& workspace) {
+  Removals removals;
+  std::unique_lock lock(mutex_);
+  if (closed_) return absl::UnavailableError("the daemon is stopping");
+  for (const auto& observation : std::vector(observations_)) {
+    if (observation->history().record().workspace == workspace) {
+      removals.push_back(Remove(members_[observation->id()]));
+    }
+  }
+  for (auto& [key, detector] : detectors_) {
+    if (key.first == workspace) removals.push_back(RemoveCalibrations(detector, absl::InfiniteFuture()));
+  }
+  std::erase_if(detectors_, [&](const auto& entry) { return entry.first.first == workspace; });
+  std::set<std::string> in_use;
+  for (const auto& [key, detector] : detectors_) in_use.insert(key.second);
+  balancer_.KeepOnly(in_use);
+  lock.unlock();
+  return Await(std::move(removals));
+}
+
+absl::Status Registry::RemoveIfFinished(const std::string& observation_id) {
+  std::unique_lock lock(mutex_);
+  const auto found = members_.find(observation_id);
+  if (closed_ || found == members_.end() || !found->second->observation->history().CloseIfFinished()) {
+    return absl::OkStatus();
+  }
+  Log(LogLevel::kInfo, found->second->observation->history().record().log_fields(),
+      "observation {} is removed by retention", observation_id);
+  std::future<absl::Status> removed = Remove(found->second);
+  lock.unlock();
+  return removed.get();
+}
+
+absl::Status Registry::RemoveCalibrationsBefore(absl::Time time) {
+  Removals removals;
+  std::unique_lock lock(mutex_);
+  // With the spool off, a library could not be rebuilt from the frames that remain.
+  if (closed_ || context_.storage->mode() == SpoolMode::kOff) return absl::OkStatus();
+  for (auto& [key, detector] : detectors_) {
+    const auto finished = [](const auto& member) { return member->observation->history().finished(); };
+    if (!detector.frames.empty() && std::all_of(detector.members.begin(), detector.members.end(), finished)) {
+      removals.push_back(RemoveCalibrations(detector, time));
+    }
+  }
+  lock.unlock();
+  return Await(std::move(removals));
+}
+
+}  // namespace nightjar

@@ -1,0 +1,62 @@
+// Copies of the daemon's state, which any thread may read without troubling a worker.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/time/time.h"
+#include "pipeline/frame/frame.h"
+#include "pipeline/imaging/observation.h"
+#include "pipeline/results/results.h"
+
+namespace nightjar {
+
+// Seconds. All 0 for a frame that came before a restart.
+struct Latency {
+  double receive = 0, decode = 0, queue = 0, reduce = 0;
+  double total = 0;  // from the frame's first message to its result
+};
+
+struct FrameView {
+  FrameResult result;
+  std::string workspace, detector;
+  std::string observation_id;  // empty for calibration and unreadable frames
+  std::string path;            // as the client found it; may be empty
+  FrameType type = FrameType::kUnknown;
+  std::optional<absl::Time> start;
+  std::optional<double> exposure;  // seconds
+  absl::Time received;             // by the daemon's clock
+  Latency latency;
+  double zero_point = 0;  // magnitudes, from the recipe; 0 for unknown
+};
+
+enum class ObservationState { kOpen, kFinishing, kFinished };
+
+struct ObservationView {
+  std::string id;
+  std::string name;  // safe in a file name; not unique
+  std::string workspace, detector, target, filter, recipe, device;
+  ObservationState state = ObservationState::kOpen;
+  absl::Time opened, updated;
+
+  // These grow across restarts too, and stay below 2^53.
+  std::uint64_t revision = 0;         // with any change
+  std::uint64_t stack_revision = 0;   // the revision at which the live stack's pixels last changed
+  std::uint64_t finish_revision = 0;  // the same for the finished stack
+  std::uint64_t frame_revision = 0;   // the same for the latest reduced frame
+  std::uint64_t generation = 0;       // the same for the results of earlier frames
+
+  std::size_t frames = 0;
+  std::array<std::size_t, 5> frames_by_status = {};  // indexed by FrameStatus
+  bool refining = false;                             // the live stack has frames to replace
+  bool has_finished_stack = false;
+
+  StackSummary stack;               // the finished stack's while kFinished, otherwise `live`
+  StackSummary live;                // of what Observation::Sample shows
+  std::array<Rect, 8> bounds = {};  // indexed by Layer; empty while released or not yet rebuilt
+};
+
+}  // namespace nightjar

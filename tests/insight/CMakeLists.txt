@@ -1,1 +1,0 @@
-nightjar_test(insight_test nightjar_measure nightjar_simulator)

@@ -1,0 +1,1 @@
+nightjar_test(photometry_test nightjar_pipeline nightjar_simulator)
