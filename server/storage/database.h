@@ -44,6 +44,8 @@ class Database {
   static absl::StatusOr<std::unique_ptr<Database>> Open(const std::filesystem::path& path);
   ~Database();
 
+  const std::string& path() const { return path_; }
+
   // Several statements, without parameters.
   absl::Status Script(const char* sql);
   // `sql` is a literal: it is prepared once, and found again by its address.

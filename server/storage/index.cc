@@ -7,37 +7,23 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "pipeline/base/status.h"
+#include "server/storage/migrations.h"
 
 namespace nightjar {
 namespace {
 
-// Times are nanoseconds since 1970, and lists of warnings have one a line.
-constexpr const char* kSchema = R"(
-CREATE TABLE daemon (starts INTEGER NOT NULL);
-INSERT INTO daemon VALUES (0);
-CREATE TABLE settings (number INTEGER PRIMARY KEY, recipe TEXT, instrument TEXT, UNIQUE (recipe, instrument));
-CREATE TABLE frames (
-  number INTEGER PRIMARY KEY, workspace TEXT, detector TEXT, id TEXT, path TEXT, observation TEXT,
-  type TEXT, named_type TEXT, preferred INTEGER, size INTEGER, checksum INTEGER, received INTEGER,
-  start INTEGER, exposure REAL, pixel_type TEXT, big_endian INTEGER, width INTEGER, height INTEGER,
-  planes INTEGER, settings INTEGER);
-CREATE TABLE observations (
-  id TEXT PRIMARY KEY, name TEXT, workspace TEXT, detector TEXT, target TEXT, filter TEXT, recipe TEXT,
-  named INTEGER, opened INTEGER, updated INTEGER);
-CREATE TABLE stacks (
-  observation TEXT PRIMARY KEY, file TEXT, revision INTEGER, current INTEGER, x INTEGER, y INTEGER,
-  width INTEGER, height INTEGER, frames INTEGER, exposure REAL, noise REAL, fwhm REAL, depth REAL,
-  depth_magnitude REAL, warnings TEXT);
-CREATE TABLE results (
-  observation TEXT, frame TEXT, status TEXT, reason TEXT, warnings TEXT, provisional INTEGER, weight REAL,
-  stack_depth REAL, sky_level REAL, sky_noise REAL, star_count INTEGER, fwhm REAL, ellipticity REAL,
-  transparency REAL, registered_by TEXT, centre_x REAL, centre_y REAL, shift_x REAL, shift_y REAL,
-  rotation REAL, shift_error REAL, rotation_error REAL, residual REAL, matched_stars INTEGER,
-  PRIMARY KEY (observation, frame));
-CREATE TABLE exclusions (observation TEXT, frame TEXT, PRIMARY KEY (observation, frame));
-CREATE TABLE notes (observation TEXT, key TEXT, value TEXT, PRIMARY KEY (observation, key));
-PRAGMA user_version = 1;
-)";
+// Each table's columns, in the order in which the code below reads and writes them.
+#define FRAME_COLUMNS                                                                                 \
+  "number, workspace, detector, id, path, observation, type, named_type, preferred, size, checksum, " \
+  "received, start, exposure, pixel_type, big_endian, width, height, planes, settings"
+#define OBSERVATION_COLUMNS "id, name, workspace, detector, target, filter, recipe, named, opened, updated"
+#define STACK_COLUMNS                                                                                 \
+  "observation, file, revision, current, x, y, width, height, frames, exposure, noise, fwhm, depth, " \
+  "depth_magnitude, warnings"
+#define RESULT_COLUMNS                                                                                     \
+  "observation, frame, status, reason, warnings, provisional, weight, stack_depth, sky_level, sky_noise, " \
+  "star_count, fwhm, ellipticity, transparency, registered_by, centre_x, centre_y, shift_x, shift_y, "     \
+  "rotation, shift_error, rotation_error, residual, matched_stars"
 
 // Enums are stored by name, so that the code's may be reordered.
 template <class Enum>
@@ -155,16 +141,7 @@ FrameRecord ReadFrameRecord(SqlRow& row) {
 
 absl::StatusOr<std::unique_ptr<Index>> Index::Open(const std::filesystem::path& path) {
   NIGHTJAR_ASSIGN_OR_RETURN(std::unique_ptr<Database> database, Database::Open(path));
-  std::int64_t format = 0;
-  NIGHTJAR_RETURN_IF_ERROR(
-      database->Run("PRAGMA user_version", {}, [&](SqlRow row) { format = row.Integer(); }));
-  if (format > kStoredFormat) {
-    return absl::FailedPreconditionError(
-        fmt::format("{} is in stored format {}, and this nightjard reads formats up to {}: use a newer one",
-                    path.string(), format, kStoredFormat));
-  }
-  NIGHTJAR_RETURN_IF_ERROR(database->Script("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL"));
-  if (format == 0) NIGHTJAR_RETURN_IF_ERROR(database->Transaction([&] { return database->Script(kSchema); }));
+  NIGHTJAR_RETURN_IF_ERROR(Migrate(*database));
   return std::unique_ptr<Index>(new Index(std::move(database)));
 }
 
@@ -179,12 +156,13 @@ absl::StatusOr<IndexContents> Index::Load() {
 
 absl::Status Index::LoadObservations(std::vector<StoredObservation>* observations) {
   std::map<std::string, std::size_t> places;
-  NIGHTJAR_RETURN_IF_ERROR(database_->Run("SELECT * FROM observations ORDER BY rowid", {}, [&](SqlRow row) {
-    observations->push_back(
-        {{row.Text(), row.Text(), row.Text(), row.Text(), row.Text(), row.Text(), row.Text(),
-          row.Integer() != 0, absl::FromUnixNanos(row.Integer()), absl::FromUnixNanos(row.Integer())}});
-    places[observations->back().record.id] = observations->size() - 1;
-  }));
+  NIGHTJAR_RETURN_IF_ERROR(
+      database_->Run("SELECT " OBSERVATION_COLUMNS " FROM observations ORDER BY rowid", {}, [&](SqlRow row) {
+        observations->push_back(
+            {{row.Text(), row.Text(), row.Text(), row.Text(), row.Text(), row.Text(), row.Text(),
+              row.Integer() != 0, absl::FromUnixNanos(row.Integer()), absl::FromUnixNanos(row.Integer())}});
+        places[observations->back().record.id] = observations->size() - 1;
+      }));
   // The first column of each of these tables names the observation.
   const auto each = [&](const char* sql, const std::function<void(StoredObservation&, SqlRow&)>& take) {
     return database_->Run(sql, {}, [&](SqlRow row) {
@@ -193,15 +171,16 @@ absl::Status Index::LoadObservations(std::vector<StoredObservation>* observation
       }
     });
   };
+  NIGHTJAR_RETURN_IF_ERROR(each("SELECT " STACK_COLUMNS " FROM stacks",
+                                [](StoredObservation& o, SqlRow& row) { o.finish = ReadFinish(row); }));
   NIGHTJAR_RETURN_IF_ERROR(
-      each("SELECT * FROM stacks", [](StoredObservation& o, SqlRow& row) { o.finish = ReadFinish(row); }));
-  NIGHTJAR_RETURN_IF_ERROR(each("SELECT * FROM results", [](StoredObservation& o, SqlRow& row) {
-    const FrameResult result = ReadResult(row);
-    o.results[result.id] = result;
-  }));
-  NIGHTJAR_RETURN_IF_ERROR(each("SELECT * FROM exclusions",
+      each("SELECT " RESULT_COLUMNS " FROM results", [](StoredObservation& o, SqlRow& row) {
+        const FrameResult result = ReadResult(row);
+        o.results[result.id] = result;
+      }));
+  NIGHTJAR_RETURN_IF_ERROR(each("SELECT observation, frame FROM exclusions",
                                 [](StoredObservation& o, SqlRow& row) { o.excluded.insert(row.Text()); }));
-  return each("SELECT * FROM notes", [](StoredObservation& o, SqlRow& row) {
+  return each("SELECT observation, key, value FROM notes", [](StoredObservation& o, SqlRow& row) {
     const std::string key = row.Text();
     o.notes[key] = row.Text();
   });
@@ -215,7 +194,8 @@ absl::Status Index::LoadFrames(std::vector<FrameRecord>* frames) {
         stored.profile = ResolveProfile(stored.instrument);
         settings[row.Integer()] = std::make_shared<const Settings>(std::move(stored));
       }));
-  return database_->Run("SELECT frames.* FROM frames JOIN settings ON settings = settings.number ORDER BY 1",
+  return database_->Run("SELECT " FRAME_COLUMNS
+                        " FROM frames WHERE settings IN (SELECT number FROM settings) ORDER BY number",
                         {}, [&](SqlRow row) {
                           frames->push_back(ReadFrameRecord(row));
                           frames->back().settings = settings[row.Integer()];
@@ -225,7 +205,8 @@ absl::Status Index::LoadFrames(std::vector<FrameRecord>* frames) {
 absl::Status Index::Put(const ObservationRecord& o) {
   // An observation that a client opened learns the rest from its first frame.
   return database_->Run(
-      "INSERT INTO observations VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) ON CONFLICT (id) DO UPDATE "
+      "INSERT INTO observations (" OBSERVATION_COLUMNS
+      ") VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) ON CONFLICT (id) DO UPDATE "
       "SET name = ?2, detector = ?4, target = ?5, filter = ?6, recipe = ?7, updated = ?10 WHERE ?7 != ''",
       {o.id, o.name, o.workspace, o.detector, o.target, o.filter, o.recipe, Whole(o.named),
        Nanoseconds(o.opened), Nanoseconds(o.updated)});
@@ -236,30 +217,30 @@ absl::Status Index::Put(const FrameRecord& f) {
   NIGHTJAR_RETURN_IF_ERROR(database_->Run("INSERT OR IGNORE INTO settings (recipe, instrument) VALUES (?, ?)",
                                           {settings.recipe, settings.instrument}));
   const PixelLayout layout = f.layout.value_or(PixelLayout());
-  return database_->Run(
-      "INSERT OR REPLACE INTO frames VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, "
-      "(SELECT number FROM settings WHERE recipe = ? AND instrument = ?))",
-      {f.number,
-       f.workspace,
-       f.detector,
-       f.id,
-       f.path,
-       f.observation_id,
-       Named(kFrameTypes, f.type),
-       Named(kFrameTypes, f.named_type),
-       Whole(f.preferred),
-       Whole(f.size),
-       Whole(f.checksum),
-       Nanoseconds(f.received),
-       Nanoseconds(f.start),
-       f.exposure.value_or(NAN),
-       f.layout ? Named(kPixelTypes, layout.type) : nullptr,
-       Whole(layout.big_endian),
-       Whole(layout.width),
-       Whole(layout.height),
-       Whole(layout.planes),
-       settings.recipe,
-       settings.instrument});
+  return database_->Run("INSERT OR REPLACE INTO frames (" FRAME_COLUMNS
+                        ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, "
+                        "(SELECT number FROM settings WHERE recipe = ? AND instrument = ?))",
+                        {f.number,
+                         f.workspace,
+                         f.detector,
+                         f.id,
+                         f.path,
+                         f.observation_id,
+                         Named(kFrameTypes, f.type),
+                         Named(kFrameTypes, f.named_type),
+                         Whole(f.preferred),
+                         Whole(f.size),
+                         Whole(f.checksum),
+                         Nanoseconds(f.received),
+                         Nanoseconds(f.start),
+                         f.exposure.value_or(NAN),
+                         f.layout ? Named(kPixelTypes, layout.type) : nullptr,
+                         Whole(layout.big_endian),
+                         Whole(layout.width),
+                         Whole(layout.height),
+                         Whole(layout.planes),
+                         settings.recipe,
+                         settings.instrument});
 }
 
 absl::Status Index::PutFinish(const std::string& observation_id, const FinishRecord& finish,
@@ -268,7 +249,7 @@ absl::Status Index::PutFinish(const std::string& observation_id, const FinishRec
     const Quality& q = r.quality;
     const Registration& g = r.registration;
     NIGHTJAR_RETURN_IF_ERROR(
-        database_->Run("INSERT OR REPLACE INTO results VALUES "
+        database_->Run("INSERT OR REPLACE INTO results (" RESULT_COLUMNS ") VALUES "
                        "(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                        {observation_id,
                         r.id,
@@ -297,7 +278,8 @@ absl::Status Index::PutFinish(const std::string& observation_id, const FinishRec
   }
   const StackSummary& s = finish.summary;
   return database_->Run(
-      "INSERT OR REPLACE INTO stacks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      "INSERT OR REPLACE INTO stacks (" STACK_COLUMNS
+      ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
       {observation_id, finish.file, Whole(finish.revision), Whole(finish.current), Whole(s.bounds.x),
        Whole(s.bounds.y), Whole(s.bounds.width), Whole(s.bounds.height), Whole(s.frames), s.exposure, s.noise,
        s.fwhm, s.depth, s.depth_magnitude, absl::StrJoin(s.warnings, "\n")});
@@ -309,7 +291,7 @@ absl::Status Index::Reopen(const std::string& observation_id) {
 
 absl::Status Index::SetExcluded(const std::string& observation_id, const std::string& frame_id,
                                 bool excluded) {
-  return database_->Run(excluded ? "INSERT OR IGNORE INTO exclusions VALUES (?, ?)"
+  return database_->Run(excluded ? "INSERT OR IGNORE INTO exclusions (observation, frame) VALUES (?, ?)"
                                  : "DELETE FROM exclusions WHERE observation = ? AND frame = ?",
                         {observation_id, frame_id});
 }
@@ -318,7 +300,8 @@ absl::Status Index::SetNote(const std::string& observation_id, const std::string
                             const std::optional<std::string>& value) {
   if (!value)
     return database_->Run("DELETE FROM notes WHERE observation = ? AND key = ?", {observation_id, key});
-  return database_->Run("INSERT OR REPLACE INTO notes VALUES (?, ?, ?)", {observation_id, key, *value});
+  return database_->Run("INSERT OR REPLACE INTO notes (observation, key, value) VALUES (?, ?, ?)",
+                        {observation_id, key, *value});
 }
 
 absl::Status Index::RemoveFrame(std::int64_t number) {

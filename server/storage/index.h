@@ -11,13 +11,10 @@
 
 namespace nightjar {
 
-// Of the index and the spool together. Any change to either raises it, and must still read the old ones.
-inline constexpr std::int64_t kStoredFormat = 1;
-
 // The SQLite file that says what the data folder holds. For one thread at a time.
 class Index {
  public:
-  // Makes the file if there is none, and refuses a newer format.
+  // Makes the file if there is none, migrates an older format, and refuses a newer one.
   static absl::StatusOr<std::unique_ptr<Index>> Open(const std::filesystem::path& path);
 
   // Also counts this start.

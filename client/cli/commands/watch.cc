@@ -19,7 +19,7 @@ struct WatchFlags {
   std::string stack, preview, frame;
   bool until_finished = false, json = false;
   TargetFlags targets;
-  Ds9WatchFlags ds9;
+  Ds9Flags ds9;
   ServerFlags server;
 
   bool has_condition() const { return until_finished || targets.until_goal; }

@@ -1,0 +1,69 @@
+#include "server/storage/migrations.h"
+
+#include <array>
+
+#include "pipeline/base/status.h"
+#include "server/base/log.h"
+
+namespace nightjar {
+namespace {
+
+// Entry N takes format N to format N + 1, and a new index goes through all of them. A released entry never
+// changes. Times are nanoseconds since 1970, and lists of warnings have one a line.
+constexpr std::array kMigrations = {
+    R"(
+CREATE TABLE daemon (starts INTEGER NOT NULL);
+INSERT INTO daemon VALUES (0);
+CREATE TABLE settings (number INTEGER PRIMARY KEY, recipe TEXT, instrument TEXT, UNIQUE (recipe, instrument));
+CREATE TABLE frames (
+  number INTEGER PRIMARY KEY, workspace TEXT, detector TEXT, id TEXT, path TEXT, observation TEXT,
+  type TEXT, named_type TEXT, preferred INTEGER, size INTEGER, checksum INTEGER, received INTEGER,
+  start INTEGER, exposure REAL, pixel_type TEXT, big_endian INTEGER, width INTEGER, height INTEGER,
+  planes INTEGER, settings INTEGER);
+CREATE TABLE observations (
+  id TEXT PRIMARY KEY, name TEXT, workspace TEXT, detector TEXT, target TEXT, filter TEXT, recipe TEXT,
+  named INTEGER, opened INTEGER, updated INTEGER);
+CREATE TABLE stacks (
+  observation TEXT PRIMARY KEY, file TEXT, revision INTEGER, current INTEGER, x INTEGER, y INTEGER,
+  width INTEGER, height INTEGER, frames INTEGER, exposure REAL, noise REAL, fwhm REAL, depth REAL,
+  depth_magnitude REAL, warnings TEXT);
+CREATE TABLE results (
+  observation TEXT, frame TEXT, status TEXT, reason TEXT, warnings TEXT, provisional INTEGER, weight REAL,
+  stack_depth REAL, sky_level REAL, sky_noise REAL, star_count INTEGER, fwhm REAL, ellipticity REAL,
+  transparency REAL, registered_by TEXT, centre_x REAL, centre_y REAL, shift_x REAL, shift_y REAL,
+  rotation REAL, shift_error REAL, rotation_error REAL, residual REAL, matched_stars INTEGER,
+  PRIMARY KEY (observation, frame));
+CREATE TABLE exclusions (observation TEXT, frame TEXT, PRIMARY KEY (observation, frame));
+CREATE TABLE notes (observation TEXT, key TEXT, value TEXT, PRIMARY KEY (observation, key));
+)",
+    R"(
+ALTER TABLE observations ADD COLUMN kind TEXT NOT NULL DEFAULT 'imaging';
+)",
+};
+
+}  // namespace
+
+std::int64_t StoredFormat() {
+  return std::ssize(kMigrations);
+}
+
+absl::Status Migrate(Database& database) {
+  std::int64_t found = 0;
+  NIGHTJAR_RETURN_IF_ERROR(
+      database.Run("PRAGMA user_version", {}, [&](SqlRow row) { found = row.Integer(); }));
+  if (found < 0 || found > StoredFormat()) {
+    return absl::FailedPreconditionError(
+        fmt::format("{} is in stored format {}, and this nightjard reads formats up to {}: use a newer one",
+                    database.path(), found, StoredFormat()));
+  }
+  NIGHTJAR_RETURN_IF_ERROR(database.Script("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL"));
+  for (std::int64_t format = found; format < StoredFormat(); ++format) {
+    const std::string script = fmt::format("{}PRAGMA user_version = {};", kMigrations[format], format + 1);
+    NIGHTJAR_RETURN_IF_ERROR(database.Transaction([&] { return database.Script(script.c_str()); }));
+  }
+  if (found > 0 && found < StoredFormat())
+    Log(LogLevel::kInfo, "{} went from stored format {} to {}", database.path(), found, StoredFormat());
+  return absl::OkStatus();
+}
+
+}  // namespace nightjar

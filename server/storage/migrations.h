@@ -1,0 +1,17 @@
+// The stored formats of a data folder, and the way from each to the next.
+#pragma once
+
+#include <cstdint>
+
+#include "server/storage/database.h"
+
+namespace nightjar {
+
+// The format that this daemon writes.
+std::int64_t StoredFormat();
+
+// Brings an index of any earlier format, or an empty file, to that format. Each step is one transaction, so a
+// crash leaves the index whole in one format or the next. FailedPrecondition for a newer format.
+absl::Status Migrate(Database& database);
+
+}  // namespace nightjar
