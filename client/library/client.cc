@@ -130,7 +130,9 @@ absl::StatusOr<FinishedObservation> Client::FinishObservation(const std::string&
                                                               const FinishOptions& options) const {
   v1::FinishObservationRequest request;
   request.set_observation_id(id);
-  request.set_send_stack(options.stack != nullptr);
+  const ProductSink& products = options.products ? options.products : options.stack;
+  request.set_send_stack(products != nullptr);
+  request.set_send_products(options.products != nullptr);
   request.set_send_reduced_frames(options.reduced_frames != nullptr);
   FinishedObservation finished;
   const absl::Status status = Retry(*connection_).Run([&](Attempt& attempt) {
@@ -144,7 +146,7 @@ absl::StatusOr<FinishedObservation> Client::FinishObservation(const std::string&
       if (!response.has_product()) return absl::OkStatus();
       const ProductPart part = cursor.Next(response.product());
       const ProductSink& sink =
-          part.info.kind() == v1::PRODUCT_KIND_REDUCED_FRAME ? options.reduced_frames : options.stack;
+          part.info.kind() == v1::PRODUCT_KIND_REDUCED_FRAME ? options.reduced_frames : products;
       return sink ? sink(part) : absl::OkStatus();
     });
   });

@@ -26,6 +26,7 @@ struct FinishOptions {
   // Each product is sent only if it has a sink.
   ProductSink stack;
   ProductSink reduced_frames;
+  ProductSink products;  // gets every product of the observation's kind, and takes the place of `stack`
 };
 
 struct FinishedObservation {

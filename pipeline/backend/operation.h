@@ -7,23 +7,28 @@
 #include "pipeline/kernels/calibrate.h"
 #include "pipeline/kernels/combine.h"
 #include "pipeline/kernels/correlation.h"
+#include "pipeline/kernels/cosmic_rays.h"
 #include "pipeline/kernels/deep.h"
 #include "pipeline/kernels/drizzle.h"
 #include "pipeline/kernels/sky.h"
+#include "pipeline/kernels/stars.h"
 #include "pipeline/kernels/statistics.h"
 
 namespace nightjar {
 
+template <class... Lists>
+struct JoinedOperations;
+template <class... Types>
+struct JoinedOperations<Operations<Types...>> {
+  using Variant = std::variant<Types...>;
+};
+template <class... First, class... Second, class... Rest>
+struct JoinedOperations<Operations<First...>, Operations<Second...>, Rest...>
+    : JoinedOperations<Operations<First..., Second...>, Rest...> {};
+
 // Formulas on one frame.
-using FrameOperation =
-    std::variant<Decode<FastReader<std::uint16_t>>, Decode<FastReader<std::uint32_t>>, Decode<GeneralReader>,
-                 Calibrate<FastReader<std::uint16_t>>, Calibrate<FastReader<std::uint32_t>>,
-                 Calibrate<GeneralReader>, PrepareCalibration, AverageRows, TrackPersistence, AddScaled,
-                 Paste<float>, Paste<Flags>, Filter<false>, Filter<true>, Bin, SubtractRunningSky<8, false>,
-                 SubtractRunningSky<8, true>, SubtractRunningSky<16, false>, SubtractRunningSky<16, true>,
-                 RemoveObjects, AddCalibrationNoise, WidenMesh, SubtractMesh, SubtractLines, CorrelateFringes,
-                 FlagCosmicRays, ReplaceCosmicRays, FindPeaks, MeasureStars, IsolateSources, MultiplySpectra,
-                 TrimZeroShift, FindCorrelationPeaks, CentreCorrelationPeaks>;
+using FrameOperation = JoinedOperations<CalibrationOperations, ArithmeticOperations, SkyOperations,
+                                        CosmicRayOperations, StarOperations, CorrelationOperations>::Variant;
 
 // Formulas between frames and a stack.
 using StackOperation =

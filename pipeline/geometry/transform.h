@@ -60,6 +60,8 @@ struct Affine {
     const double d = determinant();
     return {yy / d, -xy / d, (xy * dy - yy * dx) / d, -yx / d, xx / d, (yx * dx - xx * dy) / d};
   }
+
+  bool operator==(const Affine&) const = default;
 };
 
 }  // namespace nightjar

@@ -1,36 +1,91 @@
 #include "pipeline/imaging/chain.h"
 
+#include "pipeline/base/status.h"
+#include "pipeline/imaging/coordinates.h"
+#include "pipeline/photometry/calibrated_header.h"
 #include "pipeline/sky/subtract.h"
+#include "pipeline/stacking/outliers.h"
 #include "pipeline/steps/cosmic_rays.h"
+#include "pipeline/steps/stars.h"
 
 namespace nightjar {
+namespace {
 
+void TakeMeasurements(const Reduction& frame, SweptFrame& record) {
+  FrameResult& result = record.result;
+  result.quality.sky_noise = frame.noise;
+  for (const auto& [name, value] : frame.figures) result.figures[name] = value;
+  result.warnings = frame.warnings;
+  if (!record.placement_warning.empty()) result.warnings.push_back(record.placement_warning);
+}
+
+}  // namespace
+
+absl::StatusOr<Reduction> CalibrateToFit(const ChainContext& context, const RawFrame& raw, Size size) {
+  if (Size{raw.info.width, raw.info.height} != size) {
+    return BadInput("it is {} x {} pixels, but the observation's frames are {} x {}", raw.info.width,
+                    raw.info.height, size.width, size.height);
+  }
+  if (std::min(size.width, size.height) < 8)
+    return BadInput("it is {} x {} pixels, too small to reduce", size.width, size.height);
+  return CalibrateFrame(context, raw);  // overscan, linearity, bias, dark, flat and bad pixels
+}
+
+void RunChain(const ChainContext& context, const Pass& pass, Batch frames, BatchRecords records) {
+  for (std::size_t k = 0; k < frames.size(); ++k) {
+    pass.persistence->Apply(context, frames[k]);
+    pass.choose_sky(frames[k], *records[k]);
+  }
+  ReduceFrames(context, frames, pass.place != nullptr);
+  for (std::size_t k = 0; k < frames.size(); ++k) {
+    if (!pass.live) frames[k].calibrated = {};  // only the page's picture of the sky still needs it
+    if (!pass.place) continue;
+    records[k]->result.quality = QualityOf(frames[k]);
+    TakeMeasurements(frames[k], *records[k]);
+    pass.place(frames[k], *records[k]);
+  }
+  if (pass.drizzle) CombineFrames(context, pass, frames, records);
+}
+
+// A loop ends where the host must wait for the device, which meanwhile works on the other frames.
 void ReduceFrames(const ChainContext& context, Batch frames, bool find_stars) {
   Backend& backend = context.backend;
   const Recipe& recipe = context.recipe;
-  // While the host fits one frame's background, the device works on the others.
   std::vector<ResidualSky> residuals;
   for (Reduction& frame : frames) residuals.push_back(SubtractSkyPattern(backend, recipe, frame));
   std::vector<Pending<MeasuredStar>> stars;
   for (std::size_t k = 0; k < frames.size(); ++k) {
-    Reduction& frame = frames[k];
-    SubtractBackground(backend, recipe, residuals[k], frame);
-    RemoveCosmicRays(backend, recipe, frame);
-    if (find_stars)
-      stars.push_back(
-          StartFindingStars(backend, frame.sky_free, frame.planes.flags, recipe.star_sigma * frame.noise));
+    SubtractBackground(backend, recipe, residuals[k], frames[k]);
+    RemoveCosmicRays(backend, recipe, frames[k]);
+    if (find_stars) stars.push_back(StartFindingStars(backend, recipe, frames[k]));
   }
-  for (std::size_t k = 0; k < stars.size(); ++k) {
-    Reduction& frame = frames[k];
-    frame.catalogue =
-        MakeStarList(stars[k].Get(), frame.info.distortion.get(), frame.noise,
-                     frame.detector.shot_variance / frame.detector.exposure, recipe.star_sigma * frame.noise);
-    if (recipe.cosmic_rays && frame.catalogue.count >= 5 && frame.catalogue.fwhm < 1.5) {
-      frame.warnings.emplace_back(
-          "the stars are under 1.5 px wide and may be taken for cosmic rays: set cosmic_rays.enabled to "
-          "false");
-    }
+  for (std::size_t k = 0; k < stars.size(); ++k) ListStars(recipe, stars[k].Get(), frames[k]);
+}
+
+void CombineFrames(const ChainContext& context, const Pass& pass, Batch frames, BatchRecords records) {
+  Backend& backend = context.backend;
+  std::vector<std::optional<Pending<OutlierCell>>> outliers(frames.size());
+  for (std::size_t k = 0; k < frames.size(); ++k) {
+    if (!context.recipe.reject_outliers || !pass.expect(frames[k], *records[k])) continue;
+    const Plane<OutlierCell> found = RejectOutliers(backend, context.recipe, pass.live, frames[k]);
+    if (!pass.live) outliers[k] = backend.Download(found);  // a live answer does not wait to look for trails
   }
+  for (std::size_t k = 0; k < frames.size(); ++k) {
+    if (outliers[k]) RejectTrails(backend, outliers[k]->Get(), frames[k]);
+    TakeMeasurements(frames[k], *records[k]);
+    pass.drizzle(frames[k], *records[k]);
+  }
+}
+
+Finished MeasureStack(const Stack& stack, std::vector<FrameResult> frames, std::span<const std::string> names,
+                      const Affine& to_observation, const Notes& notes) {
+  Finished measured{.summary = stack.Summary(), .frames = std::move(frames)};
+  if (stack.frames() == 0) return measured;
+  Product& product = measured.products.emplace_back(stack.Download(measured.frames, names));
+  MoveToObservation(to_observation, measured);
+  photometry::WriteZeroPoint(notes, product, &measured.summary);
+  photometry::WriteKnownPositions(notes, measured.summary, product);
+  return measured;
 }
 
 }  // namespace nightjar

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "pipeline/base/status.h"
-#include "pipeline/stacking/outliers.h"
 #include "pipeline/stacking/product_header.h"
 #include "pipeline/statistics/fitting.h"
 
@@ -13,10 +11,6 @@ namespace {
 
 constexpr int kMostModels = 8;
 constexpr std::size_t kBytesPerPixel = 2 * sizeof(float) + sizeof(Flags);
-
-bool IsStacked(const SweptFrame& record) {
-  return record.result.status == FrameStatus::kStacked;
-}
 
 // The commonest, so that one odd frame fails alone even when it is the first.
 Size CommonSize(const std::vector<SweptFrame>& records) {
@@ -75,21 +69,16 @@ CoroutineJob Finisher::Register() {
   std::vector<Subject> subjects(records_.size());
   std::vector<Placement> placements(records_.size(), {.failure = "not reduced"});
   Sweep::Options options = SweepOptions();
-  options.find_stars = true;
+  options.pass.place = [&](Reduction& frame, SweptFrame& record) {
+    const std::size_t index = &record - records_.data();
+    subjects[index] = {frame.info, std::move(frame.catalogue), frame.sky_free, frame.noise};
+    placements[index] =
+        registrar_.Place(subjects[index], JudgeQuality(context_.recipe, record.result.quality).empty());
+    subjects[index].image = {};
+  };
   Sweep sweep(context_, records_, size_, options);
   while (!sweep.done()) {
     Sweep::Reduced reduced = sweep.Next();
-    for (std::size_t k = 0; k < reduced.frames.size(); ++k) {
-      Reduction& frame = reduced.frames[k];
-      FrameResult& result = reduced.records[k]->result;
-      const std::size_t index = reduced.records[k] - records_.data();
-      result.quality = QualityOf(frame);
-      result.warnings = frame.warnings;
-      subjects[index] = {frame.info, std::move(frame.catalogue), frame.sky_free, frame.noise};
-      placements[index] =
-          registrar_.Place(subjects[index], JudgeQuality(context_.recipe, result.quality).empty());
-      subjects[index].image = {};
-    }
     if (keep) kept_.push_back(std::move(reduced));
     co_yield {};
   }
@@ -120,14 +109,14 @@ void Finisher::AlignFrames(const std::vector<Subject>& subjects, std::vector<Pla
   }
   Layout& layout = stack_.layout();
   layout.FindClear(fits);
-  const auto known_place = [&](std::size_t k) {
-    return options_.known_place ? options_.known_place(records_[k].stored.id) : std::nullopt;
-  };
   if (!sound.empty()) {
-    const auto known =
-        std::find_if(sound.begin(), sound.end(), [&](std::size_t k) { return known_place(k).has_value(); });
-    const std::size_t first = known != sound.end() ? *known : sound.front();
-    layout.Anchor(subjects[first].info, placements[first], known_place(first));
+    const std::optional<Tie> tie = TieToObservation(subjects, placements, sound);
+    if (tie && !options_.on_own_pixels) {
+      layout.Anchor(tie->info, tie->placement, tie->to_stack);
+    } else {
+      layout.Anchor(subjects[sound.front()].info, placements[sound.front()]);
+      if (tie) to_observation_ = tie->to_stack.After(layout.ToStack(tie->info, tie->placement).Inverse());
+    }
   }
   std::vector<AlignedFrame> aligned;
   for (std::size_t k = 0; k < records_.size(); ++k) {
@@ -135,10 +124,28 @@ void Finisher::AlignFrames(const std::vector<Subject>& subjects, std::vector<Pla
     if (!record.usable()) continue;
     record.alignment = layout.Admit(subjects[k].info, placements[k], record.result);
     record.placement_warning = PlacementWarning(placements[k]);
-    if (IsStacked(record)) aligned.push_back({&subjects[k].info, record.alignment->to_native});
+    if (record.stacked()) aligned.push_back({&subjects[k].info, record.alignment->to_native});
   }
   stacked_ = static_cast<int>(aligned.size());
   layout.SettleWcs(aligned);
+}
+
+std::optional<Tie> Finisher::TieToObservation(const std::vector<Subject>& subjects,
+                                              const std::vector<Placement>& placements,
+                                              std::span<const std::size_t> sound) {
+  constexpr std::size_t kMostTries = 4;
+  if (!options_.known_place) return std::nullopt;
+  for (const std::size_t k : sound) {
+    if (const auto place = options_.known_place(records_[k].stored.id))
+      return Tie{subjects[k].info, placements[k], *place};
+  }
+  // Every frame that was placed before has been excluded since, or is now rejected.
+  std::vector<KnownFrame> others;
+  for (const SweptFrame& record : records_) {
+    if (const auto place = options_.known_place(record.stored.id); place && others.size() < kMostTries)
+      others.push_back({record.stored, *place});
+  }
+  return FindTie(context_, registrar_, size_, others);
 }
 
 CoroutineJob Finisher::MakeModel() {
@@ -151,7 +158,7 @@ CoroutineJob Finisher::MakeModel() {
     for (std::size_t k = 0; k < reduced.frames.size(); ++k) {
       const Reduction& frame = reduced.frames[k];
       const SweptFrame& record = *reduced.records[k];
-      if (!IsStacked(record)) continue;
+      if (!record.stacked()) continue;
       const Alignment& alignment = *record.alignment;
       maker.Add({{frame.sky_free, frame.planes.variance, frame.planes.flags},
                  frame.info.distortion,
@@ -170,7 +177,7 @@ double Finisher::TypicalDither() const {
   std::vector<double> shifts;
   for (const SweptFrame& record : records_) {
     const Point shift = record.result.registration.shift;
-    if (IsStacked(record)) shifts.push_back(std::hypot(shift.x, shift.y));
+    if (record.stacked()) shifts.push_back(std::hypot(shift.x, shift.y));
   }
   return Median(shifts);
 }
@@ -194,46 +201,33 @@ double Finisher::UnditheredWith(const SweptFrame& record) const {
   double count = 0;
   for (const SweptFrame& other : records_) {
     const Registration& theirs = other.result.registration;
-    if (!IsStacked(other) || std::abs(theirs.rotation - own.rotation) > 0.1) continue;
+    if (!other.stacked() || std::abs(theirs.rotation - own.rotation) > 0.1) continue;
     count += std::max(1 - std::abs(theirs.shift.x - own.shift.x), 0.0) *
              std::max(1 - std::abs(theirs.shift.y - own.shift.y), 0.0);
   }
   return count;
 }
 
-absl::Status Finisher::Deliver(Sweep::Reduced& reduced, std::vector<DrizzleInput>& inputs) {
-  Backend& backend = context_.backend;
-  const Recipe& recipe = context_.recipe;
-  std::vector<std::optional<Pending<OutlierCell>>> outliers;
-  for (const Reduction& frame : reduced.frames) {
-    const bool reject = recipe.reject_outliers && frame.expected && stacked_ > 1;
-    outliers.push_back(reject ? std::optional(backend.Download(RejectOutliers(backend, recipe, false, frame)))
-                              : std::nullopt);
-  }
-  for (std::size_t k = 0; k < reduced.frames.size(); ++k) {
-    const Reduction& frame = reduced.frames[k];
-    SweptFrame& record = *reduced.records[k];
+CoroutineJob Finisher::Combine() {
+  std::vector<DrizzleInput> inputs;
+  absl::Status delivered;
+  Sweep::Options options = SweepOptions();
+  options.pass.expect = [&](Reduction& frame, SweptFrame&) { return frame.expected && stacked_ > 1; };
+  options.pass.drizzle = [&](Reduction& frame, SweptFrame& record) {
     FrameResult& result = record.result;
-    if (outliers[k]) RejectTrails(backend, outliers[k]->Get(), frame);
-    result.quality.sky_noise = frame.noise;
-    result.warnings = frame.warnings;
-    if (!record.placement_warning.empty()) result.warnings.push_back(record.placement_warning);
-    if (IsStacked(record))
+    if (record.stacked()) {
       inputs.push_back(
           stack_.Count(frame, *record.alignment, frame.has_running_sky ? 1 : UnditheredWith(record), result));
-    if (options_.on_reduced_frame)
-      NIGHTJAR_RETURN_IF_ERROR(
-          options_.on_reduced_frame(result, DownloadFrame(backend, recipe, frame, result)));
-  }
-  return absl::OkStatus();
-}
-
-CoroutineJob Finisher::Combine() {
-  Sweep sweep(context_, records_, size_, SweepOptions());
-  std::vector<DrizzleInput> inputs;
+    }
+    if (options_.on_reduced_frame && delivered.ok())
+      delivered =
+          options_.on_reduced_frame(result, DownloadFrame(context_.backend, context_.recipe, frame, result));
+  };
+  Sweep sweep(context_, records_, size_, options);
   for (std::size_t batch = 0; kept_.empty() ? !sweep.done() : batch < kept_.size(); ++batch) {
     Sweep::Reduced reduced = kept_.empty() ? sweep.Next() : std::move(kept_[batch]);
-    if (absl::Status status = Deliver(reduced, inputs); !status.ok()) co_return status;
+    if (!kept_.empty()) CombineFrames(context_, options.pass, reduced.frames, reduced.records);
+    if (!delivered.ok()) co_return delivered;
     // Frames that are on the device anyway go in together, which reads and writes the stack once.
     if (kept_.empty() || options_.in_background) stack_.Drizzle(std::exchange(inputs, {}));
     co_yield {};

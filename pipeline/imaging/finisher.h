@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "pipeline/engine/coroutine_job.h"
+#include "pipeline/imaging/coordinates.h"
 #include "pipeline/imaging/sweep.h"
 #include "pipeline/stacking/consistency.h"
 #include "pipeline/stacking/stack.h"
@@ -21,9 +22,11 @@ class Finisher {
   struct Options {
     // Short slices and little memory, for work beside a live stack. The stack is the same.
     bool in_background = false;
-    // Where a frame lay in the live stack, so that its coordinates hold.
+    // Where a frame lies in the observation's coordinates. The stack is drawn in those.
     std::function<std::optional<Affine>(const std::string& id)> known_place;
     std::function<absl::Status(const FrameResult&, Product)> on_reduced_frame;
+    // Draws it on its first frame's pixels instead, so that it depends on nothing but the frames.
+    bool on_own_pixels = false;
   };
 
   // The records need only `stored`, and `excluded` in their results.
@@ -37,16 +40,20 @@ class Finisher {
   Registrar& registrar() { return registrar_; }
   const ConsistencyCheck& consistency() const { return consistency_; }
   const ChainContext& context() const { return context_; }
+  // From the stack's coordinates to the observation's.
+  const Affine& to_observation() const { return to_observation_; }
 
  private:
   void MakeNightSkyFlat();
   CoroutineJob Register();
   void AlignFrames(const std::vector<Subject>& subjects, std::vector<Placement>& placements);
+  std::optional<Tie> TieToObservation(const std::vector<Subject>& subjects,
+                                      const std::vector<Placement>& placements,
+                                      std::span<const std::size_t> sound);
   CoroutineJob MakeModel();
   double TypicalDither() const;  // pixels
   bool NeedsAnotherModel(int models, double flux_before) const;
   CoroutineJob Combine();
-  absl::Status Deliver(Sweep::Reduced& reduced, std::vector<DrizzleInput>& inputs);
   double UnditheredWith(const SweptFrame& record) const;
   Sweep::Options SweepOptions();
 
@@ -57,6 +64,7 @@ class Finisher {
   Registrar registrar_;
   Stack stack_;
   ConsistencyCheck consistency_;
+  Affine to_observation_;
   int stacked_ = 0;
   bool sky_drifts_ = false;
   std::vector<Sweep::Reduced> kept_;  // the first pass, when it is small enough to keep

@@ -2,8 +2,7 @@
 
 #include "pipeline/base/status.h"
 #include "pipeline/imaging/chain.h"
-#include "pipeline/imaging/sweep.h"
-#include "pipeline/stacking/outliers.h"
+#include "pipeline/stacking/deep_model.h"
 
 namespace nightjar {
 
@@ -33,7 +32,6 @@ absl::StatusOr<Reduction> LiveStack::Calibrate(const RawFrame& raw) {
     level = StartMeasuringLevel(context_.backend, frame.calibrated);
   }
   frame.level = LevelOf(level.Get());
-  persistence_.Apply(context_, frame);
   // Frames calibrated with other masters would put the difference into the sky.
   if (recent_masters_ != frame.masters->history) recent_masters_ = frame.masters->history, recent_.clear();
   return frame;
@@ -58,8 +56,13 @@ std::optional<Reduction> LiveStack::Remember(const RawFrame& raw, const Quality&
   if (!frame.ok()) return std::nullopt;
   const auto own = std::make_shared<SkyFrame>(SkyFrame{frame->info, frame->calibrated, frame->level});
   if (reduce) {
-    ChooseSky(*frame, own);
-    ReduceFrames(context_, {&*frame, 1}, false);
+    SweptFrame record;
+    const Pass pass{.live = true,
+                    .persistence = &persistence_,
+                    .choose_sky = [&](Reduction& reduced, SweptFrame&) { ChooseSky(reduced, own); }};
+    RunChain(context_, pass, {&*frame, 1}, std::array{&record});
+  } else {
+    persistence_.Apply(context_, *frame);
   }
   if (consistency_.Fault(raw.info, quality).empty()) Keep(own);
   return reduce ? std::optional(*std::move(frame)) : std::nullopt;
@@ -77,34 +80,9 @@ bool LiveStack::ChooseSky(Reduction& frame, const std::shared_ptr<SkyFrame>& own
   return settled;
 }
 
-void LiveStack::AddToStack(Reduction& frame, const Alignment& alignment, FrameResult& result) {
-  const Recipe& recipe = context_.recipe;
-  // A stack that keeps the sky is no model of a frame without it.
-  if (recipe.reject_outliers && recipe.sky_method != SkyMethod::kOff && stack_.frames() >= 2) {
-    const double least_weight = 1.5 * WeightOf(frame, alignment) * std::pow(recipe.output_scale, 2);
-    Expect(context_.backend, stack_.pixels(), result.registration.to_stack, 1 / alignment.scale, least_weight,
-           stack_.fwhm(), frame);
-    RejectOutliers(context_.backend, recipe, true, frame);
-    frame.expected = {};
-  }
-  const DrizzleInput input = stack_.Count(frame, alignment, 1, result);
-  stack_.Drizzle({&input, 1});
-}
-
-LiveStack::Outcome LiveStack::Add(const RawFrame& raw) {
-  Outcome outcome;
-  FrameResult& result = outcome.result;
-  absl::StatusOr<Reduction> calibrated = Calibrate(raw);
-  if (!calibrated.ok()) {
-    result.status = FrameStatus::kFailed, result.reason = MessageOf(calibrated.status());
-    return outcome;
-  }
-  Reduction& frame = outcome.frame.emplace(*std::move(calibrated));
-  const auto own = std::make_shared<SkyFrame>(SkyFrame{frame.info, frame.calibrated, frame.level});
-  result.provisional = !ChooseSky(frame, own);
-  ReduceFrames(context_, {&frame, 1}, true);
-
-  result.quality = QualityOf(frame);
+bool LiveStack::Place(const Reduction& frame, SweptFrame& record, const KnownFrames& known,
+                      Outcome& outcome) {
+  FrameResult& result = record.result;
   const std::string inconsistency = JudgeFit(frame.info, result.quality);
   const bool sound = inconsistency.empty() && JudgeQuality(context_.recipe, result.quality).empty();
   Placement placement = registrar_.Place({frame.info, frame.catalogue, frame.sky_free, frame.noise}, sound);
@@ -114,14 +92,58 @@ LiveStack::Outcome LiveStack::Add(const RawFrame& raw) {
     outcome.restarted = stack_.frames() > 0;
     stack_ = Stack(context_.backend, context_.recipe);
   }
-  if (!stack_.layout().anchored() && sound && placement.failure.empty())
-    stack_.layout().Anchor(frame.info, placement);
-  result.warnings = frame.warnings;
-  if (std::string warning = PlacementWarning(placement); !warning.empty())
-    result.warnings.push_back(std::move(warning));
-  const std::optional<Alignment> alignment = stack_.layout().Admit(frame.info, placement, result);
-  if (result.status == FrameStatus::kStacked) AddToStack(frame, *alignment, result);
-  if (inconsistency.empty()) Keep(own);
+  Layout& layout = stack_.layout();
+  if (!layout.anchored() && sound && placement.failure.empty()) {
+    const std::optional<Tie> tie =
+        known ? FindTie(context_, registrar_, frame.size(), known()) : std::nullopt;
+    if (tie) {
+      layout.Anchor(tie->info, tie->placement, tie->to_stack);
+    } else {
+      layout.Anchor(frame.info, placement);
+    }
+    outcome.anchored = true, outcome.tied = tie.has_value();
+  }
+  record.placement_warning = PlacementWarning(placement);
+  record.alignment = layout.Admit(frame.info, placement, result);
+  return inconsistency.empty();
+}
+
+bool LiveStack::ExpectFromStack(Reduction& frame, const SweptFrame& record) const {
+  const Recipe& recipe = context_.recipe;
+  // A stack that keeps the sky is no model of a frame without it.
+  if (!record.stacked() || recipe.sky_method == SkyMethod::kOff || stack_.frames() < 2) return false;
+  const Alignment& alignment = *record.alignment;
+  const double least_weight = 1.5 * WeightOf(frame, alignment) * std::pow(recipe.output_scale, 2);
+  Expect(context_.backend, stack_.pixels(), record.result.registration.to_stack, 1 / alignment.scale,
+         least_weight, stack_.fwhm(), frame);
+  return true;
+}
+
+LiveStack::Outcome LiveStack::Add(const RawFrame& raw, const KnownFrames& known) {
+  absl::StatusOr<Reduction> calibrated = Calibrate(raw);
+  if (!calibrated.ok()) return {{.status = FrameStatus::kFailed, .reason = MessageOf(calibrated.status())}};
+  Outcome outcome{.frame = *std::move(calibrated)};
+  Reduction& added = *outcome.frame;
+  const auto own = std::make_shared<SkyFrame>(SkyFrame{added.info, added.calibrated, added.level});
+  bool consistent = false;
+
+  Pass pass{.live = true, .persistence = &persistence_};
+  pass.choose_sky = [&](Reduction& frame, SweptFrame& record) {
+    record.result.provisional = !ChooseSky(frame, own);
+  };
+  pass.place = [&](Reduction& frame, SweptFrame& record) {
+    consistent = Place(frame, record, known, outcome);
+  };
+  pass.expect = [&](Reduction& frame, SweptFrame& record) { return ExpectFromStack(frame, record); };
+  pass.drizzle = [&](Reduction& frame, SweptFrame& record) {
+    frame.expected = {};
+    if (record.stacked())
+      stack_.Drizzle(std::array{stack_.Count(frame, *record.alignment, 1, record.result)});
+  };
+  SweptFrame swept;
+  RunChain(context_, pass, {&added, 1}, std::array{&swept});
+  if (consistent) Keep(own);
+  outcome.result = std::move(swept.result);
   return outcome;
 }
 

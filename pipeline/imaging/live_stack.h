@@ -4,6 +4,9 @@
 #include <deque>
 #include <optional>
 
+#include <functional>
+#include "pipeline/imaging/coordinates.h"
+#include "pipeline/imaging/pass.h"
 #include "pipeline/sky/neighbours.h"
 #include "pipeline/stacking/consistency.h"
 #include "pipeline/stacking/stack.h"
@@ -20,9 +23,13 @@ class LiveStack {
     FrameResult result;
     std::optional<Reduction> frame;  // unless it failed
     bool restarted = false;          // the reference moved to another field, and the earlier frames are gone
+    bool anchored = false;           // the stack began with this frame
+    bool tied = false;               // and it did so in the coordinates of a known frame
   };
 
-  Outcome Add(const RawFrame& raw);
+  // A stack that begins asks `known` for frames whose coordinates it should keep.
+  using KnownFrames = std::function<std::vector<KnownFrame>()>;
+  Outcome Add(const RawFrame& raw, const KnownFrames& known = {});
   // Takes a frame that is already in the stack as sky for the coming ones. With `reduce`, also gives it
   // reduced, to be shown. A frame whose `quality` is inconsistent is no sky.
   std::optional<Reduction> Remember(const RawFrame& raw, const Quality& quality, bool reduce);
@@ -39,7 +46,9 @@ class LiveStack {
   // Empty for a frame that fits the latest ones.
   std::string JudgeFit(const FrameInfo& frame, const Quality& quality);
   void Keep(std::shared_ptr<SkyFrame> sky);
-  void AddToStack(Reduction& frame, const Alignment& alignment, FrameResult& result);
+  // False for a frame that does not fit the latest ones.
+  bool Place(const Reduction& frame, SweptFrame& record, const KnownFrames& known, Outcome& outcome);
+  bool ExpectFromStack(Reduction& frame, const SweptFrame& record) const;
 
   ChainContext context_;
   Registrar registrar_;

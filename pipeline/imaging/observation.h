@@ -1,7 +1,5 @@
-// The frames of one field, their live stack, and their finished stack.
-//
-// Errors: ResourceExhausted when device memory ran out, and Internal when the device failed and can no
-// longer be trusted. A frame that cannot be reduced is no error: its result says so, and the rest go on.
+// An imaging observation, for a program that wants one stack and no other kind. Each call is Engine's, where
+// it is described.
 #pragma once
 
 #include <cstdint>
@@ -10,26 +8,10 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/backend/device.h"
-#include "pipeline/calibration/library.h"
-#include "pipeline/engine/job.h"
-#include "pipeline/frame/frame.h"
-#include "pipeline/products/product.h"
-#include "pipeline/recipe/recipe.h"
-#include "pipeline/results/results.h"
+#include "pipeline/engine/engine.h"
+#include "pipeline/imaging/layers.h"
 
 namespace nightjar {
-
-enum class Layer {
-  kStack,  // these four are in stack coordinates
-  kStackVariance,
-  kStackWeight,
-  kStackFlags,
-  kFrame,  // these are the latest frame, in its own trimmed pixels
-  kFrameFlags,
-  kRaw,
-  kSky,
-};
 
 struct FinishedStack {
   Product product;  // empty when no frame could be stacked
@@ -43,62 +25,43 @@ struct FinishOptions {
   std::function<void(FinishedStack)> on_stack;
 };
 
-// Gives a part of one reduced frame, resampled to stack coordinates and not scaled for transparency.
-using FrameCutter = std::function<Image<float>(Rect region)>;
-using FrameVisitor = std::function<void(const FrameResult&, const FrameCutter&)>;
-
 class Observation {
  public:
+  using Refinement = Engine::Refinement;
+
   Observation(Device& device, CalibrationLibrary& library, Recipe recipe);
-  ~Observation();
 
-  // Reduces a science frame from what is known so far and adds it to the live stack. `raw` is what
-  // `frame.load` gives.
-  absl::StatusOr<FrameResult> Add(StoredFrame frame, std::shared_ptr<const RawFrame> raw);
-  // Takes a frame without live work, for a batch or after a restart. Refinement and finishing reduce it.
-  void Enlist(StoredFrame frame);
-  // The live stack follows at the next refinement.
-  absl::Status Exclude(const std::string& id, bool excluded);
-
-  // Idle work: rebuilds the live stack as finishing would, and swaps it in when done. kDue means that the
-  // stack is known to be wrong (provisional, excluded or enlisted frames, or a late master), so a busy
-  // worker should still give it slices; kUseful that it would merely improve.
-  enum class Refinement { kNone, kUseful, kDue };
-  Refinement refinement() const;
-  absl::Status Refine();  // one slice
-
-  // Computes the stack anew from the raw frames taken so far; when some were not kept, gives the live
-  // stack with a warning. Frames may still be added afterwards.
+  absl::StatusOr<FrameResult> Add(StoredFrame frame, const std::shared_ptr<const RawFrame>& raw) {
+    return engine_->Add(std::move(frame), *raw);
+  }
+  void Enlist(StoredFrame frame) { engine_->Enlist(std::move(frame)); }
+  absl::Status Exclude(const std::string& id, bool excluded) { return engine_->Exclude(id, excluded); }
+  Refinement refinement() const { return engine_->refinement(); }
+  absl::Status Refine() { return engine_->Refine(); }
   std::unique_ptr<Job> Finish(FinishOptions options);
+  void Release() { engine_->Release(); }
 
-  // Grows whenever the live stack changes.
-  std::uint64_t revision() const;
-  // Grows whenever refinement has rewritten the results of earlier frames.
-  std::uint64_t generation() const;
-  StackSummary summary() const;
-  const std::vector<FrameResult>& frames() const;  // in order of arrival
-  const Recipe& recipe() const;
+  std::uint64_t revision() const { return engine_->revision(); }
+  std::uint64_t generation() const { return engine_->generation(); }
+  StackSummary summary() const { return engine_->summary(); }
+  const std::vector<FrameResult>& frames() const { return engine_->frames(); }
+  const Recipe& recipe() const { return engine_->recipe(); }
 
-  // FailedPrecondition while there is none.
-  absl::StatusOr<Product> DownloadStack();
-  absl::StatusOr<Product> DownloadLatestFrame();
+  absl::StatusOr<Product> DownloadStack() { return engine_->Download(); }
+  absl::StatusOr<Product> DownloadLatestFrame() { return engine_->DownloadLatestFrame(); }
+  Rect Bounds(Layer layer) const { return engine_->Bounds(NameOf(layer)); }
+  absl::StatusOr<Image<float>> Sample(Layer layer, Rect region, int bin) {
+    return engine_->Sample(NameOf(layer), region, bin);
+  }
+  std::unique_ptr<Job> VisitFrames(std::size_t first, FrameVisitor visitor) {
+    return engine_->VisitFrames(first, std::move(visitor));
+  }
 
-  // Empty while the layer has no pixels.
-  Rect Bounds(Layer layer) const;
-  // Binned on the device: each pixel is the mean (for flags, the union) of `bin` x `bin` pixels of
-  // `region`, and NaN without data. `region` may reach past the bounds.
-  absl::StatusOr<Image<float>> Sample(Layer layer, Rect region, int bin);
-
-  // Shows `visitor` the stacked frames from number `first` in order of arrival. The latest is at hand;
-  // the others are reduced again.
-  std::unique_ptr<Job> VisitFrames(std::size_t first, FrameVisitor visitor);
-
-  // Frees the device memory of an observation that has gone quiet. Refinement brings the stack back.
-  void Release();
+  // For notes and places.
+  Engine& engine() { return *engine_; }
 
  private:
-  class State;
-  std::unique_ptr<State> state_;
+  const std::unique_ptr<Engine> engine_;
 };
 
 }  // namespace nightjar

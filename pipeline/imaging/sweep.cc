@@ -3,33 +3,21 @@
 #include <algorithm>
 
 #include "pipeline/base/status.h"
-#include "pipeline/imaging/chain.h"
 #include "pipeline/registration/headers.h"
 #include "pipeline/sky/drift.h"
 
 namespace nightjar {
 
-absl::StatusOr<Reduction> CalibrateToFit(const ChainContext& context, const RawFrame& raw, Size size) {
-  if (Size{raw.info.width, raw.info.height} != size) {
-    return BadInput("it is {} x {} pixels, but the observation's frames are {} x {}", raw.info.width,
-                    raw.info.height, size.width, size.height);
-  }
-  if (std::min(size.width, size.height) < 8)
-    return BadInput("it is {} x {} pixels, too small to reduce", size.width, size.height);
-  return CalibrateFrame(context, raw);
-}
-
 Sweep::Sweep(const ChainContext& context, std::span<SweptFrame> records, Size size, Options options)
-    : context_(context), records_(records), size_(size), options_(options), next_(options.first) {
+    : context_(context), records_(records), size_(size), options_(std::move(options)), next_(options_.first) {
   // Once it is known which frames are sound, the others give no sky: they have no mask, and may be clouded.
-  only_stacked_sky_ = std::count_if(records.begin(), records.end(), [](const SweptFrame& record) {
-                        return record.result.status == FrameStatus::kStacked;
-                      }) > kLeastNeighbours;
+  only_stacked_sky_ =
+      std::count_if(records.begin(), records.end(), std::mem_fn(&SweptFrame::stacked)) > kLeastNeighbours;
 }
 
 bool Sweep::IsSky(std::size_t index) const {
   const SweptFrame& record = records_[index];
-  return record.usable() && (!only_stacked_sky_ || record.result.status == FrameStatus::kStacked);
+  return record.usable() && (!only_stacked_sky_ || record.stacked());
 }
 
 Sweep::Loaded* Sweep::Load(std::size_t index, bool settle) {
@@ -99,23 +87,31 @@ Sweep::Reduced Sweep::Next() {
   for (std::size_t index = next_; index < std::min(ahead, records_.size()); ++index) Load(index, false);
 
   Reduced reduced;
-  std::size_t keep_from = end;
   for (std::size_t index = next_; index < end; ++index) {
     Loaded* loaded = Load(index, true);
     if (!loaded) continue;
-    Reduction& frame = reduced.frames.emplace_back(*std::exchange(loaded->frame, std::nullopt));
+    reduced.frames.emplace_back(*std::exchange(loaded->frame, std::nullopt)).level = loaded->sky->level;
     reduced.records.push_back(&records_[index]);
-    frame.level = loaded->sky->level;
-    persistence_.Apply(context_, frame);
-    if (!UsesNeighbours(recipe) || off_source_.Serve(context_, frame)) continue;
-    keep_from = ChooseNeighbours(index, frame);
-    if (frame.mask_objects)
-      frame.follow_drift = *options_.sky_drifts = *options_.sky_drifts || ShowsDrift(frame);
   }
   next_ = end;
-  loaded_.erase(loaded_.begin(), done() ? loaded_.end() : loaded_.lower_bound(keep_from));
-  ReduceFrames(context_, reduced.frames, options_.find_stars);
-  for (Reduction& frame : reduced.frames) frame.calibrated = {};
+
+  std::size_t keep_from = end;
+  const auto unload = [&] {
+    loaded_.erase(loaded_.begin(), done() ? loaded_.end() : loaded_.lower_bound(keep_from));
+  };
+  Pass pass = options_.pass;
+  pass.persistence = &persistence_;
+  pass.choose_sky = [&](Reduction& frame, SweptFrame& record) {
+    if (UsesNeighbours(recipe) && !off_source_.Serve(context_, frame)) {
+      keep_from = ChooseNeighbours(&record - records_.data(), frame);
+      if (frame.mask_objects)
+        frame.follow_drift = *options_.sky_drifts = *options_.sky_drifts || ShowsDrift(frame);
+    }
+    if (&record == reduced.records.back()) unload();  // before the next steps need the memory
+  };
+  if (options_.find_stars && !pass.place) pass.place = [](Reduction&, SweptFrame&) {};
+  RunChain(context_, pass, reduced.frames, reduced.records);
+  unload();
   return reduced;
 }
 

@@ -4,37 +4,24 @@
 #include <map>
 #include <vector>
 
+#include "pipeline/imaging/chain.h"
 #include "pipeline/sky/neighbours.h"
 #include "pipeline/stacking/deep_model.h"
-#include "pipeline/stacking/layout.h"
 
 namespace nightjar {
-
-// What is remembered of a frame from pass to pass.
-struct SweptFrame {
-  StoredFrame stored;
-  FrameResult result;
-  std::optional<Level> level;  // of the calibrated frame
-  std::optional<Alignment> alignment;
-  std::string placement_warning;
-
-  bool usable() const { return !result.excluded && result.status != FrameStatus::kFailed; }
-};
-
-// Refuses a frame that is not of the observation's size.
-absl::StatusOr<Reduction> CalibrateToFit(const ChainContext& context, const RawFrame& raw, Size size);
 
 class Sweep {
  public:
   struct Options {
     int batch_size = 1;
-    bool find_stars = false;
+    bool find_stars = false;           // even on a pass that places no frame
     const DeepModel* model = nullptr;  // gives each aligned frame its `expected`
     bool mask_objects = false;
     // With `mask_objects`. Set once a frame shows a drift: it then holds for the night, and later passes
     // must not lose sight of it as their masks grow.
     bool* sky_drifts = nullptr;
     std::size_t first = 0;  // earlier records serve only as sky
+    Pass pass;              // the sweep adds the sky and the persistence
   };
 
   struct Reduced {

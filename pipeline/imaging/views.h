@@ -1,7 +1,7 @@
 // Binned parts of a stack or a frame, for display.
 #pragma once
 
-#include "pipeline/imaging/observation.h"
+#include "pipeline/imaging/layers.h"
 #include "pipeline/stacking/accumulator.h"
 #include "pipeline/steps/calibrate.h"
 

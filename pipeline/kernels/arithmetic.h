@@ -101,4 +101,7 @@ struct Bin {
   }
 };
 
+using ArithmeticOperations =
+    Operations<AddScaled, Paste<float>, Paste<Flags>, Filter<false>, Filter<true>, Bin>;
+
 }  // namespace nightjar

@@ -123,4 +123,9 @@ struct TrackPersistence {
   }
 };
 
+using CalibrationOperations =
+    Operations<Decode<FastReader<std::uint16_t>>, Decode<FastReader<std::uint32_t>>, Decode<GeneralReader>,
+               Calibrate<FastReader<std::uint16_t>>, Calibrate<FastReader<std::uint32_t>>,
+               Calibrate<GeneralReader>, PrepareCalibration, AverageRows, TrackPersistence>;
+
 }  // namespace nightjar

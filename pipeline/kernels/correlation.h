@@ -140,4 +140,7 @@ struct CentreCorrelationPeaks {
   }
 };
 
+using CorrelationOperations =
+    Operations<IsolateSources, MultiplySpectra, TrimZeroShift, FindCorrelationPeaks, CentreCorrelationPeaks>;
+
 }  // namespace nightjar

@@ -172,4 +172,6 @@ struct ReplaceCosmicRays {
   }
 };
 
+using CosmicRayOperations = Operations<FlagCosmicRays, ReplaceCosmicRays>;
+
 }  // namespace nightjar

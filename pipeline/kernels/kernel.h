@@ -23,6 +23,10 @@
 
 namespace nightjar {
 
+// A header of formulas on one frame ends with the list of them, which backend/operation.h gathers.
+template <class... Types>
+struct Operations {};
+
 struct Size {
   int width = 0, height = 0;
 

@@ -212,4 +212,9 @@ struct CorrelateFringes {
   }
 };
 
+using SkyOperations =
+    Operations<SubtractRunningSky<8, false>, SubtractRunningSky<8, true>, SubtractRunningSky<16, false>,
+               SubtractRunningSky<16, true>, RemoveObjects, AddCalibrationNoise, WidenMesh, SubtractMesh,
+               SubtractLines, CorrelateFringes>;
+
 }  // namespace nightjar

@@ -220,4 +220,6 @@ struct MeasureStars {
   }
 };
 
+using StarOperations = Operations<FindPeaks, MeasureStars>;
+
 }  // namespace nightjar

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <sstream>
 #include "pipeline/base/status.h"
 
 namespace nightjar::photometry {
@@ -9,6 +10,15 @@ namespace {
 
 constexpr std::size_t kStarsForSolution = 3;
 constexpr double kFarthest = 10;  // degrees; further off is a typing error
+
+// The notes hold numbers between blanks: the magnitude of 1 ADU/s, and X Y RA DEC for each star.
+constexpr const char *kZeroPointKey = "zero_point", *kKnownStarsKey = "known_stars";
+
+double NotedZeroPoint(const Notes& notes) {
+  const auto note = notes.find(kZeroPointKey);
+  double zero_point = 0;
+  return note != notes.end() && std::istringstream(note->second) >> zero_point ? zero_point : NAN;
+}
 
 // Degrees east and north of `centre`.
 Point OnTangentPlane(SkyPosition centre, SkyPosition position) {
@@ -24,6 +34,30 @@ std::optional<Affine> FromUnitTriangle(Point a, Point b, Point c) {
 }
 
 }  // namespace
+
+FieldCalibration FieldCalibration::FromNotes(const Notes& notes) {
+  const auto note = notes.find(kKnownStarsKey);
+  std::istringstream text(note == notes.end() ? "" : note->second);
+  std::vector<KnownStar> stars;
+  for (KnownStar star; text >> star.pixel.x >> star.pixel.y >> star.position.ra >> star.position.dec;)
+    stars.push_back(star);
+  return {NotedZeroPoint(notes), std::move(stars)};
+}
+
+Notes FieldCalibration::ToNotes() const {
+  Notes notes;
+  if (std::isfinite(zero_point_)) notes[kZeroPointKey] = fmt::format("{}", zero_point_);
+  for (const KnownStar& star : stars_) {
+    notes[kKnownStarsKey] +=
+        fmt::format("{} {} {} {}\n", star.pixel.x, star.pixel.y, star.position.ra, star.position.dec);
+  }
+  return notes;
+}
+
+double ZeroPointOf(const Notes& notes, const Recipe& recipe) {
+  const double noted = NotedZeroPoint(notes);
+  return std::isfinite(noted) ? noted : recipe.zero_point > 0 ? recipe.zero_point : NAN;
+}
 
 double MagnitudeOf(double flux, double zero_point) {
   return flux > 0 ? zero_point - 2.5 * std::log10(flux) : NAN;

@@ -7,6 +7,8 @@
 
 #include "absl/status/status.h"
 #include "pipeline/geometry/wcs.h"
+#include "pipeline/recipe/recipe.h"
+#include "pipeline/results/results.h"
 
 namespace nightjar::photometry {
 
@@ -34,12 +36,19 @@ class FieldCalibration {
   std::optional<Point> Offset(const std::optional<Wcs>& header) const;
   const std::vector<KnownStar>& stars() const { return stars_; }
 
+  // As an observation's notes keep it.
+  static FieldCalibration FromNotes(const Notes& notes);
+  Notes ToNotes() const;
+
  private:
   static std::optional<Wcs> Solve(const std::vector<KnownStar>& stars);
 
   double zero_point_ = NAN;
   std::vector<KnownStar> stars_;
 };
+
+// An observation's one zero point: the observer's, or else the recipe's. NaN without either.
+double ZeroPointOf(const Notes& notes, const Recipe& recipe);
 
 // NaN for a flux that is not positive.
 double MagnitudeOf(double flux, double zero_point);

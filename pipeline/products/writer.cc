@@ -5,8 +5,10 @@
 #include <future>
 
 #include "pipeline/base/bytes.h"
+#include "pipeline/base/status.h"
 #include "pipeline/fits/card.h"
 #include "pipeline/frame/stored_type.h"
+#include "pipeline/products/binary_table.h"
 #include "pipeline/products/checksum.h"
 #include "pipeline/products/header_builder.h"
 #include "pipeline/products/vectorised.h"
@@ -170,6 +172,18 @@ Keyword UnitKeyword(const Product& product, int power) {
   return {"BUNIT", unit + (power > 0 ? "2" : "-2"), ""};
 }
 
+Unit UnitOf(const ImageExtension& extension) {
+  HeaderBuilder header = BeginHeader(extension.image, extension.name);
+  header.Add(extension.keywords);
+  return {header.Cards(), extension.image};
+}
+
+Unit UnitOf(const TableExtension& extension) {
+  BinaryTable table = EncodeTable(extension);
+  return {table.header.Cards(),
+          {.type = PixelType::kUint8, .pixels = SharedBytes::Own(std::move(table.rows))}};
+}
+
 std::vector<Unit> UnitsOf(const Product& product) {
   const auto describe = [&](HeaderBuilder& header) {
     header.Add(product.keywords);
@@ -196,6 +210,8 @@ std::vector<Unit> UnitsOf(const Product& product) {
   add_plane("VAR", AsRawImage(product.variance), {UnitKeyword(product, 2)});
   add_plane("DQ", AsRawImage(product.flags), FlagLegend());
   add_plane("WHT", AsRawImage(product.weight), {UnitKeyword(product, -2)});
+  for (const Extension& extension : product.extensions)
+    units.push_back(std::visit([](const auto& one) { return UnitOf(one); }, extension));
   return units;
 }
 
@@ -231,6 +247,7 @@ SharedBytes EncodeProduct(const Product& product, std::shared_ptr<std::byte> (*a
 
 absl::Status WriteProduct(const std::filesystem::path& path, const Product& product,
                           const WriteOptions& options) {
+  NIGHTJAR_RETURN_IF_ERROR(About(path.string(), CheckExtensions(product)));
   return Write(path, UnitsOf(product), options);
 }
 

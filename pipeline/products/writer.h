@@ -1,4 +1,4 @@
-// Images as FITS, with checksums, and valid whatever text goes in. Any thread may call these.
+// Images and tables as FITS, with checksums, and valid whatever text goes in. Any thread may call these.
 #pragma once
 
 #include <filesystem>
@@ -12,8 +12,9 @@
 
 namespace nightjar {
 
-// A primary header, then SCI, VAR, DQ and WHT. Empty planes are left out. The keywords go into the
-// primary header and SCI's; one called BUNIT replaces adu/s, and one whose value is not finite is dropped.
+// A primary header, then SCI, VAR, DQ, WHT and the extensions, which must pass CheckExtensions. Empty planes
+// are left out. The keywords go into the primary header and SCI's; one called BUNIT replaces adu/s, and one
+// whose value is not finite is dropped.
 SharedBytes EncodeProduct(const Product& product);
 // The same into memory from `allocate`, for a caller that reuses it.
 SharedBytes EncodeProduct(const Product& product, std::shared_ptr<std::byte> (*allocate)(std::size_t));

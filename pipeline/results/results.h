@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include <map>
 #include "pipeline/base/image.h"
 #include "pipeline/geometry/wcs.h"
 #include "pipeline/results/step.h"
@@ -61,11 +62,16 @@ struct FrameResult {
   double weight = 0;         // in the stack, (ADU/s)^-2
   double stack_depth = NAN;  // StackSummary::depth once this frame was in
   StepSeconds seconds = {};  // of the live reduction
+  // The values of its kind's figures, by name, apart from those that have a member above.
+  std::map<std::string, double, std::less<>> figures;
 };
 
-// Stack coordinates are output pixels, with the first stacked frame's pixel (0, 0) at their origin. They
-// stay put while a live stack grows, so `bounds` may start below zero. Pixel (0, 0) of a product is
-// (bounds.x, bounds.y).
+// What the observer has said about an observation, such as marks and a zero point, by key.
+using Notes = std::map<std::string, std::string>;
+
+// Stack coordinates are output pixels, with pixel (0, 0) of the first frame that the observation stacked at
+// their origin. They last for the observation's life, so `bounds` may start below zero. Pixel (0, 0) of a
+// product is (bounds.x, bounds.y). A kind that makes no image fills in `frames`, `exposure` and `warnings`.
 struct StackSummary {
   Rect bounds;
   int frames = 0;       // stacked
@@ -76,6 +82,10 @@ struct StackSummary {
   double depth_magnitude = NAN;
   std::optional<Wcs> wcs;             // of stack coordinates
   std::vector<std::string> warnings;  // such as a missing flat
+  // A finished stack lies on the pixels of its own first frame. When that is not the observation's first,
+  // `bounds`, `wcs` and the frames' places are off by a fraction of a pixel, or turned, and this corrects
+  // them.
+  Affine to_observation;
 };
 
 }  // namespace nightjar

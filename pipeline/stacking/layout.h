@@ -48,6 +48,10 @@ class Layout {
   Rect bounds() const { return bounds_; }                // of the frames stacked
   Rect native_bounds() const { return native_bounds_; }  // the same in input pixels
   Affine native_to_stack() const;
+  // From a frame's distortion-free pixels to stack coordinates.
+  Affine ToStack(const FrameInfo& frame, const Placement& placement) const {
+    return native_to_stack().After(ToNative(frame, placement));
+  }
   const std::optional<Wcs>& native_wcs() const { return wcs_; }
 
  private:

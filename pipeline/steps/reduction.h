@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include <map>
 #include "pipeline/calibration/calibration_set.h"
 #include "pipeline/detector/detector.h"
 #include "pipeline/registration/dither.h"
@@ -40,6 +41,7 @@ struct Reduction {
 
   StarList catalogue;
   std::vector<std::string> warnings;
+  std::map<std::string, double> figures;  // that the steps measured, for the frame's result
 
   Size size() const { return {info.width, info.height}; }
   In<float> objects() const { return mask_objects ? expected : In<float>{}; }

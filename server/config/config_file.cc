@@ -13,7 +13,7 @@
 namespace nightjar {
 namespace {
 
-using Kind = TomlValue::Kind;
+using ValueKind = TomlValue::Kind;
 
 // Reads one key's value as the type of its option.
 struct Entry {
@@ -26,7 +26,7 @@ struct Entry {
   }
 
   bool InRange() const {
-    return item.kind == Kind::kNumber && item.number >= option.least && item.number <= option.most;
+    return item.kind == ValueKind::kNumber && item.number >= option.least && item.number <= option.most;
   }
 
   absl::Status Read(std::string* text) const {
@@ -34,7 +34,7 @@ struct Entry {
     if (!choices.empty() && std::find(choices.begin(), choices.end(), item.text) == choices.end()) {
       return MustBe(fmt::format("one of \"{}\"", fmt::join(choices, "\", \"")));
     }
-    if (item.kind != Kind::kText) return MustBe("text in quotes");
+    if (item.kind != ValueKind::kText) return MustBe("text in quotes");
     constexpr std::string_view kSocket = "unix:";
     *text = item.text;
     if (IsOneOf(option.type, "FILE DIR") && !text->empty()) {
@@ -46,8 +46,8 @@ struct Entry {
   }
 
   absl::Status Read(std::vector<std::string>* texts) const {
-    for (const TomlValue& part : item.kind == Kind::kList ? item.items : std::vector{item}) {
-      if (part.kind != Kind::kText) return MustBe("text in quotes, or a list of such");
+    for (const TomlValue& part : item.kind == ValueKind::kList ? item.items : std::vector{item}) {
+      if (part.kind != ValueKind::kText) return MustBe("text in quotes, or a list of such");
       for (const std::string_view piece : Split(part.text, ", ")) texts->emplace_back(piece);
     }
     return absl::OkStatus();
@@ -68,7 +68,7 @@ struct Entry {
   }
 
   absl::Status Read(bool* on) const {
-    if (item.kind != Kind::kSwitch) return MustBe("true or false");
+    if (item.kind != ValueKind::kSwitch) return MustBe("true or false");
     *on = item.text == "true";
     return absl::OkStatus();
   }

@@ -29,6 +29,7 @@ absl::StatusOr<std::unique_ptr<Core>> Core::Open(CoreOptions options,
   std::unique_ptr<Core> core(new Core(std::move(options)));
   Context& context = core->context_;
   context.storage = std::move(storage);
+  context.kinds = core->options_.kinds;
   context.first_revision = contents.earlier_starts * kRevisionsInOneRun;
   std::vector<Worker*> workers;
   for (std::unique_ptr<Device>& device : devices) {

@@ -16,6 +16,7 @@ namespace nightjar {
 struct CoreOptions {
   StorageOptions storage;
   Retention retention;
+  Kinds kinds;
   std::size_t queue_bytes = std::size_t{2} << 30;
   std::size_t max_open_observations = 4096;
   std::size_t max_watchers = 256;
@@ -58,7 +59,6 @@ class Core final : public Observatory {
   // For a process that ends without destroying this.
   void RemoveTemporaryFiles() const { context_.storage->RemoveTemporaryFiles(); }
 
-  ObservatoryHooks& hooks() override { return context_.hooks; }
   std::vector<std::shared_ptr<ObservationHost>> Observations() const override;
   absl::StatusOr<std::shared_ptr<ObservationHost>> Find(const std::string& id) const override;
   std::vector<FrameView> LooseFrames(std::uint64_t* cursor) const override {

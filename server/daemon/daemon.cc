@@ -201,6 +201,7 @@ class Daemon {
     NIGHTJAR_ASSIGN_OR_RETURN(std::vector<std::unique_ptr<Device>> devices, OpenDevices(&unopened));
     CoreOptions core = options_.core;
     core.profiles = site_.profiles();
+    core.kinds = parts_.kinds;
     for (const std::string& device : handover_.failures) ++core.earlier_failures[device];
     for (const auto& [device, reason] : unopened) core.earlier_failures.try_emplace(device, 1);
     for (const auto& [detector, place] : std::exchange(handover_.homes, {})) {

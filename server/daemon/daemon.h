@@ -5,6 +5,7 @@
 
 #include "gpu/devices.h"
 #include "gpu/monitor.h"
+#include "pipeline/kinds/kinds.h"
 #include "server/core/extension.h"
 
 namespace nightjar {
@@ -16,6 +17,7 @@ struct DaemonParts {
   std::function<void(Extensions&)> extend;
   std::function<absl::StatusOr<GpuMonitor>()> open_gpu_monitor;
   std::function<absl::Status(std::string_view name)> check_device_name;
+  Kinds kinds = BuiltInKinds();
 };
 
 // Serves until SIGTERM or SIGINT, drains, and ends the process. Call it before any thread has started.

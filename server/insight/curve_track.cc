@@ -3,23 +3,15 @@
 #include <algorithm>
 
 #include "pipeline/base/status.h"
-#include "pipeline/photometry/star.h"
 
 namespace nightjar::insight {
 
 absl::StatusOr<std::unique_ptr<CurveTrack>> CurveTrack::Begin(ObservationHost& host, Point star,
                                                               double fwhm) {
-  constexpr double kReach = 700;  // pixels within which comparison stars are sought
   // It starts from the clock, so that a restarted daemon does not repeat one.
   static std::atomic<unsigned> editions = static_cast<unsigned>(absl::ToUnixMillis(absl::Now()));
-  const Rect region = photometry::SquareAround(star, kReach);
-  NIGHTJAR_ASSIGN_OR_RETURN(const photometry::Cutout science, CutLayer(host, Layer::kStack, region));
-  NIGHTJAR_ASSIGN_OR_RETURN(const photometry::Cutout flags, CutLayer(host, Layer::kStackFlags, region));
   auto track = std::make_unique<CurveTrack>();
-  track->star_ = {star, photometry::MeasureFlux(science, star, fwhm, photometry::kRatioRadius).flux};
-  if (std::isnan(track->star_.flux))
-    return absl::FailedPreconditionError("the stack does not hold the whole star");
-  track->comparisons_ = photometry::ChooseComparisons(science, flags, star, fwhm);
+  NIGHTJAR_ASSIGN_OR_RETURN(track->stars_, photometry::ChooseCurveStars(CutterOf(host), star, fwhm));
   track->fwhm_ = fwhm;
   track->edition_ = ++editions;
   return track;
@@ -41,14 +33,15 @@ absl::StatusOr<LightCurve> CurveTrack::Read(const std::shared_ptr<ObservationHos
   first = std::min(first, points_.size());
   const auto wanted = std::span(points_).subspan(first, std::min(kMostPoints, points_.size() - first));
   return LightCurve{.points = {wanted.begin(), wanted.end()},
-                    .comparisons = comparisons_,
+                    .comparisons = stars_.comparisons,
                     .complete = !visit_ && first + wanted.size() == points_.size(),
                     .edition = edition_};
 }
 
 void CurveTrack::Add(const FrameResult& frame, const FrameCutter& cut) {
   if (!visited_.insert(frame.id).second) return;
-  const photometry::RelativeFlux flux = photometry::MeasureRelativeFlux(cut, star_, comparisons_, fwhm_);
+  const photometry::RelativeFlux flux =
+      photometry::MeasureRelativeFlux(cut, stars_.star, stars_.comparisons, fwhm_);
   if (std::isnan(flux.flux)) return;
   const std::lock_guard lock(mutex_);
   points_.push_back({frame.id, flux});

@@ -33,13 +33,12 @@ class CurveTrack {
   absl::StatusOr<LightCurve> Read(const std::shared_ptr<ObservationHost>& host, std::size_t frames,
                                   std::size_t first);
 
-  Point position() const { return star_.position; }
+  Point position() const { return stars_.star.position; }
 
  private:
   void Add(const FrameResult& frame, const FrameCutter& cut);
 
-  photometry::ComparisonStar star_;
-  std::vector<photometry::ComparisonStar> comparisons_;
+  photometry::CurveStars stars_;
   double fwhm_ = 0;
   unsigned edition_ = 0;
   std::size_t next_frame_ = 0;

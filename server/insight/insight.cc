@@ -176,9 +176,10 @@ absl::Status Insight::IdentifyStar(const v1::IdentifyStarRequest& request,
       position, request.has_magnitude() ? std::optional(request.magnitude()) : std::nullopt,
       request.has_sky() ? std::optional(Get(request.sky())) : std::nullopt));
   const photometry::FieldCalibration calibration = ReadCalibration(inspector->host());
-  const std::optional<Wcs> header = HeaderWcs(inspector->host().View());
+  const ObservationView view = inspector->host().View();
+  const std::optional<Wcs> header = HeaderWcs(view);
   v1::FieldCalibration& message = *response.mutable_calibration();
-  SET_IF_FINITE(message, zero_point, ZeroPointOf(inspector->host(), calibration));
+  SET_IF_FINITE(message, zero_point, view.zero_point);
   if (const std::optional<Point> offset = calibration.Offset(header)) {
     message.set_offset_east(offset->x), message.set_offset_north(offset->y);
   }

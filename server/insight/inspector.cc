@@ -86,38 +86,25 @@ void Inspector::KeepUp() {
   const int frames = host_->View().live.frames;
   {
     const std::lock_guard lock(mutex_);
-    if (frames == 0 || frames < kGrowthStep * frames_measured_) return;
+    if (frames == 0 || frames < photometry::kGrowthStep * frames_measured_) return;
   }
   // Whoever asks next meets the same error.
   Targets().IgnoreError();
 }
 
 absl::StatusOr<StarReport> Inspector::MeasureStar(Point near, double reach) const {
-  constexpr double kCentringSnr = 4, kLongestReach = 100;
+  constexpr double kLongestReach = 100;
   NIGHTJAR_RETURN_IF_ERROR(CheckPixel(near));
   if (!(reach >= 0 && reach <= kLongestReach))
     return BadInput("reach must be from 0 to {} pixels", kLongestReach);
   host_->NoteWatched();
   const ObservationView view = host_->View();
-  const double fwhm = SeeingOf(*host_, view);
-  const Rect region =
-      photometry::SquareAround(near, reach + photometry::DetectionRegion(near, fwhm).width / 2.0);
-  NIGHTJAR_ASSIGN_OR_RETURN(const photometry::StackCutout stack, CutStack(*host_, region));
-  StarReport star{.detection = photometry::DetectNear(stack, near, reach, fwhm, kCentringSnr)};
-  const Point centre = star.detection.centre;
-  if (std::isnan(photometry::Aperture(centre, 1).Sum(stack.science)))
-    return absl::FailedPreconditionError("the stack has no data there");
-
-  NIGHTJAR_ASSIGN_OR_RETURN(const photometry::Cutout flags,
-                            CutLayer(*host_, Layer::kStackFlags, photometry::SquareAround(centre, fwhm)));
-  star.saturated = photometry::Saturated(flags, centre, fwhm);
-  star.profile = photometry::MeasureProfile(stack.science, centre, fwhm);
-  if (star.detection.snr() < kCentringSnr) star.profile.fit = {};
-  star.flux = photometry::MeasureFlux(stack.science, centre, fwhm).flux;
-  const photometry::FieldCalibration calibration = ReadCalibration(*host_);
-  star.magnitude = photometry::MagnitudeOf(star.flux, ZeroPointOf(*host_, calibration));
-  if (const std::optional<Wcs> wcs = calibration.Correct(HeaderWcs(view))) {
-    star.sky = wcs->ToSky(centre);
+  NIGHTJAR_ASSIGN_OR_RETURN(photometry::InspectedStar inspected,
+                            photometry::InspectStar(CutterOf(*host_), near, reach, SeeingOf(*host_, view)));
+  StarReport star{std::move(inspected)};
+  star.magnitude = photometry::MagnitudeOf(star.flux, view.zero_point);
+  if (const std::optional<Wcs> wcs = ReadCalibration(*host_).Correct(HeaderWcs(view))) {
+    star.sky = wcs->ToSky(star.detection.centre);
     star.pixel_scale = 3600 * std::sqrt(std::abs(wcs->to_plane.determinant()));
   }
   return star;

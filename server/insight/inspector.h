@@ -8,7 +8,7 @@
 #include <optional>
 #include <vector>
 
-#include "pipeline/photometry/star.h"
+#include "pipeline/photometry/inspection.h"
 #include "server/insight/curve_track.h"
 #include "server/insight/notes.h"
 #include "server/insight/target_track.h"
@@ -24,13 +24,10 @@ struct TargetReport {
   photometry::Forecast forecast;
 };
 
-struct StarReport {
-  photometry::Detection detection;
+struct StarReport : photometry::InspectedStar {
   std::optional<SkyPosition> sky;
-  photometry::RadialProfile profile;
-  double flux = NAN, magnitude = NAN;
+  double magnitude = NAN;
   double pixel_scale = NAN;  // arcseconds
-  bool saturated = false;
 };
 
 class Inspector {

@@ -5,7 +5,7 @@
 #include <variant>
 #include <vector>
 
-#include "pipeline/photometry/field_calibration.h"
+#include "pipeline/photometry/calibrated_header.h"
 #include "server/observations/observation_host.h"
 
 namespace nightjar::insight {
@@ -27,13 +27,7 @@ absl::Status WriteCalibration(ObservationHost& host, const photometry::FieldCali
 
 // The WCS that the frames' headers give the stack, also while the live one is off the device.
 inline std::optional<Wcs> HeaderWcs(const ObservationView& view) {
-  return view.live.wcs ? view.live.wcs : view.stack.wcs;
+  return photometry::HeaderWcs(view.live.wcs ? view.live : view.stack);
 }
-
-// The observer's, or else the recipe's. NaN without either.
-double ZeroPointOf(const ObservationHost& host, const photometry::FieldCalibration& calibration);
-
-// Puts the observer's zero point and pointing into a stack that is about to be written.
-void ApplyCalibration(const ObservationHost& host, Product& stack);
 
 }  // namespace nightjar::insight

@@ -2,7 +2,6 @@
 
 #include "nightjar/v1/insight.grpc.pb.h"
 #include "server/insight/insight.h"
-#include "server/insight/notes.h"
 #include "server/rpc/edge.h"
 
 namespace nightjar::insight {
@@ -32,7 +31,6 @@ class InsightService final : public v1::Insight::Service {
 std::shared_ptr<Insight> AddInsight(Extensions& extensions) {
   auto insight = std::make_shared<Insight>(extensions.observatory);
   extensions.services.push_back(std::make_shared<InsightService>(insight, extensions.access));
-  extensions.observatory.hooks().before_stack_is_written = ApplyCalibration;
   return insight;
 }
 

@@ -1,19 +1,8 @@
 #include "server/insight/stack_access.h"
 
-#include <algorithm>
-
 #include "pipeline/base/status.h"
 
 namespace nightjar::insight {
-namespace {
-
-absl::StatusOr<photometry::Cutout> Cut(Observation& observation, Layer layer, Rect region) {
-  if (observation.Bounds(layer).empty()) return absl::FailedPreconditionError("there is no live stack yet");
-  NIGHTJAR_ASSIGN_OR_RETURN(Image<float> pixels, observation.Sample(layer, region, 1));
-  return photometry::Cutout{region, std::move(pixels)};
-}
-
-}  // namespace
 
 double OutputScale(const ObservationHost& host) {
   const std::optional<Recipe> recipe = host.recipe();
@@ -21,8 +10,7 @@ double OutputScale(const ObservationHost& host) {
 }
 
 double SeeingOf(const ObservationHost& host, const ObservationView& view) {
-  constexpr double kUsual = 3, kNarrowest = 1.5, kWidest = 60;
-  return std::clamp((view.live.fwhm > 0 ? view.live.fwhm : kUsual) / OutputScale(host), kNarrowest, kWidest);
+  return photometry::SeeingOf(view.live.fwhm, OutputScale(host));
 }
 
 photometry::FrameYield YieldOf(const FrameResult& result, std::optional<double> exposure,
@@ -32,24 +20,20 @@ photometry::FrameYield YieldOf(const FrameResult& result, std::optional<double> 
           .fwhm = result.quality.fwhm / output_scale};
 }
 
-absl::StatusOr<photometry::Cutout> CutLayer(ObservationHost& host, Layer layer, Rect region) {
-  photometry::Cutout cutout;
-  NIGHTJAR_RETURN_IF_ERROR(host.Run([&](Observation& observation) -> absl::Status {
-    NIGHTJAR_ASSIGN_OR_RETURN(cutout, Cut(observation, layer, region));
-    return absl::OkStatus();
-  }));
-  return cutout;
-}
-
-absl::StatusOr<photometry::StackCutout> CutStack(ObservationHost& host, Rect region) {
-  photometry::StackCutout stack;
-  NIGHTJAR_RETURN_IF_ERROR(host.Run([&](Observation& observation) -> absl::Status {
-    NIGHTJAR_ASSIGN_OR_RETURN(stack.science, Cut(observation, Layer::kStack, region));
-    NIGHTJAR_ASSIGN_OR_RETURN(stack.weight, Cut(observation, Layer::kStackWeight, region));
-    NIGHTJAR_ASSIGN_OR_RETURN(stack.variance, Cut(observation, Layer::kStackVariance, region));
-    return absl::OkStatus();
-  }));
-  return stack;
+photometry::LayerCutter CutterOf(ObservationHost& host) {
+  return [&host](const std::vector<std::string_view>& layers,
+                 Rect region) -> absl::StatusOr<std::vector<photometry::Cutout>> {
+    std::vector<photometry::Cutout> cutouts;
+    NIGHTJAR_RETURN_IF_ERROR(host.Run([&](Engine& engine) -> absl::Status {
+      for (const std::string_view layer : layers) {
+        if (engine.Bounds(layer).empty()) return absl::FailedPreconditionError("there is no live stack yet");
+        NIGHTJAR_ASSIGN_OR_RETURN(Image<float> pixels, engine.Sample(layer, region, 1));
+        cutouts.push_back({region, std::move(pixels)});
+      }
+      return absl::OkStatus();
+    }));
+    return cutouts;
+  };
 }
 
 BackgroundVisit::BackgroundVisit(std::shared_ptr<ObservationHost> host, std::size_t first,
@@ -57,9 +41,9 @@ BackgroundVisit::BackgroundVisit(std::shared_ptr<ObservationHost> host, std::siz
     : next_(first),
       thread_(
           [this, host = std::move(host), first, visitor = std::move(visitor)](const std::stop_token& stop) {
-            const auto make = [&](Observation& observation) {
-              next_ = observation.frames().size();
-              return observation.VisitFrames(first, visitor);
+            const auto make = [&](Engine& engine) {
+              next_ = engine.frames().size();
+              return engine.VisitFrames(first, visitor);
             };
             status_ = host->RunJob(make, [&] { return stop.stop_requested(); });
             done_ = true;

@@ -5,8 +5,8 @@
 #include <memory>
 #include <thread>
 
-#include "pipeline/photometry/detection.h"
 #include "pipeline/photometry/forecast.h"
+#include "pipeline/photometry/inspection.h"
 #include "server/observations/observation_host.h"
 
 namespace nightjar::insight {
@@ -20,9 +20,8 @@ double SeeingOf(const ObservationHost& host, const ObservationView& view);
 photometry::FrameYield YieldOf(const FrameResult& result, std::optional<double> exposure,
                                double output_scale);
 
-// These wait for the worker. FailedPrecondition while the live stack has no pixels.
-absl::StatusOr<photometry::Cutout> CutLayer(ObservationHost& host, Layer layer, Rect region);
-absl::StatusOr<photometry::StackCutout> CutStack(ObservationHost& host, Rect region);
+// Its calls wait for the worker. FailedPrecondition while the live stack has no pixels.
+photometry::LayerCutter CutterOf(ObservationHost& host);
 
 // Shows a visitor the stacked frames, on the worker and in its idle time, while the owner goes on. The
 // destructor gives the visit up and waits for the present frame, so the visitor must take no lock that the

@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "pipeline/photometry/past_growth.h"
 #include "server/insight/stack_access.h"
 #include "server/insight/yields.h"
 
@@ -37,8 +38,5 @@ class TargetTrack {
   std::vector<photometry::GrowthPoint> growth_;
   std::unique_ptr<Past> past_;
 };
-
-// Points of a growth curve are kept this far apart, as a factor on the number of frames.
-inline constexpr double kGrowthStep = 1.05;
 
 }  // namespace nightjar::insight

@@ -175,9 +175,9 @@ void Intake::Dispatch(const FrameRoute& route, Part part, Arrival arrival, std::
   const bool live = route.observation && !route.duplicate && !arrival.deferred;
   FrameTask task = {.detector = frame.record.detector};
   if (live && arrival.raw->images.size() == 1) task.pixels = arrival.raw->images.front().pixels;
-  task.run = [this, route, arrival, index, receipt, live, overruled]() mutable {
+  task.run = [this, route, arrival, index, receipt, overruled]() mutable {
     arrival.started = Clock::now();
-    const std::shared_ptr<LiveEngine> engine = route.observation ? route.observation->engine() : nullptr;
+    const std::shared_ptr<LiveEngine> engine = route.observation ? route.observation->live() : nullptr;
     Outcome outcome;
     if (route.calibrations->worker().failed()) {
       outcome = Refusal(arrival.frame->record, absl::UnavailableError("the device has failed"));
@@ -194,14 +194,8 @@ void Intake::Dispatch(const FrameRoute& route, Part part, Arrival arrival, std::
           "it was taken before with another type, recipe, profile or observation, which still applies; "
           "another workspace would take it anew");
     }
-    const bool hooked = live && outcome.error.ok() && context_.hooks.after_frame;
-    const FrameResult result = hooked ? outcome.frame.result : FrameResult();
     Conclude(std::move(outcome), route.duplicate, index, *receipt,
              route.calibrations->worker().device().name());
-    if (!hooked) return;
-    if (const auto observation = engine->Engine(); observation.ok()) {
-      context_.hooks.after_frame(*route.observation, **observation, result);
-    }
   };
   route.calibrations->worker().PostFrame(std::move(task));
 }

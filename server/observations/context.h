@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "pipeline/engine/kind.h"
 #include "server/base/change_feed.h"
 #include "server/metrics/metrics.h"
 #include "server/observations/observatory.h"
@@ -14,7 +15,7 @@ struct Context {
   std::unique_ptr<Storage> storage;
   Metrics metrics;
   ChangeFeed changes;
-  ObservatoryHooks hooks;
+  Kinds kinds;
   std::uint64_t first_revision = 0;  // above any that an earlier run of the daemon gave out
 };
 

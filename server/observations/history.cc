@@ -2,6 +2,7 @@
 
 #include "pipeline/base/status.h"
 #include "pipeline/instrument/grouping.h"
+#include "pipeline/photometry/field_calibration.h"
 #include "server/views/frame_log.h"
 
 namespace nightjar {
@@ -18,12 +19,18 @@ bool HasTellingStart(const FrameRecord& record) {
 }  // namespace
 
 ObservationHistory::ObservationHistory(Context& context, ObservationRecord record)
-    : context_(context), id_(record.id), revision_(context.first_revision + 1), record_(std::move(record)) {}
+    : context_(context),
+      id_(record.id),
+      revision_(context.first_revision + 1),
+      places_(std::make_shared<FramePlaces>(id_)),
+      record_(std::move(record)) {}
 
 void ObservationHistory::Restore(StoredObservation stored,
                                  const std::vector<std::shared_ptr<KeptFrame>>& frames) {
   finish_ = std::move(stored.finish);
   notes_ = std::move(stored.notes);
+  places_->Restore(std::move(stored.places));
+  TakeZeroPoint();
   for (const auto& frame : frames) {
     const std::string& frame_id = frame->record.id;
     const auto known = stored.results.find(frame_id);
@@ -54,7 +61,7 @@ ObservationHistory::Row& ObservationHistory::AddRow(Row row) {
       AddWarnings(row.read_warnings, &row.result);
     }
   }
-  places_[record.id] = rows_.size();
+  row_of_[record.id] = rows_.size();
   ++view_.frames_by_status[static_cast<int>(row.result.status)];
   return rows_.emplace_back(std::move(row));
 }
@@ -66,8 +73,8 @@ void ObservationHistory::Count(Row& row) {
 }
 
 ObservationHistory::Row* ObservationHistory::Rewrite(const FrameResult& result) {
-  const auto place = places_.find(result.id);
-  if (place == places_.end()) return nullptr;
+  const auto place = row_of_.find(result.id);
+  if (place == row_of_.end()) return nullptr;
   Row& row = rows_[place->second];
   const bool excluded = row.result.excluded;
   const StepSeconds live_seconds = row.result.seconds;
@@ -87,8 +94,8 @@ ObservationHistory::Row* ObservationHistory::Rewrite(const FrameResult& result) 
 
 void ObservationHistory::Take(const EngineReport& engine) {
   const std::uint64_t revision = Changed();
-  constexpr auto kFrame = static_cast<std::size_t>(Layer::kFrame);
-  const bool frame_is_back = view_.bounds[kFrame].empty() && !engine.bounds[kFrame].empty();
+  const bool frame_is_back =
+      !std::exchange(view_.has_latest_frame, engine.has_latest_frame) && engine.has_latest_frame;
   view_.live = engine.summary;
   view_.bounds = engine.bounds;
   view_.refining = engine.refining;
@@ -103,9 +110,29 @@ void ObservationHistory::Take(const EngineReport& engine) {
   }
 }
 
+// The first places, and those of a refinement, cannot count on a later change to take them to the index.
+void ObservationHistory::TakePlaces(const EngineReport& engine) {
+  if (engine.new_places.empty()) return;
+  const bool first = places_->Add(engine.new_places);
+  if ((first || engine.rewritten) && !finishing_ && !removed_)
+    context_.storage->Record([places = places_](Index& index) { return places->Store(index); });
+}
+
+void ObservationHistory::TakeZeroPoint() {
+  view_.zero_point = photometry::ZeroPointOf(notes_, recipe_.value_or(Recipe()));
+  ++notes_revision_;
+}
+
+// A stack that was finished before the zero point was set gets its depth in magnitudes too.
+StackSummary ObservationHistory::WithMagnitude(StackSummary summary) const {
+  if (std::isfinite(view_.zero_point))
+    summary.depth_magnitude = photometry::MagnitudeOf(summary.depth, view_.zero_point);
+  return summary;
+}
+
 FrameView ObservationHistory::MakeFrameView(const Row& row) const {
   FrameView view = ViewOf(row.frame->record, row.result, row.latency);
-  if (recipe_) view.zero_point = recipe_->zero_point;
+  view.kind = view_.kind, view.zero_point = view_.zero_point;
   return view;
 }
 
@@ -124,8 +151,14 @@ ObservationView ObservationHistory::MakeView() const {
   view.frames = rows_.size();
   view.state = IsFinished() ? ObservationState::kFinished : ObservationState::kOpen;
   if (finishing_) view.state = ObservationState::kFinishing;
-  view.stack = IsFinished() ? finish_->summary : view.live;
-  view.has_finished_stack = finish_ && !finish_->file.empty();
+  view.stack = WithMagnitude(IsFinished() ? finish_->summary : view.live);
+  view.has_finished_products = finish_ && !finish_->products.empty();
+  view.kind_name = record_.kind;
+  if (IsFinished()) {
+    for (const StoredProduct& product : finish_->products) view.products.push_back(product.name);
+  } else if (view.kind) {
+    for (const ProductType& product : view.kind->products) view.products.emplace_back(product.name);
+  }
   view.finish_revision = finish_ ? finish_->revision : 0;
   return view;
 }
@@ -170,7 +203,7 @@ std::vector<std::shared_ptr<KeptFrame>> ObservationHistory::KeptFrames() const {
 absl::StatusOr<std::shared_ptr<KeptFrame>> ObservationHistory::FindFrame(const std::string& frame_id) const {
   std::lock_guard lock(mutex_);
   if (frame_id.empty() && !rows_.empty()) return rows_.back().frame;
-  if (const auto place = places_.find(frame_id); place != places_.end()) return rows_[place->second].frame;
+  if (const auto place = row_of_.find(frame_id); place != row_of_.end()) return rows_[place->second].frame;
   if (frame_id.empty())
     return absl::FailedPreconditionError(fmt::format("observation {} has no frames", id_));
   return absl::NotFoundError(fmt::format("observation {} has no frame '{}'", id_, frame_id));
@@ -178,14 +211,19 @@ absl::StatusOr<std::shared_ptr<KeptFrame>> ObservationHistory::FindFrame(const s
 
 Outcome ObservationHistory::OutcomeOf(const FrameRecord& frame) const {
   std::lock_guard lock(mutex_);
-  const auto place = places_.find(frame.id);
-  if (place != places_.end()) return MakeOutcome(rows_[place->second]);
+  const auto place = row_of_.find(frame.id);
+  if (place != row_of_.end()) return MakeOutcome(rows_[place->second]);
   return Refusal(frame, absl::UnavailableError("the daemon is stopping"));
 }
 
 std::optional<Recipe> ObservationHistory::recipe() const {
   std::lock_guard lock(mutex_);
   return recipe_;
+}
+
+const Kind* ObservationHistory::kind() const {
+  std::lock_guard lock(mutex_);
+  return view_.kind;
 }
 
 std::optional<FinishRecord> ObservationHistory::finish() const {
@@ -213,11 +251,13 @@ double ObservationHistory::QuietSeconds() const {
   return SecondsBetween(last_change_);
 }
 
-void ObservationHistory::Begin(const FrameRecord& first, const FrameInfo& info, const Recipe& recipe,
-                               std::string device) {
+void ObservationHistory::Begin(const FrameRecord& first, const FrameInfo& info, const Kind& kind,
+                               const Recipe& recipe, std::string device) {
   std::lock_guard lock(mutex_);
   recipe_ = recipe;
   view_.device = std::move(device);
+  view_.kind = &kind, record_.kind = kind.name;
+  TakeZeroPoint();
   if (!record_.recipe.empty()) return;  // it was begun before a restart
   FrameInfo named = info;
   if (!record_.target.empty()) named.target = record_.target;
@@ -245,8 +285,9 @@ absl::Status ObservationHistory::Expect(absl::Time received, bool loadable) {
 
 Storage::Recorder ObservationHistory::WithFrame() const {
   std::lock_guard lock(mutex_);
-  return [record = record_, reopen = !IsFinished()](Index& index) {
+  return [record = record_, places = places_, reopen = !IsFinished()](Index& index) {
     NIGHTJAR_RETURN_IF_ERROR(index.Put(record));
+    NIGHTJAR_RETURN_IF_ERROR(places->Store(index));
     return reopen ? index.Reopen(record.id) : absl::OkStatus();
   };
 }
@@ -254,6 +295,7 @@ Storage::Recorder ObservationHistory::WithFrame() const {
 Outcome ObservationHistory::Append(const Arrival& arrival, FrameResult result, const EngineReport& engine) {
   AddWarnings(arrival.raw->warnings, &result);
   std::lock_guard lock(mutex_);
+  TakePlaces(engine);
   Take(engine);
   Row& row = AddRow({arrival.frame, std::move(result), arrival.LatencySoFar(), arrival.raw->warnings, false});
   Count(row);
@@ -262,8 +304,10 @@ Outcome ObservationHistory::Append(const Arrival& arrival, FrameResult result, c
 
 void ObservationHistory::Update(const EngineReport& engine) {
   std::lock_guard lock(mutex_);
-  if (engine.stack_changed || engine.rewritten || engine.refining != view_.refining ||
-      engine.bounds != view_.bounds || engine.summary.warnings != view_.live.warnings) {
+  TakePlaces(engine);
+  if (engine.stack_changed || engine.rewritten || engine.has_latest_frame != view_.has_latest_frame ||
+      engine.refining != view_.refining || engine.bounds != view_.bounds ||
+      engine.summary.warnings != view_.live.warnings) {
     Take(engine);
   }
 }
@@ -276,16 +320,18 @@ void ObservationHistory::Overrule(const FrameResult& result) {
 std::future<absl::Status> ObservationHistory::SetExcluded(const std::string& frame_id, bool excluded) {
   std::lock_guard lock(mutex_);
   if (removed_) return context_.storage->Record(nullptr);
-  if (std::exchange(rows_[places_.at(frame_id)].result.excluded, excluded) != excluded) {
+  if (std::exchange(rows_[row_of_.at(frame_id)].result.excluded, excluded) != excluded) {
     ++exclusions_;
     last_change_ = Clock::now();
     if (finish_) finish_->current = false;
     view_.generation = Changed();
   }
-  return context_.storage->Record([id = id_, frame_id, excluded, reopen = !IsFinished()](Index& index) {
-    NIGHTJAR_RETURN_IF_ERROR(index.SetExcluded(id, frame_id, excluded));
-    return reopen ? index.Reopen(id) : absl::OkStatus();
-  });
+  return context_.storage->Record(
+      [id = id_, frame_id, excluded, places = places_, reopen = !IsFinished()](Index& index) {
+        NIGHTJAR_RETURN_IF_ERROR(places->Store(index));
+        NIGHTJAR_RETURN_IF_ERROR(index.SetExcluded(id, frame_id, excluded));
+        return reopen ? index.Reopen(id) : absl::OkStatus();
+      });
 }
 
 ObservationHistory::Mark ObservationHistory::mark() const {
@@ -314,6 +360,7 @@ absl::StatusOr<FinishReport> ObservationHistory::CommitFinish(Mark mark, FinishR
   if (finish.durable) {
     std::future<absl::Status> stored = context_.storage->Record([&, record = record_](Index& index) {
       NIGHTJAR_RETURN_IF_ERROR(index.Put(record));
+      NIGHTJAR_RETURN_IF_ERROR(places_->Store(index));
       return index.PutFinish(id_, finish, results);
     });
     lock.unlock();
@@ -335,13 +382,13 @@ absl::StatusOr<FinishReport> ObservationHistory::CommitFinish(Mark mark, FinishR
   }
   view_.generation = Changed();
   report.observation = MakeView();
-  report.observation.stack = finish.summary;
+  report.observation.stack = WithMagnitude(finish.summary);
   lock.unlock();
-  if (earlier) context_.storage->RemoveStack(earlier->file);
+  if (earlier) context_.storage->RemoveProducts(*earlier);
   return report;
 }
 
-std::map<std::string, std::string> ObservationHistory::notes() const {
+Notes ObservationHistory::notes() const {
   std::lock_guard lock(mutex_);
   return notes_;
 }
@@ -359,9 +406,12 @@ absl::Status ObservationHistory::SetNote(const std::string& key, std::optional<s
   } else {
     notes_[key] = *value;
   }
+  TakeZeroPoint();
   Changed();
-  std::future<absl::Status> stored =
-      context_.storage->Record([&](Index& index) { return index.SetNote(id_, key, value); });
+  std::future<absl::Status> stored = context_.storage->Record([&](Index& index) {
+    NIGHTJAR_RETURN_IF_ERROR(places_->Store(index));  // a mark rests on them
+    return index.SetNote(id_, key, value);
+  });
   lock.unlock();
   return stored.get();
 }
@@ -377,7 +427,7 @@ std::future<absl::Status> ObservationHistory::Remove(std::vector<std::shared_ptr
   removed_ = true;
   closed_ = true;
   Changed();
-  if (finish_) context_.storage->RemoveStack(finish_->file);
+  if (finish_) context_.storage->RemoveProducts(*finish_);
   return context_.storage->Remove(std::move(frames),
                                   [id = id_](Index& index) { return index.RemoveObservation(id); });
 }

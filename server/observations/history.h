@@ -12,14 +12,16 @@
 #include "absl/container/flat_hash_map.h"
 #include "server/observations/arrival.h"
 #include "server/observations/context.h"
+#include "server/observations/frame_places.h"
 
 namespace nightjar {
 
 // The engine's state, as the worker last saw it.
 struct EngineReport {
   StackSummary summary;
-  std::array<Rect, 8> bounds = {};
-  bool refining = false;
+  std::vector<Rect> bounds;  // of each of the kind's layers
+  Places new_places;
+  bool refining = false, has_latest_frame = false;
   bool stack_changed = false, frame_changed = false;
   const std::vector<FrameResult>* rewritten = nullptr;  // when earlier frames have new results
 };
@@ -47,6 +49,8 @@ class ObservationHistory {
   absl::StatusOr<std::shared_ptr<KeptFrame>> FindFrame(const std::string& frame_id) const;
   Outcome OutcomeOf(const FrameRecord& frame) const;
   std::optional<Recipe> recipe() const;
+  const Kind* kind() const;  // null before the first frame
+  Places places() const { return places_->All(); }
   std::optional<FinishRecord> finish() const;
   bool finished() const;
   bool closed() const;  // it takes no more frames
@@ -55,7 +59,8 @@ class ObservationHistory {
   double QuietSeconds() const;
 
   // Fills in what the first frame tells.
-  void Begin(const FrameRecord& first, const FrameInfo& info, const Recipe& recipe, std::string device);
+  void Begin(const FrameRecord& first, const FrameInfo& info, const Kind& kind, const Recipe& recipe,
+             std::string device);
   // Counts a frame that is on its way to the worker, which opens the observation again.
   absl::Status Expect(absl::Time received, bool loadable);
   // What to store together with a frame.
@@ -72,7 +77,9 @@ class ObservationHistory {
   absl::StatusOr<FinishReport> CommitFinish(Mark mark, FinishRecord finish,
                                             const std::vector<FrameResult>& results);
 
-  std::map<std::string, std::string> notes() const;
+  Notes notes() const;
+  // Grows when they change.
+  std::uint64_t notes_revision() const { return notes_revision_; }
   absl::Status SetNote(const std::string& key, std::optional<std::string> value);
 
   // Makes a finished observation refuse frames, because its live stack is about to go for good.
@@ -99,6 +106,9 @@ class ObservationHistory {
   Row* Rewrite(const FrameResult& result);
   void Count(Row& row);
   void Take(const EngineReport& engine);
+  void TakePlaces(const EngineReport& engine);
+  void TakeZeroPoint();
+  StackSummary WithMagnitude(StackSummary summary) const;
   FrameView MakeFrameView(const Row& row) const;
   ObservationView MakeView() const;
   Outcome MakeOutcome(const Row& row) const;
@@ -106,7 +116,9 @@ class ObservationHistory {
   Context& context_;
   const std::string id_;
   std::atomic<std::uint64_t> revision_;
+  std::atomic<std::uint64_t> notes_revision_ = 1;
   std::atomic<bool> removed_ = false;
+  const std::shared_ptr<FramePlaces> places_;  // shared with the changes that wait in the journal
 
   mutable std::mutex mutex_;
   ObservationRecord record_;
@@ -114,9 +126,9 @@ class ObservationHistory {
   std::optional<Recipe> recipe_;
   std::optional<FinishRecord> finish_;
   std::deque<Row> rows_;
-  absl::flat_hash_map<std::string, std::size_t> places_;
+  absl::flat_hash_map<std::string, std::size_t> row_of_;
   absl::flat_hash_map<absl::Time, std::size_t> starts_;  // the first row with each
-  std::map<std::string, std::string> notes_;
+  Notes notes_;
   std::size_t expected_ = 0;  // rows, and frames on their way
   std::uint64_t exclusions_ = 0;
   bool finishing_ = false, all_loadable_ = true, closed_ = false;

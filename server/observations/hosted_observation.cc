@@ -6,14 +6,20 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "pipeline/base/status.h"
+#include "pipeline/products/writer.h"
 #include "server/base/channel.h"
 #include "server/base/log.h"
+#include "server/base/product_memory.h"
 
 namespace nightjar {
 namespace {
 
 // Reduced frames that may wait to be sent before finishing pauses.
 constexpr int kMostUnsent = 2;
+
+std::size_t CountWanted(const FinishSinks& sinks, std::size_t products) {
+  return !sinks.product ? 0 : sinks.all_products ? products : std::min<std::size_t>(products, 1);
+}
 
 }  // namespace
 
@@ -24,49 +30,50 @@ absl::Status CheckWanted(const Abandoned& abandoned) {
 HostedObservation::HostedObservation(Context& context, ObservationRecord record)
     : context_(context), history_(std::make_shared<ObservationHistory>(context, std::move(record))) {}
 
-std::shared_ptr<LiveEngine> HostedObservation::engine() const {
+std::shared_ptr<LiveEngine> HostedObservation::live() const {
   std::lock_guard lock(mutex_);
   return engine_;
 }
 
 absl::StatusOr<std::shared_ptr<LiveEngine>> HostedObservation::BegunEngine() const {
-  if (auto begun = engine()) return begun;
+  if (auto begun = live()) return begun;
   return absl::FailedPreconditionError(fmt::format("observation {} has no frames to work with", id()));
 }
 
-void HostedObservation::Begin(const FrameRecord& first, const FrameInfo& info, const Recipe& recipe,
-                              std::shared_ptr<Calibrations> calibrations) {
-  history_->Begin(first, info, recipe, calibrations->worker().device().name());
+void HostedObservation::Begin(const FrameRecord& first, const FrameInfo& info, const Kind& kind,
+                              const Recipe& recipe, std::shared_ptr<Calibrations> calibrations) {
+  history_->Begin(first, info, kind, recipe, calibrations->worker().device().name());
   std::lock_guard lock(mutex_);
+  for (const ProductType& product : kind.products) live_products_[product.name];
   engine_ = std::make_shared<LiveEngine>(context_, history_, std::move(calibrations));
 }
 
 void HostedObservation::NoteWatched() {
-  if (const auto begun = engine()) begun->NoteWatched();
+  if (const auto begun = live()) begun->NoteWatched();
 }
 
-absl::Status HostedObservation::Run(const std::function<absl::Status(Observation&)>& work) {
+absl::Status HostedObservation::Run(const std::function<absl::Status(Engine&)>& work) {
   NIGHTJAR_ASSIGN_OR_RETURN(const auto live, BegunEngine());
   return live->worker().Call([&] {
-    NIGHTJAR_ASSIGN_OR_RETURN(const auto engine, live->Engine());
+    NIGHTJAR_ASSIGN_OR_RETURN(const auto engine, live->Get());
     NIGHTJAR_RETURN_IF_ERROR(work(*engine));
     live->Publish();
     return absl::OkStatus();
   });
 }
 
-absl::Status HostedObservation::Drive(const std::function<std::unique_ptr<Job>(Observation&)>& make,
+absl::Status HostedObservation::Drive(const std::function<std::unique_ptr<Job>(Engine&)>& make,
                                       const std::function<absl::Status()>& attend,
                                       std::function<bool()> ready) {
   NIGHTJAR_ASSIGN_OR_RETURN(const auto live, BegunEngine());
   struct Underway {
-    std::shared_ptr<Observation> engine;
+    std::shared_ptr<Engine> engine;
     std::unique_ptr<Job> job;  // goes first
   };
   auto slice = [&, underway = std::make_shared<Underway>()]() -> absl::StatusOr<bool> {
     NIGHTJAR_RETURN_IF_ERROR(history_->CheckPresent());
     if (!underway->job) {
-      NIGHTJAR_ASSIGN_OR_RETURN(underway->engine, live->Engine());
+      NIGHTJAR_ASSIGN_OR_RETURN(underway->engine, live->Get());
       underway->job = make(*underway->engine);
     }
     NIGHTJAR_ASSIGN_OR_RETURN(const bool done, underway->job->Advance());
@@ -76,18 +83,18 @@ absl::Status HostedObservation::Drive(const std::function<std::unique_ptr<Job>(O
   return live->worker().Run({std::move(slice), std::move(ready)}, attend);
 }
 
-absl::Status HostedObservation::RunJob(const std::function<std::unique_ptr<Job>(Observation&)>& make,
+absl::Status HostedObservation::RunJob(const std::function<std::unique_ptr<Job>(Engine&)>& make,
                                        const Abandoned& abandoned) {
   return Drive(make, [&] { return CheckWanted(abandoned); });
 }
 
-absl::Status HostedObservation::WithLiveStack(const std::function<absl::Status(Observation&)>& work,
-                                              const Abandoned& abandoned) {
+absl::Status HostedObservation::WhenReady(const std::function<absl::Status(Engine&)>& work,
+                                          const Abandoned& abandoned) {
   NIGHTJAR_ASSIGN_OR_RETURN(const auto live, BegunEngine());
   live->NoteWatched();
   const auto slice = [&]() -> absl::StatusOr<bool> {
-    NIGHTJAR_ASSIGN_OR_RETURN(const auto engine, live->Engine());
-    if (engine->Bounds(Layer::kStack).empty() && engine->refinement() == Observation::Refinement::kDue) {
+    NIGHTJAR_ASSIGN_OR_RETURN(const auto engine, live->Get());
+    if (!engine->ready() && engine->refinement() == Engine::Refinement::kDue) {
       NIGHTJAR_RETURN_IF_ERROR(live->DoIdleSlice());
       return false;
     }
@@ -101,9 +108,9 @@ absl::Status HostedObservation::Exclude(const std::string& frame_id, bool exclud
   if (frame_id.empty()) return BadInput("no frame was named");
   NIGHTJAR_ASSIGN_OR_RETURN(const auto frame, history_->FindFrame(frame_id));
   std::future<absl::Status> stored;
-  NIGHTJAR_RETURN_IF_ERROR(Run([&](Observation& observation) {
-    if (!engine()->unreadable().contains(frame_id)) {
-      NIGHTJAR_RETURN_IF_ERROR(observation.Exclude(frame_id, excluded));
+  NIGHTJAR_RETURN_IF_ERROR(Run([&](Engine& engine) {
+    if (!live()->unreadable().contains(frame_id)) {
+      NIGHTJAR_RETURN_IF_ERROR(engine.Exclude(frame_id, excluded));
     }
     stored = history_->SetExcluded(frame_id, excluded);
     return absl::OkStatus();
@@ -113,15 +120,15 @@ absl::Status HostedObservation::Exclude(const std::string& frame_id, bool exclud
   return stored.get();
 }
 
-absl::StatusOr<HostedObservation::Computed> HostedObservation::ComputeStack(const FinishSinks& sinks,
-                                                                            bool* sent_any) {
+absl::StatusOr<HostedObservation::Computed> HostedObservation::Compute(const FinishSinks& sinks,
+                                                                       bool* sent_any) {
   Computed computed;
   std::map<std::string, FrameResult> unreadable;
   Channel<std::pair<std::string, Product>> reduced;
   std::atomic<int> unsent = 0;
 
-  FinishOptions options;
-  options.on_stack = [&](nightjar::FinishedStack stack) { computed.stack = std::move(stack); };
+  FinishCallbacks options;
+  options.on_finished = [&](Finished finished) { computed.finished = std::move(finished); };
   std::function<bool()> ready;
   if (sinks.reduced_frame) {
     options.on_reduced_frame = [&](const FrameResult& result, Product product) {
@@ -131,10 +138,10 @@ absl::StatusOr<HostedObservation::Computed> HostedObservation::ComputeStack(cons
     };
     ready = [&] { return unsent < kMostUnsent; };
   }
-  const auto make = [&](Observation& observation) {
+  const auto make = [&](Engine& engine) {
     computed.mark = history_->mark();
-    unreadable = engine()->unreadable();
-    return observation.Finish(options);
+    unreadable = live()->unreadable();
+    return engine.Finish(options);
   };
   const auto attend = [&] {
     std::deque<std::pair<std::string, Product>> batch;
@@ -143,46 +150,61 @@ absl::StatusOr<HostedObservation::Computed> HostedObservation::ComputeStack(cons
       *sent_any = true;
       const ProductFile file = EncodeFrame(Stamped(""), batch.front().first, batch.front().second);
       --unsent;
-      engine()->worker().Wake();
+      live()->worker().Wake();
       NIGHTJAR_RETURN_IF_ERROR(sinks.reduced_frame(file));
     }
     return CheckWanted(sinks.abandoned);
   };
   NIGHTJAR_RETURN_IF_ERROR(Drive(make, attend, ready));
 
+  Finished& finished = computed.finished;
   for (const auto& [frame_id, result] : unreadable) {
-    computed.stack.frames.push_back(result);
-    computed.stack.summary.warnings.push_back("a frame is left out: " + result.reason);
-    computed.stack.product.history.push_back(computed.stack.summary.warnings.back());
+    finished.frames.push_back(result);
+    finished.summary.warnings.push_back("a frame is left out: " + result.reason);
+    for (Product& product : finished.products) product.history.push_back(finished.summary.warnings.back());
   }
   return computed;
 }
 
-absl::StatusOr<FinishReport> HostedObservation::KeepStack(Computed computed, const FinishSinks& sinks) {
-  FinishRecord finish = {.revision = history_->NextRevision(), .summary = computed.stack.summary};
-  if (computed.stack.product.science.empty()) {
-    return history_->CommitFinish(computed.mark, finish, computed.stack.frames);
+absl::StatusOr<FinishReport> HostedObservation::KeepProducts(Computed computed, const FinishSinks& sinks) {
+  Finished& finished = computed.finished;
+  FinishRecord finish = {.revision = history_->NextRevision(), .summary = finished.summary};
+  if (finished.products.empty()) return history_->CommitFinish(computed.mark, finish, finished.frames);
+
+  const ObservationRecord record = history_->record();
+  std::vector<ProductFile> files;
+  for (Product& product : finished.products) {
+    NIGHTJAR_ASSIGN_OR_RETURN(const ProductType type, history_->kind()->FindProduct(product.name));
+    const bool main = files.empty();
+    files.push_back(Labelled({.bytes = EncodeProduct(std::exchange(product, {}), AllocateProduct),
+                              .revision = finish.revision,
+                              .stacked_frames = finish.summary.frames},
+                             type.name, type.collection, main));
+    const ProductFile& file = files.back();
+    finish.products.push_back(
+        {file.name, file.collection,
+         fmt::format("{}_{}_r{}{}.fits", record.name, id(), finish.revision, main ? "" : "_" + file.name)});
   }
-  ProductFile file = Stamped(".fits");
-  file.bytes = EncodeStack(std::move(computed.stack.product));
-  file.revision = finish.revision;
-  file.stacked_frames = finish.summary.frames;
-  finish.file = fmt::format("{}_{}_r{}.fits", history_->record().name, id(), finish.revision);
 
-  // A batch takes its stack with it, and after a restart the spool would give the same one again.
-  const bool for_batch =
-      sinks.stack && !history_->record().workspace.empty() && history_->all_loadable() && !history_->finish();
-  finish.durable = !(for_batch && context_.storage->HoldStack(finish.file, file.bytes));
+  // A batch takes its products with it, and after a restart the spool would give the same ones again.
+  bool held = sinks.product && !record.workspace.empty() && history_->all_loadable() && !history_->finish();
+  for (std::size_t k = 0; k < files.size(); ++k)
+    held = held && context_.storage->HoldStack(finish.products[k].file, files[k].bytes);
+  finish.durable = !held;
 
-  // The disk and the client take the stack at the same time.
-  auto kept = std::async(std::launch::async, [&]() -> absl::StatusOr<FinishReport> {
-    if (finish.durable) NIGHTJAR_RETURN_IF_ERROR(context_.storage->SaveStack(finish.file, file.bytes));
+  // The disk and the client take the products at the same time.
+  auto kept = std::async(std::launch::async, [&] {
+    absl::Status saved;
+    for (std::size_t k = 0; k < files.size() && finish.durable && saved.ok(); ++k)
+      saved = context_.storage->SaveStack(finish.products[k].file, files[k].bytes);
     absl::StatusOr<FinishReport> report =
-        history_->CommitFinish(computed.mark, finish, computed.stack.frames);
-    if (!report.ok()) context_.storage->RemoveStack(finish.file);
+        saved.ok() ? history_->CommitFinish(computed.mark, finish, finished.frames) : saved;
+    if (!report.ok()) context_.storage->RemoveProducts(finish);
     return report;
   });
-  const absl::Status sent = sinks.stack ? sinks.stack(file) : absl::OkStatus();
+  absl::Status sent;
+  for (std::size_t k = 0; k < CountWanted(sinks, files.size()) && sent.ok(); ++k)
+    sent = sinks.product(files[k]);
   absl::StatusOr<FinishReport> report = kept.get();
   NIGHTJAR_RETURN_IF_ERROR(sent);
   return report;
@@ -191,17 +213,18 @@ absl::StatusOr<FinishReport> HostedObservation::KeepStack(Computed computed, con
 absl::StatusOr<FinishReport> HostedObservation::Finish(const FinishSinks& sinks) {
   const Budget::Loan turn = one_finishing_.Borrow(1, [&] { return !CheckWanted(sinks.abandoned).ok(); });
   if (!turn) return absl::CancelledError("nobody is waiting for it");
-  const std::shared_ptr<LiveEngine> live = engine();
+  const std::shared_ptr<LiveEngine> live = this->live();
 
   // Nothing could change the stack of frames that were not kept, and the live one may have gone.
   if (history_->finished() && (!live || !history_->all_loadable())) {
-    if (sinks.stack && View().has_finished_stack) {
-      NIGHTJAR_ASSIGN_OR_RETURN(const ProductFile file, FinishedStack());
-      NIGHTJAR_RETURN_IF_ERROR(sinks.stack(file));
+    const std::vector<std::string> names = View().products;
+    for (std::size_t k = 0; k < CountWanted(sinks, names.size()); ++k) {
+      NIGHTJAR_ASSIGN_OR_RETURN(const ProductFile file, FinishedProduct(names[k]));
+      NIGHTJAR_RETURN_IF_ERROR(sinks.product(file));
     }
     return FinishReport{View(), Frames(0, SIZE_MAX)};
   }
-  if (!live) return KeepStack({.mark = history_->mark()}, sinks);
+  if (!live) return KeepProducts({.mark = history_->mark()}, sinks);
 
   const Clock::time_point began = Clock::now();
   live->finishing = true;
@@ -211,11 +234,11 @@ absl::StatusOr<FinishReport> HostedObservation::Finish(const FinishSinks& sinks)
     live->finishing = false;
   };
   bool sent_any = false;
-  absl::StatusOr<Computed> computed = ComputeStack(sinks, &sent_any);
+  absl::StatusOr<Computed> computed = Compute(sinks, &sent_any);
   // The worker has made room in the meantime.
-  if (absl::IsResourceExhausted(computed.status()) && !sent_any) computed = ComputeStack(sinks, &sent_any);
+  if (absl::IsResourceExhausted(computed.status()) && !sent_any) computed = Compute(sinks, &sent_any);
   absl::StatusOr<FinishReport> report =
-      computed.ok() ? KeepStack(*std::move(computed), sinks) : computed.status();
+      computed.ok() ? KeepProducts(*std::move(computed), sinks) : computed.status();
   if (!report.ok()) {
     // These two mean that the client has left, or has removed the observation.
     if (!absl::IsCancelled(report.status()) && !absl::IsNotFound(report.status()))

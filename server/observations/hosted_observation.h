@@ -15,8 +15,8 @@ class HostedObservation final : public ObservationHost {
 
   ObservationHistory& history() const { return *history_; }
   // Null until the first frame has said which detector and recipe it has.
-  std::shared_ptr<LiveEngine> engine() const;
-  void Begin(const FrameRecord& first, const FrameInfo& info, const Recipe& recipe,
+  std::shared_ptr<LiveEngine> live() const;
+  void Begin(const FrameRecord& first, const FrameInfo& info, const Kind& kind, const Recipe& recipe,
              std::shared_ptr<Calibrations> calibrations);
   // Drops the products that watchers have stopped asking for.
   void ForgetStaleProducts();
@@ -29,19 +29,19 @@ class HostedObservation final : public ObservationHost {
   }
   std::optional<Recipe> recipe() const override { return history_->recipe(); }
   void NoteWatched() override;
-  std::map<std::string, std::string> Notes() const override { return history_->notes(); }
+  Notes notes() const override { return history_->notes(); }
   absl::Status SetNote(const std::string& key, std::optional<std::string> value) override {
     return history_->SetNote(key, std::move(value));
   }
 
-  absl::Status Run(const std::function<absl::Status(Observation&)>& work) override;
-  absl::Status RunJob(const std::function<std::unique_ptr<Job>(Observation&)>& make,
+  absl::Status Run(const std::function<absl::Status(Engine&)>& work) override;
+  absl::Status RunJob(const std::function<std::unique_ptr<Job>(Engine&)>& make,
                       const Abandoned& abandoned) override;
   absl::Status Exclude(const std::string& frame_id, bool excluded) override;
   absl::StatusOr<FinishReport> Finish(const FinishSinks& sinks) override;
 
-  absl::StatusOr<ProductFile> LiveStack(const Abandoned& abandoned) override;
-  absl::StatusOr<ProductFile> FinishedStack() override;
+  absl::StatusOr<ProductFile> LiveProduct(const std::string& name, const Abandoned& abandoned) override;
+  absl::StatusOr<ProductFile> FinishedProduct(const std::string& name) override;
   absl::StatusOr<ProductFile> ReducedFrame(const std::string& frame_id, const Abandoned& abandoned) override;
   absl::StatusOr<ProductFile> SubmittedFrame(const std::string& frame_id) override;
   absl::StatusOr<ProductFile> Preview(int side, const Abandoned& abandoned) override;
@@ -62,31 +62,32 @@ class HostedObservation final : public ObservationHost {
   };
 
   struct Computed {
-    nightjar::FinishedStack stack;
+    Finished finished;
     ObservationHistory::Mark mark;
   };
 
   absl::StatusOr<std::shared_ptr<LiveEngine>> BegunEngine() const;
   // Runs a job on the worker, with `attend` and `ready` as in Worker::Run.
-  absl::Status Drive(const std::function<std::unique_ptr<Job>(Observation&)>& make,
+  absl::Status Drive(const std::function<std::unique_ptr<Job>(Engine&)>& make,
                      const std::function<absl::Status()>& attend, std::function<bool()> ready = {});
-  // Runs `work` once the live stack is on the device, or refinement can do no more to bring it there.
-  absl::Status WithLiveStack(const std::function<absl::Status(Observation&)>& work,
-                             const Abandoned& abandoned);
-  absl::StatusOr<Computed> ComputeStack(const FinishSinks& sinks, bool* sent_any);
-  absl::StatusOr<FinishReport> KeepStack(Computed computed, const FinishSinks& sinks);
+  // Runs `work` once the live products are fit to be shown, or refinement can do no more to make them so.
+  absl::Status WhenReady(const std::function<absl::Status(Engine&)>& work, const Abandoned& abandoned);
+  absl::StatusOr<Computed> Compute(const FinishSinks& sinks, bool* sent_any);
+  absl::StatusOr<FinishReport> KeepProducts(Computed computed, const FinishSinks& sinks);
   absl::StatusOr<ProductFile> LatestReducedFrame();
   absl::StatusOr<ProductFile> MakePreview(int side, const Abandoned& abandoned);
   ProductFile Stamped(const std::string& suffix) const;
   ProductFile EncodeFrame(ProductFile stamp, const std::string& frame_id, const Product& product) const;
-  SharedBytes EncodeStack(Product product);
+  // "M31_R.fits" for the main product, and "M31_R_sources.fits" for another.
+  ProductFile Labelled(ProductFile file, std::string_view name, std::string_view collection, bool main) const;
 
   Context& context_;
   const std::shared_ptr<ObservationHistory> history_;
   mutable std::mutex mutex_;
   std::shared_ptr<LiveEngine> engine_;
   Budget one_finishing_{1};
-  SharedProduct live_stack_, latest_frame_, preview_;
+  std::map<std::string_view, SharedProduct> live_products_;  // one for each of the kind's, from Begin on
+  SharedProduct latest_frame_, preview_;
 };
 
 // Cancelled once `abandoned` says so.

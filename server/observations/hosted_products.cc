@@ -33,7 +33,7 @@ absl::StatusOr<Image<float>> ScienceOf(const SharedBytes& product) {
     NIGHTJAR_ASSIGN_OR_RETURN(const RawImage image, ReadImage(hdu));
     return ToFloat(image);
   }
-  return absl::DataLossError("the finished stack has no SCI extension");
+  return absl::FailedPreconditionError("the finished product has no image to preview");
 }
 
 }  // namespace
@@ -56,7 +56,9 @@ void HostedObservation::SharedProduct::ForgetIfStale() {
 }
 
 void HostedObservation::ForgetStaleProducts() {
-  for (SharedProduct* product : {&live_stack_, &latest_frame_, &preview_}) product->ForgetIfStale();
+  if (!live()) return;
+  for (auto& [name, product] : live_products_) product.ForgetIfStale();
+  for (SharedProduct* product : {&latest_frame_, &preview_}) product->ForgetIfStale();
 }
 
 ProductFile HostedObservation::Stamped(const std::string& suffix) const {
@@ -73,41 +75,52 @@ ProductFile HostedObservation::EncodeFrame(ProductFile stamp, const std::string&
   return stamp;
 }
 
-SharedBytes HostedObservation::EncodeStack(Product product) {
-  if (context_.hooks.before_stack_is_written) context_.hooks.before_stack_is_written(*this, product);
-  return EncodeProduct(product, AllocateProduct);
+ProductFile HostedObservation::Labelled(ProductFile file, std::string_view name, std::string_view collection,
+                                        bool main) const {
+  file.name = name, file.collection = collection;
+  file.file_name = history_->record().name + (main ? "" : "_" + file.name) + ".fits";
+  return file;
 }
 
-absl::StatusOr<ProductFile> HostedObservation::LiveStack(const Abandoned& abandoned) {
+absl::StatusOr<ProductFile> HostedObservation::LiveProduct(const std::string& name,
+                                                           const Abandoned& abandoned) {
+  NIGHTJAR_RETURN_IF_ERROR(BegunEngine().status());
+  const Kind& kind = *history_->kind();
+  NIGHTJAR_ASSIGN_OR_RETURN(const ProductType type, kind.FindProduct(name));
   // Any revision counts, since the notes go into the header.
-  return live_stack_.Get(revision(), 0, [&]() -> absl::StatusOr<ProductFile> {
+  return live_products_.at(type.name).Get(revision(), 0, [&]() -> absl::StatusOr<ProductFile> {
     Product product;
     ProductFile file;
-    const auto download = [&](Observation& observation) {
-      NIGHTJAR_ASSIGN_OR_RETURN(product, observation.DownloadStack());
-      file = Stamped(".fits");
-      file.stacked_frames = observation.summary().frames;
+    const auto download = [&](Engine& engine) {
+      NIGHTJAR_ASSIGN_OR_RETURN(product, engine.Download(type.name));
+      file = Stamped("");
+      file.stacked_frames = engine.summary().frames;
       return absl::OkStatus();
     };
-    NIGHTJAR_RETURN_IF_ERROR(WithLiveStack(download, abandoned));
-    file.bytes = EncodeStack(std::move(product));
-    return file;
+    NIGHTJAR_RETURN_IF_ERROR(WhenReady(download, abandoned));
+    file.bytes = EncodeProduct(product, AllocateProduct);
+    return Labelled(std::move(file), type.name, type.collection, type.name == kind.products.front().name);
   });
 }
 
-absl::StatusOr<ProductFile> HostedObservation::FinishedStack() {
+absl::StatusOr<ProductFile> HostedObservation::FinishedProduct(const std::string& name) {
   for (;;) {
-    const std::optional<FinishRecord> finish = history_->finish();
-    if (!finish || finish->file.empty()) {
-      return absl::FailedPreconditionError(fmt::format("observation {} has no finished stack", id()));
+    const FinishRecord finish = history_->finish().value_or(FinishRecord());
+    const auto product =
+        std::find_if(finish.products.begin(), finish.products.end(),
+                     [&](const StoredProduct& stored) { return name.empty() || stored.name == name; });
+    if (product == finish.products.end()) {
+      if (const Kind* kind = history_->kind()) NIGHTJAR_RETURN_IF_ERROR(kind->FindProduct(name).status());
+      return absl::FailedPreconditionError(
+          fmt::format("observation {} has no finished {}", id(), name.empty() ? "stack" : name));
     }
-    absl::StatusOr<SharedBytes> bytes = context_.storage->LoadStack(finish->file);
-    if (!bytes.ok() && history_->finish()->file != finish->file) continue;  // it was finished again just now
+    absl::StatusOr<SharedBytes> bytes = context_.storage->LoadStack(product->file);
+    if (!bytes.ok() && history_->finish()->revision != finish.revision)
+      continue;  // it was finished again just now
     if (!bytes.ok()) return absl::DataLossError(MessageOf(bytes.status()) + "; finish the observation again");
-    return ProductFile{.bytes = *std::move(bytes),
-                       .file_name = history_->record().name + ".fits",
-                       .revision = finish->revision,
-                       .stacked_frames = finish->summary.frames};
+    return Labelled(
+        {.bytes = *std::move(bytes), .revision = finish.revision, .stacked_frames = finish.summary.frames},
+        product->name, product->collection, product == finish.products.begin());
   }
 }
 
@@ -115,10 +128,10 @@ absl::StatusOr<ProductFile> HostedObservation::LatestReducedFrame() {
   return latest_frame_.Get(View().frame_revision, 0, [&]() -> absl::StatusOr<ProductFile> {
     Product product;
     ProductFile stamp;
-    NIGHTJAR_RETURN_IF_ERROR(Run([&](Observation& observation) {
-      NIGHTJAR_ASSIGN_OR_RETURN(product, observation.DownloadLatestFrame());
+    NIGHTJAR_RETURN_IF_ERROR(Run([&](Engine& engine) {
+      NIGHTJAR_ASSIGN_OR_RETURN(product, engine.DownloadLatestFrame());
       stamp = Stamped("");
-      const std::vector<FrameResult>& frames = observation.frames();
+      const std::vector<FrameResult>& frames = engine.frames();
       const auto latest = std::find_if(frames.rbegin(), frames.rend(), [](const FrameResult& frame) {
         return frame.status == FrameStatus::kStacked || frame.status == FrameStatus::kRejected;
       });
@@ -140,8 +153,7 @@ absl::StatusOr<ProductFile> HostedObservation::ReducedFrame(const std::string& f
   // Only finishing reduces earlier frames, so this runs one until the frame comes out.
   const std::string& wanted = frame->record.id;
   std::optional<Product> found;
-  FinishOptions options;
-  options.on_stack = [](const nightjar::FinishedStack&) {};
+  FinishCallbacks options;
   options.on_reduced_frame = [&](const FrameResult& result, Product product) {
     if (result.id != wanted) return absl::OkStatus();
     found = std::move(product);
@@ -149,7 +161,7 @@ absl::StatusOr<ProductFile> HostedObservation::ReducedFrame(const std::string& f
   };
   absl::Status ran;
   if (history_->all_loadable()) {
-    ran = RunJob([&](Observation& observation) { return observation.Finish(options); }, abandoned);
+    ran = RunJob([&](Engine& engine) { return engine.Finish(options); }, abandoned);
   }
   if (found) return EncodeFrame(Stamped(""), wanted, *found);
   NIGHTJAR_RETURN_IF_ERROR(ran);
@@ -175,18 +187,20 @@ absl::StatusOr<ProductFile> HostedObservation::MakePreview(int side, const Aband
   Image<float> image;
   ProductFile file = Stamped(".png");
   if (history_->finished()) {
-    NIGHTJAR_ASSIGN_OR_RETURN(const ProductFile stack, FinishedStack());
+    NIGHTJAR_ASSIGN_OR_RETURN(const ProductFile stack, FinishedProduct(""));
     NIGHTJAR_ASSIGN_OR_RETURN(image, ScienceOf(stack.bytes));
   } else {
-    const auto sample = [&](Observation& observation) {
-      const Rect bounds = observation.Bounds(Layer::kStack);
+    const auto sample = [&](Engine& engine) {
+      if (!engine.kind().FindLayer(layer_name::kStack).ok())
+        return absl::FailedPreconditionError(fmt::format("{} makes no image to preview", engine.kind().name));
+      const Rect bounds = engine.Bounds(layer_name::kStack);
       if (bounds.empty()) return absl::FailedPreconditionError("no frame has been stacked yet");
       const int bin = (std::max(bounds.width, bounds.height) + side - 1) / side;
-      NIGHTJAR_ASSIGN_OR_RETURN(image, observation.Sample(Layer::kStack, bounds, bin));
+      NIGHTJAR_ASSIGN_OR_RETURN(image, engine.Sample(layer_name::kStack, bounds, bin));
       file = Stamped(".png");
       return absl::OkStatus();
     };
-    NIGHTJAR_RETURN_IF_ERROR(WithLiveStack(sample, abandoned));
+    NIGHTJAR_RETURN_IF_ERROR(WhenReady(sample, abandoned));
   }
   NIGHTJAR_ASSIGN_OR_RETURN(std::string png, PreviewPng(image, std::nullopt, side));
   file.bytes = SharedBytes::Own(std::move(png));

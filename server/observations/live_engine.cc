@@ -22,7 +22,7 @@ LiveEngine::LiveEngine(Context& context, std::shared_ptr<ObservationHistory> his
 void LiveEngine::NoteWatched() {
   const Clock::time_point now = Clock::now();
   if (watched_until_.exchange(now + kWatchLasts) > now) return;
-  worker().Post([self = shared_from_this()] { return self->Engine().status(); });
+  worker().Post([self = shared_from_this()] { return self->Get().status(); });
 }
 
 void LiveEngine::Enlist(const std::shared_ptr<KeptFrame>& frame, FrameInfo info) {
@@ -32,20 +32,29 @@ void LiveEngine::Enlist(const std::shared_ptr<KeptFrame>& frame, FrameInfo info)
   }
 }
 
-absl::StatusOr<std::shared_ptr<Observation>> LiveEngine::Engine() {
+absl::StatusOr<std::shared_ptr<Engine>> LiveEngine::Get() {
   NIGHTJAR_RETURN_IF_ERROR(history_->CheckPresent());
   NIGHTJAR_ASSIGN_OR_RETURN(std::shared_ptr<CalibrationLibrary> library, calibrations_->Library());
   // Retention makes a new library when it removes calibrations.
-  if (engine_ && (library.get() == library_ || !history_->all_loadable())) return engine_;
+  if (!engine_ || (library.get() != library_ && history_->all_loadable()))
+    NIGHTJAR_RETURN_IF_ERROR(Build(library));
+  if (const std::uint64_t notes = history_->notes_revision(); std::exchange(seen_notes_, notes) != notes)
+    engine_->SetNotes(history_->notes());
+  return engine_;
+}
 
+absl::Status LiveEngine::Build(const std::shared_ptr<CalibrationLibrary>& library) {
   const std::vector<std::shared_ptr<KeptFrame>> frames = history_->KeptFrames();
   if (!history_->all_loadable() && history_->finished()) {
     return absl::FailedPreconditionError(fmt::format(
         "observation {} has only its finished stack left, because the spool was off", history_->id()));
   }
   library_ = library.get();
-  engine_.reset(new Observation(worker().device(), *library, *history_->recipe()),
-                [library](Observation* engine) { delete engine; });
+  const Kind& kind = *history_->kind();
+  engine_.reset(kind.make_engine({kind, worker().device(), *library, *history_->recipe()}).release(),
+                [library](Engine* engine) { delete engine; });
+  engine_->RestorePlaces(history_->places());
+  seen_notes_ = 0;
   seen_revision_ = engine_->revision();
   seen_generation_ = engine_->generation();
   unreadable_.clear();
@@ -58,7 +67,7 @@ absl::StatusOr<std::shared_ptr<Observation>> LiveEngine::Engine() {
   }
   worker().Enrol(shared_from_this());
   Publish();
-  return engine_;
+  return absl::OkStatus();
 }
 
 absl::StatusOr<FrameResult> LiveEngine::Reduce(const Arrival& arrival) {
@@ -70,10 +79,10 @@ absl::StatusOr<FrameResult> LiveEngine::Reduce(const Arrival& arrival) {
   }
   live_ = true;
   released_ = false;
-  absl::StatusOr<FrameResult> result = engine_->Add(stored, arrival.raw);
+  absl::StatusOr<FrameResult> result = engine_->Add(stored, *arrival.raw);
   if (absl::IsResourceExhausted(result.status())) {
     worker().MakeRoom(this);
-    result = engine_->Add(stored, arrival.raw);
+    result = engine_->Add(stored, *arrival.raw);
   }
   if (result.ok()) return result;
   const absl::Status judged = worker().Judge(result.status());
@@ -88,7 +97,7 @@ absl::StatusOr<FrameResult> LiveEngine::Reduce(const Arrival& arrival) {
 
 Outcome LiveEngine::Add(const Arrival& arrival) {
   const FrameRecord& record = arrival.frame->record;
-  if (const absl::Status built = Engine().status(); !built.ok()) return Refusal(record, built);
+  if (const absl::Status built = Get().status(); !built.ok()) return Refusal(record, built);
   if (turn_ != calibrations_->turn || turn_ == 0) turn_ = ++calibrations_->turn;
   wants_finishing_ = false;
 
@@ -112,11 +121,11 @@ Outcome LiveEngine::Repeat(const Arrival& arrival) {
 }
 
 EngineReport LiveEngine::Report() {
-  EngineReport report = {.summary = engine_->summary()};
-  for (std::size_t layer = 0; layer < report.bounds.size(); ++layer) {
-    report.bounds[layer] = engine_->Bounds(static_cast<Layer>(layer));
-  }
-  report.refining = WantsRefinement() && engine_->refinement() == Observation::Refinement::kDue;
+  EngineReport report = {.summary = engine_->summary(),
+                         .new_places = engine_->TakeNewPlaces(),
+                         .has_latest_frame = engine_->has_latest_frame()};
+  for (const LayerType& layer : engine_->kind().layers) report.bounds.push_back(engine_->Bounds(layer.name));
+  report.refining = WantsRefinement() && engine_->refinement() == Engine::Refinement::kDue;
   report.stack_changed = std::exchange(seen_revision_, engine_->revision()) != engine_->revision();
   if (std::exchange(seen_generation_, engine_->generation()) != engine_->generation()) {
     report.rewritten = &engine_->frames();
@@ -136,9 +145,9 @@ bool LiveEngine::WantsRefinement() const {
 Resident::Urgency LiveEngine::urgency() const {
   if (!engine_ || !WantsRefinement()) return Urgency::kNone;
   switch (engine_->refinement()) {
-    case Observation::Refinement::kDue:
+    case Engine::Refinement::kDue:
       return Urgency::kDue;
-    case Observation::Refinement::kUseful:
+    case Engine::Refinement::kUseful:
       return Urgency::kUseful;
     default:
       return Urgency::kNone;

@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "pipeline/imaging/observation.h"
+#include "pipeline/engine/engine.h"
 #include "server/observations/calibrations.h"
 #include "server/observations/history.h"
 
@@ -30,7 +30,7 @@ class LiveEngine final : public Resident, public std::enable_shared_from_this<Li
   Outcome Repeat(const Arrival& arrival);
 
   // The engine stays on the device while the result is held, which only the worker may do.
-  absl::StatusOr<std::shared_ptr<Observation>> Engine();
+  absl::StatusOr<std::shared_ptr<Engine>> Get();
   // Tells the history what the engine has done.
   void Publish();
   // The frames that the engine lacks, because their spool files could not be read.
@@ -45,6 +45,7 @@ class LiveEngine final : public Resident, public std::enable_shared_from_this<Li
   void Evict() override;
 
  private:
+  absl::Status Build(const std::shared_ptr<CalibrationLibrary>& library);
   void Enlist(const std::shared_ptr<KeptFrame>& frame, FrameInfo info);
   absl::StatusOr<FrameResult> Reduce(const Arrival& arrival);
   EngineReport Report();
@@ -57,10 +58,10 @@ class LiveEngine final : public Resident, public std::enable_shared_from_this<Li
   std::atomic<Clock::time_point> watched_until_ = Clock::time_point();
   std::atomic<bool> wants_finishing_ = false;
 
-  std::shared_ptr<Observation> engine_;
+  std::shared_ptr<Engine> engine_;
   const CalibrationLibrary* library_ = nullptr;  // which the engine keeps alive
   std::map<std::string, FrameResult> unreadable_;
-  std::uint64_t seen_revision_ = 0, seen_generation_ = 0;
+  std::uint64_t seen_revision_ = 0, seen_generation_ = 0, seen_notes_ = 0;
   std::uint64_t turn_ = 0;  // the detector's, at the last frame
   bool live_ = false;       // it has had a live frame since it was last released
   bool released_ = false;

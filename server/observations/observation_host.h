@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "pipeline/engine/engine.h"
 #include "server/views/views.h"
 
 namespace nightjar {
@@ -23,6 +24,7 @@ struct ProductFile {
   std::string frame_id;  // for a frame
   std::uint64_t revision = 0;
   int stacked_frames = 0;
+  std::string name, collection;  // for one of a kind's products, as in ProductType
 };
 
 struct FinishReport {
@@ -33,7 +35,8 @@ struct FinishReport {
 // Called on the thread that calls Finish. An error cancels the finishing.
 struct FinishSinks {
   std::function<absl::Status(const ProductFile&)> reduced_frame;
-  std::function<absl::Status(const ProductFile&)> stack;
+  std::function<absl::Status(const ProductFile&)> product;
+  bool all_products = false;  // otherwise only the main one
   Abandoned abandoned;
 };
 
@@ -58,23 +61,25 @@ class ObservationHost {
 
   // The observer's own notes, such as marks and zero points. They survive restarts. Keys have at most 200
   // bytes and values 64 KiB. Setting one grows `revision`, and nullopt removes it.
-  virtual std::map<std::string, std::string> Notes() const = 0;
+  virtual Notes notes() const = 0;
   virtual absl::Status SetNote(const std::string& key, std::optional<std::string> value) = 0;
 
   // The rest wait for the worker.
 
   // Runs `work` on the worker, between frames, which go first. FailedPrecondition before the first frame.
-  virtual absl::Status Run(const std::function<absl::Status(Observation&)>& work) = 0;
+  virtual absl::Status Run(const std::function<absl::Status(Engine&)>& work) = 0;
   // Makes a job there and gives it idle slices until it is done.
-  virtual absl::Status RunJob(const std::function<std::unique_ptr<Job>(Observation&)>& make,
+  virtual absl::Status RunJob(const std::function<std::unique_ptr<Job>(Engine&)>& make,
                               const Abandoned& abandoned = {}) = 0;
 
   virtual absl::Status Exclude(const std::string& frame_id, bool excluded) = 0;
   virtual absl::StatusOr<FinishReport> Finish(const FinishSinks& sinks = {}) = 0;
 
-  // FITS. FailedPrecondition while there is none.
-  virtual absl::StatusOr<ProductFile> LiveStack(const Abandoned& abandoned = {}) = 0;
-  virtual absl::StatusOr<ProductFile> FinishedStack() = 0;
+  // FITS, by the product's name; an empty one means the main product. NotFound for a name that the kind does
+  // not have, and FailedPrecondition while there is no such product.
+  virtual absl::StatusOr<ProductFile> LiveProduct(const std::string& name,
+                                                  const Abandoned& abandoned = {}) = 0;
+  virtual absl::StatusOr<ProductFile> FinishedProduct(const std::string& name) = 0;
   // An empty id means the latest frame.
   virtual absl::StatusOr<ProductFile> ReducedFrame(const std::string& frame_id,
                                                    const Abandoned& abandoned = {}) = 0;

@@ -3,7 +3,6 @@
 
 #include <chrono>
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -12,21 +11,10 @@
 
 namespace nightjar {
 
-// Set before the daemon takes frames.
-struct ObservatoryHooks {
-  // On the worker, after a live frame has been answered and while it is the observation's latest. The next
-  // frame waits for it. Of the host it may call only what does not wait for the worker.
-  std::function<void(ObservationHost&, Observation&, const FrameResult&)> after_frame;
-  // On any thread but a worker, before a live or finished stack is encoded.
-  std::function<void(ObservationHost&, Product&)> before_stack_is_written;
-};
-
 // Any thread may call these.
 class Observatory {
  public:
   virtual ~Observatory() = default;
-
-  virtual ObservatoryHooks& hooks() = 0;
 
   // Oldest first.
   virtual std::vector<std::shared_ptr<ObservationHost>> Observations() const = 0;

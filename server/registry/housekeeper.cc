@@ -44,7 +44,7 @@ void Housekeeper::FinishQuietObservations() {
   for (const auto& observation : registry_.Observations()) {
     observation->ForgetStaleProducts();
     const ObservationHistory& history = observation->history();
-    const std::shared_ptr<LiveEngine> engine = observation->engine();
+    const std::shared_ptr<LiveEngine> engine = observation->live();
     if (stopping_ || history.finished() || (engine && engine->finishing)) continue;
     const double patience = !engine                     ? kQuietWithoutFrames
                             : engine->wants_finishing() ? kLeastQuiet

@@ -17,6 +17,10 @@ std::string NewObservationId() {
   return absl::FormatTime("%Y%m%d-%H%M%S-", absl::Now(), absl::UTCTimeZone()) + RandomHex(4);
 }
 
+absl::Status NoKindTakesIt() {
+  return BadInput("this daemon has no kind of observation that takes it");
+}
+
 absl::Status NoSuchObservation(const std::string& id) {
   return absl::NotFoundError(fmt::format("there is no observation '{}'", id));
 }
@@ -49,12 +53,19 @@ std::shared_ptr<Registry::Member> Registry::AddMember(ObservationRecord record) 
 
 absl::Status Registry::Begin(const std::shared_ptr<Member>& member, const FrameRecord& first,
                              const FrameInfo& info) {
+  const std::string stored = member->observation->history().record().kind;
+  const Kind* kind = stored.empty() ? KindThatTakes(context_.kinds, info) : KindNamed(context_.kinds, stored);
+  if (!kind) {
+    return stored.empty()
+               ? NoKindTakesIt()
+               : absl::FailedPreconditionError(fmt::format("this daemon lacks its kind, '{}'", stored));
+  }
   NIGHTJAR_ASSIGN_OR_RETURN(member->recipe, ResolveRecipe(first.settings->recipe, info));
-  member->settings = first.settings;
+  member->settings = first.settings, member->kind = kind;
   member->first = member->latest = info;
   Detector& detector = DetectorFor(first.workspace, first.detector);
   detector.members.push_back(member);
-  member->observation->Begin(first, info, member->recipe, detector.calibrations);
+  member->observation->Begin(first, info, *kind, member->recipe, detector.calibrations);
   return absl::OkStatus();
 }
 
@@ -79,16 +90,24 @@ absl::StatusOr<std::shared_ptr<Registry::Member>> Registry::NamedMember(const Fr
                     named.detector);
   }
   if (!found->second->settings) NIGHTJAR_RETURN_IF_ERROR(Begin(found->second, record, info));
+  if (const Kind* kind = KindThatTakes(context_.kinds, info); kind != found->second->kind) {
+    if (!kind) return NoKindTakesIt();
+    return BadInput("it is a frame for {}, and observation {} is of {}", kind->name, named.id,
+                    found->second->kind->name);
+  }
   return found->second;
 }
 
 absl::StatusOr<std::shared_ptr<Registry::Member>> Registry::GroupedMember(Detector& detector,
                                                                           const FrameRecord& record,
                                                                           const FrameInfo& info) {
+  const Kind* kind = KindThatTakes(context_.kinds, info);
+  if (!kind) return NoKindTakesIt();
   for (auto member = detector.members.rbegin(); member != detector.members.rend(); ++member) {
     const Member& m = **member;
     const ObservationHistory& history = m.observation->history();
-    if (m.named || !m.settings->SameAs(*record.settings) || !Belongs(m.first, m.latest, info, m.recipe))
+    if (m.named || m.kind != kind || !m.settings->SameAs(*record.settings) ||
+        !Belongs(m.first, m.latest, info, m.recipe))
       continue;
     // Headers without a time cannot show a gap, so the daemon's clock does.
     const auto gap = [&] { return absl::ToDoubleSeconds(record.received - history.record().updated); };

@@ -54,6 +54,7 @@ class Registry {
     std::shared_ptr<HostedObservation> observation;
     // These tell which frames belong; the settings are null before the first.
     std::shared_ptr<const Settings> settings;
+    const Kind* kind = nullptr;
     FrameInfo first, latest;
     Recipe recipe;
     bool named = false;

@@ -31,7 +31,7 @@ std::future<absl::Status> Registry::Remove(std::shared_ptr<Member> member) {
   members_.erase(record.id);
   std::erase(observations_, member->observation);
   std::future<absl::Status> removed = observation.history().Remove(std::move(frames));
-  if (const std::shared_ptr<LiveEngine> engine = observation.engine()) {
+  if (const std::shared_ptr<LiveEngine> engine = observation.live()) {
     engine->worker().Post([engine] {
       engine->Evict();
       return absl::OkStatus();

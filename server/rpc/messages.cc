@@ -5,6 +5,7 @@
 #include "pipeline/base/status.h"
 #include "pipeline/fits/limits.h"
 #include "pipeline/fits/text.h"
+#include "pipeline/photometry/field_calibration.h"
 
 namespace nightjar {
 namespace {
@@ -132,6 +133,9 @@ void Fill(const StackSummary& stack, v1::StackSummary* message) {
   Measured(stack.depth, message, &v1::StackSummary::set_depth);
   Measured(stack.depth_magnitude, message, &v1::StackSummary::set_depth_magnitude);
   Fill(stack.warnings, message->mutable_warnings());
+  if (stack.to_observation == Affine()) return;
+  const Affine map = stack.to_observation.After(Affine::Shift(stack.bounds.x, stack.bounds.y));
+  for (const double term : {map.xx, map.xy, map.dx, map.yx, map.yy, map.dy}) message->add_to_stack(term);
 }
 
 absl::Status ReadPixels(const v1::RawPixels& raw, Submission* submission) {
@@ -204,9 +208,11 @@ void Fill(const FrameView& frame, Rect stack, v1::FrameResult* message) {
   }
   message->set_weight(result.weight);
   Measured(result.stack_depth, message, &v1::FrameResult::set_stack_depth);
-  if (frame.zero_point > 0) {
-    Measured(frame.zero_point - 2.5 * std::log10(result.stack_depth), message,
-             &v1::FrameResult::set_stack_depth_magnitude);
+  Measured(photometry::MagnitudeOf(result.stack_depth, frame.zero_point), message,
+           &v1::FrameResult::set_stack_depth_magnitude);
+  for (const Figure& figure : frame.figures()) {
+    if (const double value = figure.Of(result); std::isfinite(value))
+      (*message->mutable_figures())[std::string(figure.name)] = value;
   }
   if (frame.latency.total > 0) Fill(frame.latency, result.seconds, message->mutable_timings());
 }
@@ -232,6 +238,14 @@ void Fill(const ObservationView& observation, v1::Observation* message) {
   Fill(observation.opened, message->mutable_opened());
   Fill(observation.updated, message->mutable_updated());
   message->set_refining(observation.refining && !finished);
+  message->set_kind(observation.kind_name);
+  for (const std::string& name : observation.products) message->add_products(name);
+}
+
+void Fill(const Figure& figure, v1::Figure* message) {
+  message->set_name(std::string(figure.name));
+  message->set_unit(std::string(figure.unit));
+  message->set_description(std::string(figure.sentence));
 }
 
 void Fill(const Answer& answer, v1::FrameAnswer* message) {

@@ -12,6 +12,7 @@ inline constexpr std::size_t kMostNameBytes = 200;  // of a workspace, detector,
 // `stack` is the bounds of the stack that the frame's position refers to.
 void Fill(const FrameView& frame, Rect stack, v1::FrameResult* message);
 void Fill(const ObservationView& observation, v1::Observation* message);
+void Fill(const Figure& figure, v1::Figure* message);
 void Fill(const Answer& answer, v1::FrameAnswer* message);
 void Fill(const DaemonStatus& status, v1::GetStatusResponse* message);
 

@@ -146,6 +146,9 @@ class ReducerService final : public v1::Reducer::Service {
       if (const std::optional<Recipe> recipe = observation->recipe()) {
         for (const std::string& line : RecipeLines(*recipe)) response->add_recipe(ToUtf8(line));
       }
+      if (view.kind) {
+        for (const Figure& figure : view.kind->figures) Fill(figure, response->add_figures());
+      }
       return absl::OkStatus();
     });
   }
@@ -239,8 +242,9 @@ class ReducerService final : public v1::Reducer::Service {
       return
           [&, kind](const ProductFile& file) { return SendProduct(products, kind, observation->id(), file); };
     };
-    FinishSinks sinks = {.abandoned = products.abandoned};
-    if (request.send_stack()) sinks.stack = sender(v1::PRODUCT_KIND_FINISHED_STACK);
+    FinishSinks sinks = {.all_products = request.send_products(), .abandoned = products.abandoned};
+    if (request.send_stack() || request.send_products())
+      sinks.product = sender(v1::PRODUCT_KIND_FINISHED_STACK);
     if (request.send_reduced_frames()) sinks.reduced_frame = sender(v1::PRODUCT_KIND_REDUCED_FRAME);
     NIGHTJAR_ASSIGN_OR_RETURN(const FinishReport report, observation->Finish(sinks));
 

@@ -121,19 +121,25 @@ class Subscription {
 
     const std::uint64_t stack = event.observation().stack_revision();
     const bool new_stack = view.stack.frames > 0 && std::exchange(sent.stack, stack) != stack;
-    const bool new_frame = std::exchange(sent.frame, view.frame_revision) != view.frame_revision &&
-                           !view.bounds[static_cast<int>(Layer::kFrame)].empty();
+    const bool new_frame =
+        std::exchange(sent.frame, view.frame_revision) != view.frame_revision && view.has_latest_frame;
     if (finished && !named && !caught_up_) return absl::OkStatus();
     if (new_stack && request_.previews())
       NIGHTJAR_RETURN_IF_ERROR(Offer(observation, v1::PRODUCT_KIND_PREVIEW));
     if (new_frame && request_.reduced_frames()) {
       NIGHTJAR_RETURN_IF_ERROR(Offer(observation, v1::PRODUCT_KIND_REDUCED_FRAME));
     }
-    return new_stack && request_.stacks() ? Offer(observation, v1::PRODUCT_KIND_STACK) : absl::OkStatus();
+    if (!new_stack) return absl::OkStatus();
+    for (const std::string& name : view.products) {
+      if (request_.products() || (request_.stacks() && name == view.products.front()))
+        NIGHTJAR_RETURN_IF_ERROR(Offer(observation, v1::PRODUCT_KIND_STACK, name));
+    }
+    return absl::OkStatus();
   }
 
-  absl::Status Offer(ObservationHost& observation, v1::ProductKind kind) {
+  absl::Status Offer(ObservationHost& observation, v1::ProductKind kind, const std::string& name = "") {
     v1::FetchProductRequest request;
+    request.set_name(name);
     request.set_kind(kind);
     request.set_preview_size(request_.preview_size());
     const absl::Status sent = SendProductOf(observation, request, stream_);
@@ -154,9 +160,9 @@ absl::StatusOr<ProductFile> MakeProduct(ObservationHost& observation, v1::Produc
                                         const v1::FetchProductRequest& request, const Abandoned& abandoned) {
   switch (kind) {
     case v1::PRODUCT_KIND_LIVE_STACK:
-      return observation.LiveStack(abandoned);
+      return observation.LiveProduct(request.name(), abandoned);
     case v1::PRODUCT_KIND_FINISHED_STACK:
-      return observation.FinishedStack();
+      return observation.FinishedProduct(request.name());
     case v1::PRODUCT_KIND_REDUCED_FRAME:
       return observation.ReducedFrame(request.frame_id(), abandoned);
     case v1::PRODUCT_KIND_RAW_FRAME:
@@ -184,6 +190,8 @@ absl::Status SendProduct(const ProductStream& stream, v1::ProductKind kind, cons
   info.set_frame_id(file.frame_id);
   info.set_revision(file.revision);
   info.set_stacked_frames(file.stacked_frames);
+  info.set_name(file.name);
+  info.set_collection(file.collection);
   for (std::size_t at = 0; at < size; at += kChunkBytes, chunk.Clear()) {
     if (!stream.write_chunk(chunk, file.bytes.Slice(at, std::min(kChunkBytes, size - at)))) return Gone();
   }
@@ -192,6 +200,7 @@ absl::Status SendProduct(const ProductStream& stream, v1::ProductKind kind, cons
 
 absl::Status SendProductOf(ObservationHost& observation, const v1::FetchProductRequest& request,
                            const ProductStream& stream) {
+  NIGHTJAR_RETURN_IF_ERROR(CheckName("a product", request.name()));
   v1::ProductKind kind = request.kind();
   if (kind == v1::PRODUCT_KIND_STACK) {
     const bool finished = observation.View().state == ObservationState::kFinished;

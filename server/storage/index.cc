@@ -16,10 +16,12 @@ namespace {
 #define FRAME_COLUMNS                                                                                 \
   "number, workspace, detector, id, path, observation, type, named_type, preferred, size, checksum, " \
   "received, start, exposure, pixel_type, big_endian, width, height, planes, settings"
-#define OBSERVATION_COLUMNS "id, name, workspace, detector, target, filter, recipe, named, opened, updated"
-#define STACK_COLUMNS                                                                                 \
-  "observation, file, revision, current, x, y, width, height, frames, exposure, noise, fwhm, depth, " \
-  "depth_magnitude, warnings"
+#define OBSERVATION_COLUMNS \
+  "id, name, workspace, detector, target, filter, recipe, named, opened, updated, kind"
+#define AFFINE_COLUMNS "xx, xy, dx, yx, yy, dy"
+#define STACK_COLUMNS                                                                           \
+  "observation, revision, current, x, y, width, height, frames, exposure, noise, fwhm, depth, " \
+  "depth_magnitude, warnings, " AFFINE_COLUMNS
 #define RESULT_COLUMNS                                                                                     \
   "observation, frame, status, reason, warnings, provisional, weight, stack_depth, sky_level, sky_noise, " \
   "star_count, fwhm, ellipticity, transparency, registered_by, centre_x, centre_y, shift_x, shift_y, "     \
@@ -100,9 +102,12 @@ FrameResult ReadResult(SqlRow& row) {
   return result;
 }
 
+Affine ReadAffine(SqlRow& row) {
+  return {row.Real(), row.Real(), row.Real(), row.Real(), row.Real(), row.Real()};
+}
+
 FinishRecord ReadFinish(SqlRow& row) {
-  return {.file = row.Text(),
-          .revision = static_cast<std::uint64_t>(row.Integer()),
+  return {.revision = static_cast<std::uint64_t>(row.Integer()),
           .current = row.Integer() != 0,
           .summary = {.bounds = {row.Int(), row.Int(), row.Int(), row.Int()},
                       .frames = row.Int(),
@@ -111,7 +116,8 @@ FinishRecord ReadFinish(SqlRow& row) {
                       .fwhm = row.Real(),
                       .depth = row.Real(),
                       .depth_magnitude = row.Real(),
-                      .warnings = Lines(row.Text())}};
+                      .warnings = Lines(row.Text()),
+                      .to_observation = ReadAffine(row)}};
 }
 
 FrameRecord ReadFrameRecord(SqlRow& row) {
@@ -158,9 +164,9 @@ absl::Status Index::LoadObservations(std::vector<StoredObservation>* observation
   std::map<std::string, std::size_t> places;
   NIGHTJAR_RETURN_IF_ERROR(
       database_->Run("SELECT " OBSERVATION_COLUMNS " FROM observations ORDER BY rowid", {}, [&](SqlRow row) {
-        observations->push_back(
-            {{row.Text(), row.Text(), row.Text(), row.Text(), row.Text(), row.Text(), row.Text(),
-              row.Integer() != 0, absl::FromUnixNanos(row.Integer()), absl::FromUnixNanos(row.Integer())}});
+        observations->push_back({{row.Text(), row.Text(), row.Text(), row.Text(), row.Text(), row.Text(),
+                                  row.Text(), row.Integer() != 0, absl::FromUnixNanos(row.Integer()),
+                                  absl::FromUnixNanos(row.Integer()), row.Text()}});
         places[observations->back().record.id] = observations->size() - 1;
       }));
   // The first column of each of these tables names the observation.
@@ -180,6 +186,22 @@ absl::Status Index::LoadObservations(std::vector<StoredObservation>* observation
       }));
   NIGHTJAR_RETURN_IF_ERROR(each("SELECT observation, frame FROM exclusions",
                                 [](StoredObservation& o, SqlRow& row) { o.excluded.insert(row.Text()); }));
+  NIGHTJAR_RETURN_IF_ERROR(
+      each("SELECT observation, name, collection, file FROM products ORDER BY 1, position",
+           [](StoredObservation& o, SqlRow& row) {
+             if (o.finish) o.finish->products.push_back({row.Text(), row.Text(), row.Text()});
+           }));
+  NIGHTJAR_RETURN_IF_ERROR(
+      each("SELECT observation, frame, name, value FROM figures", [](StoredObservation& o, SqlRow& row) {
+        const auto result = o.results.find(row.Text());
+        const std::string name = row.Text();
+        if (result != o.results.end()) result->second.figures[name] = row.Real();
+      }));
+  NIGHTJAR_RETURN_IF_ERROR(each("SELECT observation, frame, " AFFINE_COLUMNS " FROM places",
+                                [](StoredObservation& o, SqlRow& row) {
+                                  const std::string frame_id = row.Text();
+                                  o.places[frame_id] = ReadAffine(row);
+                                }));
   return each("SELECT observation, key, value FROM notes", [](StoredObservation& o, SqlRow& row) {
     const std::string key = row.Text();
     o.notes[key] = row.Text();
@@ -204,12 +226,12 @@ absl::Status Index::LoadFrames(std::vector<FrameRecord>* frames) {
 
 absl::Status Index::Put(const ObservationRecord& o) {
   // An observation that a client opened learns the rest from its first frame.
-  return database_->Run(
-      "INSERT INTO observations (" OBSERVATION_COLUMNS
-      ") VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) ON CONFLICT (id) DO UPDATE "
-      "SET name = ?2, detector = ?4, target = ?5, filter = ?6, recipe = ?7, updated = ?10 WHERE ?7 != ''",
-      {o.id, o.name, o.workspace, o.detector, o.target, o.filter, o.recipe, Whole(o.named),
-       Nanoseconds(o.opened), Nanoseconds(o.updated)});
+  return database_->Run("INSERT INTO observations (" OBSERVATION_COLUMNS
+                        ") VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11) ON CONFLICT (id) DO UPDATE "
+                        "SET name = ?2, detector = ?4, target = ?5, filter = ?6, recipe = ?7, updated = ?10, "
+                        "kind = ?11 WHERE ?7 != ''",
+                        {o.id, o.name, o.workspace, o.detector, o.target, o.filter, o.recipe, Whole(o.named),
+                         Nanoseconds(o.opened), Nanoseconds(o.updated), o.kind});
 }
 
 absl::Status Index::Put(const FrameRecord& f) {
@@ -243,46 +265,88 @@ absl::Status Index::Put(const FrameRecord& f) {
                          settings.instrument});
 }
 
+absl::Status Index::PutResult(const std::string& observation_id, const FrameResult& r) {
+  const Quality& q = r.quality;
+  const Registration& g = r.registration;
+  NIGHTJAR_RETURN_IF_ERROR(
+      database_->Run("INSERT OR REPLACE INTO results (" RESULT_COLUMNS ") VALUES "
+                     "(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                     {observation_id,
+                      r.id,
+                      Named(kStatuses, r.status),
+                      r.reason,
+                      absl::StrJoin(r.warnings, "\n"),
+                      Whole(r.provisional),
+                      r.weight,
+                      r.stack_depth,
+                      q.sky_level,
+                      q.sky_noise,
+                      Whole(q.star_count),
+                      q.fwhm,
+                      q.ellipticity,
+                      q.transparency,
+                      Named(kMethods, g.method),
+                      g.centre.x,
+                      g.centre.y,
+                      g.shift.x,
+                      g.shift.y,
+                      g.rotation,
+                      g.shift_error,
+                      g.rotation_error,
+                      g.residual,
+                      Whole(g.matched_stars)}));
+  for (const auto& [name, value] : r.figures) {
+    NIGHTJAR_RETURN_IF_ERROR(
+        database_->Run("INSERT OR REPLACE INTO figures (observation, frame, name, value) VALUES (?, ?, ?, ?)",
+                       {observation_id, r.id, name, value}));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Index::PutFinish(const std::string& observation_id, const FinishRecord& finish,
                               const std::vector<FrameResult>& results) {
-  for (const FrameResult& r : results) {
-    const Quality& q = r.quality;
-    const Registration& g = r.registration;
-    NIGHTJAR_RETURN_IF_ERROR(
-        database_->Run("INSERT OR REPLACE INTO results (" RESULT_COLUMNS ") VALUES "
-                       "(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                       {observation_id,
-                        r.id,
-                        Named(kStatuses, r.status),
-                        r.reason,
-                        absl::StrJoin(r.warnings, "\n"),
-                        Whole(r.provisional),
-                        r.weight,
-                        r.stack_depth,
-                        q.sky_level,
-                        q.sky_noise,
-                        Whole(q.star_count),
-                        q.fwhm,
-                        q.ellipticity,
-                        q.transparency,
-                        Named(kMethods, g.method),
-                        g.centre.x,
-                        g.centre.y,
-                        g.shift.x,
-                        g.shift.y,
-                        g.rotation,
-                        g.shift_error,
-                        g.rotation_error,
-                        g.residual,
-                        Whole(g.matched_stars)}));
+  for (const char* sql :
+       {"DELETE FROM figures WHERE observation = ?", "DELETE FROM products WHERE observation = ?"})
+    NIGHTJAR_RETURN_IF_ERROR(database_->Run(sql, {observation_id}));
+  for (const FrameResult& result : results) NIGHTJAR_RETURN_IF_ERROR(PutResult(observation_id, result));
+  std::int64_t position = 0;
+  for (const StoredProduct& product : finish.products) {
+    NIGHTJAR_RETURN_IF_ERROR(database_->Run(
+        "INSERT INTO products (observation, position, name, collection, file) VALUES (?, ?, ?, ?, ?)",
+        {observation_id, position++, product.name, product.collection, product.file}));
   }
   const StackSummary& s = finish.summary;
-  return database_->Run(
-      "INSERT OR REPLACE INTO stacks (" STACK_COLUMNS
-      ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-      {observation_id, finish.file, Whole(finish.revision), Whole(finish.current), Whole(s.bounds.x),
-       Whole(s.bounds.y), Whole(s.bounds.width), Whole(s.bounds.height), Whole(s.frames), s.exposure, s.noise,
-       s.fwhm, s.depth, s.depth_magnitude, absl::StrJoin(s.warnings, "\n")});
+  const Affine& a = s.to_observation;
+  return database_->Run("INSERT OR REPLACE INTO stacks (" STACK_COLUMNS
+                        ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                        {observation_id,
+                         Whole(finish.revision),
+                         Whole(finish.current),
+                         Whole(s.bounds.x),
+                         Whole(s.bounds.y),
+                         Whole(s.bounds.width),
+                         Whole(s.bounds.height),
+                         Whole(s.frames),
+                         s.exposure,
+                         s.noise,
+                         s.fwhm,
+                         s.depth,
+                         s.depth_magnitude,
+                         absl::StrJoin(s.warnings, "\n"),
+                         a.xx,
+                         a.xy,
+                         a.dx,
+                         a.yx,
+                         a.yy,
+                         a.dy});
+}
+
+absl::Status Index::PutPlace(const std::string& observation_id, const std::string& frame_id,
+                             const Affine& to_stack) {
+  const Affine& a = to_stack;
+  return database_->Run("INSERT OR REPLACE INTO places (observation, frame, " AFFINE_COLUMNS
+                        ") VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                        {observation_id, frame_id, a.xx, a.xy, a.dx, a.yx, a.yy, a.dy});
 }
 
 absl::Status Index::Reopen(const std::string& observation_id) {
@@ -312,7 +376,8 @@ absl::Status Index::RemoveObservation(const std::string& id) {
   for (const char* sql :
        {"DELETE FROM observations WHERE id = ?", "DELETE FROM stacks WHERE observation = ?",
         "DELETE FROM results WHERE observation = ?", "DELETE FROM exclusions WHERE observation = ?",
-        "DELETE FROM notes WHERE observation = ?"}) {
+        "DELETE FROM notes WHERE observation = ?", "DELETE FROM products WHERE observation = ?",
+        "DELETE FROM figures WHERE observation = ?", "DELETE FROM places WHERE observation = ?"}) {
     NIGHTJAR_RETURN_IF_ERROR(database_->Run(sql, {id}));
   }
   return absl::OkStatus();

@@ -27,6 +27,8 @@ class Index {
   absl::Status Put(const FrameRecord& frame);
   absl::Status PutFinish(const std::string& observation_id, const FinishRecord& finish,
                          const std::vector<FrameResult>& results);
+  absl::Status PutPlace(const std::string& observation_id, const std::string& frame_id,
+                        const Affine& to_stack);
   absl::Status Reopen(const std::string& observation_id);
   absl::Status SetExcluded(const std::string& observation_id, const std::string& frame_id, bool excluded);
   absl::Status SetNote(const std::string& observation_id, const std::string& key,
@@ -37,6 +39,7 @@ class Index {
  private:
   explicit Index(std::unique_ptr<Database> database) : database_(std::move(database)) {}
   absl::Status LoadObservations(std::vector<StoredObservation>* observations);
+  absl::Status PutResult(const std::string& observation_id, const FrameResult& result);
   absl::Status LoadFrames(std::vector<FrameRecord>* frames);
 
   std::unique_ptr<Database> database_;

@@ -37,7 +37,24 @@ CREATE TABLE exclusions (observation TEXT, frame TEXT, PRIMARY KEY (observation,
 CREATE TABLE notes (observation TEXT, key TEXT, value TEXT, PRIMARY KEY (observation, key));
 )",
     R"(
-ALTER TABLE observations ADD COLUMN kind TEXT NOT NULL DEFAULT 'imaging';
+ALTER TABLE observations ADD COLUMN kind TEXT NOT NULL DEFAULT '';
+UPDATE observations SET kind = 'imaging' WHERE recipe != '';
+CREATE TABLE products (
+  observation TEXT, position INTEGER, name TEXT, collection TEXT, file TEXT,
+  PRIMARY KEY (observation, position));
+INSERT INTO products SELECT observation, 0, 'stack', 'stacks', file FROM stacks WHERE file != '';
+ALTER TABLE stacks DROP COLUMN file;
+ALTER TABLE stacks ADD COLUMN xx REAL NOT NULL DEFAULT 1;
+ALTER TABLE stacks ADD COLUMN xy REAL NOT NULL DEFAULT 0;
+ALTER TABLE stacks ADD COLUMN dx REAL NOT NULL DEFAULT 0;
+ALTER TABLE stacks ADD COLUMN yx REAL NOT NULL DEFAULT 0;
+ALTER TABLE stacks ADD COLUMN yy REAL NOT NULL DEFAULT 1;
+ALTER TABLE stacks ADD COLUMN dy REAL NOT NULL DEFAULT 0;
+CREATE TABLE figures (
+  observation TEXT, frame TEXT, name TEXT, value REAL, PRIMARY KEY (observation, frame, name));
+CREATE TABLE places (
+  observation TEXT, frame TEXT, xx REAL, xy REAL, dx REAL, yx REAL, yy REAL, dy REAL,
+  PRIMARY KEY (observation, frame));
 )",
 };
 

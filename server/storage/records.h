@@ -77,13 +77,19 @@ struct ObservationRecord {
   std::string recipe;  // its name
   bool named = false;  // opened by a client, so it takes only frames that name it
   absl::Time opened, updated;
+  std::string kind;  // empty before the first frame
 
   LogFields log_fields() const { return {.detector = detector, .observation = id, .workspace = workspace}; }
 };
 
+struct StoredProduct {
+  std::string name, collection;  // as in ProductType
+  std::string file;              // under stacks/
+};
+
 // The outcome of the last finishing.
 struct FinishRecord {
-  std::string file;  // under stacks/; empty when no frame could be stacked
+  std::vector<StoredProduct> products;  // the main one first; none when no frame could be used
   std::uint64_t revision = 0;
   bool current = false;  // neither a frame nor an exclusion has come since
   bool durable = true;   // otherwise it is in memory alone, and the index knows nothing of it
@@ -95,7 +101,8 @@ struct StoredObservation {
   std::optional<FinishRecord> finish;
   std::map<std::string, FrameResult> results;  // of that finishing, by frame id
   std::set<std::string> excluded;
-  std::map<std::string, std::string> notes;
+  Notes notes;
+  std::map<std::string, Affine> places;  // of its frames in its stack coordinates, by id
 };
 
 struct IndexContents {

@@ -266,12 +266,13 @@ absl::StatusOr<SharedBytes> Storage::LoadStack(const std::string& file) const {
   return ReadFile(root_ / "stacks" / file);
 }
 
-void Storage::RemoveStack(const std::string& file) {
-  if (file.empty()) return;
-  std::error_code ignored;
-  fs::remove(root_ / "stacks" / file, ignored);
-  std::lock_guard lock(mutex_);
-  held_stacks_.erase(file);
+void Storage::RemoveProducts(const FinishRecord& finish) {
+  for (const StoredProduct& product : finish.products) {
+    std::error_code ignored;
+    fs::remove(root_ / "stacks" / product.file, ignored);
+    std::lock_guard lock(mutex_);
+    held_stacks_.erase(product.file);
+  }
 }
 
 void Storage::Probe() {

@@ -73,7 +73,7 @@ class Storage {
   bool HoldStack(const std::string& file, const SharedBytes& bytes);
   absl::Status SaveStack(const std::string& file, const SharedBytes& bytes);
   absl::StatusOr<SharedBytes> LoadStack(const std::string& file) const;
-  void RemoveStack(const std::string& file);
+  void RemoveProducts(const FinishRecord& finish);
   void RemoveTemporaryFiles() const;
 
   std::optional<std::string> problem() const { return journal_->problem(); }

@@ -7,9 +7,10 @@
 #include <string>
 #include <vector>
 
+#include <span>
 #include "absl/time/time.h"
+#include "pipeline/engine/kind.h"
 #include "pipeline/frame/frame.h"
-#include "pipeline/imaging/observation.h"
 #include "pipeline/results/results.h"
 
 namespace nightjar {
@@ -30,7 +31,10 @@ struct FrameView {
   std::optional<double> exposure;  // seconds
   absl::Time received;             // by the daemon's clock
   Latency latency;
-  double zero_point = 0;  // magnitudes, from the recipe; 0 for unknown
+  const Kind* kind = nullptr;  // of its observation, which says what figures it has
+  double zero_point = NAN;     // the observation's
+
+  std::span<const Figure> figures() const { return kind ? kind->figures : std::span<const Figure>(); }
 };
 
 enum class ObservationState { kOpen, kFinishing, kFinished };
@@ -39,6 +43,10 @@ struct ObservationView {
   std::string id;
   std::string name;  // safe in a file name; not unique
   std::string workspace, detector, target, filter, recipe, device;
+  std::string kind_name;       // empty before the first frame
+  const Kind* kind = nullptr;  // null too when this daemon does not have it
+  // Those of the finishing while kFinished, and otherwise all that the kind makes. The main one is first.
+  std::vector<std::string> products;
   ObservationState state = ObservationState::kOpen;
   absl::Time opened, updated;
 
@@ -52,11 +60,21 @@ struct ObservationView {
   std::size_t frames = 0;
   std::array<std::size_t, 5> frames_by_status = {};  // indexed by FrameStatus
   bool refining = false;                             // the live stack has frames to replace
-  bool has_finished_stack = false;
+  bool has_finished_products = false;
+  bool has_latest_frame = false;
+  double zero_point = NAN;  // the observer's, or else the recipe's
 
-  StackSummary stack;               // the finished stack's while kFinished, otherwise `live`
-  StackSummary live;                // of what Observation::Sample shows
-  std::array<Rect, 8> bounds = {};  // indexed by Layer; empty while released or not yet rebuilt
+  StackSummary stack;  // the finished stack's while kFinished, otherwise `live`
+  StackSummary live;   // of what Engine::Sample shows
+  // Of each of the kind's layers. None, or empty, while the engine is released or not yet rebuilt.
+  std::vector<Rect> bounds;
+
+  Rect BoundsOf(std::string_view layer) const {
+    for (std::size_t k = 0; k < bounds.size(); ++k) {
+      if (kind->layers[k].name == layer) return bounds[k];
+    }
+    return {};
+  }
 };
 
 }  // namespace nightjar

@@ -17,8 +17,14 @@ std::string Dump(const Json& json) {
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
-Json Describe(Rect rect) {
-  return rect.empty() ? Json() : Json::array({rect.x, rect.y, rect.width, rect.height});
+// Those of the first layer on that grid.
+Json BoundsOf(const ObservationView& view, LayerType::Grid grid) {
+  for (std::size_t k = 0; k < view.bounds.size(); ++k) {
+    const Rect rect = view.bounds[k];
+    if (view.kind->layers[k].grid == grid)
+      return rect.empty() ? Json() : Json::array({rect.x, rect.y, rect.width, rect.height});
+  }
+  return {};
 }
 
 // Which way north and east lie at `pixel`, as steps in the pixels that `to_stack` takes to the stack's.
@@ -42,11 +48,8 @@ std::string DescribeObservation(const ObservationHost& host, const ObservationVi
   constexpr std::array kStates = {"open", "finishing", "finished"};
   const std::size_t count = std::min(view.frames, kTroubleFrames);
   const std::vector<FrameView> latest = host.Frames(view.frames - count, count);
-  const photometry::FieldCalibration calibration = insight::ReadCalibration(host);
-  const double zero_point = insight::ZeroPointOf(host, calibration);
-  const std::optional<Wcs> wcs = calibration.Correct(insight::HeaderWcs(view));
+  const std::optional<Wcs> wcs = insight::ReadCalibration(host).Correct(insight::HeaderWcs(view));
   const bool placed = !latest.empty() && latest.back().result.registration.method != RegisteredBy::kNothing;
-  const auto bounds = [&](Layer layer) { return Describe(view.bounds[static_cast<std::size_t>(layer)]); };
   return Dump({{"id", view.id},
                {"detector", view.detector},
                {"target", view.target},
@@ -63,13 +66,39 @@ std::string DescribeObservation(const ObservationHost& host, const ObservationVi
                {"exposure", view.stack.exposure},
                {"fwhm", view.stack.fwhm},
                {"depth", view.stack.depth},
-               {"depthMagnitude", photometry::MagnitudeOf(view.stack.depth, zero_point)},
-               {"zeroPoint", zero_point},
+               {"depthMagnitude", view.stack.depth_magnitude},
+               {"zeroPoint", view.zero_point},
+               {"products", view.products},
                {"troubles", TroublesOf(view, latest)},
-               {"stackBounds", bounds(Layer::kStack)},
-               {"frameBounds", bounds(Layer::kFrame)},
+               {"stackBounds", BoundsOf(view, LayerType::Grid::kStack)},
+               {"frameBounds", BoundsOf(view, LayerType::Grid::kFrame)},
                {"stackCompass", Compass(wcs, {})},
                {"frameCompass", placed ? Compass(wcs, latest.back().result.registration.to_stack) : Json()}});
+}
+
+std::string DescribeKind(const Kind* kind) {
+  Json layers = Json::array(), plots = Json::array();
+  if (!kind) return Dump({{"name", ""}, {"layers", layers}, {"plots", plots}});
+  for (const LayerType& layer : kind->layers) {
+    if (layer.title.empty()) continue;
+    layers.push_back({{"name", layer.name},
+                      {"title", layer.title},
+                      {"unit", layer.unit},
+                      {"ofStack", layer.grid == LayerType::Grid::kStack},
+                      {"holdsFlags", layer.holds_flags}});
+  }
+  for (const Figure& figure : kind->figures) {
+    const Figure::Plot& plot = figure.plot;
+    if (plot.title.empty()) continue;
+    const std::string title = fmt::format("{}{}{}", plot.title, figure.unit.empty() ? "" : ", ", figure.unit);
+    if (plots.empty() || plots.back()["title"] != title) {
+      plots.push_back({{"title", title},
+                       {"decimals", plot.decimals},
+                       {"span", plot.low == plot.high ? Json() : Json::array({plot.low, plot.high})}});
+    }
+    plots.back()["figures"].push_back(figure.name);
+  }
+  return Dump({{"name", kind->name}, {"layers", layers}, {"plots", plots}});
 }
 
 std::string DescribeFrames(std::span<const FrameView> frames) {
@@ -78,7 +107,10 @@ std::string DescribeFrames(std::span<const FrameView> frames) {
     const FrameResult& result = frame.result;
     const Point shift =
         result.registration.method == RegisteredBy::kNothing ? Point{NAN, NAN} : result.registration.shift;
+    Json figures = Json::object();
+    for (const Figure& figure : frame.figures()) figures[std::string(figure.name)] = figure.Of(result);
     list.push_back({{"id", result.id},
+                    {"figures", std::move(figures)},
                     {"name", NameOf(frame)},
                     {"outcome", OutcomeOf(result)},
                     {"reason", result.reason},

@@ -13,6 +13,8 @@ namespace nightjar::web {
 std::string DescribeObservation(const ObservationHost& host, const ObservationView& view);
 
 // An array.
+// What the page needs to show an observation of this kind, which may be null.
+std::string DescribeKind(const Kind* kind);
 std::string DescribeFrames(std::span<const FrameView> frames);
 
 // An object with what is wrong with the daemon, and with the frames outside any observation.

@@ -34,21 +34,26 @@ absl::StatusOr<HttpResponse> Log(const Observatory& observatory, const HttpReque
 
 void AddDownloadRoutes(Extensions& extensions) {
   const Observatory& observatory = extensions.observatory;
-  using Fetch = absl::StatusOr<ProductFile> (*)(ObservationHost & host, const std::string& frame_id);
+  using Fetch = absl::StatusOr<ProductFile> (*)(ObservationHost & host, const HttpRequest& request);
   const auto add = [&](const char* path, Fetch fetch) {
     extensions.routes.push_back(PageRoute(
         "GET", path, Role::kWatch, [&, fetch](const HttpRequest& request) -> absl::StatusOr<HttpResponse> {
           NIGHTJAR_ASSIGN_OR_RETURN(const auto host, HostOf(observatory, request));
-          NIGHTJAR_ASSIGN_OR_RETURN(const ProductFile file, fetch(*host, TextOf(request, "frame")));
+          NIGHTJAR_ASSIGN_OR_RETURN(const ProductFile file, fetch(*host, request));
           return Attachment("application/octet-stream", file.file_name, file.bytes);
         }));
   };
-  add("/download/stack", [](ObservationHost& host, const std::string&) {
-    return host.View().state == ObservationState::kFinished ? host.FinishedStack() : host.LiveStack();
+  add("/download/stack", [](ObservationHost& host, const HttpRequest& request) {
+    const std::string name = TextOf(request, "product");
+    return host.View().state == ObservationState::kFinished ? host.FinishedProduct(name)
+                                                            : host.LiveProduct(name);
   });
-  add("/download/reduced",
-      [](ObservationHost& host, const std::string& id) { return host.ReducedFrame(id); });
-  add("/download/raw", [](ObservationHost& host, const std::string& id) { return host.SubmittedFrame(id); });
+  add("/download/reduced", [](ObservationHost& host, const HttpRequest& request) {
+    return host.ReducedFrame(TextOf(request, "frame"));
+  });
+  add("/download/raw", [](ObservationHost& host, const HttpRequest& request) {
+    return host.SubmittedFrame(TextOf(request, "frame"));
+  });
   extensions.routes.push_back(
       PageRoute("GET", "/download/log", Role::kWatch, std::bind_front(Log, std::cref(observatory))));
 }

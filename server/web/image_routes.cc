@@ -12,13 +12,12 @@ namespace {
 
 constexpr std::int64_t kFarthestPixel = 1'000'000;
 
-absl::StatusOr<Layer> LayerOf(const HttpRequest& request) {
-  // In the order of Layer.
-  constexpr std::array kNames = {"stack", "variance",    "weight", "flags",
-                                 "frame", "frame-flags", "raw",    "sky"};
-  const auto found = std::find(kNames.begin(), kNames.end(), TextOf(request, "layer"));
-  if (found == kNames.end()) return BadInput("there is no such layer");
-  return static_cast<Layer>(found - kNames.begin());
+absl::StatusOr<LayerType> LayerOf(const ObservationHost& host, const HttpRequest& request) {
+  const Kind* kind = host.View().kind;
+  if (!kind) return absl::FailedPreconditionError("the observation has no frames to work with");
+  const absl::StatusOr<LayerType> layer = kind->FindLayer(TextOf(request, "layer"));
+  if (!layer.ok()) return BadInput("there is no such layer");
+  return *layer;
 }
 
 // "COLUMN ROW COLUMN ROW ..."
@@ -40,8 +39,9 @@ absl::StatusOr<HttpResponse> Tiles(const Observatory& observatory, TileCache& ca
                                    const HttpRequest& request) {
   constexpr int kCoarsestBin = 256;
   NIGHTJAR_ASSIGN_OR_RETURN(const auto host, HostOf(observatory, request));
-  TileSource source{.frame_id = TextOf(request, "frame")};
-  NIGHTJAR_ASSIGN_OR_RETURN(source.layer, LayerOf(request));
+  NIGHTJAR_ASSIGN_OR_RETURN(const LayerType layer, LayerOf(*host, request));
+  TileSource source{
+      .layer = layer.name, .holds_flags = layer.holds_flags, .frame_id = TextOf(request, "frame")};
   NIGHTJAR_ASSIGN_OR_RETURN(source.bin, NumberOf(request, "bin", 1, kCoarsestBin));
   NIGHTJAR_ASSIGN_OR_RETURN(const auto places, PlacesOf(request, source.bin));
   NIGHTJAR_ASSIGN_OR_RETURN(const std::uint64_t revision, NumberOf(request, "revision"));
@@ -51,26 +51,30 @@ absl::StatusOr<HttpResponse> Tiles(const Observatory& observatory, TileCache& ca
 
 absl::StatusOr<HttpResponse> Pixel(const Observatory& observatory, const HttpRequest& request) {
   NIGHTJAR_ASSIGN_OR_RETURN(const auto host, HostOf(observatory, request));
-  NIGHTJAR_ASSIGN_OR_RETURN(const Layer layer, LayerOf(request));
+  NIGHTJAR_ASSIGN_OR_RETURN(const LayerType layer, LayerOf(*host, request));
   Rect pixel{.width = 1, .height = 1};
   NIGHTJAR_ASSIGN_OR_RETURN(pixel.x, NumberOf(request, "x", -kFarthestPixel, kFarthestPixel));
   NIGHTJAR_ASSIGN_OR_RETURN(pixel.y, NumberOf(request, "y", -kFarthestPixel, kFarthestPixel));
   Point position{static_cast<double>(pixel.x), static_cast<double>(pixel.y)};
-  Image<float> value, flags;
-  NIGHTJAR_RETURN_IF_ERROR(host->Run([&](Observation& observation) -> absl::Status {
-    const bool of_frame = layer >= Layer::kFrame;
-    NIGHTJAR_ASSIGN_OR_RETURN(value, observation.Sample(layer, pixel, 1));
-    NIGHTJAR_ASSIGN_OR_RETURN(
-        flags, observation.Sample(of_frame ? Layer::kFrameFlags : Layer::kStackFlags, pixel, 1));
-    if (!of_frame || observation.frames().empty()) return absl::OkStatus();
-    const Registration& placed = observation.frames().back().registration;
+  double value = NAN, flags = NAN;
+  NIGHTJAR_RETURN_IF_ERROR(host->Run([&](Engine& engine) -> absl::Status {
+    NIGHTJAR_ASSIGN_OR_RETURN(Image<float> sample, engine.Sample(layer.name, pixel, 1));
+    value = sample(0, 0);
+    for (const LayerType& other : engine.kind().layers) {
+      if (!other.holds_flags || other.grid != layer.grid) continue;
+      NIGHTJAR_ASSIGN_OR_RETURN(sample, engine.Sample(other.name, pixel, 1));
+      flags = sample(0, 0);
+    }
+    if (layer.grid == LayerType::Grid::kStack || engine.frames().empty()) return absl::OkStatus();
+    const Registration& placed = engine.frames().back().registration;
     if (placed.distortion) position = (*placed.distortion)(position);
-    position = placed.method == RegisteredBy::kNothing ? Point{NAN, NAN} : placed.to_stack(position);
+    position = placed.method == RegisteredBy::kNothing || !engine.ready() ? Point{NAN, NAN}
+                                                                          : placed.to_stack(position);
     return absl::OkStatus();
   }));
   const std::optional<Wcs> wcs = insight::ReadCalibration(*host).Correct(insight::HeaderWcs(host->View()));
   const auto sky = wcs && !std::isnan(position.x) ? std::optional(wcs->ToSky(position)) : std::nullopt;
-  return JsonResponse(DescribePixel(value(0, 0), flags(0, 0), position, sky));
+  return JsonResponse(DescribePixel(value, flags, position, sky));
 }
 
 absl::StatusOr<HttpResponse> Thumbnail(const Observatory& observatory, const HttpRequest& request) {

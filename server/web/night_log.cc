@@ -2,9 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <map>
 
-#include "server/insight/notes.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_replace.h"
+#include "pipeline/photometry/field_calibration.h"
 #include "server/web/troubles.h"
 
 namespace nightjar::web {
@@ -36,57 +39,64 @@ std::string Time(std::optional<absl::Time> time) {
   return time ? absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", *time, absl::UTCTimeZone()) : "";
 }
 
-constexpr std::string_view kColumns =
-    "received_utc,start_utc,frame,file,observation,detector,target,filter,status,reason,exposure_s,sky_adu_s,"
-    "noise_adu_s,stars,fwhm_px,ellipticity,transparency,shift_x_px,shift_y_px,rotation_deg,depth_adu_s,"
-    "depth_mag,latency_s,warnings\r\n";
+// Every log begins with these, so that a script can count on their places. Other figures come after them.
+constexpr std::array kFixedColumns = {
+    "received_utc", "start_utc",    "frame",       "file",        "observation",  "detector",
+    "target",       "filter",       "status",      "reason",      "exposure_s",   "sky_adu_s",
+    "noise_adu_s",  "stars",        "fwhm_px",     "ellipticity", "transparency", "shift_x_px",
+    "shift_y_px",   "rotation_deg", "depth_adu_s", "depth_mag",   "latency_s",    "warnings"};
 
-std::string Row(const FrameView& frame, const ObservationView& view, double zero_point) {
+// "sky_adu_s"
+std::string ColumnOf(const Figure& figure) {
+  std::string column(figure.name);
+  if (!figure.unit.empty()) column.append("_").append(figure.unit);
+  return absl::AsciiStrToLower(absl::StrReplaceAll(column, {{"/", "_"}, {" ", "_"}, {",", "_"}}));
+}
+
+std::string Row(const std::vector<std::string>& columns, const FrameView& frame,
+                const ObservationView& view) {
   const FrameResult& result = frame.result;
-  const Quality& quality = result.quality;
-  const auto placed = [&](double value) {
-    return Number(result.registration.method == RegisteredBy::kNothing ? NAN : value);
-  };
-  const std::array cells = {
-      Time(frame.received),
-      Time(frame.start),
-      Text(result.id),
-      Text(frame.path),
-      Text(view.id),
-      Text(frame.detector),
-      Text(view.target),
-      Text(view.filter),
-      std::string(OutcomeOf(result)),
-      Text(result.reason),
-      Number(frame.exposure.value_or(NAN)),
-      Number(quality.sky_level),
-      Number(quality.sky_noise),
-      Number(std::isnan(quality.sky_noise) ? NAN : static_cast<double>(quality.star_count)),
-      Number(quality.fwhm),
-      Number(quality.ellipticity),
-      Number(quality.transparency),
-      placed(result.registration.shift.x),
-      placed(result.registration.shift.y),
-      placed(result.registration.rotation),
-      Number(result.stack_depth),
-      Number(photometry::MagnitudeOf(result.stack_depth, zero_point)),
-      Number(frame.latency.total > 0 ? frame.latency.total : NAN),
-      Text(fmt::format("{}", fmt::join(result.warnings, "; ")))};
-  return fmt::format("{}\r\n", fmt::join(cells, ","));
+  std::map<std::string, std::string> cells = {
+      {"received_utc", Time(frame.received)},
+      {"start_utc", Time(frame.start)},
+      {"frame", Text(result.id)},
+      {"file", Text(frame.path)},
+      {"observation", Text(view.id)},
+      {"detector", Text(frame.detector)},
+      {"target", Text(view.target)},
+      {"filter", Text(view.filter)},
+      {"status", OutcomeOf(result)},
+      {"reason", Text(result.reason)},
+      {"exposure_s", Number(frame.exposure.value_or(NAN))},
+      {"depth_mag", Number(photometry::MagnitudeOf(result.stack_depth, frame.zero_point))},
+      {"latency_s", Number(frame.latency.total > 0 ? frame.latency.total : NAN)},
+      {"warnings", Text(fmt::format("{}", fmt::join(result.warnings, "; ")))}};
+  for (const Figure& figure : frame.figures()) cells.emplace(ColumnOf(figure), Number(figure.Of(result)));
+  std::string row;
+  for (const std::string& column : columns) row.append(cells[column]).append(",");
+  return row.replace(row.size() - 1, 1, "\r\n");
 }
 
 }  // namespace
 
 std::string NightLog(const std::vector<std::shared_ptr<ObservationHost>>& hosts,
                      const std::vector<FrameView>& loose) {
+  std::vector<std::string> columns(kFixedColumns.begin(), kFixedColumns.end());
+  for (const auto& host : hosts) {
+    const Kind* kind = host->View().kind;
+    if (!kind) continue;
+    for (const Figure& figure : kind->figures) {
+      if (std::find(columns.begin(), columns.end(), ColumnOf(figure)) == columns.end())
+        columns.push_back(ColumnOf(figure));
+    }
+  }
   std::multimap<absl::Time, std::string> rows;
-  for (const FrameView& frame : loose) rows.emplace(frame.received, Row(frame, {}, NAN));
+  for (const FrameView& frame : loose) rows.emplace(frame.received, Row(columns, frame, {}));
   for (const auto& host : hosts) {
     const ObservationView view = host->View();
-    const double zero_point = insight::ZeroPointOf(*host, insight::ReadCalibration(*host));
-    for (const FrameView& frame : host->Frames()) rows.emplace(frame.received, Row(frame, view, zero_point));
+    for (const FrameView& frame : host->Frames()) rows.emplace(frame.received, Row(columns, frame, view));
   }
-  std::string log(kColumns);
+  std::string log = fmt::format("{}\r\n", fmt::join(columns, ","));
   for (const auto& [time, row] : rows) log += row;
   return log;
 }

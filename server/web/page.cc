@@ -21,14 +21,16 @@ absl::StatusOr<HttpResponse> State(Observatory& observatory, Bulletin& bulletin,
   if (const auto host = HostOf(observatory, request); host.ok()) (*host)->NoteWatched();
   const std::shared_ptr<const Edition> edition = bulletin.After(seen);
   std::vector<FrameView> frames;
+  const Kind* kind = nullptr;
   if (const auto shown = edition->observations.find(TextOf(request, "observation"));
       shown != edition->observations.end()) {
     const ObservationView& view = shown->second->view;
+    kind = view.kind;
     if (view.generation != generation || first > view.frames) first = 0;
     frames = shown->second->host->Frames(first, view.frames - first);
   }
-  return JsonResponse(
-      fmt::format(R"({{{},"firstFrame":{},"frames":{}}})", edition->json, first, DescribeFrames(frames)));
+  return JsonResponse(fmt::format(R"({{{},"kind":{},"firstFrame":{},"frames":{}}})", edition->json,
+                                  DescribeKind(kind), first, DescribeFrames(frames)));
 }
 
 absl::StatusOr<HttpResponse> Exclude(const Observatory& observatory, bool excluded,

@@ -48,8 +48,8 @@ Rect BoxWithData(const Image<float>& pixels, bool flags) {
 // Ends a visit after one frame.
 class FirstVisit final : public Job {
  public:
-  FirstVisit(Observation& observation, std::size_t first, FrameVisitor visitor)
-      : job_(observation.VisitFrames(
+  FirstVisit(Engine& engine, std::size_t first, FrameVisitor visitor)
+      : job_(engine.VisitFrames(
             first, [this, visitor = std::move(visitor)](const FrameResult& frame, const FrameCutter& cut) {
               visited_ = true;
               visitor(frame, cut);
@@ -71,14 +71,14 @@ absl::StatusOr<Images> SampleFrame(ObservationHost& host, const TileSource& sour
                                    const std::vector<TilePlace>& places) {
   const absl::Time deadline = absl::Now() + absl::Seconds(20);
   Images images;
-  const auto make = [&](Observation& observation) {
-    const auto& frames = observation.frames();
+  const auto make = [&](Engine& engine) {
+    const auto& frames = engine.frames();
     const auto wanted = std::find_if(frames.rbegin(), frames.rend(),
                                      [&](const FrameResult& frame) { return frame.id == source.frame_id; });
     const std::size_t first = wanted == frames.rend() ? frames.size() : frames.rend() - wanted - 1;
-    const Rect stack = observation.Bounds(Layer::kStack);
+    const Rect stack = engine.Bounds(layer_name::kStack);
     return std::make_unique<FirstVisit>(
-        observation, first, [&, stack](const FrameResult& frame, const FrameCutter& cut) {
+        engine, first, [&, stack](const FrameResult& frame, const FrameCutter& cut) {
           if (frame.id != source.frame_id) return;
           for (const TilePlace place : places)
             images.push_back(BinFrame(cut, RegionOf(place, source.bin), source.bin, stack));
@@ -93,10 +93,10 @@ absl::StatusOr<Images> Sample(ObservationHost& host, const TileSource& source,
                               const std::vector<TilePlace>& places) {
   if (!source.frame_id.empty()) return SampleFrame(host, source, places);
   Images images;
-  NIGHTJAR_RETURN_IF_ERROR(host.Run([&](Observation& observation) -> absl::Status {
+  NIGHTJAR_RETURN_IF_ERROR(host.Run([&](Engine& engine) -> absl::Status {
     for (const TilePlace place : places) {
       NIGHTJAR_ASSIGN_OR_RETURN(images.emplace_back(),
-                                observation.Sample(source.layer, RegionOf(place, source.bin), source.bin));
+                                engine.Sample(source.layer, RegionOf(place, source.bin), source.bin));
     }
     return absl::OkStatus();
   }));
@@ -147,9 +147,8 @@ absl::StatusOr<std::string> TileCache::Get(ObservationHost& host, const TileSour
     }
     if (!missing.empty()) {
       NIGHTJAR_ASSIGN_OR_RETURN(const Images images, Sample(host, source, missing));
-      const bool flags = source.layer == Layer::kStackFlags || source.layer == Layer::kFrameFlags;
       for (std::size_t i = 0; i < missing.size(); ++i) {
-        found[missing[i]] = std::make_shared<const std::string>(EncodeTile(images[i], flags));
+        found[missing[i]] = std::make_shared<const std::string>(EncodeTile(images[i], source.holds_flags));
         Keep({{host.id(), source, missing[i]}, present, found[missing[i]]});
       }
     }

@@ -19,7 +19,8 @@ inline constexpr int kTileSide = 256;
 
 // One of the images of an observation, at one zoom.
 struct TileSource {
-  Layer layer = Layer::kStack;
+  std::string_view layer;  // the kind's own text, which lasts
+  bool holds_flags = false;
   std::string frame_id;  // when set, that frame in stack coordinates, in place of `layer`
   int bin = 1;
 

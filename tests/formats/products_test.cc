@@ -96,6 +96,43 @@ TEST_F(Products, AreValidWhateverTheyInherit) {
   fits_free_memory(object, &status);
 }
 
+TEST_F(Products, HoldTablesOfEveryTypeThatCfitsioReadsBack) {
+  TableExtension table{"SOURCES",
+                       {{"NAME", "", std::vector<std::string>{"a", "Pachón"}},
+                        {"RA", "deg", std::vector<double>{NAN, 150.125}},
+                        {"FLUX", "adu/s", std::vector<float>{1, -2.5}},
+                        {"ID", "", std::vector<std::int64_t>{0, 1LL << 40}},
+                        {"FLAGS", "", std::vector<std::int32_t>{0, -7}}},
+                       {{"NAXIS2", std::int64_t{9}}, {"APERTURE", 3.0}}};
+  Product product{.science = Noise(5, 4),
+                  .extensions = {table, TableExtension{"NONE", {{"X", "", {}}}},
+                                 ImageExtension{"PSF", AsRawImage(Noise(3, 3))}}};
+  ASSERT_TRUE(WriteProduct(path_, product).ok());
+  EXPECT_TRUE(Verifies());
+
+  fitsfile* file = nullptr;
+  int status = 0, hdus = 0;
+  std::array<char, 16> name = {};
+  char* names = name.data();
+  std::array<double, 4> numbers = {};
+  fits_open_diskfile(&file, path_.c_str(), READONLY, &status);
+  fits_get_num_hdus(file, &hdus, &status);
+  fits_movabs_hdu(file, 3, nullptr, &status);
+  fits_read_col(file, TSTRING, 1, 2, 1, 1, nullptr, &names, nullptr, &status);
+  for (int k = 0; k < 4; ++k)
+    fits_read_col(file, TDOUBLE, k + 2, 2, 1, 1, nullptr, &numbers[k], nullptr, &status);
+  fits_close_file(file, &status);
+  ASSERT_EQ(status, 0);
+  EXPECT_EQ(hdus, 5);
+  EXPECT_STREQ(names, "Pachon");
+  EXPECT_EQ(numbers, (std::array{150.125, -2.5, 1099511627776.0, -7.0}));
+
+  table.columns[2].values = std::vector<float>{1};
+  product.extensions = {table};
+  EXPECT_THAT(WriteProduct(path_, product, {.overwrite = true}).ToString(),
+              testing::HasSubstr("2 rows in NAME and 1 in FLUX"));
+}
+
 TEST_F(Products, DropWhatNoLongerHolds) {
   const FitsFile file = ParseFits(EncodeProduct(Awkward())).value();
   for (const char* keyword : {"BZERO", "BSCALE", "BLANK", "BIASSEC", "CRPIX1C", "DEPTH", "DATE-END"}) {

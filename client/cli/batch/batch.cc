@@ -65,24 +65,26 @@ using FramesById = std::map<std::string, Report::Frame*>;
 
 class ProductSaver {
  public:
-  ProductSaver(const std::vector<InputFile>& inputs, const ProductFolder& folder, bool reduced_frames)
-      : stack_paths_(PathsSparing(inputs, folder.stacks())),
+  ProductSaver(const std::vector<InputFile>& inputs, ProductFolder& folder, bool reduced_frames)
+      : inputs_(inputs),
+        folder_(folder),
         reduced_paths_(PathsSparing(inputs, folder.reduced())),
         reduced_frames_(reduced_frames) {}
 
   // Stages one observation's products, and brings its `frames` up to date.
-  absl::StatusOr<Report::Stack> FinishAndSave(const client::Client& client, const std::string& id,
-                                              const FramesById& frames) {
+  absl::StatusOr<Report::Observation> FinishAndSave(const client::Client& client, const std::string& id,
+                                                    const FramesById& frames) {
     ProgressBar bar("stacking", reduced_frames_ ? frames.size() + 1 : 1);
-    std::string stack_file;
-    // A retry sends the products again, so each keeps its path, and overwrites.
-    client::FinishOptions options{.stack = client::SaveProducts(
-                                      [&](const v1::ProductInfo& info) {
-                                        if (stack_file.empty())
-                                          stack_file = stack_paths_.Claim(FitsStem(info.file_name()));
-                                        return ProductFolder::Staged(stack_file);
-                                      },
-                                      true)};
+    std::vector<Report::Product> products;
+    fs::path path;
+    const client::ProductSink save =
+        client::SaveProducts([&](const auto&) { return ProductFolder::Staged(path); }, true);
+    client::FinishOptions options{.products = [&](const client::ProductPart& part) {
+      if (part.first()) {
+        NIGHTJAR_ASSIGN_OR_RETURN(path, PathOf(part.info, products));
+      }
+      return save(part);
+    }};
     if (reduced_frames_) {
       options.reduced_frames = client::SaveProducts(
           [&](const v1::ProductInfo& info) {
@@ -100,12 +102,27 @@ class ProductSaver {
       const auto frame = frames.find(result.id());
       if (frame == frames.end()) continue;
       frame->second->result = result;
-      frame->second->stack = stack_file;
+      frame->second->stack = products.empty() ? "" : products.front().file;
     }
-    return Report::Stack{finished.observation, stack_file};
+    return Report::Observation{finished.observation, products};
   }
 
  private:
+  // Adds it to `products`. A retry sends the products again, and each keeps its path.
+  absl::StatusOr<fs::path> PathOf(const v1::ProductInfo& info, std::vector<Report::Product>& products) {
+    for (const Report::Product& product : products) {
+      if (product.name == info.name()) return product.file;
+    }
+    // A daemon that has only stacks names no collection.
+    const std::string collection = info.collection().empty() ? "stacks" : info.collection();
+    NIGHTJAR_ASSIGN_OR_RETURN(const fs::path folder, folder_.OpenCollection(collection));
+    if (!product_paths_.contains(collection))
+      product_paths_.emplace(collection, PathsSparing(inputs_, folder));
+    products.push_back(
+        {info.name(), collection, product_paths_.at(collection).Claim(FitsStem(info.file_name()))});
+    return products.back().file;
+  }
+
   fs::path ReducedPath(Report::Frame& frame) {
     if (frame.reduced.empty()) {
       const std::string& detector = frame.result.detector();
@@ -115,7 +132,10 @@ class ProductSaver {
     return frame.reduced;
   }
 
-  UniquePaths stack_paths_, reduced_paths_;
+  const std::vector<InputFile>& inputs_;
+  ProductFolder& folder_;
+  std::map<std::string, UniquePaths> product_paths_;  // by collection
+  UniquePaths reduced_paths_;
   const bool reduced_frames_;
 };
 
@@ -130,10 +150,10 @@ absl::Status FinishAll(Sender& sender, ProductSaver saver, Report& report) {
   }
   for (const std::string& id : ids) {
     const FramesById& frames = observations[id];
-    absl::StatusOr<Report::Stack> stack =
+    absl::StatusOr<Report::Observation> stack =
         saver.FinishAndSave(sender.ClientOf(frames.begin()->second->result.detector()), id, frames);
     if (absl::IsUnavailable(stack.status()) || absl::IsCancelled(stack.status())) return stack.status();
-    if (stack.ok()) report.stacks.push_back(*stack);
+    if (stack.ok()) report.observations.push_back(*stack);
     for (const auto& [frame_id, frame] : frames) {
       if (!frame->reduced.empty() && !fs::exists(ProductFolder::Staged(frame->reduced)))
         frame->reduced.clear();

@@ -9,6 +9,7 @@
 #include "client/cli/command.h"
 #include "client/cli/output/json.h"
 #include "pipeline/base/bytes.h"
+#include "pipeline/base/status.h"
 #include "pipeline/fits/disk.h"
 
 namespace nightjar::cli {
@@ -23,9 +24,17 @@ bool IsFullSuccess(const Report& batch) {
   const auto failed = [](const Report::Frame& frame) {
     return frame.result.status() == v1::FRAME_STATUS_FAILED;
   };
-  const auto empty = [](const Report::Stack& stack) { return stack.file.empty(); };
-  return !batch.stacks.empty() && std::none_of(batch.stacks.begin(), batch.stacks.end(), empty) &&
+  const auto empty = [](const Report::Observation& one) { return one.products.empty(); };
+  return !batch.observations.empty() &&
+         std::none_of(batch.observations.begin(), batch.observations.end(), empty) &&
          std::none_of(batch.frames.begin(), batch.frames.end(), failed);
+}
+
+// It must do as a folder's name, and as a new key of the report.
+bool IsCollection(const std::string& name) {
+  return !name.empty() &&
+         name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") == std::string::npos &&
+         name != "frames" && name != "kept" && name != "reduced";
 }
 
 // Null when `object` lacks it, or is no object.
@@ -42,31 +51,50 @@ fs::path PathIn(const Json& value) {
 }  // namespace
 
 ProductFolder::~ProductFolder() {
-  if (staging_) DropStaged();
+  DropStaged();
 }
 
-absl::Status ProductFolder::Check(bool overwrite) const {
+absl::Status ProductFolder::Check() const {
   std::error_code error;
   fs::path nearest = root_;
   while (!fs::exists(nearest, error) && nearest.has_relative_path()) nearest = nearest.parent_path();
   if (!fs::is_directory(nearest, error)) return UsageError("--out: {} is not a folder", nearest.string());
   if (access(nearest.c_str(), W_OK | X_OK) != 0)
     return UsageError("--out: {}: {}", nearest.string(), std::strerror(errno));
-  if (overwrite) return absl::OkStatus();
+  for (const fs::path& folder : {stacks(), reduced()}) NIGHTJAR_RETURN_IF_ERROR(CheckUnused(folder));
+  return !overwrite_ && fs::exists(report(), error) ? OverwriteRefused(report()) : absl::OkStatus();
+}
 
-  for (const fs::path& folder : {stacks(), reduced()}) {
-    for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
-      if (IsFitsName(entry.path())) return OverwriteRefused(entry.path());
-    }
+absl::Status ProductFolder::CheckUnused(const fs::path& folder) const {
+  std::error_code error;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
+    if (!overwrite_ && IsFitsName(entry.path())) return OverwriteRefused(entry.path());
   }
-  return fs::exists(report(), error) ? OverwriteRefused(report()) : absl::OkStatus();
+  return absl::OkStatus();
+}
+
+void ProductFolder::Stage(const fs::path& folder) {
+  std::error_code ignored;
+  staging_.insert(folder);
+  fs::remove_all(folder / kStagingFolder, ignored);  // what a run that was killed has left
+  fs::create_directories(folder / kStagingFolder);
 }
 
 void ProductFolder::BeginStaging(bool with_reduced) {
-  staging_ = true;
+  staging_.insert(reduced());
   DropStaged();
-  fs::create_directories(stacks() / kStagingFolder);
-  if (with_reduced) fs::create_directories(reduced() / kStagingFolder);
+  Stage(stacks());
+  if (with_reduced) Stage(reduced());
+}
+
+absl::StatusOr<fs::path> ProductFolder::OpenCollection(const std::string& name) {
+  if (!IsCollection(name))
+    return BadInput("the daemon names a folder of products '{}', which is not allowed", name);
+  const fs::path folder = root_ / name;
+  if (staging_.contains(folder)) return folder;
+  NIGHTJAR_RETURN_IF_ERROR(CheckUnused(folder));
+  Stage(folder);
+  return folder;
 }
 
 fs::path ProductFolder::Staged(const fs::path& product) {
@@ -75,7 +103,9 @@ fs::path ProductFolder::Staged(const fs::path& product) {
 
 absl::Status ProductFolder::Publish(Report& batch) const {
   std::set<fs::path> fresh;
-  for (const Report::Stack& stack : batch.stacks) fresh.insert(stack.file);
+  for (const Report::Observation& observation : batch.observations) {
+    for (const Report::Product& product : observation.products) fresh.insert(product.file);
+  }
   for (const Report::Frame& frame : batch.frames) fresh.insert(frame.reduced);
   fresh.erase(fs::path());
   const std::set<fs::path> earlier = EarlierProducts();
@@ -101,24 +131,29 @@ absl::Status ProductFolder::Publish(Report& batch) const {
 std::set<fs::path> ProductFolder::EarlierProducts() const {
   const Json last = Json::parse(ReadTextFile(report()).value_or(""), nullptr, /*allow_exceptions=*/false);
   std::set<fs::path> products;
+  if (!last.is_object()) return products;
   // Only the names count, since the folder may have been moved.
   const auto add = [&](const fs::path& folder, const fs::path& named) {
     std::error_code ignored;
     if (IsFitsName(named) && fs::is_regular_file(folder / named.filename(), ignored))
       products.insert(folder / named.filename());
   };
-  for (const Json& stack : MemberOf(last, "stacks")) add(stacks(), PathIn(MemberOf(stack, "file")));
+  for (const auto& [key, list] : last.items()) {
+    if (!IsCollection(key)) continue;
+    for (const Json& product : list) add(root_ / key, PathIn(MemberOf(product, "file")));
+  }
   for (const Json& frame : MemberOf(last, "frames")) add(reduced(), PathIn(MemberOf(frame, "reduced")));
   for (const Json& kept : MemberOf(last, "kept")) {
     const fs::path named = PathIn(kept);
-    add(named.parent_path().filename() == stacks().filename() ? stacks() : reduced(), named);
+    const std::string collection = named.parent_path().filename();
+    add(IsCollection(collection) ? root_ / collection : reduced(), named);
   }
   return products;
 }
 
-void ProductFolder::DropStaged() const {
+void ProductFolder::DropStaged() {
   std::error_code ignored;
-  for (const fs::path& folder : {stacks(), reduced()}) fs::remove_all(folder / kStagingFolder, ignored);
+  for (const fs::path& folder : std::exchange(staging_, {})) fs::remove_all(folder / kStagingFolder, ignored);
 }
 
 }  // namespace nightjar::cli

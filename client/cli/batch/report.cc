@@ -17,17 +17,18 @@ Json FrameJson(const Report::Frame& frame) {
     object["stack_y"] = frame.result.registration().stack_y();
   }
   if (!frame.reduced.empty()) object["reduced"] = frame.reduced;
-  for (const char* key : {"warnings", "start", "exposure", "weight", "quality", "registration"}) {
+  for (const char* key : {"warnings", "start", "exposure", "weight", "quality", "registration", "figures"}) {
     object[key] = measured[key];
   }
   return object;
 }
 
-Json StackJson(const Report::Stack& stack) {
-  Json observation = ToJson(stack.observation);
-  Json object = {{"file", stack.file.empty() ? Json() : Json(stack.file)}};
-  for (const char* key : {"target", "filter", "detector", "recipe", "device"}) object[key] = observation[key];
-  object.update(ToJson(stack.observation.stack()));
+Json ProductJson(const v1::Observation& observation, Json file) {
+  Json described = ToJson(observation);
+  Json object = {{"file", std::move(file)}};
+  for (const char* key : {"target", "filter", "detector", "recipe", "device", "kind"})
+    object[key] = described[key];
+  object.update(ToJson(observation.stack()));
   return object;
 }
 
@@ -36,7 +37,11 @@ Json StackJson(const Report::Stack& stack) {
 std::string ReportJson(const Report& report, int indent) {
   Json object = {{"frames", Json::array()}, {"stacks", Json::array()}};
   for (const Report::Frame& frame : report.frames) object["frames"].push_back(FrameJson(frame));
-  for (const Report::Stack& stack : report.stacks) object["stacks"].push_back(StackJson(stack));
+  for (const auto& [observation, products] : report.observations) {
+    if (products.empty()) object["stacks"].push_back(ProductJson(observation, nullptr));
+    for (const Report::Product& product : products)
+      object[product.collection].push_back(ProductJson(observation, product.file));
+  }
   if (!report.kept.empty()) object["kept"] = report.kept;
   return JsonText(object, indent);
 }

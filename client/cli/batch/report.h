@@ -14,13 +14,16 @@ struct Report {
     v1::FrameResult result;
     std::string stack, reduced;  // files; empty for none
   };
-  struct Stack {
+  struct Product {
+    std::string name, collection, file;
+  };
+  struct Observation {
     v1::Observation observation;
-    std::string file;  // empty when no frame could be stacked
+    std::vector<Product> products;  // the main one first; none when no frame could be used
   };
 
   std::vector<Frame> frames;
-  std::vector<Stack> stacks;
+  std::vector<Observation> observations;
   std::vector<std::string> kept;  // products of earlier runs that are still in the folder
 };
 

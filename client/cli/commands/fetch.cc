@@ -23,7 +23,7 @@ const std::map<std::string, v1::ProductKind>& Kinds() {
 }
 
 struct FetchFlags {
-  std::string observation, kind, frame, master, detector, out = ".";
+  std::string observation, kind, product, frame, master, detector, out = ".";
   int size = 2048;
   bool overwrite = false, json = false;
   ServerFlags server;
@@ -65,8 +65,10 @@ absl::StatusOr<int> Run(const FetchFlags& flags) {
   const std::string kind = flags.kind.empty() ? usual_kind : flags.kind;
   if (!flags.frame.empty() && kind != "reduced" && kind != "raw")
     return UsageError("--frame goes with --kind reduced or raw");
-  if (!flags.master.empty() && !(flags.observation + flags.kind + flags.frame).empty()) {
-    return UsageError("--master goes with no observation, --kind or --frame");
+  if (!flags.product.empty() && kind != "stack" && kind != "live" && kind != "finished")
+    return UsageError("--product goes with --kind stack, live or finished");
+  if (!flags.master.empty() && !(flags.observation + flags.kind + flags.product + flags.frame).empty()) {
+    return UsageError("--master goes with no observation, --kind, --product or --frame");
   }
   if (flags.out.ends_with('/')) fs::create_directories(flags.out);
   const bool into_folder = fs::is_directory(flags.out);
@@ -81,6 +83,7 @@ absl::StatusOr<int> Run(const FetchFlags& flags) {
     client = client::Client(ServerOf(daemons, observation));
     request.set_kind(Kinds().at(kind));
     request.set_observation_id(observation.item.id());
+    request.set_name(flags.product);
     request.set_preview_size(flags.size);
     if (!flags.frame.empty()) {
       NIGHTJAR_ASSIGN_OR_RETURN(*request.mutable_frame_id(),
@@ -116,7 +119,7 @@ Command FetchCommand() {
   for (const auto& [name, kind] : Kinds()) kinds.push_back(name);
   Command command{
       .name = "fetch",
-      .summary = "Saves a stack, frame, preview or master from a daemon.",
+      .summary = "Saves a stack or another product, a frame, a preview or a master from a daemon.",
       .options = {{"observation", "OBSERVATION", "An id, name or target. Default: the newest observation.",
                    &flags->observation},
                   {"--out", "PATH", "A file, or a folder in which the product gets its own name.",
@@ -125,6 +128,8 @@ Command FetchCommand() {
                    "stack is the finished stack of a finished observation, and otherwise the live one. "
                    "Default: reduced with --frame, preview for a .png, and otherwise stack.",
                    &flags->kind, kinds},
+                  {"--product", "NAME", "Another of the observation's products, in place of the stack.",
+                   &flags->product},
                   {"--frame", "FRAME", "The id or file name of a reduced or raw frame. Default: the latest.",
                    &flags->frame},
                   {"--master", "NAME", "A master, by the beginning of the name that 'nightjar status' shows.",

@@ -66,10 +66,11 @@ void PrintInWords(const Report& report, double seconds) {
     result.clear_timings();  // of its arrival only: the work came later
     PrintFrame(result, false);
   }
-  for (const auto& [observation, file] : report.stacks) {
+  for (const auto& [observation, products] : report.observations) {
     for (const std::string& warning : observation.stack().warnings())
       PrintWarningOnce(warning, observation.name());
-    if (!file.empty()) PrintRow("wrote", file + ": " + StackInWords(observation.stack()));
+    for (const Report::Product& product : products)
+      PrintRow("wrote", product.file + ": " + StackInWords(observation.stack()));
   }
   PrintLine(fmt::format("{} stacked, {} calibration, {} rejected, {} failed, in {:.2f} s",
                         Count(report, v1::FRAME_STATUS_STACKED), Count(report, v1::FRAME_STATUS_CALIBRATION),
@@ -91,11 +92,11 @@ int Verdict(const Report& report) {
     fail(result.reason().starts_with(result.path()) ? result.reason()
                                                     : result.path() + ": " + result.reason());
   }
-  for (const auto& [observation, file] : report.stacks) {
-    if (file.empty())
+  for (const auto& [observation, products] : report.observations) {
+    if (products.empty())
       fail(fmt::format("no frame of {} could be stacked; report.json has the reasons", observation.name()));
   }
-  if (report.stacks.empty())
+  if (report.observations.empty())
     has_science ? fail("no stack was made") : PrintNote("there were no science frames, so there is no stack");
   if (!report.kept.empty()) {
     PrintNote(
@@ -113,8 +114,8 @@ absl::StatusOr<int> Run(const ReduceFlags& flags) {
     return UsageError("--device and --threads are for a private daemon, and cannot go with --server");
   }
   if (flags.out.empty()) return UsageError("--out needs a folder");
-  ProductFolder folder(flags.out);
-  NIGHTJAR_RETURN_IF_ERROR(folder.Check(flags.overwrite));
+  ProductFolder folder(flags.out, flags.overwrite);
+  NIGHTJAR_RETURN_IF_ERROR(folder.Check());
   BatchOptions batch{.reduced_frames = flags.products == "all", .daemon_may_restart = !is_private};
   if (is_private) {
     batch.server = {.connect_timeout = absl::Seconds(flags.server.wait.value_or(1)),

@@ -51,16 +51,18 @@ Json FieldOf(const Message& message, const FieldDescriptor* field) {
     const bool absent = field->has_presence() && !message.GetReflection()->HasField(message, field);
     return absent ? Json() : ValueOf(message, field, -1);
   }
-  Json values = field->is_map() ? Json::object() : Json::array();
+  // This type sorts its keys, which a message holds in an order that changes from run to run.
+  nlohmann::json map = nlohmann::json::object();
+  Json values = Json::array();
   for (int i = 0; i < message.GetReflection()->FieldSize(message, field); ++i) {
     Json value = ValueOf(message, field, i);
     if (field->is_map()) {
-      values[value["key"].get<std::string>()] = value["value"];
+      map[value["key"].get<std::string>()] = value["value"];
     } else {
       values.push_back(std::move(value));
     }
   }
-  return values;
+  return field->is_map() ? Json(map) : values;
 }
 
 }  // namespace

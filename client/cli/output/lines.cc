@@ -75,8 +75,8 @@ void PrintAnswer(const v1::FrameAnswer& answer, bool json) {
 
 std::string StackInWords(const v1::StackSummary& stack) {
   if (stack.frames() == 0) return "no frame stacked";
-  std::string text = fmt::format("{}, {:g} s, {} x {} px", Counted(stack.frames(), "frame"), stack.exposure(),
-                                 stack.width(), stack.height());
+  std::string text = fmt::format("{}, {:g} s", Counted(stack.frames(), "frame"), stack.exposure());
+  if (stack.width() > 0) text += fmt::format(", {} x {} px", stack.width(), stack.height());
   if (stack.has_fwhm()) text += fmt::format(", FWHM {:.2f} px", stack.fwhm());
   if (stack.has_depth_magnitude())
     return text + fmt::format(", 5-sigma depth {:.2f} mag", stack.depth_magnitude());

@@ -6,7 +6,30 @@ export type Bounds = [number, number, number, number];
 export type Position = { x: number; y: number };
 export type Sky = { ra: number; dec: number };
 export type Compass = { north: [number, number]; east: [number, number] };
-export type Layer = "stack" | "weight" | "flags" | "frame" | "frame-flags" | "raw" | "sky";
+
+export interface Layer {
+  name: string;
+  title: string;
+  unit: string;
+  /** In stack coordinates, or else in the latest frame's pixels. */
+  ofStack: boolean;
+  holdsFlags: boolean;
+}
+
+export interface FigurePlot {
+  title: string;
+  /** 0 means three significant digits. */
+  decimals: number;
+  span: [number, number] | null;
+  figures: string[];
+}
+
+/** What there is to show of a kind of observation. */
+export interface Kind {
+  name: string;
+  layers: Layer[];
+  plots: FigurePlot[];
+}
 
 export interface Observation {
   id: string;
@@ -28,6 +51,8 @@ export interface Observation {
   depth: Measured;
   depthMagnitude: Measured;
   zeroPoint: Measured;
+  /** The main one is first. */
+  products: string[];
   troubles: string[];
   stackBounds: Bounds | null;
   frameBounds: Bounds | null;
@@ -43,12 +68,7 @@ export interface Frame {
   warnings: string[];
   /** Unix seconds. */
   time: number;
-  fwhm: Measured;
-  transparency: Measured;
-  sky: Measured;
-  ellipticity: Measured;
-  shiftX: Measured;
-  shiftY: Measured;
+  figures: Partial<Record<string, Measured>>;
   latency: Measured;
 }
 
@@ -56,6 +76,8 @@ export interface State {
   edition: number;
   daemon: { problems: string[]; lostFrames: string[]; calibrations: number };
   observations: Observation[];
+  /** Of the shown observation. */
+  kind: Kind;
   firstFrame: number;
   frames: Frame[];
 }

@@ -31,9 +31,9 @@ const star: StarPanel = new StarPanel({
 const conditions = new Conditions(chooseFrame);
 const table = new FrameTable(chooseFrame);
 
-function showFrames({ observation, frames }: Shown): void {
-  conditions.show(frames, chosenFrame);
-  table.show({ observation, frames }, chosenFrame);
+function showFrames(next: Shown): void {
+  conditions.show(next, chosenFrame);
+  table.show(next, chosenFrame);
 }
 
 function chooseFrame(id: string): void {

@@ -1,5 +1,5 @@
 // The link to the daemon: waits for each change, reconnects, and says when what is shown is stale.
-import { type Frame, type Observation, type State, request } from "./api";
+import { type Frame, type Kind, type Observation, type State, request } from "./api";
 import { byId, messageOf, setText } from "./dom";
 import { clock } from "./format";
 import { sleep } from "./pace";
@@ -10,6 +10,7 @@ const RETRY_MS = 1000;
 
 export interface Shown {
   observation: Observation;
+  kind: Kind;
   frames: Frame[];
 }
 
@@ -95,7 +96,7 @@ export class Session {
     this.frames.length = observation ? state.firstFrame : 0;
     for (const frame of state.frames) this.frames.push(frame);
     try {
-      this.show(state, observation && { observation, frames: this.frames });
+      this.show(state, observation && { observation, kind: state.kind, frames: this.frames });
     } catch (error) {
       // A fault in one view must not end the polling.
       reportError(error);

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "pipeline/imaging/finisher.h"
+#include "pipeline/imaging/observation.h"
 #include "pipeline/imaging/views.h"
 #include "pipeline/statistics/fitting.h"
 #include "tests/bench/device/bench.h"

@@ -55,6 +55,11 @@ class Product:
         """ "live_stack", "finished_stack", "reduced_frame", "raw_frame", "master" or "preview"."""
         return short_name(self.info, "kind")
 
+    @property
+    def name(self) -> str:
+        """Which of the observation's products it is, such as "stack". Empty for frames and masters."""
+        return self.info.name
+
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         with open(path, "wb" if overwrite else "xb") as file:
             file.write(self.data)
@@ -86,6 +91,7 @@ class Finished:
     frames: list[frame_pb2.FrameResult]  #: by start time and then id
     stack: Product | None  #: None when no frame could be stacked, or it was not asked for
     reduced: list[Product]  #: empty unless asked for
+    products: dict[str, Product] = field(default_factory=dict)  #: those that were sent, by name
 
 
 @dataclass(frozen=True)

@@ -62,15 +62,15 @@ class AsyncClient:
         await asyncio.to_thread(self._client.exclude, observation_id, frame_id, restore=restore)
 
     async def finish(self, observation_id: str, *, stack: bool = True,
-                     reduced_frames: bool = False) -> Finished:
+                     reduced_frames: bool = False, products: bool = False) -> Finished:
         await self.flush()
         return await asyncio.to_thread(self._client.finish, observation_id, stack=stack,
-                                       reduced_frames=reduced_frames)
+                                       reduced_frames=reduced_frames, products=products)
 
     async def fetch(self, observation_id: str, kind: ProductKind = "stack", *, frame_id: str = "",
-                    preview_size: int = 0) -> Product:
+                    preview_size: int = 0, name: str = "") -> Product:
         return await asyncio.to_thread(self._client.fetch, observation_id, kind, frame_id=frame_id,
-                                       preview_size=preview_size)
+                                       preview_size=preview_size, name=name)
 
     async def masters(self) -> list[reducer_pb2.Master]:
         return await asyncio.to_thread(self._client.masters)
@@ -79,10 +79,11 @@ class AsyncClient:
         return await asyncio.to_thread(self._client.fetch_master, master)
 
     async def watch(self, observation_id: str = "", *, stacks: bool = False, reduced_frames: bool = False,
-                    previews: bool = False) -> AsyncGenerator[Update, None]:
+                    previews: bool = False, products: bool = False) -> AsyncGenerator[Update, None]:
         # A thread of its own, since it may wait for hours and the loop's pool is small.
         with ThreadPoolExecutor(1, "nightjar") as reader, self._client.watch(
-                observation_id, stacks=stacks, reduced_frames=reduced_frames, previews=previews) as updates:
+                observation_id, stacks=stacks, reduced_frames=reduced_frames, previews=previews,
+                products=products) as updates:
             while update := await asyncio.wrap_future(reader.submit(lambda: next(updates, None))):
                 yield update
 

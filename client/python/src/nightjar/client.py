@@ -195,24 +195,27 @@ class Client:
         """Leaves a frame out of the stack, or puts it back."""
         self._call("ExcludeFrame", observation_id=observation_id, frame_id=frame_id, restore=restore)
 
-    def finish(self, observation_id: str, *, stack: bool = True, reduced_frames: bool = False) -> Finished:
-        """Flushes, and has the stack computed anew from the raw frames."""
+    def finish(self, observation_id: str, *, stack: bool = True, reduced_frames: bool = False,
+               products: bool = False) -> Finished:
+        """Flushes, and has the products computed anew from the raw frames. `stack` asks for the main one, and
+        `products` for all."""
         self.flush()
         responses = self._stream("FinishObservation", observation_id=observation_id, send_stack=stack,
-                                 send_reduced_frames=reduced_frames)
-        products = self._products(responses)
+                                 send_reduced_frames=reduced_frames, send_products=products)
+        sent = self._products(responses)
+        named = {product.name: product for product in sent if product.kind != "reduced_frame"}
         return Finished(responses[-1].finished,
                         [frame for response in responses for frame in response.frames.frames],
-                        next((product for product in products if product.kind != "reduced_frame"), None),
-                        [product for product in products if product.kind == "reduced_frame"])
+                        next(iter(named.values()), None),
+                        [product for product in sent if product.kind == "reduced_frame"], named)
 
     def fetch(self, observation_id: str, kind: ProductKind = "stack", *, frame_id: str = "",
-              preview_size: int = 0) -> Product:
-        """ "stack" is the finished one of a finished observation, and otherwise the live one. Without
-        `frame_id`, a reduced or raw frame is the latest."""
+              preview_size: int = 0, name: str = "") -> Product:
+        """ "stack" is the finished one of a finished observation, and otherwise the live one. `name` picks
+        another of the observation's products. Without `frame_id`, a reduced or raw frame is the latest."""
         return self._products(self._stream(
             "FetchProduct", kind=_enum(observation_pb2, "PRODUCT_KIND_", kind, ProductKind),
-            observation_id=observation_id, frame_id=frame_id, preview_size=preview_size))[0]
+            observation_id=observation_id, frame_id=frame_id, preview_size=preview_size, name=name))[0]
 
     def masters(self) -> list[reducer_pb2.Master]:
         response = self._call("ListMasters", workspace=self._workspace, detector=self._endpoint.detector)
@@ -224,10 +227,10 @@ class Client:
         return self._products(Call(self._endpoint, "FetchProduct", master.detector).all_responses(request))[0]
 
     def watch(self, observation_id: str = "", *, stacks: bool = False, reduced_frames: bool = False,
-              previews: bool = False) -> Subscription:
+              previews: bool = False, products: bool = False) -> Subscription:
         """One observation, or all those of the client's workspace and detector. Each product that is asked
         for comes as an update of its own. A slow reader skips revisions."""
-        request = reducer_pb2.SubscribeRequest(observation_id=observation_id, stacks=stacks,
+        request = reducer_pb2.SubscribeRequest(observation_id=observation_id, stacks=stacks, products=products,
                                                reduced_frames=reduced_frames, previews=previews)
         if not observation_id:
             request.workspace, request.detector = self._workspace, self._endpoint.detector

@@ -39,8 +39,7 @@ interface Tile {
   values?: Float32Array;
 }
 
-export const holdsFlags = (layer: Layer) => layer.endsWith("flags");
-const imageOf = (source: Source) => JSON.stringify([source.observation, source.layer, source.frame]);
+const imageOf = (source: Source) => JSON.stringify([source.observation, source.layer.name, source.frame]);
 
 function overlaps({ bin, column, row }: Tile, [x, y, width, height]: Bounds): boolean {
   const side = SIDE * bin;
@@ -168,7 +167,7 @@ export class Tiles extends GridLayer {
       );
     }
     this.limitsStamp = stamp;
-    for (const tile of rescale ? this.current() : stale) this.paint(tile, holdsFlags(source.layer));
+    for (const tile of rescale ? this.current() : stale) this.paint(tile, source.layer.holdsFlags);
     this.painted();
   }
 
@@ -192,7 +191,8 @@ export class Tiles extends GridLayer {
 }
 
 async function fetchTiles(source: Source, tiles: Tile[]): Promise<Map<Tile, Float32Array>> {
-  const { bounds, caption, ...query } = source;
+  const { observation, layer, frame, revision, bounds } = source;
+  const query = { observation, layer: layer.name, frame, revision };
   const wanted = tiles.filter((tile) => bounds && overlaps(tile, bounds));
   const loaded = new Map<Tile, Float32Array>();
   while (wanted.length > 0) {
@@ -201,7 +201,7 @@ async function fetchTiles(source: Source, tiles: Tile[]): Promise<Map<Tile, Floa
     const bytes = await (
       await request("page/tiles", { ...query, bin: batch[0].bin, at }, patiently())
     ).arrayBuffer();
-    decode(bytes, holdsFlags(source.layer)).forEach((values, index) => loaded.set(batch[index], values));
+    decode(bytes, source.layer.holdsFlags).forEach((values, index) => loaded.set(batch[index], values));
   }
   return loaded;
 }

@@ -8,21 +8,15 @@ import type { Shown } from "../session";
 import { FLAGS, flagNames } from "./flags";
 import { type Ring, Rings, createMap, fit, showCompass, toPosition } from "./map";
 import { makePalette } from "./scale";
-import { type Look, type Source, Tiles, holdsFlags } from "./tiles";
+import { type Look, type Source, Tiles } from "./tiles";
 
 const BLINK_MS = 600;
 /** How far from a star a click may fall, in screen pixels. */
 const CLICK_REACH = 10;
-const UNITS: Partial<Record<Layer, string>> = {
-  stack: "ADU/s",
-  frame: "ADU/s",
-  sky: "ADU/s",
-  raw: "ADU",
-  weight: "(ADU/s)⁻²",
-};
+/** Stands in for the layers of a kind that has none. */
+const NO_LAYER: Layer = { name: "", title: "Image", unit: "", ofStack: true, holdsFlags: false };
 
 const select = (id: string) => byId<HTMLSelectElement>(id);
-const ofStack = (layer: Layer) => layer === "stack" || layer === "weight" || layer === "flags";
 
 function chosenLook(): Look {
   const palette = makePalette(select("stretch").value, select("colours").value);
@@ -75,6 +69,10 @@ export class Viewer {
 
   show(shown: Shown): void {
     if (shown.observation.id !== this.shown?.observation.id) this.chosenFrame = "";
+    if (shown.kind.name !== this.shown?.kind.name) {
+      const options = shown.kind.layers.map(({ name, title }) => new Option(title, name));
+      select("layer").replaceChildren(...options, ...(options.length ? [new Option("Chosen frame", "chosen")] : []));
+    }
     this.shown = shown;
     this.refresh();
   }
@@ -92,11 +90,12 @@ export class Viewer {
   }
 
   private drawRings(): void {
-    this.rings.show(this.source && ofStack(this.source.layer) ? [...this.ringsByOwner.values()].flat() : []);
+    this.rings.show(this.source && this.source.layer.ofStack ? [...this.ringsByOwner.values()].flat() : []);
   }
 
-  private sourceOf(choice: string, { observation, frames }: Shown): Source {
+  private sourceOf(choice: string, { observation, kind, frames }: Shown): Source {
     const { id, stackBounds, frameBounds, stacked } = observation;
+    const layer = kind.layers.find(({ name }) => name === choice) ?? kind.layers[0] ?? NO_LAYER;
     if (choice === "chosen") {
       const frame = frames.findLast((frame) =>
         this.chosenFrame ? frame.id === this.chosenFrame : frame.outcome === "stacked",
@@ -105,20 +104,18 @@ export class Viewer {
       const bounds = frame ? stackBounds : null;
       return {
         observation: id,
-        layer: "stack",
+        layer,
         frame: frame?.id ?? "",
         revision: observation.generation,
         bounds,
         caption,
       };
     }
-    const layer = choice as Layer;
-    const name = select("layer").selectedOptions[0].text;
     const latest = frames.findLast(({ outcome }) => outcome !== "failed" && outcome !== "pending");
-    const [revision, bounds, subject] = ofStack(layer)
+    const [revision, bounds, subject] = layer.ofStack
       ? [observation.stackRevision, stackBounds, count(stacked, "frame")]
       : [observation.frameRevision, frameBounds, latest?.name ?? "–"];
-    return { observation: id, layer, frame: "", revision, bounds, caption: `${name}: ${subject}` };
+    return { observation: id, layer, frame: "", revision, bounds, caption: `${layer.title}: ${subject}` };
   }
 
   private refresh(): void {
@@ -132,7 +129,7 @@ export class Viewer {
     }
     this.base.show(this.source);
     if (this.blinkTimer) this.partner.show(this.sourceOf("chosen", this.shown));
-    showCompass(ofStack(this.source.layer) ? observation.stackCompass : observation.frameCompass);
+    showCompass(this.source.layer.ofStack ? observation.stackCompass : observation.frameCompass);
     this.drawRings();
   }
 
@@ -171,8 +168,8 @@ export class Viewer {
     if (!source) return;
     const problem = source.bounds ? failure : "no pixels yet";
     setText(byId("caption"), problem ? `${source.caption} (${problem})` : source.caption);
-    byId("scale").hidden = holdsFlags(source.layer);
-    byId("flag-key").hidden = !holdsFlags(source.layer);
+    byId("scale").hidden = source.layer.holdsFlags;
+    byId("flag-key").hidden = !source.layer.holdsFlags;
     const digits = limits
       ? Math.min(7, 3 + Math.max(0, Math.floor(Math.log10(Math.abs(limits[1]) / (limits[1] - limits[0])))))
       : 3;
@@ -195,9 +192,8 @@ export class Viewer {
   }
 
   private async fetchPixel({ observation, layer }: Source, { x, y }: Position): Promise<Pixel> {
-    return (
-      await request("page/pixel", { observation, layer, x: Math.round(x), y: Math.round(y) }, patiently())
-    ).json();
+    const query = { observation, layer: layer.name, x: Math.round(x), y: Math.round(y) };
+    return (await request("page/pixel", query, patiently())).json();
   }
 
   private pick(position: Position): void {
@@ -205,7 +201,7 @@ export class Viewer {
     const reach = Math.min(100, Math.max(2, CLICK_REACH / 2 ** this.map.getZoom()));
     if (!source) return;
     attempt("measure there", async () => {
-      const inStack = ofStack(source.layer) ? position : (await this.fetchPixel(source, position)).position;
+      const inStack = source.layer.ofStack ? position : (await this.fetchPixel(source, position)).position;
       if (!inStack) throw new Error("this frame has no place in the stack");
       this.picked(inStack, reach);
     });
@@ -220,15 +216,15 @@ export class Viewer {
       const value = this.base.valueAt(cursor);
       if (Number.isFinite(value)) parts.push(`about ${significant(value)} ADU/s`);
     } else if (pixel) {
-      if (pixel.value !== null && !holdsFlags(source.layer))
-        parts.push(`${significant(pixel.value, 6)} ${UNITS[source.layer]}`);
+      if (pixel.value !== null && !source.layer.holdsFlags)
+        parts.push(`${significant(pixel.value, 6)} ${source.layer.unit}`);
       parts.push(...flagNames(pixel.flags ?? 1));
     }
     if (pixel?.sky) parts.push(skyText(pixel.sky));
     setText(byId("readout"), parts.join(" · "));
     byId("readout").setAttribute(
       "aria-busy",
-      String(cursor !== this.cursor || source.layer !== this.source?.layer),
+      String(cursor !== this.cursor || source.layer.name !== this.source?.layer.name),
     );
   }
 }

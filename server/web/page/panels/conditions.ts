@@ -1,31 +1,17 @@
-// Seeing, transparency, sky, ellipticity, drift and latency against time.
-import type { Frame, Measured } from "../api";
-import { byId, make } from "../dom";
+// The frames' figures and latency against time.
+import type { FigurePlot, Frame, Measured } from "../api";
+import { KeyedList, type Row, byId, make } from "../dom";
 import { fixed, significant } from "../format";
 import { afterImage, coalesced } from "../pace";
+import type { Shown } from "../session";
 import { type Ink, Plot, type Series } from "./plot";
 
-interface Quantity {
-  title: string;
-  /** Without it, three significant digits. */
-  decimals?: number;
-  span?: [number, number];
-  values: ((frame: Frame) => Measured)[];
-}
+/** The daemon measures this for every kind. */
+const LATENCY: FigurePlot = { title: "Latency, ms", decimals: 0, span: [0, 1], figures: ["latency"] };
 
-const QUANTITIES: Quantity[] = [
-  { title: "Seeing, px", values: [(frame) => frame.fwhm] },
-  { title: "Transparency", decimals: 2, span: [0.5, 1], values: [(frame) => frame.transparency] },
-  { title: "Sky, ADU/s", values: [(frame) => frame.sky] },
-  { title: "Ellipticity", decimals: 2, span: [0, 0.2], values: [(frame) => frame.ellipticity] },
-  {
-    title: "Drift x, y, px",
-    decimals: 1,
-    span: [-1, 1],
-    values: [(frame) => frame.shiftX, (frame) => frame.shiftY],
-  },
-  { title: "Latency, ms", span: [0, 1], values: [(frame) => frame.latency && 1000 * frame.latency] },
-];
+function measured(frame: Frame, figure: string): Measured {
+  return figure === "latency" ? frame.latency && 1000 * frame.latency : (frame.figures[figure] ?? null);
+}
 
 const OUTCOME_INKS: Partial<Record<Frame["outcome"], Ink>> = {
   rejected: "bad",
@@ -35,43 +21,55 @@ const OUTCOME_INKS: Partial<Record<Frame["outcome"], Ink>> = {
 
 export class Conditions {
   private frames: Frame[] = [];
+  private wanted: FigurePlot[] = [];
   private chosenFrame = "";
-  private plots: Plot[];
+  private plots = new KeyedList<FigurePlot>(
+    byId("conditions"),
+    ({ title }) => title,
+    () => this.createPlot(),
+  );
   // Long nights take longer to draw, and are drawn less often.
   private redraw = coalesced(
-    () => this.draw(),
+    async () => {
+      await afterImage();
+      this.plots.show(this.wanted);
+    },
     () => 500 + this.frames.length,
   );
 
-  constructor(picked: (frameId: string) => void) {
-    this.plots = QUANTITIES.map(
-      ({ span }) => new Plot(byId("conditions").appendChild(make("figure")), { time: true, span, picked }),
-    );
-  }
+  constructor(private picked: (frameId: string) => void) {}
 
-  show(frames: Frame[], chosenFrame: string): void {
+  show({ kind, frames }: Shown, chosenFrame: string): void {
     this.frames = frames;
+    this.wanted = [...kind.plots, LATENCY];
     this.chosenFrame = chosenFrame;
     this.redraw();
   }
 
-  private async draw(): Promise<void> {
-    await afterImage();
-    const current = this.frames.find(({ id }) => id === this.chosenFrame) ?? this.frames.at(-1);
-    QUANTITIES.forEach(({ title, decimals, values }, index) => {
-      const series = values.map((value, order): Series => {
-        const dots = this.frames.flatMap((frame) => {
-          const y = value(frame);
-          return y === null ? [] : { x: frame.time, y, frameId: frame.id, ink: OUTCOME_INKS[frame.outcome] };
-        });
-        return { dots, ink: order === 0 ? "accent" : "second", style: "dots" };
-      });
-      const latest = values.map((value) => current && value(current));
-      this.plots[index].caption(
+  private createPlot(): Row<FigurePlot> {
+    const element = make("figure");
+    let plot: Plot | undefined;
+    const show = ({ title, decimals, span, figures }: FigurePlot) => {
+      plot ??= new Plot(element, { time: true, span: span ?? undefined, picked: this.picked });
+      const current = this.frames.find(({ id }) => id === this.chosenFrame) ?? this.frames.at(-1);
+      const latest = figures.map((figure) => current && measured(current, figure));
+      plot.caption(
         title,
         latest.map((value) => (decimals ? fixed(value, decimals) : significant(value))).join(", "),
       );
-      this.plots[index].draw(series, this.chosenFrame);
+      plot.draw(
+        figures.map((figure, order) => this.seriesOf(figure, order === 0 ? "accent" : "second")),
+        this.chosenFrame,
+      );
+    };
+    return { element, show, dispose: () => plot?.dispose() };
+  }
+
+  private seriesOf(figure: string, ink: Ink): Series {
+    const dots = this.frames.flatMap((frame) => {
+      const y = measured(frame, figure);
+      return y === null ? [] : { x: frame.time, y, frameId: frame.id, ink: OUTCOME_INKS[frame.outcome] };
     });
+    return { dots, ink, style: "dots" };
   }
 }

@@ -79,10 +79,10 @@ export class FrameTable {
         attempt(`${verb} ${frame.name}`, () => request(`page/${verb}`, query, { method: "POST" }));
       const texts = [
         clock(frame.time),
-        fixed(frame.fwhm, 2),
-        fixed(frame.transparency, 2),
-        significant(frame.sky, 4),
-        fixed(frame.ellipticity, 2),
+        fixed(frame.figures.fwhm, 2),
+        fixed(frame.figures.transparency, 2),
+        significant(frame.figures.sky, 4),
+        fixed(frame.figures.ellipticity, 2),
       ];
       texts.forEach((text, index) => setText(numbers[index], text));
       reduced.href = address("download/reduced", query);

@@ -1,6 +1,6 @@
 // The shown observation's name, depth and troubles, and the controls that act on all of it.
 import { type Observation, address, request } from "../api";
-import { attempt, byId, setText, textList } from "../dom";
+import { KeyedList, attempt, byId, make, setText, textList } from "../dom";
 import { fixed } from "../format";
 import { depthText, framesText, titleOf } from "./night";
 
@@ -8,6 +8,22 @@ const FINISH_LABELS = { open: "Finish", finishing: "Finishing…", finished: "Fi
 
 export class Heading {
   private troubles = textList(byId("troubles"));
+  private downloads = new KeyedList<{ observation: string; product: string }>(
+    byId("downloads"),
+    ({ product }) => product,
+    () => {
+      const element = make("a", "button");
+      return {
+        element,
+        show: (query) => {
+          const words = query.product.replaceAll("_", " ");
+          element.id = `download-${query.product}`;
+          element.href = address("download/stack", query);
+          setText(element, `${words[0].toUpperCase()}${words.slice(1)} (FITS)`);
+        },
+      };
+    },
+  );
 
   show(observation: Observation): void {
     const query = { observation: observation.id };
@@ -16,8 +32,8 @@ export class Heading {
     const facts = [framesText(observation), `FWHM ${fixed(observation.fwhm, 1)} px`, depthText(observation)];
     setText(byId("summary"), [...facts, ...(observation.refining ? ["refining"] : [])].join(" · "));
     this.troubles.show(observation.troubles);
-    byId<HTMLAnchorElement>("download-stack").href = address("download/stack", query);
-    byId("download-stack").hidden = observation.stacked === 0;
+    const products = observation.stacked === 0 ? [] : observation.products;
+    this.downloads.show(products.map((product) => ({ ...query, product })));
     const finish = byId<HTMLButtonElement>("finish");
     setText(finish, FINISH_LABELS[observation.state]);
     finish.disabled = observation.state !== "open";

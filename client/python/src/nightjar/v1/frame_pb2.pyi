@@ -35,6 +35,16 @@ PIXEL_TYPE_UINT32: PixelType
 PIXEL_TYPE_UINT8: PixelType
 PIXEL_TYPE_UNSPECIFIED: PixelType
 
+class Figure(_message.Message):
+    __slots__ = ["description", "name", "unit"]
+    DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    UNIT_FIELD_NUMBER: _ClassVar[int]
+    description: str
+    name: str
+    unit: str
+    def __init__(self, name: _Optional[str] = ..., unit: _Optional[str] = ..., description: _Optional[str] = ...) -> None: ...
+
 class FrameAnswer(_message.Message):
     __slots__ = ["duplicate", "durability", "error_code", "other_detectors", "result", "revision", "sequence", "stacked_frames"]
     DUPLICATE_FIELD_NUMBER: _ClassVar[int]
@@ -80,10 +90,18 @@ class FrameHeader(_message.Message):
     def __init__(self, id: _Optional[str] = ..., size: _Optional[int] = ..., raw: _Optional[_Union[RawPixels, _Mapping]] = ..., path: _Optional[str] = ..., detector: _Optional[str] = ..., type: _Optional[_Union[FrameType, str]] = ..., preferred: bool = ..., observation_id: _Optional[str] = ..., deferred: bool = ..., shared: _Optional[_Union[SharedSlice, _Mapping]] = ...) -> None: ...
 
 class FrameResult(_message.Message):
-    __slots__ = ["detector", "excluded", "exposure", "id", "observation_id", "path", "provisional", "quality", "reason", "registration", "stack_depth", "stack_depth_magnitude", "start", "status", "timings", "type", "warnings", "weight"]
+    __slots__ = ["detector", "excluded", "exposure", "figures", "id", "observation_id", "path", "provisional", "quality", "reason", "registration", "stack_depth", "stack_depth_magnitude", "start", "status", "timings", "type", "warnings", "weight"]
+    class FiguresEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: float
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
     DETECTOR_FIELD_NUMBER: _ClassVar[int]
     EXCLUDED_FIELD_NUMBER: _ClassVar[int]
     EXPOSURE_FIELD_NUMBER: _ClassVar[int]
+    FIGURES_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
     OBSERVATION_ID_FIELD_NUMBER: _ClassVar[int]
     PATH_FIELD_NUMBER: _ClassVar[int]
@@ -102,6 +120,7 @@ class FrameResult(_message.Message):
     detector: str
     excluded: bool
     exposure: float
+    figures: _containers.ScalarMap[str, float]
     id: str
     observation_id: str
     path: str
@@ -117,7 +136,7 @@ class FrameResult(_message.Message):
     type: FrameType
     warnings: _containers.RepeatedScalarFieldContainer[str]
     weight: float
-    def __init__(self, id: _Optional[str] = ..., path: _Optional[str] = ..., detector: _Optional[str] = ..., type: _Optional[_Union[FrameType, str]] = ..., status: _Optional[_Union[FrameStatus, str]] = ..., reason: _Optional[str] = ..., warnings: _Optional[_Iterable[str]] = ..., observation_id: _Optional[str] = ..., provisional: bool = ..., excluded: bool = ..., start: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., exposure: _Optional[float] = ..., quality: _Optional[_Union[Quality, _Mapping]] = ..., registration: _Optional[_Union[Registration, _Mapping]] = ..., weight: _Optional[float] = ..., stack_depth: _Optional[float] = ..., stack_depth_magnitude: _Optional[float] = ..., timings: _Optional[_Union[Timings, _Mapping]] = ...) -> None: ...
+    def __init__(self, id: _Optional[str] = ..., path: _Optional[str] = ..., detector: _Optional[str] = ..., type: _Optional[_Union[FrameType, str]] = ..., status: _Optional[_Union[FrameStatus, str]] = ..., reason: _Optional[str] = ..., warnings: _Optional[_Iterable[str]] = ..., observation_id: _Optional[str] = ..., provisional: bool = ..., excluded: bool = ..., start: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., exposure: _Optional[float] = ..., quality: _Optional[_Union[Quality, _Mapping]] = ..., registration: _Optional[_Union[Registration, _Mapping]] = ..., weight: _Optional[float] = ..., stack_depth: _Optional[float] = ..., stack_depth_magnitude: _Optional[float] = ..., timings: _Optional[_Union[Timings, _Mapping]] = ..., figures: _Optional[_Mapping[str, float]] = ...) -> None: ...
 
 class FrameStored(_message.Message):
     __slots__ = ["durability", "id", "reason", "sequence"]

@@ -20,14 +20,16 @@ PRODUCT_KIND_STACK: ProductKind
 PRODUCT_KIND_UNSPECIFIED: ProductKind
 
 class Observation(_message.Message):
-    __slots__ = ["detector", "device", "filter", "frames", "id", "name", "opened", "recipe", "refining", "revision", "stack", "stack_revision", "state", "target", "updated", "workspace"]
+    __slots__ = ["detector", "device", "filter", "frames", "id", "kind", "name", "opened", "products", "recipe", "refining", "revision", "stack", "stack_revision", "state", "target", "updated", "workspace"]
     DETECTOR_FIELD_NUMBER: _ClassVar[int]
     DEVICE_FIELD_NUMBER: _ClassVar[int]
     FILTER_FIELD_NUMBER: _ClassVar[int]
     FRAMES_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
+    KIND_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     OPENED_FIELD_NUMBER: _ClassVar[int]
+    PRODUCTS_FIELD_NUMBER: _ClassVar[int]
     RECIPE_FIELD_NUMBER: _ClassVar[int]
     REFINING_FIELD_NUMBER: _ClassVar[int]
     REVISION_FIELD_NUMBER: _ClassVar[int]
@@ -42,8 +44,10 @@ class Observation(_message.Message):
     filter: str
     frames: int
     id: str
+    kind: str
     name: str
     opened: _timestamp_pb2.Timestamp
+    products: _containers.RepeatedScalarFieldContainer[str]
     recipe: str
     refining: bool
     revision: int
@@ -53,7 +57,7 @@ class Observation(_message.Message):
     target: str
     updated: _timestamp_pb2.Timestamp
     workspace: str
-    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., workspace: _Optional[str] = ..., detector: _Optional[str] = ..., target: _Optional[str] = ..., filter: _Optional[str] = ..., recipe: _Optional[str] = ..., device: _Optional[str] = ..., state: _Optional[_Union[ObservationState, str]] = ..., revision: _Optional[int] = ..., stack_revision: _Optional[int] = ..., frames: _Optional[int] = ..., stack: _Optional[_Union[StackSummary, _Mapping]] = ..., opened: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., updated: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., refining: bool = ...) -> None: ...
+    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., workspace: _Optional[str] = ..., detector: _Optional[str] = ..., target: _Optional[str] = ..., filter: _Optional[str] = ..., recipe: _Optional[str] = ..., device: _Optional[str] = ..., state: _Optional[_Union[ObservationState, str]] = ..., revision: _Optional[int] = ..., stack_revision: _Optional[int] = ..., frames: _Optional[int] = ..., stack: _Optional[_Union[StackSummary, _Mapping]] = ..., opened: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., updated: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., refining: bool = ..., kind: _Optional[str] = ..., products: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ProductChunk(_message.Message):
     __slots__ = ["data", "info"]
@@ -64,25 +68,29 @@ class ProductChunk(_message.Message):
     def __init__(self, info: _Optional[_Union[ProductInfo, _Mapping]] = ..., data: _Optional[bytes] = ...) -> None: ...
 
 class ProductInfo(_message.Message):
-    __slots__ = ["file_name", "frame_id", "kind", "observation_id", "revision", "size", "stacked_frames"]
+    __slots__ = ["collection", "file_name", "frame_id", "kind", "name", "observation_id", "revision", "size", "stacked_frames"]
+    COLLECTION_FIELD_NUMBER: _ClassVar[int]
     FILE_NAME_FIELD_NUMBER: _ClassVar[int]
     FRAME_ID_FIELD_NUMBER: _ClassVar[int]
     KIND_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
     OBSERVATION_ID_FIELD_NUMBER: _ClassVar[int]
     REVISION_FIELD_NUMBER: _ClassVar[int]
     SIZE_FIELD_NUMBER: _ClassVar[int]
     STACKED_FRAMES_FIELD_NUMBER: _ClassVar[int]
+    collection: str
     file_name: str
     frame_id: str
     kind: ProductKind
+    name: str
     observation_id: str
     revision: int
     size: int
     stacked_frames: int
-    def __init__(self, kind: _Optional[_Union[ProductKind, str]] = ..., size: _Optional[int] = ..., file_name: _Optional[str] = ..., observation_id: _Optional[str] = ..., frame_id: _Optional[str] = ..., revision: _Optional[int] = ..., stacked_frames: _Optional[int] = ...) -> None: ...
+    def __init__(self, kind: _Optional[_Union[ProductKind, str]] = ..., size: _Optional[int] = ..., file_name: _Optional[str] = ..., observation_id: _Optional[str] = ..., frame_id: _Optional[str] = ..., revision: _Optional[int] = ..., stacked_frames: _Optional[int] = ..., name: _Optional[str] = ..., collection: _Optional[str] = ...) -> None: ...
 
 class StackSummary(_message.Message):
-    __slots__ = ["depth", "depth_magnitude", "exposure", "frames", "fwhm", "height", "noise", "origin_x", "origin_y", "warnings", "width"]
+    __slots__ = ["depth", "depth_magnitude", "exposure", "frames", "fwhm", "height", "noise", "origin_x", "origin_y", "to_stack", "warnings", "width"]
     DEPTH_FIELD_NUMBER: _ClassVar[int]
     DEPTH_MAGNITUDE_FIELD_NUMBER: _ClassVar[int]
     EXPOSURE_FIELD_NUMBER: _ClassVar[int]
@@ -92,6 +100,7 @@ class StackSummary(_message.Message):
     NOISE_FIELD_NUMBER: _ClassVar[int]
     ORIGIN_X_FIELD_NUMBER: _ClassVar[int]
     ORIGIN_Y_FIELD_NUMBER: _ClassVar[int]
+    TO_STACK_FIELD_NUMBER: _ClassVar[int]
     WARNINGS_FIELD_NUMBER: _ClassVar[int]
     WIDTH_FIELD_NUMBER: _ClassVar[int]
     depth: float
@@ -103,9 +112,10 @@ class StackSummary(_message.Message):
     noise: float
     origin_x: int
     origin_y: int
+    to_stack: _containers.RepeatedScalarFieldContainer[float]
     warnings: _containers.RepeatedScalarFieldContainer[str]
     width: int
-    def __init__(self, width: _Optional[int] = ..., height: _Optional[int] = ..., origin_x: _Optional[int] = ..., origin_y: _Optional[int] = ..., frames: _Optional[int] = ..., exposure: _Optional[float] = ..., noise: _Optional[float] = ..., fwhm: _Optional[float] = ..., depth: _Optional[float] = ..., depth_magnitude: _Optional[float] = ..., warnings: _Optional[_Iterable[str]] = ...) -> None: ...
+    def __init__(self, width: _Optional[int] = ..., height: _Optional[int] = ..., origin_x: _Optional[int] = ..., origin_y: _Optional[int] = ..., frames: _Optional[int] = ..., exposure: _Optional[float] = ..., noise: _Optional[float] = ..., fwhm: _Optional[float] = ..., depth: _Optional[float] = ..., depth_magnitude: _Optional[float] = ..., warnings: _Optional[_Iterable[str]] = ..., to_stack: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class ObservationState(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = []

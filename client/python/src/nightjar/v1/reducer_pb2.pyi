@@ -30,14 +30,16 @@ class DescribeObservationRequest(_message.Message):
     def __init__(self, observation_id: _Optional[str] = ..., first_frame: _Optional[int] = ...) -> None: ...
 
 class DescribeObservationResponse(_message.Message):
-    __slots__ = ["frames", "observation", "recipe"]
+    __slots__ = ["figures", "frames", "observation", "recipe"]
+    FIGURES_FIELD_NUMBER: _ClassVar[int]
     FRAMES_FIELD_NUMBER: _ClassVar[int]
     OBSERVATION_FIELD_NUMBER: _ClassVar[int]
     RECIPE_FIELD_NUMBER: _ClassVar[int]
+    figures: _containers.RepeatedCompositeFieldContainer[_frame_pb2.Figure]
     frames: _containers.RepeatedCompositeFieldContainer[_frame_pb2.FrameResult]
     observation: _observation_pb2.Observation
     recipe: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, observation: _Optional[_Union[_observation_pb2.Observation, _Mapping]] = ..., frames: _Optional[_Iterable[_Union[_frame_pb2.FrameResult, _Mapping]]] = ..., recipe: _Optional[_Iterable[str]] = ...) -> None: ...
+    def __init__(self, observation: _Optional[_Union[_observation_pb2.Observation, _Mapping]] = ..., frames: _Optional[_Iterable[_Union[_frame_pb2.FrameResult, _Mapping]]] = ..., recipe: _Optional[_Iterable[str]] = ..., figures: _Optional[_Iterable[_Union[_frame_pb2.Figure, _Mapping]]] = ...) -> None: ...
 
 class DeviceStatus(_message.Message):
     __slots__ = ["description", "detectors", "memory_in_use", "memory_reserved", "memory_total", "name", "queued_frames"]
@@ -74,20 +76,22 @@ class ExcludeFrameResponse(_message.Message):
     def __init__(self, observation: _Optional[_Union[_observation_pb2.Observation, _Mapping]] = ...) -> None: ...
 
 class FetchProductRequest(_message.Message):
-    __slots__ = ["frame_id", "kind", "master", "observation_id", "preview_size", "workspace"]
+    __slots__ = ["frame_id", "kind", "master", "name", "observation_id", "preview_size", "workspace"]
     FRAME_ID_FIELD_NUMBER: _ClassVar[int]
     KIND_FIELD_NUMBER: _ClassVar[int]
     MASTER_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
     OBSERVATION_ID_FIELD_NUMBER: _ClassVar[int]
     PREVIEW_SIZE_FIELD_NUMBER: _ClassVar[int]
     WORKSPACE_FIELD_NUMBER: _ClassVar[int]
     frame_id: str
     kind: _observation_pb2.ProductKind
     master: Master
+    name: str
     observation_id: str
     preview_size: int
     workspace: str
-    def __init__(self, kind: _Optional[_Union[_observation_pb2.ProductKind, str]] = ..., observation_id: _Optional[str] = ..., frame_id: _Optional[str] = ..., master: _Optional[_Union[Master, _Mapping]] = ..., workspace: _Optional[str] = ..., preview_size: _Optional[int] = ...) -> None: ...
+    def __init__(self, kind: _Optional[_Union[_observation_pb2.ProductKind, str]] = ..., observation_id: _Optional[str] = ..., frame_id: _Optional[str] = ..., master: _Optional[_Union[Master, _Mapping]] = ..., workspace: _Optional[str] = ..., preview_size: _Optional[int] = ..., name: _Optional[str] = ...) -> None: ...
 
 class FetchProductResponse(_message.Message):
     __slots__ = ["product"]
@@ -96,14 +100,16 @@ class FetchProductResponse(_message.Message):
     def __init__(self, product: _Optional[_Union[_observation_pb2.ProductChunk, _Mapping]] = ...) -> None: ...
 
 class FinishObservationRequest(_message.Message):
-    __slots__ = ["observation_id", "send_reduced_frames", "send_stack"]
+    __slots__ = ["observation_id", "send_products", "send_reduced_frames", "send_stack"]
     OBSERVATION_ID_FIELD_NUMBER: _ClassVar[int]
+    SEND_PRODUCTS_FIELD_NUMBER: _ClassVar[int]
     SEND_REDUCED_FRAMES_FIELD_NUMBER: _ClassVar[int]
     SEND_STACK_FIELD_NUMBER: _ClassVar[int]
     observation_id: str
+    send_products: bool
     send_reduced_frames: bool
     send_stack: bool
-    def __init__(self, observation_id: _Optional[str] = ..., send_stack: bool = ..., send_reduced_frames: bool = ...) -> None: ...
+    def __init__(self, observation_id: _Optional[str] = ..., send_stack: bool = ..., send_reduced_frames: bool = ..., send_products: bool = ...) -> None: ...
 
 class FinishObservationResponse(_message.Message):
     __slots__ = ["finished", "frames", "product"]
@@ -265,11 +271,12 @@ class SubmitResponse(_message.Message):
     def __init__(self, answer: _Optional[_Union[_frame_pb2.FrameAnswer, _Mapping]] = ..., stored: _Optional[_Union[_frame_pb2.FrameStored, _Mapping]] = ...) -> None: ...
 
 class SubscribeRequest(_message.Message):
-    __slots__ = ["detector", "observation_id", "preview_size", "previews", "reduced_frames", "stacks", "workspace"]
+    __slots__ = ["detector", "observation_id", "preview_size", "previews", "products", "reduced_frames", "stacks", "workspace"]
     DETECTOR_FIELD_NUMBER: _ClassVar[int]
     OBSERVATION_ID_FIELD_NUMBER: _ClassVar[int]
     PREVIEWS_FIELD_NUMBER: _ClassVar[int]
     PREVIEW_SIZE_FIELD_NUMBER: _ClassVar[int]
+    PRODUCTS_FIELD_NUMBER: _ClassVar[int]
     REDUCED_FRAMES_FIELD_NUMBER: _ClassVar[int]
     STACKS_FIELD_NUMBER: _ClassVar[int]
     WORKSPACE_FIELD_NUMBER: _ClassVar[int]
@@ -277,10 +284,11 @@ class SubscribeRequest(_message.Message):
     observation_id: str
     preview_size: int
     previews: bool
+    products: bool
     reduced_frames: bool
     stacks: bool
     workspace: str
-    def __init__(self, observation_id: _Optional[str] = ..., workspace: _Optional[str] = ..., detector: _Optional[str] = ..., previews: bool = ..., reduced_frames: bool = ..., stacks: bool = ..., preview_size: _Optional[int] = ...) -> None: ...
+    def __init__(self, observation_id: _Optional[str] = ..., workspace: _Optional[str] = ..., detector: _Optional[str] = ..., previews: bool = ..., reduced_frames: bool = ..., stacks: bool = ..., preview_size: _Optional[int] = ..., products: bool = ...) -> None: ...
 
 class SubscribeResponse(_message.Message):
     __slots__ = ["caught_up", "frame", "observation", "product", "removed_observation_id"]

@@ -1,0 +1,54 @@
+// A kind of observation, such as imaging. The daemon and the clients know nothing of a kind but this.
+#pragma once
+
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "pipeline/backend/device.h"
+#include "pipeline/calibration/library.h"
+#include "pipeline/results/figure.h"
+#include "pipeline/results/layer.h"
+
+namespace nightjar {
+
+class Engine;
+struct Kind;
+
+// What an engine is made from. The first three outlive it.
+struct EngineSetup {
+  const Kind& kind;
+  Device& device;
+  CalibrationLibrary& library;
+  Recipe recipe;
+};
+
+// Both names are stored, and go into file names: lower case, with underscores.
+struct ProductType {
+  std::string_view name;        // such as "stack"
+  std::string_view collection;  // such as "stacks": its folder, and its list in report.json
+};
+
+// The texts must last as long as the program.
+struct Kind {
+  std::string_view name;  // stored with each observation
+  bool (*takes)(const FrameInfo& science_frame);
+  std::unique_ptr<Engine> (*make_engine)(EngineSetup);
+  std::vector<ProductType>
+      products;  // the first is the main one, which a client gets unless it names another
+  std::vector<Figure> figures;
+  std::vector<LayerType> layers;
+
+  // An empty name means the main product. NotFound lists those that there are.
+  absl::StatusOr<ProductType> FindProduct(std::string_view product) const;
+  absl::StatusOr<LayerType> FindLayer(std::string_view layer) const;
+};
+
+// In the order in which they are offered a frame.
+using Kinds = std::vector<const Kind*>;
+
+// Null for none.
+const Kind* KindThatTakes(const Kinds& kinds, const FrameInfo& science_frame);
+const Kind* KindNamed(const Kinds& kinds, std::string_view name);
+
+}  // namespace nightjar

@@ -1,0 +1,47 @@
+// The frames of one field, their live stack, and their finished stack.
+#pragma once
+
+#include <optional>
+
+#include "pipeline/engine/engine.h"
+#include "pipeline/imaging/live_stack.h"
+
+namespace nightjar {
+
+class ImagingEngine final : public Engine {
+ public:
+  explicit ImagingEngine(EngineSetup setup);
+
+  StackSummary summary() const override;
+  bool ready() const override { return live_->stack().frames() > 0 && !adrift_; }
+  bool has_latest_frame() const override { return latest_.has_value(); }
+  Rect Bounds(std::string_view layer) const override;
+
+ private:
+  FrameResult Reduce(const StoredFrame& frame, const RawFrame& raw) override;
+  CoroutineJob Rebuild() override;
+  CoroutineJob Compute(ReducedFrameSink on_reduced_frame, Finished& finished) override;
+  absl::StatusOr<Product> MakeLiveProduct(std::string_view name) override;
+  void Clear() override;
+  absl::StatusOr<Product> MakeLatestFrame() override;
+  absl::StatusOr<Image<float>> SampleLayer(std::string_view layer, Rect region, int bin) override;
+  CoroutineJob Visit(std::size_t first, FrameVisitor visitor) override;
+
+  // Whether earlier frames would now be reduced better.
+  bool OutdatesEarlierFrames(const FrameResult& result) const;
+  void RejectEarlierFrames();
+  std::vector<SweptFrame> UnreducedRecords() const;
+  std::vector<KnownFrame> FramesToTieTo() const;
+  void Show(const FrameVisitor& visitor, const FrameResult& result, const Reduction& frame) const;
+
+  const ChainContext context_;
+  std::optional<LiveStack> live_;  // always set; optional only so that it can be replaced
+  std::size_t frames_seen_ = 0;    // by the live stack; fewer than there are until it has been rebuilt
+  // The live stack began without the earlier frames and matched none of them, so its coordinates are not yet
+  // the observation's.
+  bool adrift_ = false;
+  std::optional<Reduction> latest_;
+  std::size_t latest_index_ = 0;
+};
+
+}  // namespace nightjar

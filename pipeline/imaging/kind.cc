@@ -1,0 +1,93 @@
+#include "pipeline/imaging/kind.h"
+
+#include "pipeline/imaging/imaging_engine.h"
+
+namespace nightjar {
+namespace {
+
+double IfPlaced(const FrameResult& frame, double value) {
+  return frame.registration.method == RegisteredBy::kNothing ? NAN : value;
+}
+
+std::vector<Figure> ImagingFigures() {
+  using Frame = const FrameResult&;
+  constexpr Figure::Plot kDrift = {"Drift x, y", 1, -1, 1};
+  return {
+      {"fwhm",
+       "px",
+       "The seeing: the stars' full width at half maximum.",
+       {"Seeing"},
+       [](Frame frame) { return frame.quality.fwhm; }},
+      {"transparency",
+       "",
+       "The stars' flux, where 1 is that in the clearest frames.",
+       {"Transparency", 2, 0.5, 1},
+       [](Frame frame) { return frame.quality.transparency; }},
+      {"sky",
+       "ADU/s",
+       "The sky's level in one pixel, before it is subtracted.",
+       {"Sky"},
+       [](Frame frame) { return frame.quality.sky_level; }},
+      {"noise",
+       "ADU/s",
+       "The scatter of one pixel of empty sky.",
+       {},
+       [](Frame frame) { return frame.quality.sky_noise; }},
+      {"stars",
+       "",
+       "How many stars were detected.",
+       {},
+       [](Frame frame) {
+         return std::isnan(frame.quality.sky_noise) ? NAN : 1.0 * frame.quality.star_count;
+       }},
+      {"ellipticity",
+       "",
+       "1 - b/a of the stars, which trailing raises.",
+       {"Ellipticity", 2, 0, 0.2},
+       [](Frame frame) { return frame.quality.ellipticity; }},
+      {"shift_x", "px", "How far in x the frame's centre moves to lie on the first frame.", kDrift,
+       [](Frame frame) { return IfPlaced(frame, frame.registration.shift.x); }},
+      {"shift_y", "px", "How far in y the frame's centre moves to lie on the first frame.", kDrift,
+       [](Frame frame) { return IfPlaced(frame, frame.registration.shift.y); }},
+      {"rotation",
+       "deg",
+       "How far the frame turns, anticlockwise, to lie on the first frame.",
+       {},
+       [](Frame frame) { return IfPlaced(frame, frame.registration.rotation); }},
+      {"depth",
+       "ADU/s",
+       "The flux of a star seen at 5 sigma in the stack, once this frame was in.",
+       {},
+       [](Frame frame) { return frame.stack_depth; }},
+      {"frame_depth", "ADU/s", "The flux of a star seen at 5 sigma in this frame alone."},
+  };
+}
+
+// In the order of Layer.
+std::vector<LayerType> ImagingLayers() {
+  using enum LayerType::Grid;
+  return {{layer_name::kStack, "Live stack", "ADU/s", kStack},
+          {layer_name::kVariance, "", "(ADU/s)²", kStack},
+          {layer_name::kWeight, "Weight", "(ADU/s)⁻²", kStack},
+          {layer_name::kFlags, "Stack flags", "", kStack, true},
+          {layer_name::kFrame, "Latest frame", "ADU/s", kFrame},
+          {layer_name::kFrameFlags, "Frame flags", "", kFrame, true},
+          {"raw", "Raw frame", "ADU", kFrame},
+          {"sky", "Sky", "ADU/s", kFrame}};
+}
+
+}  // namespace
+
+const Kind& ImagingKind() {
+  static const Kind kind = {.name = "imaging",
+                            .takes = [](const FrameInfo&) { return true; },
+                            .make_engine = [](EngineSetup setup) -> std::unique_ptr<Engine> {
+                              return std::make_unique<ImagingEngine>(std::move(setup));
+                            },
+                            .products = {{"stack", "stacks"}},
+                            .figures = ImagingFigures(),
+                            .layers = ImagingLayers()};
+  return kind;
+}
+
+}  // namespace nightjar

@@ -1,0 +1,57 @@
+#include "pipeline/photometry/inspection.h"
+
+#include <algorithm>
+
+#include "pipeline/base/status.h"
+
+namespace nightjar::photometry {
+namespace {
+
+absl::StatusOr<StackCutout> CutStack(const LayerCutter& cut, Rect region) {
+  NIGHTJAR_ASSIGN_OR_RETURN(const std::vector<Cutout> layers,
+                            cut({layer_name::kStack, layer_name::kWeight, layer_name::kVariance}, region));
+  return StackCutout{layers[0], layers[1], layers[2]};
+}
+
+}  // namespace
+
+double SeeingOf(double fwhm, double output_scale) {
+  constexpr double kUsual = 3, kNarrowest = 1.5, kWidest = 60;
+  return std::clamp((fwhm > 0 ? fwhm : kUsual) / output_scale, kNarrowest, kWidest);
+}
+
+absl::StatusOr<InspectedStar> InspectStar(const LayerCutter& cut, Point near, double reach, double fwhm) {
+  constexpr double kCentringSnr = 4;
+  NIGHTJAR_ASSIGN_OR_RETURN(
+      const StackCutout stack,
+      CutStack(cut, SquareAround(near, reach + DetectionRegion(near, fwhm).width / 2.0)));
+  InspectedStar star{.detection = DetectNear(stack, near, reach, fwhm, kCentringSnr)};
+  const Point centre = star.detection.centre;
+  if (std::isnan(Aperture(centre, 1).Sum(stack.science)))
+    return absl::FailedPreconditionError("the stack has no data there");
+
+  NIGHTJAR_ASSIGN_OR_RETURN(const std::vector<Cutout> flags,
+                            cut({layer_name::kFlags}, SquareAround(centre, fwhm)));
+  star.saturated = Saturated(flags.front(), centre, fwhm);
+  star.profile = MeasureProfile(stack.science, centre, fwhm);
+  if (star.detection.snr() < kCentringSnr) star.profile.fit = {};
+  star.flux = MeasureFlux(stack.science, centre, fwhm).flux;
+  return star;
+}
+
+absl::StatusOr<Detection> DetectTarget(const LayerCutter& cut, Point place, double fwhm) {
+  constexpr double kCentringSnr = 7;
+  NIGHTJAR_ASSIGN_OR_RETURN(const StackCutout stack, CutStack(cut, DetectionRegion(place, fwhm)));
+  return DetectNear(stack, place, fwhm, fwhm, kCentringSnr);
+}
+
+absl::StatusOr<CurveStars> ChooseCurveStars(const LayerCutter& cut, Point star, double fwhm) {
+  constexpr double kReach = 700;  // pixels within which comparison stars are sought
+  NIGHTJAR_ASSIGN_OR_RETURN(const std::vector<Cutout> layers,
+                            cut({layer_name::kStack, layer_name::kFlags}, SquareAround(star, kReach)));
+  const double flux = MeasureFlux(layers[0], star, fwhm, kRatioRadius).flux;
+  if (std::isnan(flux)) return absl::FailedPreconditionError("the stack does not hold the whole star");
+  return CurveStars{{star, flux}, ChooseComparisons(layers[0], layers[1], star, fwhm)};
+}
+
+}  // namespace nightjar::photometry

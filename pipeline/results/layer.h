@@ -1,0 +1,24 @@
+// A picture of an observation that can be sampled while it grows, as the page does.
+#pragma once
+
+#include <string_view>
+
+namespace nightjar {
+
+struct LayerType {
+  enum class Grid { kStack, kFrame };  // stack coordinates, or the latest frame's own trimmed pixels
+
+  std::string_view name;
+  std::string_view title;  // on the page; empty for a layer that the page does not offer
+  std::string_view unit;
+  Grid grid = Grid::kStack;
+  bool holds_flags = false;
+};
+
+// A kind with layers of these names gets previews, marks and photometry.
+namespace layer_name {
+inline constexpr std::string_view kStack = "stack", kVariance = "variance", kWeight = "weight",
+                                  kFlags = "flags", kFrame = "frame", kFrameFlags = "frame-flags";
+}  // namespace layer_name
+
+}  // namespace nightjar

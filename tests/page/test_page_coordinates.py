@@ -1,0 +1,114 @@
+"""An observation keeps one set of coordinates, and one zero point, through exclusions and restarts."""
+
+import io
+import json
+import urllib.parse
+
+import numpy as np
+import programs
+import pytest
+from astropy.io import fits
+from astropy.wcs import WCS
+from browser import fetch, insight
+from field import BRIGHT, FAINT
+
+
+def at(star):
+    return {"x": star[0], "y": star[1]}
+
+
+def exclude(daemon, observation, *numbers):
+    state = f"/page/state?seen=0&generation=0&frames=0&observation={observation}"
+    frames = json.loads(fetch(daemon, state))["frames"]
+    for number in numbers:
+        query = urllib.parse.urlencode({"observation": observation, "frame": frames[number]["id"]})
+        fetch(daemon, f"/page/exclude?{query}", b"{}", {"Content-Type": "application/json"})
+
+
+def restart(daemon):
+    daemon.kill()
+    daemon.start()
+
+
+def target_after(daemon, observation, frames):
+    def measured():
+        [target] = insight(daemon, "ListTargets", observation)["targets"]
+        return target["growth"] and target["growth"][-1]["frames"] == frames and target
+
+    return programs.wait_until(measured, f"a target in {frames} frames")
+
+
+def header_of(daemon, observation):
+    return fits.getheader(io.BytesIO(fetch(daemon, f"/download/stack?observation={observation}")), "SCI")
+
+
+@pytest.mark.parametrize("excluded", [[0], range(9)], ids=["the first", "all"])
+def test_a_mark_stays_on_its_star_after_exclusions_and_a_restart(daemon, field, observation, excluded):
+    insight(daemon, "MarkTarget", observation, name="star", goal=5, position=at(BRIGHT))
+    exclude(daemon, observation, *excluded)
+    restart(daemon)
+    daemon.run("submit", *field.science[10:15])
+    target = target_after(daemon, observation, 14 - len(excluded))
+    assert target["position"] == pytest.approx(at(BRIGHT), abs=0.1)
+    assert target["snr"] > 100
+
+
+def test_a_mark_on_blank_sky_sees_no_star_while_the_stack_is_rebuilt(daemon, field, observation):
+    # Where the bright star would be, if the first frame after the restart set the coordinates.
+    first, later = (field.truth["frames"][number] for number in (0, 10))
+    blank = [BRIGHT[axis] + first[key] - later[key] for axis, key in enumerate(("shift_x", "shift_y"))]
+    assert np.hypot(blank[0] - BRIGHT[0], blank[1] - BRIGHT[1]) > 15
+    insight(daemon, "MarkTarget", observation, name="blank", goal=50, position=at(blank))
+    # An observation that is finished is not rebuilt at the start, so the new frame comes first.
+    daemon.run("finish", observation)
+    restart(daemon)
+    sending = programs.Process("nightjar", "submit", *field.science[10:], "--server", daemon.address, "--json")
+    seen = []
+
+    def rebuilt():
+        [target] = insight(daemon, "ListTargets", observation)["targets"]
+        seen.append(target.get("snr", 0))
+        return target["growth"] and target["growth"][-1]["frames"] == 23
+
+    programs.wait_until(rebuilt)
+    assert sending.wait() == 0 and max(seen) < 20
+
+
+def test_a_known_position_gives_the_finished_stack_its_wcs_without_the_first_frame(daemon, field, observation):
+    sky = {"ra": field.bright["ra"], "dec": field.bright["dec"] + 0.01}
+    insight(daemon, "IdentifyStar", observation, position=at(BRIGHT), sky=sky)
+    exclude(daemon, observation, 0)
+    daemon.run("finish", observation)
+    restart(daemon)
+
+    header = header_of(daemon, observation)
+    pixel = np.array(WCS(header, fix=False).world_to_pixel_values(field.faint["ra"], field.faint["dec"] + 0.01))
+    science = fits.getdata(io.BytesIO(fetch(daemon, f"/download/stack?observation={observation}")), "SCI")
+    y, x = np.indices(science.shape)
+    light = np.where(np.hypot(x - pixel[0], y - pixel[1]) < 4, science, 0)
+    assert pixel == pytest.approx([(light * x).sum() / light.sum(), (light * y).sum() / light.sum()], abs=0.25)
+    assert light.sum() > 0.7 * FAINT[2]
+
+    # The header and the API both lead from that pixel back to the observation's coordinates.
+    matrix = np.array([[header[f"LTM{row}_{column}"] for column in (1, 2)] for row in (1, 2)])
+    physical = np.linalg.solve(matrix, pixel + 1 - [header["LTV1"], header["LTV2"]])
+    assert physical - 1 == pytest.approx(FAINT[:2], abs=0.1)
+    stack = daemon.observations()[0]["stack"]
+    assert np.reshape(stack["to_stack"], (2, 3)) @ [*pixel, 1] == pytest.approx(FAINT[:2], abs=0.1)
+    assert pixel + [stack["origin_x"], stack["origin_y"]] == pytest.approx(FAINT[:2], abs=0.7)
+
+
+def test_the_observers_zero_point_replaces_the_recipes_everywhere(daemon, field):
+    daemon.run("submit", *field.calibrations, *field.science[:9], "--set", "quality.zero_point=20")
+    [observation] = programs.wait_until(lambda: [one["id"] for one in daemon.observations() if not one["refining"]])
+    said = insight(daemon, "IdentifyStar", observation, position=at(BRIGHT), magnitude=15)
+    zero_point = said["calibration"]["zeroPoint"]
+    assert zero_point == pytest.approx(15 + 2.5 * np.log10(0.98 * BRIGHT[2]), abs=0.03)
+    for _ in ("live", "finished"):
+        header = header_of(daemon, observation)
+        assert header["MAGZERO"] == zero_point
+        assert header["DEPTHMAG"] == pytest.approx(zero_point - 2.5 * np.log10(header["DEPTH"]))
+        assert daemon.observations()[0]["stack"]["depth_magnitude"] == pytest.approx(header["DEPTHMAG"])
+        reduced = fetch(daemon, f"/download/reduced?observation={observation}")
+        assert fits.getheader(io.BytesIO(reduced))["MAGZERO"] == zero_point
+        daemon.run("finish", observation)
