@@ -19,6 +19,7 @@ Examples:
   nightjard
   nightjard --data-dir /data/nightjar --device cuda:0,cuda:1 --keep-days 30
   nightjard --config /etc/nightjar/nightjard.toml --check
+  nightjard --data-dir /data/nightjar --backup /backup/nightjar
   nightjard --listen 127.0.0.1:0 --http 127.0.0.1:0 --data-dir /tmp/trial --spool off
   nightjard --listen 0.0.0.0:7470 --tls-certificate host.pem --tls-key host.key --tokens tokens.txt)";
 
@@ -59,7 +60,9 @@ std::vector<DaemonOption> Declare(DaemonOptions& options, AsWritten& written) {
        "are kept until the daemon stops",
        0, 0, kSpoolModes},
       {"keep-days", "DAYS", &written.keep_days,
-       "Removes older finished observations and calibrations; 0 keeps all", 0, 1e5},
+       "Removes older finished observations, and older calibrations that are replaced and unneeded; 0 keeps "
+       "all",
+       0, 1e5},
       {"keep-gb", "GB", &written.keep_gb,
        "Removes the oldest finished observations while the spool is larger; 0 keeps all", 0, 1e9},
       {"grace-seconds", "S", &written.grace_seconds,
@@ -119,6 +122,7 @@ absl::Status CheckTogether(const DaemonOptions& options) {
     return BadInput("--tls-client-ca requires --tls-certificate");
   }
   if (options.core.storage.folder.empty()) return BadInput("--data-dir names no folder");
+  if (options.backup && options.backup->empty()) return BadInput("--backup names no folder");
   if (options.devices.empty()) return BadInput("--device names no device");
   return absl::OkStatus();
 }
@@ -136,7 +140,12 @@ std::optional<int> ParseOptions(int argc, char** argv, DaemonOptions* options) {
   app.option_defaults()->always_capture_default()->take_last();
   app.add_option("--config", config, "TOML whose keys are the flags below --check; flags override it")
       ->type_name("FILE");
-  app.add_flag("--check", options->check, "Checks the options and the files that they name; starts nothing");
+  CLI::Option* backup =
+      app.add_option("--backup", options->backup,
+                     "Copies the data folder to DIR, even while a daemon uses it; starts nothing")
+          ->type_name("DIR");
+  app.add_flag("--check", options->check, "Checks the options and the files that they name; starts nothing")
+      ->excludes(backup);
   for (const DaemonOption& option : declared) {
     std::visit([&](auto* value) { AddFlag(app, option, *value); }, option.value);
   }

@@ -18,7 +18,8 @@ struct DaemonOptions {
   CoreOptions core;
   std::string tls_certificate, tls_key, tls_client_authority, tokens, profiles;  // paths
   bool insecure = false, exit_with_parent = false;
-  bool check = false;  // nothing is to start
+  bool check = false;                 // nothing is to start
+  std::optional<std::string> backup;  // a folder to copy the data to, instead of starting
   // The text of the configuration file. When it is set beforehand, the file is not read.
   std::optional<std::string> configuration;
 };

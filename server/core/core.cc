@@ -8,11 +8,6 @@
 #include "server/base/log.h"
 
 namespace nightjar {
-namespace {
-
-constexpr std::uint64_t kRevisionsInOneRun = 1'000'000'000;
-
-}  // namespace
 
 absl::StatusOr<std::unique_ptr<Core>> Core::Open(CoreOptions options,
                                                  std::vector<std::unique_ptr<Device>> devices) {
@@ -31,6 +26,7 @@ absl::StatusOr<std::unique_ptr<Core>> Core::Open(CoreOptions options,
   context.storage = std::move(storage);
   context.kinds = core->options_.kinds;
   context.first_revision = contents.earlier_starts * kRevisionsInOneRun;
+  for (const std::string& problem : context.storage->recovery_problems()) core->AddProblem(problem, "");
   std::vector<Worker*> workers;
   for (std::unique_ptr<Device>& device : devices) {
     auto on_failure = [self = core.get(), name = device->name()](const absl::Status& cause) {
@@ -71,6 +67,11 @@ void Core::Drain(std::chrono::seconds patience) {
   context_.storage->Record(nullptr).wait();
   stopping_ = true;
   context_.changes.Stop();
+}
+
+void Core::CloseStorage() {
+  context_.storage->Checkpoint();
+  context_.storage->RemoveTemporaryFiles();
 }
 
 void Core::AddProblem(std::string problem, std::string_view device) {

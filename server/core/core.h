@@ -57,7 +57,7 @@ class Core final : public Observatory {
   // fails whatever still waits for a worker.
   void Drain(std::chrono::seconds patience);
   // For a process that ends without destroying this.
-  void RemoveTemporaryFiles() const { context_.storage->RemoveTemporaryFiles(); }
+  void CloseStorage();
 
   std::vector<std::shared_ptr<ObservationHost>> Observations() const override;
   absl::StatusOr<std::shared_ptr<ObservationHost>> Find(const std::string& id) const override;

@@ -20,6 +20,7 @@
 #include "server/rpc/grpc_server.h"
 #include "server/rpc/reducer_service.h"
 #include "server/rpc/shared_memory.h"
+#include "server/storage/backup.h"
 
 namespace nightjar {
 namespace {
@@ -136,7 +137,7 @@ class Daemon {
     core_->Drain(restarts_ ? 0s : kFinishingMayTake);
     grpc_->Stop(250ms);  // for the last answers to leave
     if (http_) http_->StopServing();
-    core_->RemoveTemporaryFiles();
+    core_->CloseStorage();
     if (!restarts_) return EXIT_SUCCESS;
     // Frames that were only in memory are gone, and a client must not take the new daemon for the old.
     if (options_.core.storage.spool == SpoolMode::kTemporary) return EXIT_FAILURE;
@@ -302,6 +303,15 @@ class Daemon {
   std::_Exit(status);
 }
 
+[[noreturn]] void BackUpAndExit(const DaemonOptions& options) {
+  std::signal(SIGXFSZ, SIG_IGN);
+  const absl::StatusOr<std::string> summary = BackUp(options.core.storage.folder, *options.backup);
+  if (!summary.ok())
+    Exit(absl::IsInvalidArgument(summary.status()) ? kUsageError : EXIT_FAILURE, summary.status());
+  fmt::print("{}\n", *summary);
+  Exit(EXIT_SUCCESS);
+}
+
 }  // namespace
 
 void RunDaemon(int argc, char** argv, const DaemonParts& parts) {
@@ -309,6 +319,7 @@ void RunDaemon(int argc, char** argv, const DaemonParts& parts) {
   Handover handover = Handover::FromEnvironment();
   DaemonOptions options = {.configuration = handover.configuration};
   if (const std::optional<int> status = ParseOptions(argc, argv, &options)) Exit(*status);
+  if (options.backup) BackUpAndExit(options);
   PrepareProcess();
 
   const bool only_checks = options.check;

@@ -167,7 +167,10 @@ void Intake::Dispatch(const FrameRoute& route, Part part, Arrival arrival, std::
       if (status.ok()) context_.metrics.ObserveStoring(SecondsBetween(since));
       receipt->Stored(status);
     };
-    context_.storage->Keep(route.frame, std::move(part.payload), part.raw, route.also, done);
+    ObservationRecord observation =
+        route.observation ? route.observation->history().record() : ObservationRecord();
+    context_.storage->Keep(route.frame, std::move(observation), std::move(part.payload), part.raw, route.also,
+                           done);
   }
 
   arrival.frame = route.frame;

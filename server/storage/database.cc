@@ -46,7 +46,17 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::filesystem::
   std::unique_ptr<Database> database(new Database(std::filesystem::absolute(path).string()));
   if (sqlite3_open(database->path_.c_str(), &database->connection_) != SQLITE_OK) return database->Failure();
   sqlite3_busy_timeout(database->connection_, 5000);
+  // Closing a damaged file must not change it, or delete its write-ahead log.
+  sqlite3_db_config(database->connection_, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
   return database;
+}
+
+absl::Status Database::Copy(const std::filesystem::path& from, const std::filesystem::path& to) {
+  Database source(std::filesystem::absolute(from).string());
+  if (sqlite3_open_v2(source.path_.c_str(), &source.connection_, SQLITE_OPEN_READONLY, nullptr) != SQLITE_OK)
+    return source.Failure();
+  sqlite3_busy_timeout(source.connection_, 5000);
+  return source.Run("VACUUM INTO ?", {std::filesystem::absolute(to).string()});
 }
 
 Database::~Database() {
@@ -55,7 +65,11 @@ Database::~Database() {
 }
 
 absl::Status Database::Failure() const {
-  return absl::UnavailableError(fmt::format("{}: {}", path_, sqlite3_errmsg(connection_)));
+  const std::string message = fmt::format("{}: {}", path_, sqlite3_errmsg(connection_));
+  // The statements are fixed, so SQLITE_ERROR means that a table or a column has gone.
+  const int code = sqlite3_errcode(connection_);
+  const bool damaged = code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR;
+  return damaged ? absl::DataLossError(message) : absl::UnavailableError(message);
 }
 
 absl::Status Database::Script(const char* sql) {

@@ -38,11 +38,14 @@ class SqlRow {
   int column_ = 0;
 };
 
-// For one thread at a time. Errors are Unavailable, and name the file.
+// For one thread at a time. Errors name the file. They are DataLoss when it is damaged, and otherwise
+// Unavailable.
 class Database {
  public:
   static absl::StatusOr<std::unique_ptr<Database>> Open(const std::filesystem::path& path);
   ~Database();
+  // Writes a new file with the state of one moment, while other processes may be changing `from`.
+  static absl::Status Copy(const std::filesystem::path& from, const std::filesystem::path& to);
 
   const std::string& path() const { return path_; }
 

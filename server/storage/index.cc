@@ -8,6 +8,7 @@
 #include "absl/strings/str_split.h"
 #include "pipeline/base/status.h"
 #include "server/storage/migrations.h"
+#include "server/storage/stored_names.h"
 
 namespace nightjar {
 namespace {
@@ -27,18 +28,6 @@ namespace {
   "star_count, fwhm, ellipticity, transparency, registered_by, centre_x, centre_y, shift_x, shift_y, "     \
   "rotation, shift_error, rotation_error, residual, matched_stars"
 
-// Enums are stored by name, so that the code's may be reordered.
-template <class Enum>
-using Names = std::initializer_list<std::pair<Enum, std::string_view>>;
-
-const Names<FrameType> kFrameTypes = {
-    {FrameType::kScience, "science"},    {FrameType::kBias, "bias"}, {FrameType::kDark, "dark"},
-    {FrameType::kFlat, "flat"},          {FrameType::kSky, "sky"},   {FrameType::kBadPixels, "bad_pixels"},
-    {FrameType::kLinearity, "linearity"}};
-const Names<PixelType> kPixelTypes = {{PixelType::kUint8, "uint8"},     {PixelType::kInt16, "int16"},
-                                      {PixelType::kUint16, "uint16"},   {PixelType::kInt32, "int32"},
-                                      {PixelType::kUint32, "uint32"},   {PixelType::kInt64, "int64"},
-                                      {PixelType::kFloat32, "float32"}, {PixelType::kFloat64, "float64"}};
 const Names<FrameStatus> kStatuses = {{FrameStatus::kStacked, "stacked"},
                                       {FrameStatus::kRejected, "rejected"},
                                       {FrameStatus::kFailed, "failed"}};
@@ -50,18 +39,8 @@ const Names<RegisteredBy> kMethods = {{RegisteredBy::kReference, "reference"},
 
 template <class Enum>
 SqlValue Named(const Names<Enum>& names, std::type_identity_t<std::optional<Enum>> value) {
-  for (const auto& [known, name] : names) {
-    if (known == value) return name;
-  }
-  return nullptr;
-}
-
-template <class Enum>
-std::optional<Enum> ByName(const Names<Enum>& names, std::string_view text) {
-  for (const auto& [value, name] : names) {
-    if (name == text) return value;
-  }
-  return std::nullopt;
+  const std::string_view name = StoredName(names, value);
+  return name.empty() ? SqlValue(nullptr) : name;
 }
 
 SqlValue Whole(std::int64_t value) {
@@ -147,14 +126,18 @@ FrameRecord ReadFrameRecord(SqlRow& row) {
 
 absl::StatusOr<std::unique_ptr<Index>> Index::Open(const std::filesystem::path& path) {
   NIGHTJAR_ASSIGN_OR_RETURN(std::unique_ptr<Database> database, Database::Open(path));
-  NIGHTJAR_RETURN_IF_ERROR(Migrate(*database));
-  return std::unique_ptr<Index>(new Index(std::move(database)));
+  NIGHTJAR_ASSIGN_OR_RETURN(const std::int64_t found_format, Migrate(*database));
+  return std::unique_ptr<Index>(new Index(std::move(database), found_format));
 }
 
 absl::StatusOr<IndexContents> Index::Load() {
   IndexContents contents;
-  NIGHTJAR_RETURN_IF_ERROR(database_->Run("UPDATE daemon SET starts = starts + 1 RETURNING starts - 1", {},
-                                          [&](SqlRow row) { contents.earlier_starts = row.Integer(); }));
+  NIGHTJAR_RETURN_IF_ERROR(database_->Run("SELECT starts, highest_removed FROM daemon", {}, [&](SqlRow row) {
+    contents.earlier_starts = row.Integer();
+    contents.highest_removed = row.Integer();
+  }));
+  NIGHTJAR_RETURN_IF_ERROR(database_->Run("SELECT number FROM removals", {},
+                                          [&](SqlRow row) { contents.removals.push_back(row.Integer()); }));
   NIGHTJAR_RETURN_IF_ERROR(LoadObservations(&contents.observations));
   NIGHTJAR_RETURN_IF_ERROR(LoadFrames(&contents.frames));
   return contents;
@@ -368,8 +351,38 @@ absl::Status Index::SetNote(const std::string& observation_id, const std::string
                         {observation_id, key, *value});
 }
 
+absl::Status Index::SetStarts(std::int64_t starts) {
+  return database_->Run("UPDATE daemon SET starts = ?", {starts});
+}
+
 absl::Status Index::RemoveFrame(std::int64_t number) {
-  return database_->Run("DELETE FROM frames WHERE number = ?", {number});
+  for (const char* sql : {"DELETE FROM frames WHERE number = ?", "INSERT OR IGNORE INTO removals VALUES (?)",
+                          "UPDATE daemon SET highest_removed = max(highest_removed, ?)"}) {
+    NIGHTJAR_RETURN_IF_ERROR(database_->Run(sql, {number}));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Index::ForgetRemovals(const std::vector<std::int64_t>& numbers) {
+  for (const std::int64_t number : numbers)
+    NIGHTJAR_RETURN_IF_ERROR(database_->Run("DELETE FROM removals WHERE number = ?", {number}));
+  return absl::OkStatus();
+}
+
+absl::Status Index::Checkpoint() {
+  bool busy = false;
+  NIGHTJAR_RETURN_IF_ERROR(
+      database_->Run("PRAGMA wal_checkpoint(TRUNCATE)", {}, [&](SqlRow row) { busy = row.Integer() != 0; }));
+  return busy ? absl::UnavailableError("another process is reading " + database_->path()) : absl::OkStatus();
+}
+
+std::set<std::string> StackFilesOf(const IndexContents& contents) {
+  std::set<std::string> files;
+  for (const StoredObservation& observation : contents.observations) {
+    if (!observation.finish) continue;
+    for (const StoredProduct& product : observation.finish->products) files.insert(product.file);
+  }
+  return files;
 }
 
 absl::Status Index::RemoveObservation(const std::string& id) {

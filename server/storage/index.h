@@ -17,8 +17,11 @@ class Index {
   // Makes the file if there is none, migrates an older format, and refuses a newer one.
   static absl::StatusOr<std::unique_ptr<Index>> Open(const std::filesystem::path& path);
 
-  // Also counts this start.
+  // Before it was migrated; 0 if it was made just now.
+  std::int64_t found_format() const { return found_format_; }
   absl::StatusOr<IndexContents> Load();
+  // Moves the write-ahead log into the file, which is then a whole index by itself.
+  absl::Status Checkpoint();
 
   // The calls below belong inside this. It returns when they are on the disk.
   absl::Status Transaction(const std::function<absl::Status()>& work) { return database_->Transaction(work); }
@@ -33,16 +36,24 @@ class Index {
   absl::Status SetExcluded(const std::string& observation_id, const std::string& frame_id, bool excluded);
   absl::Status SetNote(const std::string& observation_id, const std::string& key,
                        const std::optional<std::string>& value);
+  absl::Status SetStarts(std::int64_t starts);
+  // The removal stays on record until it is forgotten, so that a file left by a crash is not adopted.
   absl::Status RemoveFrame(std::int64_t number);
+  absl::Status ForgetRemovals(const std::vector<std::int64_t>& numbers);
   absl::Status RemoveObservation(const std::string& id);
 
  private:
-  explicit Index(std::unique_ptr<Database> database) : database_(std::move(database)) {}
+  Index(std::unique_ptr<Database> database, std::int64_t found_format)
+      : database_(std::move(database)), found_format_(found_format) {}
   absl::Status LoadObservations(std::vector<StoredObservation>* observations);
   absl::Status PutResult(const std::string& observation_id, const FrameResult& result);
   absl::Status LoadFrames(std::vector<FrameRecord>* frames);
 
   std::unique_ptr<Database> database_;
+  std::int64_t found_format_;
 };
+
+// The files under stacks/ that the index knows.
+std::set<std::string> StackFilesOf(const IndexContents& contents);
 
 }  // namespace nightjar

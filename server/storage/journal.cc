@@ -4,12 +4,6 @@
 #include "server/base/log.h"
 
 namespace nightjar {
-namespace {
-
-// Each holds a descriptor until the flush.
-constexpr std::size_t kMostInBatch = 64;
-
-}  // namespace
 
 Journal::Journal(std::unique_ptr<Index> index) : index_(std::move(index)) {
   thread_ = std::thread([this] {
@@ -23,6 +17,16 @@ Journal::Journal(std::unique_ptr<Index> index) : index_(std::move(index)) {
 Journal::~Journal() {
   changes_.Close();
   thread_.join();
+}
+
+absl::Status Journal::Checkpoint() {
+  if (!index_) return absl::OkStatus();
+  const auto outcome = std::make_shared<std::promise<absl::Status>>();
+  std::future<absl::Status> future = outcome->get_future();
+  const Change checkpoint = {
+      .done = [this, outcome](const absl::Status&) { outcome->set_value(index_->Checkpoint()); }};
+  Post({.done = [this, checkpoint](const absl::Status&) { Post(checkpoint); }});
+  return future.get();
 }
 
 std::optional<std::string> Journal::problem() const {

@@ -23,12 +23,17 @@ struct Change {
 // The thread that makes changes, in the order posted. Those that are waiting share one flush and one commit.
 class Journal {
  public:
+  // Changes that share a flush. Each holds a descriptor until then.
+  static constexpr std::size_t kMostInBatch = 64;
+
   // Without an index nothing is recorded or flushed.
   explicit Journal(std::unique_ptr<Index> index);
   // Makes the changes that are left.
   ~Journal();
 
   void Post(Change change) { changes_.Push(std::move(change)); }
+  // Waits for the changes so far, and for those that they post, and leaves the index whole in its one file.
+  absl::Status Checkpoint();
   // Why the last changes failed, if they did.
   std::optional<std::string> problem() const;
 

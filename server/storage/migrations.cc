@@ -3,7 +3,6 @@
 #include <array>
 
 #include "pipeline/base/status.h"
-#include "server/base/log.h"
 
 namespace nightjar {
 namespace {
@@ -55,6 +54,8 @@ CREATE TABLE figures (
 CREATE TABLE places (
   observation TEXT, frame TEXT, xx REAL, xy REAL, dx REAL, yx REAL, yy REAL, dy REAL,
   PRIMARY KEY (observation, frame));
+ALTER TABLE daemon ADD COLUMN highest_removed INTEGER NOT NULL DEFAULT 0;
+CREATE TABLE removals (number INTEGER PRIMARY KEY);
 )",
 };
 
@@ -64,7 +65,7 @@ std::int64_t StoredFormat() {
   return std::ssize(kMigrations);
 }
 
-absl::Status Migrate(Database& database) {
+absl::StatusOr<std::int64_t> Migrate(Database& database) {
   std::int64_t found = 0;
   NIGHTJAR_RETURN_IF_ERROR(
       database.Run("PRAGMA user_version", {}, [&](SqlRow row) { found = row.Integer(); }));
@@ -73,14 +74,17 @@ absl::Status Migrate(Database& database) {
         fmt::format("{} is in stored format {}, and this nightjard reads formats up to {}: use a newer one",
                     database.path(), found, StoredFormat()));
   }
+  // Damage can hide rows from a query without making it fail.
+  std::string verdict;
+  NIGHTJAR_RETURN_IF_ERROR(
+      database.Run("PRAGMA integrity_check(1)", {}, [&](SqlRow row) { verdict = row.Text(); }));
+  if (verdict != "ok") return absl::DataLossError(database.path() + " fails SQLite's integrity check");
   NIGHTJAR_RETURN_IF_ERROR(database.Script("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL"));
   for (std::int64_t format = found; format < StoredFormat(); ++format) {
     const std::string script = fmt::format("{}PRAGMA user_version = {};", kMigrations[format], format + 1);
     NIGHTJAR_RETURN_IF_ERROR(database.Transaction([&] { return database.Script(script.c_str()); }));
   }
-  if (found > 0 && found < StoredFormat())
-    Log(LogLevel::kInfo, "{} went from stored format {} to {}", database.path(), found, StoredFormat());
-  return absl::OkStatus();
+  return found;
 }
 
 }  // namespace nightjar

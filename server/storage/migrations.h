@@ -12,6 +12,7 @@ std::int64_t StoredFormat();
 
 // Brings an index of any earlier format, or an empty file, to that format. Each step is one transaction, so a
 // crash leaves the index whole in one format or the next. FailedPrecondition for a newer format.
-absl::Status Migrate(Database& database);
+// Returns the format that it found, which is 0 for an empty file.
+absl::StatusOr<std::int64_t> Migrate(Database& database);
 
 }  // namespace nightjar

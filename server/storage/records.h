@@ -105,10 +105,15 @@ struct StoredObservation {
   std::map<std::string, Affine> places;  // of its frames in its stack coordinates, by id
 };
 
+// Each start of a daemon on a folder gives out revisions from the next multiple of this.
+inline constexpr std::uint64_t kRevisionsInOneRun = 1'000'000'000;
+
 struct IndexContents {
   std::int64_t earlier_starts = 0;              // of a daemon on this folder
   std::vector<StoredObservation> observations;  // oldest first
   std::vector<FrameRecord> frames;              // by number
+  std::vector<std::int64_t> removals;           // frames whose files may not have been deleted yet
+  std::int64_t highest_removed = 0;             // of all frames' numbers, ever
 };
 
 }  // namespace nightjar

@@ -8,9 +8,11 @@
 #include <charconv>
 
 #include "pipeline/backend/errors.h"
+#include "pipeline/base/bytes.h"
 #include "pipeline/base/status.h"
 #include "pipeline/fits/disk.h"
 #include "server/storage/checksum.h"
+#include "server/storage/data_folder.h"
 
 namespace nightjar {
 namespace {
@@ -18,7 +20,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::int64_t kFilesInFolder = 1000;
-constexpr std::uint64_t kMostCardBytes = 32 << 20;
+constexpr std::int64_t kMostNumber = std::int64_t{1} << 62;  // leaves room to count on
+constexpr std::uint64_t kMostTailBytes = 48 << 20;           // cards and trailer
 
 // `call` is read or write.
 template <class Call, class Byte>
@@ -33,7 +36,12 @@ bool Transfer(Call call, const Descriptor& file, std::span<Byte> bytes) {
 }
 
 bool HasItsSize(const FrameRecord& frame, std::uint64_t file_size) {
-  return file_size >= frame.size && file_size - frame.size <= (frame.layout ? kMostCardBytes : 0);
+  return file_size >= frame.size && file_size - frame.size <= kMostTailBytes;
+}
+
+// `tail` is what follows the submitted bytes.
+std::string CardsIn(const FrameRecord& frame, std::string_view tail) {
+  return frame.layout ? std::string(tail.substr(0, tail.size() - TrailerSize(tail))) : "";
 }
 
 absl::Status Lost(const FrameRecord& frame, const fs::path& path, std::string_view cause) {
@@ -43,16 +51,13 @@ absl::Status Lost(const FrameRecord& frame, const fs::path& path, std::string_vi
 
 }  // namespace
 
-absl::Status SyncFolder(const fs::path& folder) {
-  const Descriptor opened(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  return opened && fsync(opened.get()) == 0 ? absl::OkStatus() : SystemError(folder.string());
-}
+Spool::Spool(fs::path data_folder) : folder_(std::move(data_folder) / kSpoolFolder) {}
 
 absl::Status Spool::Unflushed::Flush() {
   for (const auto& [path, file] : files_) {
     if (fdatasync(file.get()) != 0) return SystemError(path.string());
   }
-  for (const fs::path& folder : folders_) NIGHTJAR_RETURN_IF_ERROR(SyncFolder(folder));
+  for (const fs::path& folder : folders_) NIGHTJAR_RETURN_IF_ERROR(SyncPath(folder));
   return absl::OkStatus();
 }
 
@@ -60,13 +65,24 @@ fs::path Spool::PathOf(std::int64_t number) const {
   return folder_ / fmt::format("{:06}/{:09}.frame", number / kFilesInFolder, number);
 }
 
-absl::Status Spool::Write(std::int64_t number, const Payload& payload, Unflushed* unflushed) {
-  const fs::path path = PathOf(number), folder = path.parent_path();
-  if (mkdir(folder.c_str(), 0777) == 0 && unflushed) NIGHTJAR_RETURN_IF_ERROR(SyncFolder(folder_));
-  unlink(path.c_str());  // a damaged copy may be mapped, and must not shrink
+fs::path Spool::SidecarOf(std::int64_t number) const {
+  return PathOf(number).replace_extension("trailer");
+}
+
+absl::Status Spool::Write(const Trailer& trailer, const Payload& payload, Unflushed* unflushed) {
+  const fs::path path = PathOf(trailer.frame.number), folder = path.parent_path();
+  if (mkdir(folder.c_str(), 0777) == 0 && unflushed) NIGHTJAR_RETURN_IF_ERROR(SyncPath(folder_));
+  if (Exists(path) && !Verify(trailer.frame).ok()) {
+    const SetAside set_aside(folder_.parent_path());
+    NIGHTJAR_RETURN_IF_ERROR(set_aside.Take(path));
+    Log(LogLevel::kWarning, trailer.frame.log_fields(),
+        "frame {} is written anew, and its damaged file is in {}", trailer.frame.id,
+        set_aside.folder().string());
+  }
+  unlink(path.c_str());  // an earlier copy may be mapped, and must not shrink
+  const std::string tail = payload.cards + EncodeTrailer(trailer);
   Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-  if (!file || !Transfer(write, file, payload.bytes.bytes) ||
-      !Transfer(write, file, std::span(payload.cards))) {
+  if (!file || !Transfer(write, file, payload.bytes.bytes) || !Transfer(write, file, std::span(tail))) {
     absl::Status failure = SystemError(path.string());
     unlink(path.c_str());
     return failure;
@@ -82,7 +98,16 @@ absl::Status Spool::Write(std::int64_t number, const Payload& payload, Unflushed
 void Spool::Remove(std::int64_t number) {
   const fs::path path = PathOf(number);
   unlink(path.c_str());
+  unlink(SidecarOf(number).c_str());
   rmdir(path.parent_path().c_str());  // succeeds with its last file
+}
+
+absl::Status Spool::FlushRemovals(const std::vector<std::int64_t>& numbers) const {
+  std::set<fs::path> folders;
+  for (const std::int64_t number : numbers) folders.insert(PathOf(number).parent_path());
+  for (const fs::path& folder : folders)
+    NIGHTJAR_RETURN_IF_ERROR(SyncPath(Exists(folder) ? folder : folder_));
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Payload> Spool::Read(const FrameRecord& frame, const HostAllocator& allocate) const {
@@ -99,10 +124,11 @@ absl::StatusOr<Payload> Spool::Read(const FrameRecord& frame, const HostAllocato
                                    return absl::OkStatus();
                                  })));
   const std::span bytes(memory.get(), frame.size);
-  std::string cards(status.st_size - frame.size, '\0');
-  if (!Transfer(read, file, bytes) || !Transfer(read, file, std::span(cards))) {
+  std::string tail(status.st_size - frame.size, '\0');
+  if (!Transfer(read, file, bytes) || !Transfer(read, file, std::span(tail))) {
     return Lost(frame, path, MessageOf(SystemError("cannot be read")));
   }
+  std::string cards = CardsIn(frame, tail);
   if (Checksum(bytes).Finish(cards) != frame.checksum)
     return Lost(frame, path, "is corrupt (wrong checksum)");
   return Payload{{memory, bytes}, std::move(cards)};
@@ -113,20 +139,46 @@ absl::StatusOr<Payload> Spool::Map(const FrameRecord& frame) const {
   const absl::StatusOr<SharedBytes> file = MapFile(path);
   if (!file.ok()) return Lost(frame, path, "cannot be read");
   if (!HasItsSize(frame, file->bytes.size())) return Lost(frame, path, "is corrupt (wrong size)");
-  const std::span cards = file->bytes.subspan(frame.size);
-  return Payload{file->Slice(0, frame.size), {reinterpret_cast<const char*>(cards.data()), cards.size()}};
+  const std::string_view tail = AsText(file->bytes.subspan(frame.size));
+  if (const std::optional<Trailer> trailer = ParseTrailer(tail);
+      trailer && trailer->frame.checksum != frame.checksum)
+    return Lost(frame, path, "holds another frame");
+  return Payload{file->Slice(0, frame.size), CardsIn(frame, tail)};
 }
 
-std::vector<std::int64_t> Spool::Numbers() const {
-  std::vector<std::int64_t> numbers;
+absl::Status Spool::Verify(const FrameRecord& frame) const {
+  NIGHTJAR_ASSIGN_OR_RETURN(const Payload payload, Map(frame));
+  if (Checksum(payload.bytes.bytes).Finish(payload.cards) == frame.checksum) return absl::OkStatus();
+  return Lost(frame, PathOf(frame.number), "is corrupt (wrong checksum)");
+}
+
+absl::StatusOr<Trailer> Spool::TrailerOf(std::int64_t number) const {
+  const absl::StatusOr<SharedBytes> file = MapFile(PathOf(number));
+  if (!file.ok()) return absl::UnavailableError(file.status().message());
+  std::optional<Trailer> trailer = ParseTrailer(AsText(file->bytes));
+  if (!trailer) trailer = ParseTrailer(AsText(ReadFile(SidecarOf(number)).value_or(SharedBytes()).bytes));
+  if (!trailer) {
+    return absl::DataLossError(
+        "it has no trailer to say which frame it is, so it is incomplete, damaged or of stored format 1");
+  }
+  if (trailer->frame.number != number || !HasItsSize(trailer->frame, file->bytes.size()))
+    return absl::DataLossError("its trailer is that of another file");
+  return *std::move(trailer);
+}
+
+absl::StatusOr<std::set<std::int64_t>> Spool::Numbers() const {
+  std::set<std::int64_t> numbers;
   std::error_code error;
-  for (fs::recursive_directory_iterator entry(folder_, error), end; !error && entry != end;
-       entry.increment(error)) {
+  // A spool on a disk of its own has a lost+found.
+  for (fs::recursive_directory_iterator entry(folder_, fs::directory_options::skip_permission_denied, error),
+       end;
+       !error && entry != end; entry.increment(error)) {
     const std::string name = entry->path().filename().string();
     std::int64_t number = 0;
     std::from_chars(name.data(), name.data() + name.size(), number);
-    if (entry->path() == PathOf(number)) numbers.push_back(number);
+    if (number >= 0 && number < kMostNumber && entry->path() == PathOf(number)) numbers.insert(number);
   }
+  if (error) return absl::UnavailableError(fmt::format("{}: {}", folder_.string(), error.message()));
   return numbers;
 }
 

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "server/base/system.h"
-#include "server/storage/records.h"
+#include "server/storage/trailer.h"
 
 namespace nightjar {
 
@@ -22,13 +22,13 @@ struct Payload {
   std::string cards;  // of bare pixels, one a line
 };
 
-// Makes a folder's entries durable.
-absl::Status SyncFolder(const std::filesystem::path& folder);
-
-// One file for each frame, named by its number: the submitted bytes, then the cards of bare pixels.
+// One file for each frame, named by its number: the submitted bytes, the cards of bare pixels, and a trailer.
+// A file of stored format 1 has its trailer in a sidecar file instead.
 class Spool {
  public:
-  explicit Spool(std::filesystem::path folder) : folder_(std::move(folder)) {}
+  static constexpr std::int64_t kProbeNumber = 0;  // of a file that only tries the disk
+
+  explicit Spool(std::filesystem::path data_folder);
 
   // Files that are written, but not yet known to be on the disk. Flushing several at once overlaps them.
   class Unflushed {
@@ -41,20 +41,26 @@ class Spool {
     std::set<std::filesystem::path> folders_;
   };
 
-  // For one thread. Without `unflushed`, the file is left to the page cache.
-  absl::Status Write(std::int64_t number, const Payload& payload, Unflushed* unflushed);
+  // For one thread. Without `unflushed`, the file is left to the page cache. An earlier file of that number
+  // is set aside unless it holds the same frame.
+  absl::Status Write(const Trailer& trailer, const Payload& payload, Unflushed* unflushed);
   void Remove(std::int64_t number);
+  absl::Status FlushRemovals(const std::vector<std::int64_t>& numbers) const;
 
   // Any thread. DataLoss when the file is missing or fails its checksum.
   absl::StatusOr<Payload> Read(const FrameRecord& frame, const HostAllocator& allocate) const;
   // Unchecked, and free until touched: for headers.
   absl::StatusOr<Payload> Map(const FrameRecord& frame) const;
+  // Read's verdict, without its copy.
+  absl::Status Verify(const FrameRecord& frame) const;
+  // Unavailable when the file cannot be read, and DataLoss when it does not say what it holds.
+  absl::StatusOr<Trailer> TrailerOf(std::int64_t number) const;
 
-  std::vector<std::int64_t> Numbers() const;
+  absl::StatusOr<std::set<std::int64_t>> Numbers() const;
+  std::filesystem::path PathOf(std::int64_t number) const;
+  std::filesystem::path SidecarOf(std::int64_t number) const;
 
  private:
-  std::filesystem::path PathOf(std::int64_t number) const;
-
   std::filesystem::path folder_;
 };
 

@@ -1,14 +1,11 @@
 #include "server/storage/storage.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-
-#include <cerrno>
-
 #include "pipeline/base/status.h"
 #include "pipeline/fits/disk.h"
 #include "server/base/log.h"
+#include "server/storage/data_folder.h"
 #include "server/storage/decode.h"
+#include "server/storage/recovery.h"
 
 namespace nightjar {
 namespace {
@@ -16,28 +13,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kTemporaryFolder = "nightjar-temporary";
-
-absl::Status MakeFolder(const fs::path& folder) {
-  std::error_code error;
-  fs::create_directories(folder, error);
-  if (!error) return absl::OkStatus();
-  return absl::FailedPreconditionError(fmt::format("{}: {}", folder.string(), error.message()));
-}
-
-// The lock goes with the process, however that ends.
-absl::StatusOr<Descriptor> LockFolder(const fs::path& folder) {
-  NIGHTJAR_RETURN_IF_ERROR(MakeFolder(folder));
-  const fs::path path = folder / "nightjar.lock";
-  Descriptor lock(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
-  // A daemon that has just been killed holds the lock until the kernel has freed its memory.
-  for (int attempt = 0; attempt < 50; ++attempt) {
-    if (lock && flock(lock.get(), LOCK_EX | LOCK_NB) == 0) return lock;
-    if (errno != EWOULDBLOCK) return SystemError(path.string());
-    std::this_thread::sleep_for(std::chrono::milliseconds(20));
-  }
-  return absl::FailedPreconditionError(
-      fmt::format("{} is in use by another nightjard; give each its own --data-dir", folder.string()));
-}
 
 absl::Status NotKept(const KeptFrame& frame) {
   return absl::FailedPreconditionError(
@@ -51,7 +26,7 @@ Storage::Storage(StorageOptions options, Descriptor lock, HostAllocator allocate
       lock_(std::move(lock)),
       allocate_(std::move(allocate)),
       root_(mode() == SpoolMode::kTemporary ? options_.folder / kTemporaryFolder : options_.folder),
-      spool_(root_ / "spool"),
+      spool_(root_),
       cache_(mode() == SpoolMode::kTemporary ? 0 : options_.cache_bytes),
       memory_(mode() == SpoolMode::kTemporary ? options_.cache_bytes : 0) {}
 
@@ -60,17 +35,22 @@ absl::StatusOr<std::unique_ptr<Storage>> Storage::Open(const StorageOptions& opt
   NIGHTJAR_ASSIGN_OR_RETURN(Descriptor lock, LockFolder(options.folder));
   std::unique_ptr<Storage> storage(new Storage(options, std::move(lock), std::move(allocate)));
   storage->RemoveTemporaryFiles();
-  NIGHTJAR_RETURN_IF_ERROR(MakeFolder(storage->root_ / "spool"));
-  NIGHTJAR_RETURN_IF_ERROR(MakeFolder(storage->root_ / "stacks"));
+  NIGHTJAR_RETURN_IF_ERROR(MakeFolder(storage->root_ / kSpoolFolder));
+  NIGHTJAR_RETURN_IF_ERROR(MakeFolder(storage->root_ / kStacksFolder));
   std::unique_ptr<Index> index;
   if (options.spool != SpoolMode::kTemporary) {
-    NIGHTJAR_ASSIGN_OR_RETURN(index, storage->Recover(contents));
+    NIGHTJAR_ASSIGN_OR_RETURN(Recovered recovered, Recover(storage->root_, storage->spool_));
+    index = std::move(recovered.index);
+    *contents = std::move(recovered.contents);
+    storage->next_number_ = recovered.next_number;
+    storage->recovery_problems_ = std::move(recovered.problems);
   }
   storage->journal_ = std::make_unique<Journal>(std::move(index));
   return storage;
 }
 
 Storage::~Storage() {
+  if (journal_) Checkpoint();
   journal_.reset();
   RemoveTemporaryFiles();
 }
@@ -80,28 +60,9 @@ void Storage::RemoveTemporaryFiles() const {
   fs::remove_all(options_.folder / kTemporaryFolder, ignored);
 }
 
-absl::StatusOr<std::unique_ptr<Index>> Storage::Recover(IndexContents* contents) {
-  const fs::path path = root_ / "index.sqlite";
-  const std::vector<std::int64_t> files = spool_.Numbers();
-  std::error_code error;
-  if (const auto size = fs::file_size(path, error); !files.empty() && (error || size == 0)) {
-    return absl::DataLossError(fmt::format(
-        "{} is missing or empty, but the spool beside it holds frames: restore it, or move the spool away",
-        path.string()));
-  }
-  NIGHTJAR_ASSIGN_OR_RETURN(std::unique_ptr<Index> index, Index::Open(path));
-  NIGHTJAR_ASSIGN_OR_RETURN(*contents, index->Load());
-  NIGHTJAR_RETURN_IF_ERROR(SyncFolder(root_));
-  SyncFolder(root_ / "..").IgnoreError();  // the parent need not be readable
-
-  std::set<std::int64_t> indexed;
-  for (const FrameRecord& frame : contents->frames) indexed.insert(frame.number);
-  if (!indexed.empty()) next_number_ = *indexed.rbegin() + 1;
-  // A crash leaves files that were never called durable.
-  for (const std::int64_t number : files) {
-    if (!indexed.contains(number)) spool_.Remove(number);
-  }
-  return index;
+void Storage::Checkpoint() {
+  if (const absl::Status done = journal_->Checkpoint(); !done.ok())
+    Log(LogLevel::kWarning, "a copy of the index needs its -wal file too: {}", MessageOf(done));
 }
 
 std::shared_ptr<KeptFrame> Storage::Adopt(FrameRecord record) {
@@ -111,6 +72,7 @@ std::shared_ptr<KeptFrame> Storage::Adopt(FrameRecord record) {
 }
 
 void Storage::SetStored(KeptFrame& frame, bool stored) {
+  frame.damaged = !stored;
   if (frame.stored.exchange(stored) == stored) return;
   const std::uint64_t size = frame.record.size, without_batches = frame.of_batch ? 0 : size;
   if (stored) {
@@ -122,7 +84,7 @@ void Storage::SetStored(KeptFrame& frame, bool stored) {
   }
 }
 
-void Storage::Keep(const std::shared_ptr<KeptFrame>& frame, Payload payload,
+void Storage::Keep(const std::shared_ptr<KeptFrame>& frame, ObservationRecord observation, Payload payload,
                    std::shared_ptr<const RawFrame> raw, Recorder also,
                    std::function<void(const absl::Status&)> done) {
   const std::int64_t number = frame->record.number;
@@ -138,10 +100,12 @@ void Storage::Keep(const std::shared_ptr<KeptFrame>& frame, Payload payload,
   const auto written = std::make_shared<bool>(false);
   journal_->Post({
       .write =
-          [this, frame, written, payload = std::move(payload)](Spool::Unflushed* unflushed) {
+          [this, frame, written, observation = std::move(observation),
+           payload = std::move(payload)](Spool::Unflushed* unflushed) {
             // A second copy is the chance to mend a file that has decayed unnoticed.
             *written = !frame->stored || absl::IsDataLoss(spool_.Read(frame->record, allocate_).status());
-            return *written ? spool_.Write(frame->record.number, payload, unflushed) : absl::OkStatus();
+            return *written ? spool_.Write({frame->record, observation}, payload, unflushed)
+                            : absl::OkStatus();
           },
       .record =
           [frame, written, also = std::move(also)](Index& index) {
@@ -231,12 +195,17 @@ std::future<absl::Status> Storage::Remove(std::vector<std::shared_ptr<KeptFrame>
             for (const auto& frame : frames) SetStored(*frame, false);
             outcome->set_value(status);  // unlinking is slow, and the next start would finish it
             // Even when the index could not be changed: on a full disk this is what makes room.
+            std::vector<std::int64_t> numbers;
             for (const auto& frame : frames) {
+              numbers.push_back(frame->record.number);
               spool_.Remove(frame->record.number);
               cache_.Remove(frame->record.number);
               std::lock_guard lock(mutex_);
               held_.erase(frame->record.number);
             }
+            // From here on, a file of such a number is one that the operator has put back.
+            if (!numbers.empty() && mode() != SpoolMode::kTemporary && spool_.FlushRemovals(numbers).ok())
+              journal_->Post({.record = [numbers](Index& index) { return index.ForgetRemovals(numbers); }});
           },
   });
   return future;
@@ -253,37 +222,46 @@ bool Storage::HoldStack(const std::string& file, const SharedBytes& bytes) {
 absl::Status Storage::SaveStack(const std::string& file, const SharedBytes& bytes) {
   if (mode() == SpoolMode::kTemporary && HoldStack(file, bytes)) return absl::OkStatus();
   const absl::Status written =
-      WriteFile(root_ / "stacks" / file, bytes.bytes, {.sync = mode() != SpoolMode::kTemporary});
+      WriteFile(root_ / kStacksFolder / file, bytes.bytes, {.sync = mode() != SpoolMode::kTemporary});
   if (written.ok()) return written;
   return absl::ResourceExhaustedError("the finished stack cannot be stored: " + MessageOf(written));
 }
 
+std::optional<SharedBytes> Storage::FindHeldStack(const std::string& file) const {
+  std::lock_guard lock(mutex_);
+  const auto held = held_stacks_.find(file);
+  return held == held_stacks_.end() ? std::nullopt : std::optional(held->second.first);
+}
+
 absl::StatusOr<SharedBytes> Storage::LoadStack(const std::string& file) const {
-  {
-    std::lock_guard lock(mutex_);
-    if (const auto held = held_stacks_.find(file); held != held_stacks_.end()) return held->second.first;
-  }
-  return ReadFile(root_ / "stacks" / file);
+  if (const auto held = FindHeldStack(file)) return *held;
+  return ReadFile(root_ / kStacksFolder / file);
+}
+
+absl::StatusOr<SharedBytes> Storage::MapStack(const std::string& file) const {
+  if (const auto held = FindHeldStack(file)) return *held;
+  return MapFile(root_ / kStacksFolder / file);
 }
 
 void Storage::RemoveProducts(const FinishRecord& finish) {
   for (const StoredProduct& product : finish.products) {
     std::error_code ignored;
-    fs::remove(root_ / "stacks" / product.file, ignored);
+    fs::remove(root_ / kStacksFolder / product.file, ignored);
     std::lock_guard lock(mutex_);
     held_stacks_.erase(product.file);
   }
 }
 
 void Storage::Probe() {
-  constexpr std::int64_t kNoFrame = 0;
   constexpr std::size_t kTrialBytes = 16 << 20;
   journal_->Post({.write =
                       [this](Spool::Unflushed* unflushed) {
-                        return spool_.Write(kNoFrame, {SharedBytes::Own(std::string(kTrialBytes, ' '))},
+                        const Trailer no_frame = {
+                            {.settings = std::make_shared<Settings>(), .number = Spool::kProbeNumber}};
+                        return spool_.Write(no_frame, {SharedBytes::Own(std::string(kTrialBytes, ' '))},
                                             unflushed);
                       },
-                  .done = [this](const absl::Status&) { spool_.Remove(kNoFrame); }});
+                  .done = [this](const absl::Status&) { spool_.Remove(Spool::kProbeNumber); }});
 }
 
 fs::space_info Storage::space() const {

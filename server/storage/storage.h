@@ -35,9 +35,10 @@ struct KeptFrame {
       : record(std::move(record)), loadable(loadable), of_batch(of_batch) {}
 
   const FrameRecord record;
-  const bool loadable;               // false when it came while the spool was off
-  const bool of_batch;               // it came deferred, into a private workspace, since the daemon started
-  std::atomic<bool> stored = false;  // it is in the spool and the index, and not known to be damaged
+  const bool loadable;                // false when it came while the spool was off
+  const bool of_batch;                // it came deferred, into a private workspace, since the daemon started
+  std::atomic<bool> stored = false;   // it is in the spool and the index, and not known to be damaged
+  std::atomic<bool> damaged = false;  // its file could not be written, or read again
 };
 
 // Any thread.
@@ -57,8 +58,9 @@ class Storage {
 
   // The frame can be loaded at once. `done` is called when it is stored, together with what `also` records.
   // Keeping it again writes it only if that failed, or if it has been found damaged.
-  void Keep(const std::shared_ptr<KeptFrame>& frame, Payload payload, std::shared_ptr<const RawFrame> raw,
-            Recorder also, std::function<void(const absl::Status&)> done);
+  void Keep(const std::shared_ptr<KeptFrame>& frame, ObservationRecord observation, Payload payload,
+            std::shared_ptr<const RawFrame> raw, Recorder also,
+            std::function<void(const absl::Status&)> done);
   absl::StatusOr<std::shared_ptr<const RawFrame>> Load(KeptFrame& frame);
   absl::StatusOr<FrameInfo> Describe(KeptFrame& frame);
   absl::StatusOr<Payload> Submitted(KeptFrame& frame);
@@ -73,9 +75,15 @@ class Storage {
   bool HoldStack(const std::string& file, const SharedBytes& bytes);
   absl::Status SaveStack(const std::string& file, const SharedBytes& bytes);
   absl::StatusOr<SharedBytes> LoadStack(const std::string& file) const;
+  // Free until touched: for headers.
+  absl::StatusOr<SharedBytes> MapStack(const std::string& file) const;
   void RemoveProducts(const FinishRecord& finish);
   void RemoveTemporaryFiles() const;
+  // Before the process ends, so that a copy of the folder needs none of SQLite's other files.
+  void Checkpoint();
 
+  // What was amiss with the folder when it was opened.
+  const std::vector<std::string>& recovery_problems() const { return recovery_problems_; }
   std::optional<std::string> problem() const { return journal_->problem(); }
   // Tries a write, which clears the problem if it works. A proxy sends no frames to an unhealthy daemon.
   void Probe();
@@ -94,9 +102,9 @@ class Storage {
   };
 
   Storage(StorageOptions options, Descriptor lock, HostAllocator allocate);
-  absl::StatusOr<std::unique_ptr<Index>> Recover(IndexContents* contents);
   std::optional<Held> FindHeld(const KeptFrame& frame) const;
   std::shared_ptr<const RawFrame> FindInMemory(const KeptFrame& frame) const;
+  std::optional<SharedBytes> FindHeldStack(const std::string& file) const;
   void SetStored(KeptFrame& frame, bool stored);
   void NoteDamage(KeptFrame& frame, const absl::Status& failure);
 
@@ -104,6 +112,7 @@ class Storage {
   const Descriptor lock_;
   const HostAllocator allocate_;
   const std::filesystem::path root_;
+  std::vector<std::string> recovery_problems_;
   Spool spool_;
   FrameCache cache_;
   Budget memory_;  // for what a temporary folder does not write

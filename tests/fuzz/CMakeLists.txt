@@ -1,8 +1,8 @@
 # Each *_target.cc checks one input. With NIGHTJAR_FUZZ, which run.sh sets together with Clang's flags, each
 # becomes a libFuzzer program. Otherwise one test replays the corpus through all of them.
 option(NIGHTJAR_FUZZ "Build the libFuzzer programs" OFF)
-set(targets section distortion recipe header fits assembly)
-set(functions CheckSection CheckDistortion CheckRecipe CheckHeader CheckFits CheckAssembly)
+set(targets section distortion recipe header fits assembly trailer)
+set(functions CheckSection CheckDistortion CheckRecipe CheckHeader CheckFits CheckAssembly CheckTrailer)
 
 if(NOT NIGHTJAR_FUZZ)
   list(TRANSFORM targets APPEND _target.cc)
@@ -44,3 +44,6 @@ pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
 target_sources(fuzz_assembly PRIVATE ${parts})
 target_compile_definitions(fuzz_assembly PRIVATE NIGHTJAR_VERSION="${PROJECT_VERSION}")
 target_link_libraries(fuzz_assembly PRIVATE fuzz_messages spdlog::spdlog TBB::tbb PkgConfig::XXHASH)
+
+target_sources(fuzz_trailer PRIVATE ${PROJECT_SOURCE_DIR}/server/storage/trailer.cc)
+target_link_libraries(fuzz_trailer PRIVATE PkgConfig::XXHASH)

@@ -20,7 +20,8 @@ int main(int argc, char** argv) {
   const std::pair<const char*, void (*)(std::string_view)> targets[] = {
       {"section", fuzz::CheckSection}, {"distortion", fuzz::CheckDistortion},
       {"recipe", fuzz::CheckRecipe},   {"header", fuzz::CheckHeader},
-      {"fits", fuzz::CheckFits},       {"assembly", fuzz::CheckAssembly}};
+      {"fits", fuzz::CheckFits},       {"assembly", fuzz::CheckAssembly},
+      {"trailer", fuzz::CheckTrailer}};
   for (const auto& [name, check] : targets) {
     const fs::path folder = fs::path(argv[1]) / name;
     std::error_code missing;

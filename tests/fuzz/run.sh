@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 
 seconds=${1:-600}
-all=(section distortion recipe header fits assembly)
+all=(section distortion recipe header fits assembly trailer)
 targets=("${@:2}")
 ((${#targets[@]})) || targets=("${all[@]}")
 if [[ ! $seconds =~ ^[1-9][0-9]*$ ]]; then
@@ -47,6 +47,7 @@ for target in "${targets[@]}"; do
     header) length=2048 words=(pipeline/instrument/{*.def,*.cc,values/*.cc} pipeline/fits/{card,header}.cc) ;;
     fits) length=9000 words=(pipeline/fits/{file.cc,tiles/*.cc} pipeline/instrument/{detectors,amplifiers}.cc) ;;
     assembly) length=4096 words=(pipeline/instrument/fields.def) ;;
+    trailer) length=2048 words=(server/storage/{trailer.cc,stored_names.h}) ;;
   esac
   work=$build/fuzz/$target
   mkdir -p "$work/corpus"

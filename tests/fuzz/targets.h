@@ -11,5 +11,6 @@ void CheckRecipe(std::string_view input);
 void CheckHeader(std::string_view input);
 void CheckFits(std::string_view input);
 void CheckAssembly(std::string_view input);
+void CheckTrailer(std::string_view input);
 
 }  // namespace nightjar::fuzz

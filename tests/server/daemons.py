@@ -4,8 +4,10 @@ import contextlib
 import glob
 import http.client
 import subprocess
+import zlib
 
 import grpc
+import numpy as np
 
 import programs
 from wire import Wire
@@ -36,6 +38,24 @@ def spool_files(daemon):
     # Path.glob would raise when the daemon removes a folder under it.
     names = glob.glob("spool/*/*", root_dir=daemon.data_dir, include_hidden=True)
     return sorted(daemon.data_dir / name for name in names)
+
+
+def calibration_frame(kind, name, night=15, cards=(), level=None, **header):
+    """Bare pixels that suit a star_frame, from that day of January 2026."""
+    noise, shape = np.random.default_rng(zlib.crc32(name.encode())), (96, 96)
+    if kind == "LINEARITY":
+        pixels = np.stack([np.ones(shape), np.full(shape, 1e-6)])
+    elif kind == "BAD_PIXELS":
+        pixels = noise.random(shape) < 0.002
+    else:
+        level = level or {"BIAS": 50, "DARK": 60, "FLAT": 20_000, "SKY": 500}[kind]
+        pixels = noise.poisson(level, shape).clip(0, 65535)
+    cards = [*cards, f"EXPTIME = {0 if kind == 'BIAS' else 10}", "FILTER  = 'R'", "GAIN    = 1",
+             "CCD-TEMP= -20", f"DATE-OBS= '2026-01-{night:02}T01:50:00'"]
+    dtype, pixel_type = ("<f4", "FLOAT32") if kind == "LINEARITY" else ("<u2", "UINT16")
+    raw = {"type": f"PIXEL_TYPE_{pixel_type}", "width": 96, "height": 96, "planes": pixels.size // 96**2,
+           "cards": [card.encode() for card in cards]}
+    return {"id": name, "type": f"FRAME_TYPE_{kind}", "raw": raw, **header}, pixels.astype(dtype).tobytes()
 
 
 def await_housekeeping(daemon):

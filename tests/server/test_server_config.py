@@ -57,6 +57,7 @@ def test_every_flag_is_a_key(config):
     flags = set(re.findall(r"^  --([a-z-]+)", nightjard("--help").stdout, re.M)) - {
         "version",
         "config",
+        "backup",
         "check",
     }
     config.write_text("".join(f"{flag} = {{}}\n" for flag in flags))

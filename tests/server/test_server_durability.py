@@ -172,6 +172,7 @@ def test_a_corrupt_spool_file_fails_alone_and_is_mended_by_sending_it_again(daem
     assert daemon.metric("nightjar_lost_frames_total") == 3
     wire.submit(map(star_frame, (0, 2, 5)))
     assert same_planes(wire.stack(observation), whole)
+    assert len(list(daemon.data_dir.glob("set-aside/*/*"))) == 2
 
 
 def test_without_a_spool_nothing_is_durable_and_finishing_says_so(start_daemon):
@@ -234,15 +235,13 @@ def test_a_folder_or_a_port_in_use_is_refused(daemon, tmp_path):
     assert "in use" in refusal(tmp_path, "--http", daemon.http)
 
 
-def test_a_newer_format_or_a_lost_index_is_refused_and_the_spool_is_left_alone(daemon):
+def test_a_newer_format_is_refused_and_the_spool_is_left_alone(daemon):
     Wire(daemon).submit([star_frame(0)])
     daemon.kill()
     index = sqlite3.connect(daemon.data_dir / "index.sqlite")
     index.execute("PRAGMA user_version = 99")
     index.close()
     assert "stored format 99" in refusal(daemon.data_dir)
-    (daemon.data_dir / "index.sqlite").unlink()
-    assert "index.sqlite is missing" in refusal(daemon.data_dir)
     assert len(spool_files(daemon)) == 1
 
 

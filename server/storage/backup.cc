@@ -1,0 +1,205 @@
+#include "server/storage/backup.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "absl/cleanup/cleanup.h"
+#include "pipeline/base/bytes.h"
+#include "pipeline/base/status.h"
+#include "pipeline/fits/disk.h"
+#include "server/storage/data_folder.h"
+#include "server/storage/index.h"
+#include "server/storage/spool.h"
+
+namespace nightjar {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int kMostSnapshots = 50;
+
+bool HasDaemon(const fs::path& folder) {
+  const Descriptor lock(open((folder / kLockFile).c_str(), O_RDONLY | O_CLOEXEC));
+  return lock && flock(lock.get(), LOCK_SH | LOCK_NB) != 0;
+}
+
+// Copies keep their originals' times, so the contents are compared only when those differ.
+bool IsCopyOf(const fs::path& copy, const fs::path& original) {
+  std::error_code error, other_error;
+  if (fs::file_size(copy, error) != fs::file_size(original, other_error) || error || other_error)
+    return false;
+  if (fs::last_write_time(copy, error) == fs::last_write_time(original, error)) return true;
+  const absl::StatusOr<SharedBytes> one = MapFile(copy), other = MapFile(original);
+  return one.ok() && other.ok() && AsText(one->bytes) == AsText(other->bytes);
+}
+
+absl::Status RenameDurably(const fs::path& from, const fs::path& to) {
+  return rename(from.c_str(), to.c_str()) == 0 ? SyncPath(to.parent_path()) : SystemError(to.string());
+}
+
+class Backup {
+ public:
+  Backup(fs::path source, fs::path target)
+      : source_(std::move(source)), target_(std::move(target)), spool_(source_), set_aside_(target_) {}
+
+  absl::StatusOr<std::string> Run() {
+    NIGHTJAR_RETURN_IF_ERROR(CheckFolders());
+    NIGHTJAR_ASSIGN_OR_RETURN(const Descriptor lock, LockFolder(target_));
+    if (!Exists(target_ / kBackupFile))
+      NIGHTJAR_RETURN_IF_ERROR(
+          WriteFile(target_ / kIncompleteBackupFile, {}, {.overwrite = true, .sync = true}));
+    const absl::Cleanup tidy = [&] { RemoveScratchFiles(); };
+
+    // The daemon may remove a file after a snapshot has named it. One that two snapshots name is really lost.
+    for (int snapshots = 1;; ++snapshots) {
+      const std::map<fs::path, std::string> lost_before = std::exchange(lost_, {});
+      NIGHTJAR_RETURN_IF_ERROR(CopySnapshot());
+      if (std::ranges::all_of(lost_, [&](const auto& file) { return lost_before.contains(file.first); }))
+        break;
+      if (snapshots == kMostSnapshots)
+        return absl::AbortedError("the daemon removes files faster than they can be copied");
+      std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    }
+    NIGHTJAR_RETURN_IF_ERROR(Commit());
+
+    std::string summary =
+        fmt::format("{} holds {} frames and {} observations; {} files were copied ({} bytes)",
+                    target_.string(), frames_, observations_, copied_, copied_bytes_);
+    if (Exists(set_aside_.folder()))
+      summary += fmt::format("; what the daemon no longer has is now in {}", set_aside_.folder().string());
+    if (lost_.empty()) return summary;
+    for (const auto& [file, cause] : lost_) Log(LogLevel::kError, "{}", cause);
+    return absl::DataLossError(
+        fmt::format("{}; {} files are missing or damaged in {}", summary, lost_.size(), source_.string()));
+  }
+
+ private:
+  absl::Status CheckFolders() const {
+    if (!Exists(source_ / kIndexFile)) {
+      return absl::FailedPreconditionError(
+          fmt::format("{} has no {}: name the daemon's folder with --data-dir or --config", source_.string(),
+                      kIndexFile));
+    }
+    std::error_code error;
+    const fs::path relative = fs::relative(fs::absolute(target_, error), source_, error);
+    if (!error && !relative.empty() && *relative.begin() != "..")
+      return BadInput("--backup {} is inside the data folder", target_.string());
+    if (Exists(target_ / kBackupFile) || Exists(target_ / kIncompleteBackupFile)) return absl::OkStatus();
+    if (std::ranges::all_of(FilesUnder(target_), [](const fs::path& file) { return file == kLockFile; }))
+      return absl::OkStatus();
+    return BadInput("--backup {} is neither empty nor a backup on which no daemon has run", target_.string());
+  }
+
+  fs::path Snapshot() const { return target_ / ".snapshot.sqlite"; }
+  fs::path MigratedSnapshot() const { return target_ / ".migrated.sqlite"; }
+
+  void RemoveScratchFiles() const {
+    std::error_code absent;
+    for (const char* suffix : {"", "-journal", "-wal", "-shm"}) {
+      for (const fs::path& file : {Snapshot(), MigratedSnapshot()})
+        fs::remove(file.string() + suffix, absent);
+    }
+  }
+
+  // The snapshot keeps the source's format, so that a backup from before an upgrade serves the old daemon.
+  absl::StatusOr<IndexContents> TakeSnapshot() const {
+    RemoveScratchFiles();
+    NIGHTJAR_RETURN_IF_ERROR(Database::Copy(source_ / kIndexFile, Snapshot()));
+    NIGHTJAR_RETURN_IF_ERROR(Database::Copy(Snapshot(), MigratedSnapshot()));
+    NIGHTJAR_ASSIGN_OR_RETURN(const std::unique_ptr<Index> index, Index::Open(MigratedSnapshot()));
+    return index->Load();
+  }
+
+  absl::Status CopySnapshot() {
+    NIGHTJAR_ASSIGN_OR_RETURN(const IndexContents contents, TakeSnapshot());
+    frames_ = contents.frames.size();
+    observations_ = contents.observations.size();
+    wanted_.clear();
+    for (const std::string& file : StackFilesOf(contents))
+      NIGHTJAR_RETURN_IF_ERROR(Copy(fs::path(kStacksFolder) / file));
+    for (const FrameRecord& frame : contents.frames) {
+      NIGHTJAR_RETURN_IF_ERROR(Copy(spool_.PathOf(frame.number).lexically_relative(source_), &frame));
+      if (const fs::path sidecar = spool_.SidecarOf(frame.number); Exists(sidecar))
+        NIGHTJAR_RETURN_IF_ERROR(Copy(sidecar.lexically_relative(source_)));
+    }
+    // A running daemon's other spool files came after the snapshot. Otherwise they await adoption.
+    std::vector<fs::path> folders = {kStacksFolder, kSetAsideFolder};
+    if (!HasDaemon(source_)) folders.emplace_back(kSpoolFolder);
+    for (const fs::path& folder : folders) {
+      for (const fs::path& file : FilesUnder(source_ / folder)) {
+        if (wanted_.contains(folder / file)) continue;
+        NIGHTJAR_RETURN_IF_ERROR(Copy(folder / file));
+        if (!Exists(source_ / folder / file)) lost_.erase(folder / file);  // the snapshot does not need it
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  // `file` is relative to both folders. Only a fault of the target's is an error.
+  absl::Status Copy(const fs::path& file, const FrameRecord* frame = nullptr) {
+    wanted_.insert(file);
+    const fs::path from = source_ / file, to = target_ / file;
+    if (IsCopyOf(to, from)) return absl::OkStatus();
+    std::error_code error;
+    const fs::file_time_type written = fs::last_write_time(from, error);
+    // A damaged frame must not take the place of a sound copy.
+    const absl::Status sound = frame ? spool_.Verify(*frame) : absl::OkStatus();
+    const absl::StatusOr<SharedBytes> contents = sound.ok() ? MapFile(from) : sound;
+    if (!contents.ok()) {
+      lost_[file] = MessageOf(contents.status());
+      return absl::OkStatus();
+    }
+    if (!Exists(to.parent_path())) {
+      NIGHTJAR_RETURN_IF_ERROR(MakeFolder(to.parent_path()));
+      NIGHTJAR_RETURN_IF_ERROR(SyncPath(to.parent_path().parent_path()));
+    }
+    PendingFile copy(to, {.sync = true});
+    copy.Write(0, contents->bytes);
+    if (Exists(to)) NIGHTJAR_RETURN_IF_ERROR(set_aside_.Take(to));
+    NIGHTJAR_RETURN_IF_ERROR(copy.Commit());
+    fs::last_write_time(to, written, error);
+    ++copied_;
+    copied_bytes_ += contents->bytes.size();
+    return absl::OkStatus();
+  }
+
+  absl::Status Commit() const {
+    // Left in place, removed frames would be adopted by a restore. Deleted, they would be gone from both
+    // folders after a mistake in the first. The index that knew them goes with them.
+    std::vector<fs::path> removed;
+    for (const fs::path folder : {kSpoolFolder, kStacksFolder}) {
+      for (const fs::path& file : FilesUnder(target_ / folder)) {
+        if (!wanted_.contains(folder / file)) removed.push_back(target_ / folder / file);
+      }
+    }
+    const fs::path index = target_ / kIndexFile;
+    if (!removed.empty() && Exists(index)) {
+      NIGHTJAR_RETURN_IF_ERROR(MakeFolder(set_aside_.folder()));
+      NIGHTJAR_ASSIGN_OR_RETURN(const SharedBytes earlier, MapFile(index));
+      NIGHTJAR_RETURN_IF_ERROR(WriteFile(set_aside_.folder() / kIndexFile, earlier.bytes, {.sync = true}));
+    }
+    NIGHTJAR_RETURN_IF_ERROR(SyncPath(Snapshot()));
+    NIGHTJAR_RETURN_IF_ERROR(RenameDurably(Snapshot(), index));
+    for (const fs::path& file : removed) NIGHTJAR_RETURN_IF_ERROR(set_aside_.Take(file));
+    if (!Exists(target_ / kIncompleteBackupFile)) return absl::OkStatus();
+    return RenameDurably(target_ / kIncompleteBackupFile, target_ / kBackupFile);
+  }
+
+  const fs::path source_, target_;
+  const Spool spool_;  // the source's
+  const SetAside set_aside_;
+  std::set<fs::path> wanted_;
+  std::map<fs::path, std::string> lost_;  // with the reason
+  std::size_t frames_ = 0, observations_ = 0, copied_ = 0, copied_bytes_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<std::string> BackUp(const fs::path& source, const fs::path& target) {
+  return Backup(source, target).Run();
+}
+
+}  // namespace nightjar

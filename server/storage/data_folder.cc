@@ -1,0 +1,77 @@
+#include "server/storage/data_folder.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <thread>
+
+#include "absl/time/clock.h"
+#include "pipeline/base/status.h"
+#include "pipeline/fits/disk.h"
+
+namespace nightjar {
+
+namespace fs = std::filesystem;
+
+bool Exists(const fs::path& path) {
+  return access(path.c_str(), F_OK) == 0;
+}
+
+absl::Status MakeFolder(const fs::path& folder) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (!error) return absl::OkStatus();
+  return absl::FailedPreconditionError(fmt::format("{}: {}", folder.string(), error.message()));
+}
+
+absl::StatusOr<Descriptor> LockFolder(const fs::path& folder) {
+  NIGHTJAR_RETURN_IF_ERROR(MakeFolder(folder));
+  const fs::path path = folder / kLockFile;
+  Descriptor lock(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
+  // A daemon that has just been killed holds the lock until the kernel has freed its memory.
+  for (int attempt = 0; attempt < 50; ++attempt) {
+    if (lock && flock(lock.get(), LOCK_EX | LOCK_NB) == 0) return lock;
+    if (errno != EWOULDBLOCK) return SystemError(path.string());
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+  return absl::FailedPreconditionError(
+      fmt::format("{} is in use by another nightjard; give each its own --data-dir", folder.string()));
+}
+
+absl::Status SyncPath(const fs::path& path) {
+  const Descriptor opened(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  return opened && fsync(opened.get()) == 0 ? absl::OkStatus() : SystemError(path.string());
+}
+
+std::vector<fs::path> FilesUnder(const fs::path& folder) {
+  std::vector<fs::path> files;
+  std::error_code error, vanished;
+  for (fs::recursive_directory_iterator entry(folder, fs::directory_options::skip_permission_denied, error),
+       end;
+       !error && entry != end; entry.increment(error)) {
+    if (entry->is_regular_file(vanished) && !entry->path().filename().string().starts_with('.'))
+      files.push_back(entry->path().lexically_relative(folder));
+  }
+  return files;
+}
+
+SetAside::SetAside(const fs::path& data_folder)
+    : folder_(data_folder / kSetAsideFolder /
+              (absl::FormatTime("%Y%m%d-%H%M%S-", absl::Now(), absl::UTCTimeZone()) + RandomHex(4))) {}
+
+absl::Status SetAside::Take(const fs::path& file, const std::string& name) const {
+  NIGHTJAR_RETURN_IF_ERROR(MakeFolder(folder_));
+  fs::path target = folder_ / (name.empty() ? file.filename() : fs::path(name));
+  while (Exists(target)) target.replace_filename("another-" + target.filename().string());
+  if (rename(file.c_str(), target.c_str()) == 0) return absl::OkStatus();
+  if (errno != EXDEV) return SystemError(file.string() + " cannot be set aside");
+  // The spool is on a disk of its own.
+  NIGHTJAR_ASSIGN_OR_RETURN(const SharedBytes contents, MapFile(file));
+  NIGHTJAR_RETURN_IF_ERROR(WriteFile(target, contents.bytes, {.sync = true}));
+  NIGHTJAR_RETURN_IF_ERROR(SyncPath(folder_.parent_path()));
+  return unlink(file.c_str()) == 0 ? absl::OkStatus() : SystemError(file.string());
+}
+
+}  // namespace nightjar

@@ -1,0 +1,41 @@
+// The entries of a data folder, and what the daemon and a backup both do to one.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "server/base/system.h"
+
+namespace nightjar {
+
+inline constexpr const char *kIndexFile = "index.sqlite", *kSpoolFolder = "spool", *kStacksFolder = "stacks",
+                            *kSetAsideFolder = "set-aside", *kLockFile = "nightjar.lock";
+// A backup has one of these two. The first takes the second's name once the backup has been whole.
+inline constexpr const char *kIncompleteBackupFile = "backup-incomplete", *kBackupFile = "backup-complete";
+
+bool Exists(const std::filesystem::path& path);
+absl::Status MakeFolder(const std::filesystem::path& folder);
+// Makes the folder too. The lock goes with the process, however that ends.
+absl::StatusOr<Descriptor> LockFolder(const std::filesystem::path& folder);
+// Makes a file's contents, or a folder's entries, durable.
+absl::Status SyncPath(const std::filesystem::path& path);
+// At any depth and relative to `folder`, without hidden files, which are still being written.
+std::vector<std::filesystem::path> FilesUnder(const std::filesystem::path& folder);
+
+// A new folder under set-aside/, for files that must be neither used nor lost. It is made with the first of
+// them. Nothing ever removes or replaces a file there. For one thread.
+class SetAside {
+ public:
+  explicit SetAside(const std::filesystem::path& data_folder);
+
+  const std::filesystem::path& folder() const { return folder_; }
+  // Moves the file, to its own name if `name` is empty.
+  absl::Status Take(const std::filesystem::path& file, const std::string& name = "") const;
+
+ private:
+  std::filesystem::path folder_;
+};
+
+}  // namespace nightjar
