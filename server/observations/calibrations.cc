@@ -28,6 +28,7 @@ absl::Status Calibrations::Offer(CalibrationLibrary& library, std::shared_ptr<co
     result = add();
   }
   entry->in_library = result.ok();
+  entry->info = raw->info;
   entry->result = result.ok() ? *result : FailedResult(record.id, result.status());
   AddWarnings(raw->warnings, &entry->result);
   const absl::Status judged = worker_.Judge(result.status());
@@ -45,6 +46,7 @@ absl::StatusOr<std::shared_ptr<CalibrationLibrary>> Calibrations::Library() {
     } else if (absl::IsResourceExhausted(raw.status())) {
       return raw.status();  // no fault of the frame's
     } else {
+      entry.info.reset();
       entry.result = FailedResult(entry.frame->record.id, raw.status());
     }
     if (!entry.in_library)
@@ -54,6 +56,21 @@ absl::StatusOr<std::shared_ptr<CalibrationLibrary>> Calibrations::Library() {
   library_ = std::move(library);
   worker_.Enrol(shared_from_this());
   return library_;
+}
+
+absl::StatusOr<std::vector<Calibrations::Judged>> Calibrations::JudgedFrames() {
+  if (worker_.failed()) return absl::UnavailableError("the device has failed");
+  const auto unjudged = [](const auto& entry) { return entry.second.result.status == FrameStatus::kPending; };
+  if (!library_ && std::any_of(entries_.begin(), entries_.end(), unjudged)) {
+    NIGHTJAR_RETURN_IF_ERROR(Library().status());
+    MakeRoom();  // or idle time would go to masters that nobody has asked for
+  }
+  std::vector<Judged> frames;
+  for (const auto& [number, entry] : entries_) {
+    // A file found damaged will be missing from the next library, so it cannot replace another.
+    frames.push_back({entry.frame, entry.frame->damaged ? std::nullopt : entry.info, entry.result.status});
+  }
+  return frames;
 }
 
 Outcome Calibrations::Answer(const Arrival& arrival, Entry* entry) {

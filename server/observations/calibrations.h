@@ -16,6 +16,13 @@ namespace nightjar {
 // Once it is shared, only the worker may call it.
 class Calibrations final : public Resident, public std::enable_shared_from_this<Calibrations> {
  public:
+  // A frame, and what the library made of it.
+  struct Judged {
+    std::shared_ptr<KeptFrame> frame;
+    std::optional<FrameInfo> info;  // absent when it cannot be read
+    FrameStatus status;
+  };
+
   Calibrations(Context& context, Worker& worker) : context_(context), worker_(worker) {}
 
   Worker& worker() const { return worker_; }  // any thread
@@ -27,6 +34,8 @@ class Calibrations final : public Resident, public std::enable_shared_from_this<
   // The library is made anew without them.
   void Forget(const std::vector<std::shared_ptr<KeptFrame>>& frames);
   absl::StatusOr<std::shared_ptr<CalibrationLibrary>> Library();
+  // In order of arrival. It reads the frames only if no library has yet been made of them.
+  absl::StatusOr<std::vector<Judged>> JudgedFrames();
 
   // Counts the detector's changes of observation, so that each can tell how far back it has fallen.
   std::uint64_t turn = 0;
@@ -41,6 +50,7 @@ class Calibrations final : public Resident, public std::enable_shared_from_this<
   struct Entry {
     std::shared_ptr<KeptFrame> frame;
     FrameResult result;
+    std::optional<FrameInfo> info;
     bool in_library = false;
   };
 

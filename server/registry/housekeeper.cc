@@ -90,7 +90,8 @@ void Housekeeper::ApplyRetention() {
     }
     Report(registry_.RemoveIfFinished(observation->id()), "retention", {.observation = observation->id()});
   }
-  if (retention_.seconds > 0) Report(registry_.RemoveCalibrationsBefore(oldest), "retention");
+  if (retention_.seconds > 0)
+    Report(calibrations_.Apply(oldest, [this] { return stopping_.load(); }), "retention");
 
   if (!IsTooLarge(storage.spool_bytes_without_batches())) {
     said_too_large_ = false;

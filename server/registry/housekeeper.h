@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "server/base/channel.h"
+#include "server/registry/calibration_retention.h"
 #include "server/registry/registry.h"
 
 namespace nightjar {
@@ -30,6 +31,7 @@ class Housekeeper {
   Context& context_;
   Registry& registry_;
   const Retention retention_;
+  CalibrationRetention calibrations_{*context_.storage, registry_};
   const absl::Time started_ = absl::Now();
   const Clock::time_point started_steady_ = Clock::now();
   bool said_too_large_ = false;

@@ -154,6 +154,9 @@ absl::Status Registry::Place(FrameRecord record, const FrameInfo& info, bool def
   }
   balancer_.CountFrame(record.detector, PixelsOf(info), SteadySeconds());
   Detector& detector = DetectorFor(record.workspace, record.detector);
+  ++detector.changes;
+  if (info.type != FrameType::kScience)
+    detector.first_calibration = std::min(detector.first_calibration, record.received);
   FrameRoute route;
   if (const auto known = detector.frames.find(record.id); known != detector.frames.end()) {
     NIGHTJAR_ASSIGN_OR_RETURN(route, PlaceAgain(known->second, record));

@@ -25,6 +25,14 @@ struct FrameRoute {
 // Which frames, detectors and observations there are, and which worker has each. Any thread.
 class Registry {
  public:
+  // A detector with no open observation, as it was at one moment.
+  struct IdleDetector {
+    std::string workspace, name;
+    std::shared_ptr<Calibrations> calibrations;
+    std::vector<std::shared_ptr<HostedObservation>> observations;
+    std::uint64_t changes = 0;  // grows when a frame comes, or an observation goes
+  };
+
   Registry(Context& context, std::vector<Worker*> workers, std::size_t max_open_observations);
 
   // `homes` has the workers of the detectors that are to stay where they were.
@@ -46,8 +54,11 @@ class Registry {
   absl::Status RemoveWorkspace(const std::string& workspace);
   // Does nothing to an observation that has been opened again.
   absl::Status RemoveIfFinished(const std::string& observation_id);
-  // Spares the detectors that have an open observation.
-  absl::Status RemoveCalibrationsBefore(absl::Time time);
+  // May also give some whose calibration frames of that age have been removed.
+  std::vector<IdleDetector> IdleDetectorsWithCalibrationsBefore(absl::Time time) const;
+  // Removes calibration frames, unless the detector has changed since it was seen.
+  std::optional<std::future<absl::Status>> RemoveIfUnchanged(const IdleDetector& seen,
+                                                             std::vector<std::shared_ptr<KeptFrame>> frames);
 
  private:
   struct Member {
@@ -62,7 +73,9 @@ class Registry {
   struct Detector {
     std::shared_ptr<Calibrations> calibrations;
     absl::flat_hash_map<std::string, std::shared_ptr<KeptFrame>> frames;
-    std::vector<std::shared_ptr<Member>> members;  // the one with the latest frame is last
+    std::vector<std::shared_ptr<Member>> members;           // the one with the latest frame is last
+    absl::Time first_calibration = absl::InfiniteFuture();  // when it was received
+    std::uint64_t changes = 1;
   };
   using Removals = std::vector<std::future<absl::Status>>;
 
@@ -83,7 +96,8 @@ class Registry {
   absl::StatusOr<FrameRoute> PlaceAgain(const std::shared_ptr<KeptFrame>& known, const FrameRecord& record);
   void Resume(const std::shared_ptr<Member>& member, const std::vector<std::shared_ptr<KeptFrame>>& frames);
   std::future<absl::Status> Remove(std::shared_ptr<Member> member);
-  std::future<absl::Status> RemoveCalibrations(Detector& detector, absl::Time before);
+  std::future<absl::Status> RemoveCalibrations(Detector& detector,
+                                               std::vector<std::shared_ptr<KeptFrame>> frames);
 
   Context& context_;
   const std::vector<Worker*> workers_;

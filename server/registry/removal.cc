@@ -27,6 +27,7 @@ std::future<absl::Status> Registry::Remove(std::shared_ptr<Member> member) {
       return true;
     });
     std::erase(found->second.members, member);
+    ++found->second.changes;
   }
   members_.erase(record.id);
   std::erase(observations_, member->observation);
@@ -40,21 +41,14 @@ std::future<absl::Status> Registry::Remove(std::shared_ptr<Member> member) {
   return removed;
 }
 
-std::future<absl::Status> Registry::RemoveCalibrations(Detector& detector, absl::Time before) {
-  std::vector<std::shared_ptr<KeptFrame>> frames;
-  absl::erase_if(detector.frames, [&](const auto& entry) {
-    const FrameRecord& record = entry.second->record;
-    if (!record.observation_id.empty() || record.received >= before) return false;
-    frames.push_back(entry.second);
-    return true;
-  });
-  if (!frames.empty() || detector.frames.empty()) {
-    // In the frames' own queue, so that it comes after any of them that are still waiting.
-    const std::string name = frames.empty() ? "" : frames.front()->record.detector;
-    detector.calibrations->worker().PostFrame(
-        {.detector = name,
-         .run = [frames, calibrations = detector.calibrations] { calibrations->Forget(frames); }});
-  }
+std::future<absl::Status> Registry::RemoveCalibrations(Detector& detector,
+                                                       std::vector<std::shared_ptr<KeptFrame>> frames) {
+  for (const auto& frame : frames) detector.frames.erase(frame->record.id);
+  // In the frames' own queue, so that it comes after any of them that are still waiting.
+  const std::string name = frames.empty() ? "" : frames.front()->record.detector;
+  detector.calibrations->worker().PostFrame(
+      {.detector = name,
+       .run = [frames, calibrations = detector.calibrations] { calibrations->Forget(frames); }});
   return context_.storage->Remove(std::move(frames), nullptr);
 }
 
@@ -68,7 +62,10 @@ absl::Status Registry::RemoveWorkspace(const std::string& workspace) {
     }
   }
   for (auto& [key, detector] : detectors_) {
-    if (key.first == workspace) removals.push_back(RemoveCalibrations(detector, absl::InfiniteFuture()));
+    if (key.first != workspace) continue;
+    std::vector<std::shared_ptr<KeptFrame>> calibrations;  // the others went with their observations
+    for (const auto& [id, frame] : detector.frames) calibrations.push_back(frame);
+    removals.push_back(RemoveCalibrations(detector, std::move(calibrations)));
   }
   std::erase_if(detectors_, [&](const auto& entry) { return entry.first.first == workspace; });
   std::set<std::string> in_use;
@@ -91,19 +88,27 @@ absl::Status Registry::RemoveIfFinished(const std::string& observation_id) {
   return removed.get();
 }
 
-absl::Status Registry::RemoveCalibrationsBefore(absl::Time time) {
-  Removals removals;
-  std::unique_lock lock(mutex_);
-  // With the spool off, a library could not be rebuilt from the frames that remain.
-  if (closed_ || context_.storage->mode() == SpoolMode::kOff) return absl::OkStatus();
-  for (auto& [key, detector] : detectors_) {
+std::vector<Registry::IdleDetector> Registry::IdleDetectorsWithCalibrationsBefore(absl::Time time) const {
+  std::vector<IdleDetector> idle;
+  std::lock_guard lock(mutex_);
+  for (const auto& [key, detector] : detectors_) {
     const auto finished = [](const auto& member) { return member->observation->history().finished(); };
-    if (!detector.frames.empty() && std::all_of(detector.members.begin(), detector.members.end(), finished)) {
-      removals.push_back(RemoveCalibrations(detector, time));
-    }
+    if (detector.first_calibration >= time || !std::ranges::all_of(detector.members, finished)) continue;
+    idle.push_back({key.first, key.second, detector.calibrations, {}, detector.changes});
+    for (const auto& member : detector.members) idle.back().observations.push_back(member->observation);
   }
-  lock.unlock();
-  return Await(std::move(removals));
+  return idle;
+}
+
+std::optional<std::future<absl::Status>> Registry::RemoveIfUnchanged(
+    const IdleDetector& seen, std::vector<std::shared_ptr<KeptFrame>> frames) {
+  std::lock_guard lock(mutex_);
+  const auto found = detectors_.find({seen.workspace, seen.name});
+  if (closed_ || found == detectors_.end() || found->second.calibrations != seen.calibrations ||
+      found->second.changes != seen.changes) {
+    return std::nullopt;
+  }
+  return RemoveCalibrations(found->second, std::move(frames));
 }
 
 }  // namespace nightjar

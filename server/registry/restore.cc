@@ -60,6 +60,7 @@ void Registry::Restore(IndexContents contents, const std::map<std::string, std::
       context_.metrics.NoteArrival(frame->record.detector, "", frame->record.received);
     if (frame->record.observation_id.empty()) {
       detector.calibrations->Adopt(frame);
+      detector.first_calibration = std::min(detector.first_calibration, frame->record.received);
     } else {
       frames_of[frame->record.observation_id].push_back(frame);
     }

@@ -23,7 +23,9 @@ def test_retention_never_removes_what_an_open_observation_needs(start_daemon, fl
     assert [o.id for o in wire.observations()] == [answers[0].result.observation_id]
     assert wire.call("ListMasters").masters and not list(daemon.data_dir.glob("stacks/*"))
     wire.finish(answers[0].result.observation_id)
-    wait_until(lambda: len(spool_files(daemon)) == (1 if flag[0] == "--keep-gb" else 0), "retention")
+    wait_until(lambda: len(spool_files(daemon)) == 1, "retention")
+    await_housekeeping(daemon)
+    assert wire.call("ListMasters").masters and len(spool_files(daemon)) == 1
 
 
 def finished(wire, frames, **options):

@@ -1,0 +1,150 @@
+#include "server/registry/calibration_needs.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "pipeline/recipe/layers.h"
+#include "server/observations/stored_calibration.h"
+
+namespace nightjar {
+namespace {
+
+// Of two masters that suit a frame alike, the chooser takes the nearer in time, and one without a time is
+// near to every frame. After that it takes one that came combined, the one of more frames, and the later
+// arrival.
+auto RankOf(const CalibrationGroup& group) {
+  return std::tuple(group.info().start.value_or(absl::InfiniteFuture()), group.info().is_master,
+                    group.frames.size(), group.id);
+}
+
+// Whether `later` serves the frames to come wherever `earlier` would.
+bool Replaces(const CalibrationGroup& later, const CalibrationGroup& earlier) {
+  const FrameInfo &a = later.info(), &b = earlier.info();
+  const auto setup = [](const FrameInfo& f) {
+    return std::tie(f.type, f.instrument, f.sensor, f.width, f.height, f.bin_x, f.bin_y, f.window_x,
+                    f.window_y, f.read_mode, f.gain_setting);
+  };
+  if (later.id < earlier.id || later.preferred < earlier.preferred || setup(a) != setup(b)) return false;
+  const bool same_timing =
+      a.coadds == b.coadds && a.exposure.has_value() == b.exposure.has_value() && HaveSameExposure(a, b);
+  const bool same_temperature = a.temperature && b.temperature ? std::abs(*a.temperature - *b.temperature) <=
+                                                                     earlier.recipe.temperature_tolerance
+                                                               : a.temperature == b.temperature;
+  switch (a.type) {
+    case FrameType::kBias:
+      return same_temperature;
+    case FrameType::kDark:
+      return same_temperature && same_timing;
+    case FrameType::kFlat:
+      return a.filter == b.filter && a.flat_kind == b.flat_kind &&
+             (a.flat_kind != FlatKind::kLampOff || same_timing);
+    case FrameType::kSky:
+      return a.filter == b.filter;
+    default:
+      return true;
+  }
+}
+
+}  // namespace
+
+CalibrationNeeds::CalibrationNeeds(const std::vector<Calibrations::Judged>& frames, absl::Time oldest) {
+  std::vector<absl::Time> last_received;
+  std::vector<std::pair<CalibrationChoice, Recipe>> judges;
+  for (const auto& [frame, info, status] : frames) {
+    const FrameRecord& record = frame->record;
+    // One that cannot be read stays: the fault may pass, and nothing tells what it is needed for.
+    if (!info) continue;
+    const absl::StatusOr<Recipe> recipe = ResolveRecipe(record.settings->recipe, *info);
+    if (!recipe.ok()) continue;
+    if (status == FrameStatus::kCalibration) {
+      const std::size_t group = AddToGroups(groups_, {record.id, *info}, *recipe, record.preferred).id;
+      frames_.resize(groups_.size());
+      frames_[group].push_back(frame);
+      last_received.resize(groups_.size(), record.received);
+      last_received[group] = std::max(last_received[group], record.received);
+    } else if (status == FrameStatus::kRejected && record.received < oldest) {
+      unused_.push_back({fmt::format("the rejected calibration frame {}", record.name()), {frame}});
+    } else if (status == FrameStatus::kRejected) {
+      next_to_age_ = std::min(next_to_age_, record.received);
+      // Without the bias that showed it to be empty, a rebuilt library would accept it.
+      if (info->type == FrameType::kFlat)
+        judges.emplace_back(ChooseCalibration(groups_, *info, *recipe), *recipe);
+    }
+  }
+  FindReplaced(last_received, oldest);
+  for (const auto& [choice, recipe] : judges) Keep(choice, recipe);
+  for (const CalibrationGroup& group : groups_) {
+    if (!replacements_.contains(group.id)) Keep(&group, group.recipe);
+  }
+}
+
+void CalibrationNeeds::FindReplaced(const std::vector<absl::Time>& last_received, absl::Time oldest) {
+  std::vector<const CalibrationGroup*> newest_first, current;
+  for (const CalibrationGroup& group : groups_) newest_first.push_back(&group);
+  std::ranges::sort(newest_first, [](const auto* a, const auto* b) { return RankOf(*a) > RankOf(*b); });
+  for (const CalibrationGroup* group : newest_first) {
+    // Only one that stays can replace another, or a drifting temperature would leave no dark for its start.
+    const auto replacement =
+        std::ranges::find_if(current, [&](const auto* later) { return Replaces(*later, *group); });
+    if (replacement == current.end()) {
+      current.push_back(group);
+    } else if (last_received[group->id] < oldest) {
+      replacements_[group->id] = *replacement;
+    } else {
+      next_to_age_ = std::min(next_to_age_, last_received[group->id]);
+    }
+  }
+}
+
+void CalibrationNeeds::Keep(const CalibrationGroup* group, const Recipe& recipe) {
+  if (!group) return;
+  replacements_.erase(group->id);
+  // A master made elsewhere needs nothing, and a sky frame is calibrated only for the frame that it serves.
+  if (!has_candidates() || group->info().is_master || group->info().type == FrameType::kSky) return;
+  // The choice for a calibration frame depends on no other option.
+  if (!followed_.emplace(group->id, recipe.temperature_tolerance, recipe.flat_source).second) return;
+  for (const StoredFrame& frame : group->frames) Keep(ChooseCalibration(groups_, frame.info, recipe), recipe);
+}
+
+void CalibrationNeeds::Keep(const CalibrationChoice& c, const Recipe& recipe) {
+  for (const CalibrationGroup* group : {c.bias, c.dark, c.flat, c.lamp_off, c.bad_pixels, c.linearity})
+    Keep(group, recipe);
+}
+
+void CalibrationNeeds::KeepFor(const FrameInfo& frame, const Recipe& recipe) {
+  Keep(ChooseCalibration(groups_, frame, recipe), recipe);
+  for (const StoredFrame* sky : ChooseOffSourceSky(groups_, frame, recipe)) {
+    std::erase_if(replacements_, [&](const auto& candidate) {
+      const std::vector<StoredFrame>& frames = groups_[candidate.first].frames;
+      return !std::less()(sky, frames.data()) && std::less()(sky, frames.data() + frames.size());
+    });
+    Keep(ChooseCalibration(groups_, sky->info, recipe), recipe);
+  }
+}
+
+void CalibrationNeeds::KeepNamed(const std::vector<std::string>& masters) {
+  for (const std::string& master : masters) {
+    const auto is_source = [&](const auto& candidate) {
+      return IsSourceOf(groups_[candidate.first], master);
+    };
+    const auto source = std::find_if(replacements_.rbegin(), replacements_.rend(), is_source);
+    if (source == replacements_.rend()) continue;
+    // A camera may use the same file names every night, and then one that stays anyway is as likely.
+    const auto stays = [&](const CalibrationGroup& group) {
+      return !replacements_.contains(group.id) && IsSourceOf(group, master);
+    };
+    if (std::ranges::none_of(groups_, stays)) Keep(&groups_[source->first], groups_[source->first].recipe);
+  }
+}
+
+std::vector<CalibrationNeeds::Removal> CalibrationNeeds::Removals() const {
+  std::vector<Removal> removals = unused_;
+  for (const auto& [group, replacement] : replacements_) {
+    removals.push_back(
+        {fmt::format("the {}, which the {} has replaced,", groups_[group].Name(), replacement->Name()),
+         frames_[group]});
+  }
+  return removals;
+}
+
+}  // namespace nightjar

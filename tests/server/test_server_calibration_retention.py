@@ -1,0 +1,130 @@
+"""Which calibrations --keep-days removes, and that no product loses its calibration unasked."""
+
+import contextlib
+import re
+import sqlite3
+
+from daemons import await_housekeeping, calibration_frame, spool_files
+from programs import wait_until
+from wire import Wire, name_of, same_planes, star_frame
+
+
+def science(night, numbers=range(3)):
+    return [
+        star_frame(n, id=f"science{night}-{n}", cards=[f"DATE-OBS= '2026-01-{night:02}T02:{n:02}:00'"])
+        for n in numbers
+    ]
+
+
+def calibrations(night, *kinds):
+    return [calibration_frame(kind, f"{kind.lower()}{night}-{n}", night) for kind in kinds for n in range(2)]
+
+
+def take(wire, frames):
+    assert {name_of(answer.result, "status") for answer in wire.submit(frames)} == {"CALIBRATION"}
+
+
+def observe(wire, frames, **settings):
+    observation = wire.submit(frames, **settings)[0].result.observation_id
+    return observation, wire.stack(observation)
+
+
+def held(daemon):
+    """The calibration frames in the spool, by their ids less the counter."""
+    ids = set()
+    for file in spool_files(daemon):
+        with contextlib.suppress(FileNotFoundError):
+            ids.add(re.search(rb"\nid=([^-\n]*)", file.read_bytes())[1].decode())
+    return {name for name in ids if not name.startswith("science")}
+
+
+def age(daemon, *, young=(), observations=()):
+    """Restarts it under --keep-days, which these observations and all but `young` calibrations exceed."""
+    assert daemon.stop() == 0
+    with contextlib.closing(sqlite3.connect(daemon.data_dir / "index.sqlite")) as index, index:
+        for number, name in index.execute("SELECT number, id FROM frames WHERE observation = ''").fetchall():
+            if name not in young:
+                index.execute("UPDATE frames SET received = 0 WHERE number = ?", [number])
+        index.executemany("UPDATE observations SET updated = 0 WHERE id = ?", [[o] for o in observations])
+    daemon.flags = ("--keep-days", 1, "--grace-seconds", 0)
+    daemon.start()
+    return Wire(daemon)
+
+
+def assert_left(daemon, names):
+    wait_until(lambda: held(daemon) <= names, "retention")
+    await_housekeeping(daemon)
+    assert held(daemon) == names
+
+
+def test_a_kept_observation_keeps_its_calibrations_and_theirs(daemon, capfd):
+    wire = Wire(daemon)
+    take(wire, calibrations(1, "BIAS", "DARK", "FLAT"))
+    take(wire, calibrations(4, "BIAS", "DARK", "FLAT"))  # night 7 needs this flat, which needs the rest
+    take(wire, calibrations(7, "BIAS", "DARK", "SKY") + [calibration_frame("BAD_PIXELS", "map7", 7)])
+    take(wire, calibrations(20, "BIAS", "DARK", "FLAT", "SKY"))
+    take(wire, [calibration_frame("BAD_PIXELS", "map20", 20), calibration_frame("LINEARITY", "cube")])
+    observation, stack = observe(wire, science(7), recipe=b"sky.method = 'running'")
+    newest = {"bias20", "dark20", "flat20", "sky20", "map20", "cube"}
+
+    wire = age(daemon)
+    assert_left(daemon, newest | {"bias4", "dark4", "flat4", "bias7", "dark7", "sky7", "map7"})
+    assert same_planes(wire.stack(observation), stack)
+    age(daemon, observations=[observation])
+    assert_left(daemon, newest)
+    assert daemon.stop() == 0
+    said = re.findall(r"frames from (\w+)-0\), which .* has replaced, is removed", capfd.readouterr().err)
+    assert sorted(said) == "bias1 bias4 bias7 dark1 dark4 dark7 flat1 flat4 sky7".split()
+
+
+def test_only_a_usable_calibration_of_the_same_kind_replaces_another(daemon):
+    wire = Wire(daemon)
+    others = {
+        "filter": ("FLAT", "FILTER  = 'V'"),
+        "exposure": ("DARK", "EXPTIME = 300"),
+        "temperature": ("DARK", "CCD-TEMP= -40"),
+        "binning": ("BIAS", "XBINNING= 2"),
+    }
+    take(wire, [calibration_frame(kind, name, 1, [card]) for name, (kind, card) in others.items()])
+    take(wire, [calibration_frame("FLAT", "chosen", 1, preferred=True)])
+    take(wire, calibrations(1, "BIAS", "DARK", "FLAT") + calibrations(3, "FLAT"))
+    take(wire, calibrations(5, "BIAS", "DARK", "FLAT") + calibrations(9, "BIAS", "DARK"))
+    [saturated] = wire.submit([calibration_frame("FLAT", "saturated", 9, level=70_000)])
+    assert name_of(saturated.result, "status") == "REJECTED"
+    # One young frame keeps its whole master.
+    age(daemon, young=["flat3-1"])
+    for_the_flats = {"bias1", "dark1", "bias5", "dark5"}
+    assert_left(daemon, {*others, *for_the_flats, "chosen", "flat3", "flat5", "bias9", "dark9"})
+
+
+def test_a_damaged_calibration_replaces_nothing(daemon):
+    take(Wire(daemon), [calibration_frame("BAD_PIXELS", f"map{night}", night) for night in (1, 3, 5)])
+    take(Wire(daemon), calibrations(5, "BIAS"))
+    file = spool_files(daemon)[2]
+    file.write_bytes(b"\xff\xff" + file.read_bytes()[2:])
+    age(daemon)
+    assert_left(daemon, {"map3", "map5", "bias5"})
+
+
+def test_calibrations_go_as_they_age_but_not_beside_an_open_observation(start_daemon):
+    daemon = start_daemon("--keep-days", 2 / 86400)
+    wire = Wire(daemon)
+    observation = wire.submit(science(5))[0].result.observation_id
+    take(wire, calibrations(1, "BIAS") + calibrations(5, "BIAS"))
+    for _ in range(3):
+        await_housekeeping(daemon)
+    assert held(daemon) == {"bias1", "bias5"}
+    take(wire, calibrations(3, "DARK") + calibrations(5, "DARK"))
+    wire.finish(observation)
+    assert_left(daemon, {"bias5", "dark5"})
+
+
+def test_the_master_in_a_stored_product_stays_until_it_is_finished_with_a_better_one(daemon):
+    wire = Wire(daemon)
+    take(wire, calibrations(1, "FLAT") + calibrations(3, "FLAT"))
+    observation, _ = observe(wire, science(7))
+    take(wire, calibrations(7, "FLAT"))
+    wire = age(daemon)
+    assert_left(daemon, {"flat3", "flat7"})
+    assert b"flat7-0" in wire.stack(observation)
+    assert_left(daemon, {"flat7"})
