@@ -134,6 +134,7 @@ absl::StatusOr<FinishedObservation> Client::FinishObservation(const std::string&
   request.set_send_stack(products != nullptr);
   request.set_send_products(options.products != nullptr);
   request.set_send_reduced_frames(options.reduced_frames != nullptr);
+  request.set_allow_less_calibrated(options.allow_less_calibrated);
   FinishedObservation finished;
   const absl::Status status = Retry(*connection_).Run([&](Attempt& attempt) {
     finished = {};

@@ -27,6 +27,8 @@ struct FinishOptions {
   ProductSink stack;
   ProductSink reduced_frames;
   ProductSink products;  // gets every product of the observation's kind, and takes the place of `stack`
+  // Replaces the stored product even if a calibration that it had is now missing.
+  bool allow_less_calibrated = false;
 };
 
 struct FinishedObservation {

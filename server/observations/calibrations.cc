@@ -73,6 +73,14 @@ absl::StatusOr<std::vector<Calibrations::Judged>> Calibrations::JudgedFrames() {
   return frames;
 }
 
+std::vector<std::shared_ptr<KeptFrame>> Calibrations::UnreadableFrames() const {
+  std::vector<std::shared_ptr<KeptFrame>> frames;
+  for (const auto& [number, entry] : entries_) {
+    if (!entry.info && entry.result.status == FrameStatus::kFailed) frames.push_back(entry.frame);
+  }
+  return frames;
+}
+
 Outcome Calibrations::Answer(const Arrival& arrival, Entry* entry) {
   const FrameRecord& record = arrival.frame->record;
   const auto library = Library();

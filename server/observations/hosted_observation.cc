@@ -10,6 +10,7 @@
 #include "server/base/channel.h"
 #include "server/base/log.h"
 #include "server/base/product_memory.h"
+#include "server/observations/calibration_check.h"
 
 namespace nightjar {
 namespace {
@@ -168,6 +169,9 @@ absl::StatusOr<HostedObservation::Computed> HostedObservation::Compute(const Fin
 
 absl::StatusOr<FinishReport> HostedObservation::KeepProducts(Computed computed, const FinishSinks& sinks) {
   Finished& finished = computed.finished;
+  if (live() && !sinks.allow_less_calibrated)
+    NIGHTJAR_RETURN_IF_ERROR(
+        CheckCalibrationKept(*context_.storage, *history_, live()->calibrations(), finished));
   FinishRecord finish = {.revision = history_->NextRevision(), .summary = finished.summary};
   if (finished.products.empty()) return history_->CommitFinish(computed.mark, finish, finished.frames);
 

@@ -20,6 +20,7 @@ class LiveEngine final : public Resident, public std::enable_shared_from_this<Li
 
   // Any thread.
   Worker& worker() const { return calibrations_->worker(); }
+  Calibrations& calibrations() const { return *calibrations_; }
   void NoteWatched();
   bool watched() const { return Clock::now() < watched_until_.load(); }
   // Its frames were not kept, so it must be finished before it can give up its memory.

@@ -12,6 +12,11 @@ namespace {
 // As MakeCalibrationSet writes them.
 constexpr const char* kMasterKeywords[] = {"BIASCOR", "DARKCOR", "FLATCOR", "BPMCOR", "LINCOR"};
 
+std::string WithoutBlanks(std::string text) {
+  std::erase(text, ' ');
+  return text;
+}
+
 }  // namespace
 
 StoredCalibration::StoredCalibration(const Header& header) {
@@ -19,14 +24,22 @@ StoredCalibration::StoredCalibration(const Header& header) {
     if (const std::string name = header.Text(keyword).value_or("none"); name != "none")
       masters_[keyword] = name;
   }
+  for (const HeaderEntry& entry : header.Entries()) {
+    if (entry.keyword == "HISTORY") history_ += WithoutBlanks(entry.text);
+  }
 }
 
-StoredCalibration StoredCalibration::Of(const Storage& storage, const std::optional<FinishRecord>& finish) {
-  if (!finish || finish->file.empty()) return {};
-  const absl::StatusOr<SharedBytes> bytes = storage.MapStack(finish->file);
+bool StoredCalibration::HasInHistory(std::string_view text) const {
+  return Contains(history_, WithoutBlanks(ToAscii(text)));
+}
+
+std::optional<StoredCalibration> StoredCalibration::Of(const Storage& storage,
+                                                       const std::optional<FinishRecord>& finish) {
+  if (!finish || finish->products.empty()) return std::nullopt;
+  const absl::StatusOr<SharedBytes> bytes = storage.MapStack(finish->products.front().file);
   const absl::StatusOr<FitsFile> file = bytes.ok() ? ParseFits(*bytes) : bytes.status();
-  return file.ok() && !file->hdus.empty() ? StoredCalibration(file->hdus.front().header)
-                                          : StoredCalibration();
+  if (!file.ok() || file->hdus.empty()) return std::nullopt;
+  return StoredCalibration(file->hdus.front().header);
 }
 
 bool IsSourceOf(const CalibrationGroup& group, const std::string& master) {

@@ -13,16 +13,18 @@ namespace nightjar {
 
 class StoredCalibration {
  public:
-  StoredCalibration() = default;
   explicit StoredCalibration(const Header& header);
-  // Of the finishing's products. One that cannot be read says nothing.
-  static StoredCalibration Of(const Storage& storage, const std::optional<FinishRecord>& finish);
+  // Of the finishing's main product. Absent if there is none that can be read.
+  static std::optional<StoredCalibration> Of(const Storage& storage,
+                                             const std::optional<FinishRecord>& finish);
 
   // By keyword, as CalibrationGroup::Name gave them.
   const std::map<std::string, std::string>& masters() const { return masters_; }
+  bool HasInHistory(std::string_view text) const;
 
  private:
   std::map<std::string, std::string> masters_;
+  std::string history_;  // without blanks, since long lines are cut into cards
 };
 
 // Whether the master of that name was made from the group, which may have gained frames since.

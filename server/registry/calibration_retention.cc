@@ -96,8 +96,9 @@ absl::Status CalibrationRetention::ReadHeaders(const ObservationHistory& history
   const std::optional<FinishRecord> finish = history.finish();
   if (finish && std::exchange(headers.finish_revision, finish->revision) != finish->revision) {
     headers.masters.clear();
-    const StoredCalibration stored = StoredCalibration::Of(storage_, finish);
-    for (const auto& [keyword, master] : stored.masters()) headers.masters.push_back(master);
+    if (const std::optional<StoredCalibration> stored = StoredCalibration::Of(storage_, finish)) {
+      for (const auto& [keyword, master] : stored->masters()) headers.masters.push_back(master);
+    }
   }
   return absl::OkStatus();
 }

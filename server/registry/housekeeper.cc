@@ -12,6 +12,7 @@ namespace {
 // Seconds. A failed finishing counts as activity, so this also spaces the attempts.
 constexpr double kLeastQuiet = 1;
 constexpr double kQuietWithoutFrames = 86400;
+constexpr double kRestAfterRefusal = 3600;  // what was missing may have been submitted since
 // A batch whose observations have all been finished for this many times the grace is taken to be abandoned.
 constexpr double kGracesOfBatch = 60;
 
@@ -50,8 +51,25 @@ void Housekeeper::FinishQuietObservations() {
                             : engine->wants_finishing() ? kLeastQuiet
                                                         : history.recipe()->idle_time;
     if (history.QuietSeconds() <= patience) continue;
-    Report(observation->Finish({.abandoned = [this] { return stopping_.load(); }}).status(),
-           "finishing observation " + observation->id(), history.record().log_fields());
+    Finish(observation);
+  }
+  std::erase_if(refused_, [](const auto& entry) { return entry.first.expired(); });
+}
+
+void Housekeeper::Finish(const std::shared_ptr<HostedObservation>& observation) {
+  const ObservationHistory::Mark mark = observation->history().mark();
+  Refused& last = refused_[observation];
+  const bool unchanged = last.mark.frames == mark.frames && last.mark.exclusions == mark.exclusions;
+  if (!last.cause.ok() && unchanged && SecondsBetween(last.time) < kRestAfterRefusal) return;
+  const absl::Status status =
+      observation->Finish({.abandoned = [this] { return stopping_.load(); }}).status();
+  if (status != last.cause)
+    Report(status, "finishing observation " + observation->id(),
+           observation->history().record().log_fields());
+  if (absl::IsFailedPrecondition(status)) {
+    last = {mark, Clock::now(), status};
+  } else {
+    refused_.erase(observation);
   }
 }
 

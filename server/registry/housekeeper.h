@@ -24,7 +24,15 @@ class Housekeeper {
   ~Housekeeper();
 
  private:
+  // The last finishing of an observation, where it was refused because something is missing.
+  struct Refused {
+    ObservationHistory::Mark mark;
+    Clock::time_point time;
+    absl::Status cause;
+  };
+
   void FinishQuietObservations();
+  void Finish(const std::shared_ptr<HostedObservation>& observation);
   void ApplyRetention();
   bool IsTooLarge(std::uint64_t spool_bytes) const;
 
@@ -34,6 +42,7 @@ class Housekeeper {
   CalibrationRetention calibrations_{*context_.storage, registry_};
   const absl::Time started_ = absl::Now();
   const Clock::time_point started_steady_ = Clock::now();
+  std::map<std::weak_ptr<HostedObservation>, Refused, std::owner_less<>> refused_;
   bool said_too_large_ = false;
   std::atomic<bool> stopping_ = false;
   Channel<int> alarm_;  // only ever closed

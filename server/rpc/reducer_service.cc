@@ -242,7 +242,9 @@ class ReducerService final : public v1::Reducer::Service {
       return
           [&, kind](const ProductFile& file) { return SendProduct(products, kind, observation->id(), file); };
     };
-    FinishSinks sinks = {.all_products = request.send_products(), .abandoned = products.abandoned};
+    FinishSinks sinks = {.all_products = request.send_products(),
+                         .abandoned = products.abandoned,
+                         .allow_less_calibrated = request.allow_less_calibrated()};
     if (request.send_stack() || request.send_products())
       sinks.product = sender(v1::PRODUCT_KIND_FINISHED_STACK);
     if (request.send_reduced_frames()) sinks.reduced_frame = sender(v1::PRODUCT_KIND_REDUCED_FRAME);

@@ -12,7 +12,7 @@ namespace {
 struct FinishFlags {
   std::vector<std::string> observations;
   std::string detector;
-  bool all = false, json = false;
+  bool all = false, allow_less_calibrated = false, json = false;
   ServerFlags server;
 };
 
@@ -57,7 +57,8 @@ absl::StatusOr<int> Run(const FinishFlags& flags) {
     for (const Located<v1::Observation>& one : chosen.found) {
       if (one.daemon != daemon) continue;
       const absl::StatusOr<client::FinishedObservation> finished =
-          client::Client(ServerOf(daemons, one)).FinishObservation(one.item.id());
+          client::Client(ServerOf(daemons, one))
+              .FinishObservation(one.item.id(), {.allow_less_calibrated = flags.allow_less_calibrated});
       if (!finished.ok()) {
         exit_code = kFailure;
         PrintNote(fmt::format("cannot finish {} ({}){}: {}", one.item.name(), one.item.id(),
@@ -91,6 +92,9 @@ Command FinishCommand() {
       .options = {{"observations", "OBSERVATION", "Ids, names or targets. Default: the newest observation.",
                    &flags->observations},
                   {"--all", "", "Every open observation of the shared workspace.", &flags->all},
+                  {"--allow-less-calibrated", "",
+                   "Replace a stored product even if a calibration that it had is missing.",
+                   &flags->allow_less_calibrated},
                   {"--detector", "NAME", "Only this detector's. A proxy needs it.", &flags->detector}},
       .examples = {{"Finish a target and take its stack",
                     "nightjar finish M31 && nightjar fetch M31 --out M31.fits"},

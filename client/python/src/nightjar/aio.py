@@ -62,10 +62,12 @@ class AsyncClient:
         await asyncio.to_thread(self._client.exclude, observation_id, frame_id, restore=restore)
 
     async def finish(self, observation_id: str, *, stack: bool = True,
-                     reduced_frames: bool = False, products: bool = False) -> Finished:
+                     reduced_frames: bool = False, products: bool = False,
+                     allow_less_calibrated: bool = False) -> Finished:
         await self.flush()
         return await asyncio.to_thread(self._client.finish, observation_id, stack=stack,
-                                       reduced_frames=reduced_frames, products=products)
+                                       reduced_frames=reduced_frames, products=products,
+                                       allow_less_calibrated=allow_less_calibrated)
 
     async def fetch(self, observation_id: str, kind: ProductKind = "stack", *, frame_id: str = "",
                     preview_size: int = 0, name: str = "") -> Product:

@@ -196,12 +196,14 @@ class Client:
         self._call("ExcludeFrame", observation_id=observation_id, frame_id=frame_id, restore=restore)
 
     def finish(self, observation_id: str, *, stack: bool = True, reduced_frames: bool = False,
-               products: bool = False) -> Finished:
+               products: bool = False, allow_less_calibrated: bool = False) -> Finished:
         """Flushes, and has the products computed anew from the raw frames. `stack` asks for the main one, and
-        `products` for all."""
+        `products` for all. If a calibration that the stored ones had is now missing, it fails unless
+        `allow_less_calibrated`."""
         self.flush()
         responses = self._stream("FinishObservation", observation_id=observation_id, send_stack=stack,
-                                 send_reduced_frames=reduced_frames, send_products=products)
+                                 send_reduced_frames=reduced_frames, send_products=products,
+                                 allow_less_calibrated=allow_less_calibrated)
         sent = self._products(responses)
         named = {product.name: product for product in sent if product.kind != "reduced_frame"}
         return Finished(responses[-1].finished,

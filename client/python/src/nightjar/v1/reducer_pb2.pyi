@@ -100,16 +100,18 @@ class FetchProductResponse(_message.Message):
     def __init__(self, product: _Optional[_Union[_observation_pb2.ProductChunk, _Mapping]] = ...) -> None: ...
 
 class FinishObservationRequest(_message.Message):
-    __slots__ = ["observation_id", "send_products", "send_reduced_frames", "send_stack"]
+    __slots__ = ["allow_less_calibrated", "observation_id", "send_products", "send_reduced_frames", "send_stack"]
+    ALLOW_LESS_CALIBRATED_FIELD_NUMBER: _ClassVar[int]
     OBSERVATION_ID_FIELD_NUMBER: _ClassVar[int]
     SEND_PRODUCTS_FIELD_NUMBER: _ClassVar[int]
     SEND_REDUCED_FRAMES_FIELD_NUMBER: _ClassVar[int]
     SEND_STACK_FIELD_NUMBER: _ClassVar[int]
+    allow_less_calibrated: bool
     observation_id: str
     send_products: bool
     send_reduced_frames: bool
     send_stack: bool
-    def __init__(self, observation_id: _Optional[str] = ..., send_stack: bool = ..., send_reduced_frames: bool = ..., send_products: bool = ...) -> None: ...
+    def __init__(self, observation_id: _Optional[str] = ..., send_stack: bool = ..., send_reduced_frames: bool = ..., send_products: bool = ..., allow_less_calibrated: bool = ...) -> None: ...
 
 class FinishObservationResponse(_message.Message):
     __slots__ = ["finished", "frames", "product"]
