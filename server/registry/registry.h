@@ -76,6 +76,7 @@ class Registry {
     std::vector<std::shared_ptr<Member>> members;           // the one with the latest frame is last
     absl::Time first_calibration = absl::InfiniteFuture();  // when it was received
     std::uint64_t changes = 1;
+    bool has_unresumed = false;  // an observation that is no member, so nothing tells what it needs
   };
   using Removals = std::vector<std::future<absl::Status>>;
 

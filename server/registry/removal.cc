@@ -93,7 +93,9 @@ std::vector<Registry::IdleDetector> Registry::IdleDetectorsWithCalibrationsBefor
   std::lock_guard lock(mutex_);
   for (const auto& [key, detector] : detectors_) {
     const auto finished = [](const auto& member) { return member->observation->history().finished(); };
-    if (detector.first_calibration >= time || !std::ranges::all_of(detector.members, finished)) continue;
+    if (detector.first_calibration >= time || detector.has_unresumed ||
+        !std::ranges::all_of(detector.members, finished))
+      continue;
     idle.push_back({key.first, key.second, detector.calibrations, {}, detector.changes});
     for (const auto& member : detector.members) idle.back().observations.push_back(member->observation);
   }

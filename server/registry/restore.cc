@@ -18,6 +18,7 @@ void Registry::Resume(const std::shared_ptr<Member>& member,
   };
   const absl::Status begun = Begin(member, frames.front()->record, describe(frames.begin(), frames.end()));
   if (!begun.ok()) {
+    DetectorFor(frames.front()->record.workspace, frames.front()->record.detector).has_unresumed = true;
     Log(LogLevel::kError, member->observation->history().record().log_fields(),
         "observation {} cannot resume: {}", member->observation->id(), MessageOf(begun));
   }

@@ -122,7 +122,8 @@ class Recovery {
       NIGHTJAR_RETURN_IF_ERROR(SetIndexAside());
     const absl::Status loaded = LoadIndex();
     constexpr std::string_view kLost =
-        "a new one was made from the spool, without the marks, the exclusions and the results of finishing";
+        "a new one was made from the spool, without the marks, exclusions, stack coordinates and results of "
+        "finishing";
     if (absl::IsDataLoss(loaded)) {
       NIGHTJAR_RETURN_IF_ERROR(SetIndexAside());
       Say("the index was damaged ({}), and is now in {}: {}", MessageOf(loaded), set_aside_.folder().string(),

@@ -211,3 +211,14 @@ def test_the_daemon_says_once_that_it_cannot_finish_and_a_client_can_insist(daem
             python.finish(observation, allow_less_calibrated=True)
     [finished] = wire.observations()
     assert (name_of(finished, "state"), finished.stack.frames) == ("FINISHED", 4)
+
+
+def test_an_observation_that_cannot_resume_keeps_every_calibration(daemon):
+    wire = Wire(daemon)
+    take(wire, calibrations(1, "BIAS") + calibrations(5, "BIAS"))
+    observe(wire, science(1))
+    with contextlib.closing(sqlite3.connect(daemon.data_dir / "index.sqlite")) as index, index:
+        index.execute("UPDATE observations SET kind = 'of a newer daemon'")
+    age(daemon)
+    await_housekeeping(daemon)
+    assert_left(daemon, {"bias1", "bias5"})
