@@ -1,4 +1,7 @@
-"""clang-tidy, skipping each file that has passed with the same text, headers and flags in any checkout."""
+"""clang-tidy, skipping each file that has passed with the same text, headers and flags in any checkout.
+
+Nearly all of its time goes in headers, so the files that the build compiles as one are checked as one.
+"""
 
 import hashlib
 import json
@@ -6,6 +9,8 @@ import os
 import re
 import shlex
 import subprocess
+import tempfile
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
@@ -14,18 +19,28 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
 PASSES = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "nightjar" / "clang-tidy"
 INCLUDE = re.compile(rb'^\s*#\s*(?:include|define\s+HWY_TARGET_INCLUDE)\s*["<]([^">]+)[">]', re.MULTILINE)
+# Forgetting a macro also makes readability-duplicate-include forget what the file before has included.
+BETWEEN_FILES = b"\n#undef NIGHTJAR_NEXT_FILE\n"
 
 
 @cache
-def compile_commands() -> dict[str, str]:
-    entries = json.loads((BUILD / "compile_commands.json").read_text())
-    return {entry["file"]: entry["command"] for entry in entries if entry["file"].endswith(".cc")}
+def compile_commands() -> dict[Path, str]:
+    """The command that compiles each source. The sources of one unit have the same."""
+    commands = {}
+    for entry in json.loads((BUILD / "compile_commands.json").read_text()):
+        file = Path(entry["file"])
+        if file.suffix == ".cc":
+            commands[file] = entry["command"]
+        elif file.parent.name == "Unity":
+            commands |= {Path(name.decode()): entry["command"] for name in INCLUDE.findall(text_of(file))}
+    return commands
 
 
 def flags_of(source: Path) -> list[str]:
     """A file that this configuration does not build borrows the flags of its nearest neighbour."""
-    nearest = max(compile_commands(), key=lambda other: len(os.path.commonpath([other, source])))
-    words = shlex.split(compile_commands()[nearest])
+    commands = compile_commands()
+    nearest = max(commands, key=lambda other: len(os.path.commonpath([other, source])))
+    words = shlex.split(commands[nearest])
     # Some of GCC's optimiser flags are errors to clang, and none bears on the checks.
     return [word for word in words[1:words.index("-o")] if not word.startswith(("-fno-", "--param"))]
 
@@ -68,19 +83,53 @@ def key_of(source: Path, flags: list[str]) -> str:
     return digest.hexdigest()
 
 
-def check_one(name: str) -> bool:
-    source = ROOT / name
-    flags = flags_of(source)
-    record = PASSES / key_of(source, flags)
-    if record.exists():
-        return True
-    command = ["clang-tidy", "--quiet", str(source), "--", *flags, "-w"]
+def record_of(source: Path) -> Path:
+    return PASSES / key_of(source, flags_of(source))
+
+
+def place_in(sources: list[Path], line: int) -> str:
+    """The file and line that a line of their joined text came from."""
+    for source in sources:
+        length = (text_of(source) + BETWEEN_FILES).count(b"\n")
+        if line <= length:
+            break
+        line -= length
+    return f"{source}:{line}"
+
+
+def run_clang_tidy(file: Path, flags: list[str]) -> tuple[bool, str]:
+    command = ["clang-tidy", "--quiet", f"--config-file={ROOT}/.clang-tidy", str(file), "--", *flags, "-w"]
     result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
-    if result.returncode != 0:
-        print(result.stdout, end="", flush=True)
+    return result.returncode == 0, result.stdout
+
+
+def run_on_joined(sources: list[Path], flags: list[str]) -> tuple[bool, str]:
+    """The texts are joined, not included as the build does it, since some checks see only the main file."""
+    with tempfile.NamedTemporaryFile(suffix=".cc") as joined:
+        joined.write(BETWEEN_FILES.join(map(text_of, sources)))
+        joined.flush()
+        passed, output = run_clang_tidy(Path(joined.name), [*flags, "-iquote", str(sources[0].parent)])
+    place = re.escape(joined.name) + r":(\d+)"
+    return passed, re.sub(place, lambda found: place_in(sources, int(found[1])), output)
+
+
+def check_unit(sources: list[Path]) -> bool:
+    flags = flags_of(sources[0])
+    passed, output = run_on_joined(sources, flags) if sources[1:] else run_clang_tidy(sources[0], flags)
+    if not passed:
+        print(output, end="", flush=True)
         return False
-    record.touch()
+    for source in sources:
+        record_of(source).touch()
     return True
+
+
+def units_of(sources: list[Path]) -> list[list[Path]]:
+    """The largest come first, so that no core is left alone with one at the end."""
+    units = defaultdict(list)
+    for source in sources:
+        units[compile_commands().get(source, str(source))].append(source)
+    return sorted(units.values(), key=len, reverse=True)
 
 
 def check(names: list[str]) -> bool:
@@ -90,5 +139,6 @@ def check(names: list[str]) -> bool:
     if subprocess.run(["ninja", "--quiet", "-C", str(BUILD), *headers]).returncode != 0:
         return False
     PASSES.mkdir(parents=True, exist_ok=True)
+    unchecked = [ROOT / name for name in names if not record_of(ROOT / name).exists()]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        return all(list(pool.map(check_one, names)))
+        return all(list(pool.map(check_unit, units_of(unchecked))))

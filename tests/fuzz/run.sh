@@ -44,7 +44,7 @@ for target in "${targets[@]}"; do
     section) length=512 words=(pipeline/instrument/amplifiers.cc) ;;
     distortion) length=2048 words=(pipeline/recipe/distortion.cc) ;;
     recipe) length=2048 words=(pipeline/recipe/{options.def,layers.cc} pipeline/instrument/{fields.def,profile.cc}) ;;
-    header) length=2048 words=(pipeline/instrument/{*.def,*.cc,values/*.cc} pipeline/fits/{card,header}.cc) ;;
+    header) length=2048 words=(pipeline/instrument/{*.def,*.cc} pipeline/fits/{card.cc,header.cc,values/*.cc}) ;;
     fits) length=9000 words=(pipeline/fits/{file.cc,tiles/*.cc} pipeline/instrument/{detectors,amplifiers}.cc) ;;
     assembly) length=4096 words=(pipeline/instrument/fields.def) ;;
   esac
