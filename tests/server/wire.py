@@ -30,6 +30,7 @@ def pool():
                 "-o",
                 compiled.name,
                 "nightjar/v1/reducer.proto",
+                "nightjar/v1/insight.proto",
                 "grpc/health/v1/health.proto",
                 "grpc/reflection/v1alpha/reflection.proto",
             ],
