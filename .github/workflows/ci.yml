@@ -35,6 +35,7 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
+          fetch-depth: 0 # tests/compat builds from the last release
 
       - name: Install micromamba, for packages/conda-forge.txt
         uses: mamba-org/setup-micromamba@v2
