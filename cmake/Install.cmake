@@ -31,7 +31,7 @@ install(CODE [[
 ]] COMPONENT programs)
 install(DIRECTORY ${generated}/ TYPE DATA COMPONENT programs)
 
-# Include paths are the same as in the checkout, from a folder of Nightjar's own.
+# Include paths begin in a folder of Nightjar's own.
 set(headers ${CMAKE_INSTALL_INCLUDEDIR}/nightjar)
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/Nightjar)
 function(nightjar_install_libraries component)
@@ -49,7 +49,9 @@ install(DIRECTORY ${PROJECT_BINARY_DIR}/proto/nightjar proto/nightjar DESTINATIO
         FILES_MATCHING PATTERN *.h PATTERN *.proto)
 
 nightjar_install_libraries(pipeline pipeline formats)
-install(DIRECTORY pipeline DESTINATION ${headers} FILES_MATCHING PATTERN *.h PATTERN *.def)
+install(CODE "execute_process(COMMAND \"${CMAKE_COMMAND}\" \"-DOUT=${PROJECT_BINARY_DIR}/include\"
+  -P \"${PROJECT_SOURCE_DIR}/compat/write_headers.cmake\" COMMAND_ERROR_IS_FATAL ANY)")
+install(DIRECTORY ${PROJECT_BINARY_DIR}/include/ DESTINATION ${headers})
 
 write_basic_package_version_file(NightjarConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/NightjarConfig.cmake cmake/Dependencies.cmake ${PROJECT_BINARY_DIR}/NightjarConfigVersion.cmake

@@ -6,6 +6,7 @@ import pytest
 
 pytest.register_assert_rewrite("programs")
 
+import installation  # noqa: E402
 import programs  # noqa: E402
 
 
@@ -26,6 +27,12 @@ def shared():
     if not (folder / "data").is_dir():
         pytest.skip("the reference material in ../shared is absent")
     return folder
+
+
+@pytest.fixture(scope="session")
+def prefix(tmp_path_factory):
+    """Where the build is installed."""
+    return installation.install(tmp_path_factory.mktemp("prefix"))
 
 
 @pytest.fixture

@@ -1,12 +1,14 @@
 """The Python and CMake packages, installed outside the checkout, run their examples."""
 
 import os
+import re
 import shutil
 import sys
 
 import pytest
 
-from programs import BIN, ROOT, call
+from installation import build_project
+from programs import ROOT, call
 from stacks import assert_same_pixels, assert_true_stars
 
 EXAMPLES = ROOT / "client" / "examples"
@@ -33,15 +35,6 @@ def python(tmp_path_factory):
     return lambda *arguments: call(sys.executable, *arguments, cwd=folder, env=environment)
 
 
-@pytest.fixture(scope="module")
-def prefix(tmp_path_factory):
-    if not (BIN.parent / "cmake_install.cmake").exists() or not shutil.which("cmake"):
-        pytest.skip("the programs are not in a CMake build folder")
-    folder = tmp_path_factory.mktemp("prefix")
-    call("cmake", "--install", BIN.parent, "--prefix", folder / "first")
-    return (folder / "first").rename(folder / "moved")
-
-
 def test_the_python_package_reduces_a_night(python, night, daemon, tmp_path):
     output = python(EXAMPLES / "python/reduce_night.py", daemon.address, night.folder, tmp_path / "a.fits")
     assert output.splitlines()[-1].startswith("9 frames")
@@ -57,17 +50,32 @@ def test_the_asyncio_example_stacks_its_star(python, daemon):
 
 def test_the_cmake_package_reduces_a_night(prefix, night, start_daemon, tmp_path):
     project = shutil.copytree(EXAMPLES / "cpp", tmp_path / "project")
-    flags = [f"-DCMAKE_PREFIX_PATH={prefix}"]
-    if os.environ.get("NIGHTJAR_SANITIZER") == "address":
-        flags.append("-DCMAKE_EXE_LINKER_FLAGS=-fsanitize=address,undefined")
-    call("cmake", "-S", project, "-B", project / "build", "-G", "Ninja", *flags)
-    call("cmake", "--build", project / "build")
+    build_project(project, prefix)
     files = night.calibrations + night.science
     daemon = start_daemon("--device", "cpu")
     call(project / "build/through_daemon", daemon.address, tmp_path / "a.fits", *files)
-    call(project / "build/in_process", tmp_path / "b.fits", *files)
+    output = call(project / "build/in_process", tmp_path / "b.fits", *files)
     assert_true_stars(tmp_path / "a.fits", night.truth)
     assert_same_pixels(tmp_path / "a.fits", tmp_path / "b.fits")
+    assert output == f"{len(night.science)} frames stacked\n"
+
+
+def test_the_library_page_measures_a_star(prefix, ccd_night, tmp_path):
+    """The program and the CMake lines are taken from the page."""
+    page = (ROOT / "docs/library.md").read_text()
+    for language, name in ("cpp", "measure.cc"), ("cmake", "CMakeLists.txt"):
+        [text] = re.findall(rf"```{language}\n(.*?)```", page, re.DOTALL)
+        (tmp_path / name).write_text(text)
+    build_project(tmp_path, prefix)
+    truth = ccd_night.truth
+    inside = [star for star in truth["stars"]
+              if 40 < star["x"] < truth["width"] - 40 and 40 < star["y"] < truth["height"] - 40]
+    star = sorted(inside, key=lambda star: -star["flux"])[2]
+    output = call(tmp_path / "build/measure", str(round(star["x"]) + 1), str(round(star["y"]) - 1),
+                  *ccd_night.calibrations, *ccd_night.science)
+    x, y, flux = map(float, re.fullmatch(r"\((\S+), (\S+)\): (\S+) ADU/s\n", output).groups())
+    assert (x, y) == pytest.approx((star["x"], star["y"]), abs=0.2)
+    assert flux == pytest.approx(star["flux"], rel=0.05)
 
 
 def test_the_installed_command_finds_its_daemon_and_has_its_manual(prefix, ccd_night, tmp_path):

@@ -2,11 +2,7 @@
 
 #include <iostream>
 
-#include "pipeline/base/status.h"
-#include "pipeline/imaging/observation.h"
-#include "pipeline/instrument/reader.h"
-#include "pipeline/products/writer.h"
-#include "pipeline/recipe/layers.h"
+#include "pipeline/api.h"
 
 namespace nj = nightjar;
 
