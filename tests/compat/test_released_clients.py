@@ -32,8 +32,8 @@ def build_cpp_client(folder):
         f'#include "{source}"\n' for number, source in enumerate(sources)))
     call(*LAUNCHER, "g++", "-std=c++20", "-O0", "-w", "-I.", "-c", "all.cc", cwd=folder)
     libraries = call("pkg-config", "--libs", "grpc++", "protobuf", "absl_statusor", "absl_random_random")
-    call("g++", "all.o", "-o", "client", *libraries.split(), cwd=folder)
-    return folder / "client"
+    call("g++", "all.o", "-o", "program", *libraries.split(), cwd=folder)
+    return folder / "program"
 
 
 def assert_reduced_the_night(lines, folder, night):
