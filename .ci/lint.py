@@ -48,7 +48,8 @@ LINTERS: list[tuple[str, list[str], list[str], Callable[[list[str]], bool]]] = [
     ("mypy", ["*.py"], ["tests/*"], partial(passes, [sys.executable, "-m", "mypy"])),
     ("shellcheck", ["run", "*/run", "*.sh"], [], partial(passes, ["shellcheck"])),
     ("tsc and biome", [f"{PAGE}/*"], [], check_page),
-    ("clang-tidy", ["*.cc"], [], tidy.check),
+    # That program needs the headers as they are installed, and is never brought up to date.
+    ("clang-tidy", ["*.cc"], ["tests/compat/released_names.cc"], tidy.check),
 ]
 
 
