@@ -51,8 +51,8 @@ released(engine/slices.h NOW engine/coroutine_job.h INCLUDED <coroutine> <except
   NAMES [[
 using Slices = CoroutineJob;
 ]])
-released(engine/sweep.h NOW imaging/sweep.h MEMBERS alignment=seat INCLUDED <map> <vector> sky/neighbours.h
-  stacking/deep_model.h stacking/layout.h)
+released(engine/sweep.h NOW imaging/pass.h imaging/chain.h imaging/sweep.h MEMBERS alignment=seat
+  INCLUDED <map> <vector> sky/neighbours.h stacking/deep_model.h stacking/layout.h)
 released(engine/views.h NOW imaging/views.h INCLUDED engine/observation.h stacking/accumulator.h
   steps/calibrate.h)
 

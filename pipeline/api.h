@@ -22,6 +22,11 @@
 // Stacking images: Observation, with FrameResult, StackSummary, FinishOptions, FinishedStack and Job.
 #include "pipeline/imaging/observation.h"
 
+// Any kind of observation: BuiltInKinds, KindThatTakes and KindNamed give a Kind, which makes an Engine.
+#include "pipeline/engine/engine.h"
+#include "pipeline/engine/kind.h"
+#include "pipeline/kinds/kinds.h"
+
 // Writing a Product: WriteProduct and EncodeProduct.
 #include "pipeline/products/writer.h"
 
