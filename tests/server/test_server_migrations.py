@@ -66,4 +66,6 @@ def test_an_index_of_each_format_gets_the_schema_of_a_new_one(start, new_index, 
         assert index.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
         for query, before in zip(queries, rows):
             assert before and before <= set(index.execute(query)), query
-        assert index.execute("SELECT DISTINCT kind FROM observations").fetchall() == [("imaging",)]
+        # The first frame decides the kind, and "planned" has none yet.
+        assert dict(index.execute("SELECT id, kind FROM observations")) == {
+            "done": "imaging", "going": "imaging", "resumed": "imaging", "planned": ""}
