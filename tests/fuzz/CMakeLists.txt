@@ -37,7 +37,8 @@ target_compile_options(fuzz_messages PRIVATE -O0 -w -fno-sanitize=address,undefi
 target_link_libraries(fuzz_messages PUBLIC PkgConfig::GRPC)
 
 set(parts base/budget base/log base/system observations/arrival intake/receipt rpc/messages
-          rpc/submit_stream storage/checksum storage/decode ../pipeline/results/results)
+          rpc/submit_stream storage/checksum storage/decode ../pipeline/results/results
+          ../pipeline/photometry/field_calibration)
 list(TRANSFORM parts REPLACE ".+" ${PROJECT_SOURCE_DIR}/server/\\0.cc)
 find_package(spdlog REQUIRED)
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
