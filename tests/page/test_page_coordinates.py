@@ -53,7 +53,7 @@ def test_a_mark_stays_on_its_star_after_exclusions_and_a_restart(daemon, field, 
     assert target["snr"] > 100
 
 
-def test_a_mark_on_blank_sky_sees_no_star_while_the_stack_is_rebuilt(daemon, field, observation):
+def test_a_mark_on_blank_sky_sees_no_star_during_a_rebuild(daemon, field, observation, start_command):
     # Where the bright star would be, if the first frame after the restart set the coordinates.
     first, later = (field.truth["frames"][number] for number in (0, 10))
     blank = [BRIGHT[axis] + first[key] - later[key] for axis, key in enumerate(("shift_x", "shift_y"))]
@@ -62,7 +62,7 @@ def test_a_mark_on_blank_sky_sees_no_star_while_the_stack_is_rebuilt(daemon, fie
     # An observation that is finished is not rebuilt at the start, so the new frame comes first.
     daemon.run("finish", observation)
     restart(daemon)
-    sending = programs.Process("nightjar", "submit", *field.science[10:], "--server", daemon.address, "--json")
+    sending = start_command("submit", *field.science[10:], "--server", daemon.address)
     seen = []
 
     def rebuilt():
@@ -74,7 +74,7 @@ def test_a_mark_on_blank_sky_sees_no_star_while_the_stack_is_rebuilt(daemon, fie
     assert sending.wait() == 0 and max(seen) < 20
 
 
-def test_a_known_position_gives_the_finished_stack_its_wcs_without_the_first_frame(daemon, field, observation):
+def test_a_known_position_gives_a_finished_wcs_without_the_first_frame(daemon, field, observation):
     sky = {"ra": field.bright["ra"], "dec": field.bright["dec"] + 0.01}
     insight(daemon, "IdentifyStar", observation, position=at(BRIGHT), sky=sky)
     exclude(daemon, observation, 0)
@@ -82,11 +82,12 @@ def test_a_known_position_gives_the_finished_stack_its_wcs_without_the_first_fra
     restart(daemon)
 
     header = header_of(daemon, observation)
-    pixel = np.array(WCS(header, fix=False).world_to_pixel_values(field.faint["ra"], field.faint["dec"] + 0.01))
+    wcs = WCS(header, fix=False)
+    pixel = np.array(wcs.world_to_pixel_values(field.faint["ra"], field.faint["dec"] + 0.01))
     science = fits.getdata(io.BytesIO(fetch(daemon, f"/download/stack?observation={observation}")), "SCI")
     y, x = np.indices(science.shape)
     light = np.where(np.hypot(x - pixel[0], y - pixel[1]) < 4, science, 0)
-    assert pixel == pytest.approx([(light * x).sum() / light.sum(), (light * y).sum() / light.sum()], abs=0.25)
+    assert pixel == pytest.approx([(light * axis).sum() / light.sum() for axis in (x, y)], abs=0.25)
     assert light.sum() > 0.7 * FAINT[2]
 
     # The header and the API both lead from that pixel back to the observation's coordinates.
@@ -100,7 +101,8 @@ def test_a_known_position_gives_the_finished_stack_its_wcs_without_the_first_fra
 
 def test_the_observers_zero_point_replaces_the_recipes_everywhere(daemon, field):
     daemon.run("submit", *field.calibrations, *field.science[:9], "--set", "quality.zero_point=20")
-    [observation] = programs.wait_until(lambda: [one["id"] for one in daemon.observations() if not one["refining"]])
+    programs.wait_until(lambda: not daemon.observations()[0]["refining"])
+    observation = daemon.observations()[0]["id"]
     said = insight(daemon, "IdentifyStar", observation, position=at(BRIGHT), magnitude=15)
     zero_point = said["calibration"]["zeroPoint"]
     assert zero_point == pytest.approx(15 + 2.5 * np.log10(0.98 * BRIGHT[2]), abs=0.03)

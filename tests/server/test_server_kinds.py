@@ -116,7 +116,8 @@ def test_the_clients_the_downloads_and_the_log_carry_its_products_and_figures(da
     [row] = csv.DictReader(daemon.get("/download/log").decode().splitlines())
     assert float(row["level_adu"]) == pytest.approx(levels(0)["f0"].expected, rel=1e-5)
     state = json.loads(daemon.get(f"/page/state?seen=0&generation=0&frames=0&observation={observation}"))
-    assert [(plot["title"], plot["figures"]) for plot in state["kind"]["plots"]] == [("Level, ADU", ["level"])]
+    [plot] = state["kind"]["plots"]
+    assert (plot["title"], plot["figures"]) == ("Level, ADU", ["level"])
 
 
 def test_reduce_writes_and_reports_each_collection(daemon, tmp_path):

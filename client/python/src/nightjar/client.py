@@ -232,8 +232,9 @@ class Client:
               previews: bool = False, products: bool = False) -> Subscription:
         """One observation, or all those of the client's workspace and detector. Each product that is asked
         for comes as an update of its own. A slow reader skips revisions."""
-        request = reducer_pb2.SubscribeRequest(observation_id=observation_id, stacks=stacks, products=products,
-                                               reduced_frames=reduced_frames, previews=previews)
+        request = reducer_pb2.SubscribeRequest(observation_id=observation_id, stacks=stacks,
+                                               reduced_frames=reduced_frames, previews=previews,
+                                               products=products)
         if not observation_id:
             request.workspace, request.detector = self._workspace, self._endpoint.detector
         return Subscription(Call(self._endpoint, "Subscribe"), request)
