@@ -115,7 +115,7 @@ void Finisher::AlignFrames(const std::vector<Subject>& subjects, std::vector<Pla
       layout.Anchor(tie->info, tie->placement, tie->to_stack);
     } else {
       layout.Anchor(subjects[sound.front()].info, placements[sound.front()]);
-      if (tie) to_observation_ = tie->to_stack.After(layout.ToStack(tie->info, tie->placement).Inverse());
+      if (tie) LieAgainst(*tie);
     }
   }
   std::vector<AlignedFrame> aligned;
@@ -128,6 +128,17 @@ void Finisher::AlignFrames(const std::vector<Subject>& subjects, std::vector<Pla
   }
   stacked_ = static_cast<int>(aligned.size());
   layout.SettleWcs(aligned);
+}
+
+void Finisher::LieAgainst(const Tie& tie) {
+  // Any less is the scatter of registration, on which the finished pixels must not depend.
+  constexpr double kLeastTurn = 0.002;  // radians
+  Layout& layout = stack_.layout();
+  const auto to_observation = [&] {
+    return tie.to_stack.After(layout.ToStack(tie.info, tie.placement).Inverse());
+  };
+  if (const double turn = to_observation().radians(); std::abs(turn) > kLeastTurn) layout.TurnMotion(-turn);
+  to_observation_ = to_observation();
 }
 
 std::optional<Tie> Finisher::TieToObservation(const std::vector<Subject>& subjects,

@@ -50,6 +50,8 @@ class Finisher {
   std::optional<Tie> TieToObservation(const std::vector<Subject>& subjects,
                                       const std::vector<Placement>& placements,
                                       std::span<const std::size_t> sound);
+  // For a stack on its own pixels.
+  void LieAgainst(const Tie& tie);
   CoroutineJob MakeModel();
   double TypicalDither() const;  // pixels
   bool NeedsAnotherModel(int models, double flux_before) const;

@@ -123,7 +123,9 @@ Affine Layout::ToNative(const FrameInfo& frame, const Placement& placement) cons
   const Affine to_native = field_to_native_.After(placement.fit.transform);
   if (recipe_->motion.size() != 2 || !epoch_ || !frame.start) return to_native;
   const double hours = absl::ToDoubleHours(*MiddleOf(frame) - *epoch_);
-  return Affine::Shift(-recipe_->motion[0] * hours, -recipe_->motion[1] * hours).After(to_native);
+  const double cos = std::cos(motion_turn_), sin = std::sin(motion_turn_);
+  const Point motion = Affine{cos, -sin, 0, sin, cos, 0}({recipe_->motion[0], recipe_->motion[1]});
+  return Affine::Shift(-motion.x * hours, -motion.y * hours).After(to_native);
 }
 
 std::string Layout::JudgePlace(const FrameResult& result, Rect bounds) const {

@@ -35,6 +35,8 @@ class Layout {
   // keeps the place that an earlier layout gave it.
   void Anchor(const FrameInfo& frame, const Placement& placement,
               const std::optional<Affine>& to_stack = std::nullopt);
+  // For a stack that is turned against the axes along which the recipe gives a target's motion.
+  void TurnMotion(double radians) { motion_turn_ = radians; }
   bool anchored() const { return anchored_; }
   // Takes the brightest of these frames as clear. Until then, the field's first frame is.
   void FindClear(std::span<const StarMatch> fits);
@@ -67,6 +69,7 @@ class Layout {
   double clear_ = 1;
   std::optional<Wcs> wcs_;
   Rect bounds_, native_bounds_;
+  double motion_turn_ = 0;
 };
 
 }  // namespace nightjar

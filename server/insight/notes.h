@@ -2,19 +2,15 @@
 #pragma once
 
 #include <string>
-#include <variant>
 #include <vector>
 
 #include "pipeline/photometry/calibrated_header.h"
+#include "pipeline/photometry/marks.h"
 #include "server/observations/observation_host.h"
 
 namespace nightjar::insight {
 
-struct Mark {
-  std::string name;
-  std::variant<Point, SkyPosition> place;
-  double goal = 0;
-};
+using photometry::Mark;
 
 // In the order of marking.
 std::vector<Mark> ReadMarks(const ObservationHost& host);

@@ -30,4 +30,11 @@ absl::Status FramePlaces::Store(Index& index) {
   return absl::OkStatus();
 }
 
+absl::Status FramePlaces::StoreAll(Index& index) {
+  std::unique_lock lock(mutex_);
+  unstored_ = all_;
+  lock.unlock();
+  return Store(index);
+}
+
 }  // namespace nightjar

@@ -19,8 +19,9 @@ class FramePlaces {
   // True when these are the observation's first.
   bool Add(const Places& places);
   Places All() const;
-  // Within a transaction of the journal's.
+  // Within a transaction of the journal's. The first writes only the new ones, which are lost if that fails.
   absl::Status Store(Index& index);
+  absl::Status StoreAll(Index& index);
 
  private:
   const std::string observation_id_;

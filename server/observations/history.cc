@@ -3,12 +3,16 @@
 #include "pipeline/base/status.h"
 #include "pipeline/instrument/grouping.h"
 #include "pipeline/photometry/field_calibration.h"
+#include "pipeline/photometry/marks.h"
 #include "server/views/frame_log.h"
 
 namespace nightjar {
 namespace {
 
 constexpr std::size_t kMostNotes = 1000, kMostKeyBytes = 200, kMostNoteBytes = 64 << 10;
+constexpr const char* kLostCoordinates =
+    "its earlier frames were not kept, so marks and star positions that were given by pixel are dropped: "
+    "give them again";
 
 // Whether no other exposure of that detector can have the same start. Headers may give whole seconds, and
 // some give only the minute or the day.
@@ -29,6 +33,9 @@ void ObservationHistory::Restore(StoredObservation stored,
                                  const std::vector<std::shared_ptr<KeptFrame>>& frames) {
   finish_ = std::move(stored.finish);
   notes_ = std::move(stored.notes);
+  const auto placed = [&](const auto& frame) { return stored.places.contains(frame->record.id); };
+  if (!IsFinished() && !stored.places.empty() && std::none_of(frames.begin(), frames.end(), placed))
+    ForgetPixelPositions();
   places_->Restore(std::move(stored.places));
   TakeZeroPoint();
   for (const auto& frame : frames) {
@@ -42,6 +49,17 @@ void ObservationHistory::Restore(StoredObservation stored,
   // Finishing it again without the frames that were not kept would replace its stack with a shallower one.
   closed_ = IsFinished() && stored.results.size() > rows_.size();
   all_loadable_ = !closed_;
+}
+
+// The frames that defined the coordinates were not kept, so the next stack will have others.
+void ObservationHistory::ForgetPixelPositions() {
+  for (const std::string& key : photometry::NotesOfPixels(notes_)) {
+    notes_.erase(key);
+    context_.storage->Record([id = id_, key](Index& index) { return index.SetNote(id, key, std::nullopt); });
+    lost_coordinates_ = true;
+  }
+  if (lost_coordinates_)
+    Log(LogLevel::kWarning, record_.log_fields(), "observation {}: {}", id_, kLostCoordinates);
 }
 
 std::uint64_t ObservationHistory::Changed() {
@@ -123,10 +141,13 @@ void ObservationHistory::TakeZeroPoint() {
   ++notes_revision_;
 }
 
-// A stack that was finished before the zero point was set gets its depth in magnitudes too.
-StackSummary ObservationHistory::WithMagnitude(StackSummary summary) const {
-  if (std::isfinite(view_.zero_point))
-    summary.depth_magnitude = photometry::MagnitudeOf(summary.depth, view_.zero_point);
+StackSummary ObservationHistory::Annotated(StackSummary summary, bool finished) const {
+  if (lost_coordinates_) summary.warnings.emplace_back(kLostCoordinates);
+  const double magnitude = photometry::MagnitudeOf(summary.depth, view_.zero_point);
+  if (!std::isfinite(magnitude)) return summary;
+  if (finished && !(std::abs(magnitude - summary.depth_magnitude) < 1e-6))
+    summary.warnings.emplace_back("the finished stack's header lacks the latest zero point: finish it again");
+  summary.depth_magnitude = magnitude;
   return summary;
 }
 
@@ -151,7 +172,7 @@ ObservationView ObservationHistory::MakeView() const {
   view.frames = rows_.size();
   view.state = IsFinished() ? ObservationState::kFinished : ObservationState::kOpen;
   if (finishing_) view.state = ObservationState::kFinishing;
-  view.stack = WithMagnitude(IsFinished() ? finish_->summary : view.live);
+  view.stack = Annotated(IsFinished() ? finish_->summary : view.live, IsFinished());
   view.has_finished_products = finish_ && !finish_->products.empty();
   view.kind_name = record_.kind;
   if (IsFinished()) {
@@ -328,7 +349,7 @@ std::future<absl::Status> ObservationHistory::SetExcluded(const std::string& fra
   }
   return context_.storage->Record(
       [id = id_, frame_id, excluded, places = places_, reopen = !IsFinished()](Index& index) {
-        NIGHTJAR_RETURN_IF_ERROR(places->Store(index));
+        NIGHTJAR_RETURN_IF_ERROR(places->StoreAll(index));
         NIGHTJAR_RETURN_IF_ERROR(index.SetExcluded(id, frame_id, excluded));
         return reopen ? index.Reopen(id) : absl::OkStatus();
       });
@@ -360,7 +381,7 @@ absl::StatusOr<FinishReport> ObservationHistory::CommitFinish(Mark mark, FinishR
   if (finish.durable) {
     std::future<absl::Status> stored = context_.storage->Record([&, record = record_](Index& index) {
       NIGHTJAR_RETURN_IF_ERROR(index.Put(record));
-      NIGHTJAR_RETURN_IF_ERROR(places_->Store(index));
+      NIGHTJAR_RETURN_IF_ERROR(places_->StoreAll(index));
       return index.PutFinish(id_, finish, results);
     });
     lock.unlock();
@@ -382,7 +403,7 @@ absl::StatusOr<FinishReport> ObservationHistory::CommitFinish(Mark mark, FinishR
   }
   view_.generation = Changed();
   report.observation = MakeView();
-  report.observation.stack = WithMagnitude(finish.summary);
+  report.observation.stack = Annotated(finish.summary, true);
   lock.unlock();
   if (earlier) context_.storage->RemoveProducts(*earlier);
   return report;
@@ -409,7 +430,7 @@ absl::Status ObservationHistory::SetNote(const std::string& key, std::optional<s
   TakeZeroPoint();
   Changed();
   std::future<absl::Status> stored = context_.storage->Record([&](Index& index) {
-    NIGHTJAR_RETURN_IF_ERROR(places_->Store(index));  // a mark rests on them
+    NIGHTJAR_RETURN_IF_ERROR(places_->StoreAll(index));  // a mark rests on them
     return index.SetNote(id_, key, value);
   });
   lock.unlock();

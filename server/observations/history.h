@@ -108,7 +108,8 @@ class ObservationHistory {
   void Take(const EngineReport& engine);
   void TakePlaces(const EngineReport& engine);
   void TakeZeroPoint();
-  StackSummary WithMagnitude(StackSummary summary) const;
+  void ForgetPixelPositions();
+  StackSummary Annotated(StackSummary summary, bool finished) const;
   FrameView MakeFrameView(const Row& row) const;
   ObservationView MakeView() const;
   Outcome MakeOutcome(const Row& row) const;
@@ -131,7 +132,7 @@ class ObservationHistory {
   Notes notes_;
   std::size_t expected_ = 0;  // rows, and frames on their way
   std::uint64_t exclusions_ = 0;
-  bool finishing_ = false, all_loadable_ = true, closed_ = false;
+  bool finishing_ = false, all_loadable_ = true, closed_ = false, lost_coordinates_ = false;
   Clock::time_point last_change_ = Clock::now();
 };
 

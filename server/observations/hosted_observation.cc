@@ -108,6 +108,9 @@ absl::Status HostedObservation::WhenReady(const std::function<absl::Status(Engin
 absl::Status HostedObservation::Exclude(const std::string& frame_id, bool excluded) {
   if (frame_id.empty()) return BadInput("no frame was named");
   NIGHTJAR_ASSIGN_OR_RETURN(const auto frame, history_->FindFrame(frame_id));
+  // Marks from stored format 1 rest on frames whose places are not known until the stack has been rebuilt.
+  if (!history_->notes().empty() && history_->places().empty())
+    NIGHTJAR_RETURN_IF_ERROR(WhenReady([](Engine&) { return absl::OkStatus(); }, {}));
   std::future<absl::Status> stored;
   NIGHTJAR_RETURN_IF_ERROR(Run([&](Engine& engine) {
     if (!live()->unreadable().contains(frame_id)) {

@@ -77,5 +77,18 @@ TEST_P(Coordinates, AFinishedStackSaysHowItLiesInThemAndItsPixelsDoNotDependOnTh
   EXPECT_TRUE(std::isnan(NumberIn(plain.product, "LTM1_1")));
 }
 
+TEST_P(Coordinates, ATargetsMotionIsAlongTheirAxesWhicheverFrameIsFirst) {
+  Recipe recipe = RecipeFor(night_);
+  recipe.motion = {600, 0};
+  NightRun run(device(), night_, recipe);
+  for (const simulator::Frame& frame : frames_) run.AddLive(frame.Stored());
+  ASSERT_TRUE(run.observation.Exclude(frames_[0].info.name, true).ok());
+  const FinishedStack stack = run.Finish();
+  const double hours = absl::ToDoubleHours(night_.science[5].start - night_.science[0].start);
+  ASSERT_GT(600 * hours, 5);
+  const Affine to_observation = stack.summary.to_observation.After(stack.frames[5].registration.to_stack);
+  EXPECT_LT(Miss(5, Affine::Shift(600 * hours, 0).After(to_observation)), 0.1);
+}
+
 }  // namespace
 }  // namespace nightjar

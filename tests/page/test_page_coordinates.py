@@ -1,7 +1,9 @@
 """An observation keeps one set of coordinates, and one zero point, through exclusions and restarts."""
 
+import contextlib
 import io
 import json
+import sqlite3
 import urllib.parse
 
 import numpy as np
@@ -114,3 +116,40 @@ def test_the_observers_zero_point_replaces_the_recipes_everywhere(daemon, field)
         reduced = fetch(daemon, f"/download/reduced?observation={observation}")
         assert fits.getheader(io.BytesIO(reduced))["MAGZERO"] == zero_point
         daemon.run("finish", observation)
+
+
+def test_marks_from_a_folder_without_places_outlast_an_exclusion(daemon, observation):
+    insight(daemon, "MarkTarget", observation, name="star", goal=5, position=at(BRIGHT))
+    daemon.run("finish", observation)
+    daemon.stop()
+    with contextlib.closing(sqlite3.connect(daemon.data_dir / "index.sqlite")) as index, index:
+        index.execute("DELETE FROM places")  # as a migration from format 1 leaves it
+    daemon.start()
+    exclude(daemon, observation, 0)
+    assert target_after(daemon, observation, 8)["position"] == pytest.approx(at(BRIGHT), abs=0.1)
+
+
+def test_without_a_spool_a_restart_drops_what_was_given_by_pixel(start_daemon, field):
+    daemon = start_daemon("--spool", "off")
+    daemon.run("submit", *field.science[:5], "--observation", "one")
+    sky = {"ra": field.bright["ra"], "dec": field.bright["dec"]}
+    insight(daemon, "MarkTarget", "one", name="by pixel", goal=5, position=at(BRIGHT))
+    insight(daemon, "MarkTarget", "one", name="by sky", goal=5, sky=sky)
+    insight(daemon, "IdentifyStar", "one", position=at(BRIGHT), sky=sky)
+    restart(daemon)
+    daemon.run("submit", *field.science[5:12], "--observation", "one")
+    [target] = insight(daemon, "ListTargets", "one")["targets"]
+    assert target["name"] == "by sky" and target["snr"] > 100
+    assert any("given by pixel are dropped" in text for text in daemon.observations()[0]["stack"]["warnings"])
+
+
+def test_a_zero_point_that_comes_after_finishing_asks_for_another(daemon, observation, tmp_path):
+    def asks():
+        return any("finish it again" in text for text in daemon.observations()[0]["stack"]["warnings"])
+
+    daemon.run("finish", observation)
+    daemon.run("fetch", "--kind", "live", "--out", tmp_path)  # which brings the live stack back
+    insight(daemon, "IdentifyStar", observation, position=at(BRIGHT), magnitude=15)
+    assert asks()
+    daemon.run("finish", observation)
+    assert not asks()
