@@ -18,6 +18,7 @@ inline constexpr Flags kPersistence = 32;  // saturated shortly before
 inline constexpr Flags kCosmicRay = 64;    // found by its sharp edges; the value is the neighbours' median
 inline constexpr Flags kOutlier = 128;     // disagrees with the other frames, as a satellite trail does
 inline constexpr Flags kPoorSky = 256;     // no neighbouring frame gave this pixel a sky
+inline constexpr Flags kFilled = 512;      // had no data in a stack, and holds the mean of its neighbours
 
 // Pixels without a value: SCI is NaN.
 inline constexpr Flags kUndefined = kNoData | kBadPixel | kHotPixel | kBadFlat;

@@ -86,6 +86,8 @@ struct FrameInfo {
   std::optional<double> pixel_scale;             // arcseconds per pixel
   std::optional<Wcs> wcs;                        // of the pixels that `distortion` gives
   std::shared_ptr<const Distortion> distortion;  // null for none
+
+  std::optional<double> airmass;
 };
 
 struct RawFrame {

@@ -4,8 +4,10 @@
 #include "pipeline/imaging/coordinates.h"
 #include "pipeline/photometry/calibrated_header.h"
 #include "pipeline/sky/subtract.h"
+#include "pipeline/stacking/fill.h"
 #include "pipeline/stacking/outliers.h"
 #include "pipeline/steps/cosmic_rays.h"
+#include "pipeline/steps/lines.h"
 #include "pipeline/steps/stars.h"
 
 namespace nightjar {
@@ -28,7 +30,10 @@ absl::StatusOr<Reduction> CalibrateToFit(const ChainContext& context, const RawF
   }
   if (std::min(size.width, size.height) < 8)
     return BadInput("it is {} x {} pixels, too small to reduce", size.width, size.height);
-  return CalibrateFrame(context, raw);  // overscan, linearity, bias, dark, flat and bad pixels
+  // Overscan, linearity, bias, dark, flat and bad pixels.
+  NIGHTJAR_ASSIGN_OR_RETURN(Reduction frame, CalibrateFrame(context, raw));
+  RepairLines(context, frame);
+  return frame;
 }
 
 void RunChain(const ChainContext& context, const Pass& pass, Batch frames, BatchRecords records) {
@@ -38,6 +43,7 @@ void RunChain(const ChainContext& context, const Pass& pass, Batch frames, Batch
   }
   ReduceFrames(context, frames, pass.place != nullptr);
   for (std::size_t k = 0; k < frames.size(); ++k) {
+    if (pass.inspect) pass.inspect(frames[k], *records[k]);
     if (!pass.live) frames[k].calibrated = {};  // only the page's picture of the sky still needs it
     if (!pass.place) continue;
     records[k]->result.quality = QualityOf(frames[k]);
@@ -78,10 +84,15 @@ void CombineFrames(const ChainContext& context, const Pass& pass, Batch frames, 
 }
 
 Finished MeasureStack(const Stack& stack, std::vector<FrameResult> frames, std::span<const std::string> names,
-                      const Affine& to_observation, const Notes& notes) {
+                      const Affine& to_observation, const Notes& notes, const checks::Evidence* evidence) {
   Finished measured{.summary = stack.Summary(), .frames = std::move(frames)};
   if (stack.frames() == 0) return measured;
-  Product& product = measured.products.emplace_back(stack.Download(measured.frames, names));
+  const Stack::Planes planes = stack.Resolve();
+  std::optional<checks::StackCheck> check;
+  if (evidence) check.emplace(stack, planes);
+  Product& product = measured.products.emplace_back(stack.Download(planes, measured.frames, names));
+  if (check) check->Conclude(*evidence, measured.frames, product, measured.summary);
+  FillHoles(stack.recipe().fill_reach, product);
   MoveToObservation(to_observation, measured);
   photometry::WriteZeroPoint(notes, product, &measured.summary);
   photometry::WriteKnownPositions(notes, measured.summary, product);

@@ -1,6 +1,7 @@
 // Imaging's chain, from a raw frame to a measured stack. Live stacks and finished ones both go through it.
 #pragma once
 
+#include "pipeline/checks/stack_check.h"
 #include "pipeline/engine/engine.h"
 #include "pipeline/imaging/pass.h"
 #include "pipeline/stacking/stack.h"
@@ -20,8 +21,9 @@ void ReduceFrames(const ChainContext& context, Batch frames, bool find_stars);
 void CombineFrames(const ChainContext& context, const Pass& pass, Batch frames, BatchRecords records);
 
 // `frames` are all those of the observation, and `names` what the header calls them. `to_observation` takes
-// the stack's own coordinates to the observation's.
+// the stack's own coordinates to the observation's. With `evidence`, the stack is checked.
 Finished MeasureStack(const Stack& stack, std::vector<FrameResult> frames, std::span<const std::string> names,
-                      const Affine& to_observation, const Notes& notes);
+                      const Affine& to_observation, const Notes& notes,
+                      const checks::Evidence* evidence = nullptr);
 
 }  // namespace nightjar

@@ -69,6 +69,9 @@ CoroutineJob Finisher::Register() {
   std::vector<Subject> subjects(records_.size());
   std::vector<Placement> placements(records_.size(), {.failure = "not reduced"});
   Sweep::Options options = SweepOptions();
+  options.pass.inspect = [&](Reduction& frame, SweptFrame& record) {
+    survey_.Inspect(context_, records_, frame, record);
+  };
   options.pass.place = [&](Reduction& frame, SweptFrame& record) {
     const std::size_t index = &record - records_.data();
     subjects[index] = {frame.info, std::move(frame.catalogue), frame.sky_free, frame.noise};
@@ -83,6 +86,9 @@ CoroutineJob Finisher::Register() {
     co_yield {};
   }
   AlignFrames(subjects, placements);
+  survey_.TakeStars(records_, subjects, stack_.layout().bounds());
+  for (CoroutineJob job = survey_.FindLineRepair(context_, records_, size_); job.Resume();) co_yield {};
+  if (context_.line_repair) kept_.clear();
   co_return absl::OkStatus();
 }
 

@@ -1,6 +1,6 @@
 // Computes a stack from raw frames alone:
 //
-//   1. reduce and register every frame;
+//   1. reduce and register every frame, and look for faults that the masters left in them;
 //   2. make the deep model, and improve it while a large object is still growing in it;
 //   3. reduce every frame again with the model's mask, reject what differs from it, and drizzle.
 #pragma once
@@ -11,6 +11,7 @@
 
 #include "pipeline/engine/coroutine_job.h"
 #include "pipeline/imaging/coordinates.h"
+#include "pipeline/imaging/survey.h"
 #include "pipeline/imaging/sweep.h"
 #include "pipeline/stacking/consistency.h"
 #include "pipeline/stacking/stack.h"
@@ -40,6 +41,7 @@ class Finisher {
   Registrar& registrar() { return registrar_; }
   const ConsistencyCheck& consistency() const { return consistency_; }
   const ChainContext& context() const { return context_; }
+  checks::Evidence evidence() { return survey_.evidence(); }
   // From the stack's coordinates to the observation's.
   const Affine& to_observation() const { return to_observation_; }
 
@@ -66,6 +68,7 @@ class Finisher {
   Registrar registrar_;
   Stack stack_;
   ConsistencyCheck consistency_;
+  FrameSurvey survey_;
   Affine to_observation_;
   int stacked_ = 0;
   bool sky_drifts_ = false;

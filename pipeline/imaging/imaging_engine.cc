@@ -129,7 +129,9 @@ CoroutineJob ImagingEngine::Compute(ReducedFrameSink on_reduced_frame, Finished&
       SetPlace(record.stored.id, finisher.to_observation().After(record.result.registration.to_stack));
     names.push_back(record.stored.info.name), results.push_back(std::move(record.result));
   }
-  finished = MeasureStack(finisher.stack(), std::move(results), names, finisher.to_observation(), notes());
+  const checks::Evidence evidence = finisher.evidence();
+  finished = MeasureStack(finisher.stack(), std::move(results), names, finisher.to_observation(), notes(),
+                          &evidence);
   co_return absl::OkStatus();
 }
 

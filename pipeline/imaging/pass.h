@@ -33,6 +33,7 @@ struct Pass {
   bool live = false;
   Persistence* persistence = nullptr;  // remembers the frames before
   Hook choose_sky;                     // gives a frame its neighbours
+  Hook inspect;                        // may be absent; sees a frame both with its sky and without
   Hook place;                          // registers it; absent on a pass that knows the places
 
   // These two are absent on a pass that stacks nothing.

@@ -30,7 +30,7 @@ Plane<float> BinStack(Backend& backend, const Accumulator& stack, double output_
   if (layer == Layer::kStackVariance)
     op.values = stack.variance(), op.weight_power = 2, op.scale = area * area;
   if (layer == Layer::kStackWeight) op.values = stack.weight();
-  if (layer == Layer::kStackFlags) op.flags = stack.flags();
+  if (layer == Layer::kStackFlags) op.flags = stack.flags(), op.hidden_flags = flag::kUnusable;
   const Rect grid = stack.grid();
   return RunBin(backend, op, stack.weight().size,
                 {region.x - grid.x, region.y - grid.y, region.width, region.height}, bin);

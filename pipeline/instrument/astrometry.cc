@@ -114,6 +114,9 @@ void ReadAstrometry(const Fields& fields, RawFrame& frame) {
     centre = info.wcs->ToSky(info.distortion ? (*info.distortion)(middle) : middle);
   }
   info.pointing = ReadPointing(fields, centre);
+  // Programs that do not know it write 0, 99 or -1.
+  if (const auto airmass = fields.Number(HeaderField::kAirmass); airmass > 0.99 && airmass < 40)
+    info.airmass = airmass;
   info.pixel_scale =
       info.wcs ? 3600 * std::sqrt(std::abs(info.wcs->to_plane.determinant())) : ReadPixelScale(fields);
   if (!info.wcs) info.wcs = DeriveWcs(fields, info);

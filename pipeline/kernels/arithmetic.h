@@ -72,6 +72,7 @@ struct Bin {
   int bin;
   float scale;
   Out<float> out;
+  int hidden_flags;  // are not shown
 
   NIGHTJAR_HD Size extent() const { return out.size(); }
   NIGHTJAR_HD void operator()(int column, int row) const {
@@ -94,7 +95,7 @@ struct Bin {
         float value = values.data ? values(x, y) : 0.f;
         for (int k = 0; k < weight_power; ++k) value /= weight;
         if (weight <= 0 || !IsDefined(value) || (values.data && (raised & flag::kCosmicRay))) continue;
-        sum += value, count += 1, united |= raised;
+        sum += value, count += 1, united |= raised & ~hidden_flags;
       }
     }
     out(column, row) = count == 0 ? kNan : values.data ? scale * sum / count : static_cast<float>(united);

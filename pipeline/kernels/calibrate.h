@@ -123,9 +123,24 @@ struct TrackPersistence {
   }
 };
 
+// Subtracts a level from each column and each row. A line whose level is NaN is flagged as bad.
+struct MendLines {
+  const float *columns, *rows;
+  Out<float> science, variance;
+  Out<Flags> flags;
+
+  NIGHTJAR_HD Size extent() const { return science.size(); }
+  NIGHTJAR_HD void operator()(int x, int y) const {
+    const float level = LoadConstant(columns + x) + LoadConstant(rows + y);
+    science(x, y) -= level;
+    variance(x, y) = IsDefined(level) ? variance(x, y) : kNan;
+    flags(x, y) |= IsDefined(level) ? 0 : flag::kBadPixel;
+  }
+};
+
 using CalibrationOperations =
     Operations<Decode<FastReader<std::uint16_t>>, Decode<FastReader<std::uint32_t>>, Decode<GeneralReader>,
                Calibrate<FastReader<std::uint16_t>>, Calibrate<FastReader<std::uint32_t>>,
-               Calibrate<GeneralReader>, PrepareCalibration, AverageRows, TrackPersistence>;
+               Calibrate<GeneralReader>, PrepareCalibration, AverageRows, TrackPersistence, MendLines>;
 
 }  // namespace nightjar

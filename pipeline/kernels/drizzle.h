@@ -217,10 +217,12 @@ struct Drizzle {
     const float value = LoadConstant(frame.science + at + step);
     const int raised = LoadConstant(frame.flags + at + step);
     const float own = kFull ? LoadConstant(frame.variance + at + step) + frame.shared_variance : 0.f;
-    const bool used = ((raised & flag::kUnusable) == 0) & (share != 0);
+    const int reasons = raised & flag::kUnusable;
+    const bool used = (reasons == 0) & (share != 0);
+    // No pixel that is used has these bits, so they can wait in the same plane until ResolveStack.
+    const int passed_on = share == 0 ? 0 : used ? raised : reasons;
     return {used ? sums.light + share * value : sums.light, used ? sums.weight + share : sums.weight,
-            used ? sums.variance + share * share * own : sums.variance,
-            used ? sums.flags | raised : sums.flags};
+            used ? sums.variance + share * share * own : sums.variance, sums.flags | passed_on};
   }
 
   NIGHTJAR_HD static DrizzleSums Weighted(DrizzleSums total, DrizzleSums part, const DrizzleFrame& frame) {
@@ -357,7 +359,7 @@ struct ResolveStack {
     science(column, row) = light(x + column, y + row) * factor;
     variance(column, row) = variance_sum(x + column, y + row) * factor * factor;
     out_weight(column, row) = covered ? w : 0.f;
-    flags(column, row) = covered ? raised : flag::kNoData;
+    flags(column, row) = covered ? raised & ~flag::kUnusable : (raised & flag::kUnusable) | flag::kNoData;
   }
 };
 

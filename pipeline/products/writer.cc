@@ -158,7 +158,8 @@ std::vector<Keyword> FlagLegend() {
           bit("DQPERSIS", flag::kPersistence, "saturated shortly before"),
           bit("DQCOSMIC", flag::kCosmicRay, "cosmic ray"),
           bit("DQOUTLR", flag::kOutlier, "disagrees with the other frames"),
-          bit("DQSKY", flag::kPoorSky, "no neighbouring frame gave a sky")};
+          bit("DQSKY", flag::kPoorSky, "no neighbouring frame gave a sky"),
+          bit("DQFILLED", flag::kFilled, "no data; filled from the pixels around it")};
 }
 
 // Of the science plane, raised to `power`.

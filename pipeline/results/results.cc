@@ -7,4 +7,9 @@ std::string_view NameOf(RegisteredBy method) {
   return kNames[static_cast<int>(method)];
 }
 
+std::string_view NameOf(Verdict verdict) {
+  constexpr std::array kNames = {"unchecked", "good", "doubtful"};
+  return kNames[static_cast<int>(verdict)];
+}
+
 }  // namespace nightjar

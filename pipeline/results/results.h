@@ -66,6 +66,10 @@ struct FrameResult {
   std::map<std::string, double, std::less<>> figures;
 };
 
+// What the check of a finished stack against its own frames found.
+enum class Verdict { kUnchecked, kGood, kDoubtful };
+std::string_view NameOf(Verdict verdict);
+
 // What the observer has said about an observation, such as marks and a zero point, by key.
 using Notes = std::map<std::string, std::string>;
 
@@ -86,6 +90,8 @@ struct StackSummary {
   // `bounds`, `wcs` and the frames' places are off by a fraction of a pixel, or turned, and this corrects
   // them.
   Affine to_observation;
+  Verdict verdict = Verdict::kUnchecked;
+  std::vector<std::string> doubts;  // the reasons for kDoubtful, which are among the warnings too
 };
 
 }  // namespace nightjar

@@ -44,6 +44,7 @@ class Accumulator {
   const Plane<float>& light() const { return light_; }
   const Plane<float>& weight() const { return weight_; }
   const Plane<float>& variance() const { return variance_; }
+  // With the reasons for which pixels were left out, which Resolve keeps only where none was used.
   const Plane<Flags>& flags() const { return flags_; }
 
  private:

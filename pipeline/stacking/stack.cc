@@ -57,6 +57,8 @@ DrizzleInput Stack::Count(const Reduction& frame, const Alignment& alignment, do
     mjd_begin_ = std::min(mjd_begin_, begin), mjd_end_ = std::max(mjd_end_, end);
     mjd_sum_ += weight * 0.5 * (begin + end), mjd_weight_ += weight;
   }
+  if (frame.info.airmass) airmass_sum_ += weight * *frame.info.airmass, airmass_weight_ += weight;
+  if (!pointing_) pointing_ = frame.info.pointing;
   result.weight = weight;
   result.stack_depth = Depth();
 
@@ -103,6 +105,9 @@ std::vector<Keyword> Stack::Keywords(const StackSummary& summary) const {
               {"MJD-AVG", mjd_sum_ / mjd_weight_, "[d] weighted middle of the frames"},
               {"MJD-END", mjd_end_, "[d] end of the last frame"},
               {"MJD-OBS", mjd_begin_, "[d] as MJD-BEG"},
+              {"AIRMASS", airmass_sum_ / airmass_weight_, "weighted mean of the frames"},
+              {"RA", pointing_ ? pointing_->ra : NAN, "[deg] where the telescope first pointed"},
+              {"DEC", pointing_ ? pointing_->dec : NAN, "[deg] where the telescope first pointed"},
               {"GAIN", weight_ * weight_ / shot_sum_, "[e/(ADU/s)] effective, where all frames overlap"},
               {"SATURATE", saturation_ * area, "[ADU/s] above which a frame may have saturated"},
               {"SKYNOISE", summary.noise, "[ADU/s] in one input pixel"},
@@ -120,13 +125,22 @@ std::vector<Keyword> Stack::Keywords(const StackSummary& summary) const {
   return keywords;
 }
 
-Product Stack::Download(std::span<const FrameResult> frames, std::span<const std::string> names) const {
-  const StackSummary summary = Summary();
+Stack::Planes Stack::Resolve() const {
   // Lanczos weights cancel at a frame's edge, and dividing by what is left would only magnify noise.
   const double area = std::pow(recipe_->output_scale, 2);
   const auto [planes, weight] = pixels_.Resolve(
-      summary.bounds, least_weight_ * area * (recipe_->kernel == DrizzleKernel::kLanczos3 ? 0.2 : 1e-4));
-  Product product = DownloadPlanes(*backend_, planes, weight);
+      layout_.bounds(), least_weight_ * area * (recipe_->kernel == DrizzleKernel::kLanczos3 ? 0.2 : 1e-4));
+  return {planes, weight};
+}
+
+Product Stack::Download(std::span<const FrameResult> frames, std::span<const std::string> names) const {
+  return Download(Resolve(), frames, names);
+}
+
+Product Stack::Download(const Planes& planes, std::span<const FrameResult> frames,
+                        std::span<const std::string> names) const {
+  const StackSummary summary = Summary();
+  Product product = DownloadPlanes(*backend_, planes, planes.weight);
   product.keywords = Keywords(summary);
   product.history = History(*recipe_, master_history_, warnings_);
   for (std::size_t k = 0; k < frames.size(); ++k) {

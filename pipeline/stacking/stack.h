@@ -30,6 +30,19 @@ class Stack {
   // `frames` are listed in its header.
   Product Download(std::span<const FrameResult> frames, std::span<const std::string> names) const;
 
+  // The same in two halves, for a caller that measures the planes on the device.
+  struct Planes : FramePlanes {
+    Plane<float> weight;
+  };
+  Planes Resolve() const;
+  Product Download(const Planes& planes, std::span<const FrameResult> frames,
+                   std::span<const std::string> names) const;
+
+  Backend& backend() const { return *backend_; }
+  const Recipe& recipe() const { return *recipe_; }
+  // What the weight plane would sum to if no frame had lost a pixel.
+  double whole_weight() const { return weight_ * first_.width * first_.height; }
+
  private:
   double Depth() const;
   std::vector<Keyword> Keywords(const StackSummary& summary) const;
@@ -50,6 +63,8 @@ class Stack {
   double shot_sum_ = 0;           // of weight^2 times the variance that 1 ADU/s adds
   double saturation_ = INFINITY;  // ADU/s in an input pixel
   double mjd_begin_ = INFINITY, mjd_end_ = -INFINITY, mjd_sum_ = 0, mjd_weight_ = 0;
+  double airmass_sum_ = 0, airmass_weight_ = 0;
+  std::optional<SkyPosition> pointing_;  // of the first frame that has one
 };
 
 // The inverse of the variance of the frame's sky, once it is scaled.

@@ -5,12 +5,15 @@
 
 namespace nightjar {
 
+struct LineRepair;
+
 // What every step of one observation works with.
 struct ChainContext {
   Backend& backend;
   MasterStore& masters;
   const Recipe& recipe;
-  std::shared_ptr<const Master> own_flat;  // from the night sky
+  std::shared_ptr<const Master> own_flat;         // from the night sky
+  std::shared_ptr<const LineRepair> line_repair;  // null for none
 };
 
 // The start of the chain: everything up to ADU/s. The level is left for the caller to measure.

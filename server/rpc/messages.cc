@@ -133,6 +133,10 @@ void Fill(const StackSummary& stack, v1::StackSummary* message) {
   Measured(stack.depth, message, &v1::StackSummary::set_depth);
   Measured(stack.depth_magnitude, message, &v1::StackSummary::set_depth_magnitude);
   Fill(stack.warnings, message->mutable_warnings());
+  message->set_verdict(stack.verdict == Verdict::kGood       ? v1::VERDICT_GOOD
+                       : stack.verdict == Verdict::kDoubtful ? v1::VERDICT_DOUBTFUL
+                                                             : v1::VERDICT_UNSPECIFIED);
+  Fill(stack.doubts, message->mutable_doubts());
   if (stack.to_observation == Affine()) return;
   const Affine map = stack.to_observation.After(Affine::Shift(stack.bounds.x, stack.bounds.y));
   for (const double term : {map.xx, map.xy, map.dx, map.yx, map.yy, map.dy}) message->add_to_stack(term);

@@ -22,7 +22,7 @@ namespace {
 #define AFFINE_COLUMNS "xx, xy, dx, yx, yy, dy"
 #define STACK_COLUMNS                                                                           \
   "observation, revision, current, x, y, width, height, frames, exposure, noise, fwhm, depth, " \
-  "depth_magnitude, warnings, " AFFINE_COLUMNS
+  "depth_magnitude, warnings, " AFFINE_COLUMNS ", verdict, doubts"
 #define RESULT_COLUMNS                                                                                     \
   "observation, frame, status, reason, warnings, provisional, weight, stack_depth, sky_level, sky_noise, " \
   "star_count, fwhm, ellipticity, transparency, registered_by, centre_x, centre_y, shift_x, shift_y, "     \
@@ -31,6 +31,7 @@ namespace {
 const Names<FrameStatus> kStatuses = {{FrameStatus::kStacked, "stacked"},
                                       {FrameStatus::kRejected, "rejected"},
                                       {FrameStatus::kFailed, "failed"}};
+const Names<Verdict> kVerdicts = {{Verdict::kGood, "good"}, {Verdict::kDoubtful, "doubtful"}};
 const Names<RegisteredBy> kMethods = {{RegisteredBy::kReference, "reference"},
                                       {RegisteredBy::kStars, "stars"},
                                       {RegisteredBy::kCorrelation, "correlation"},
@@ -96,7 +97,9 @@ FinishRecord ReadFinish(SqlRow& row) {
                       .depth = row.Real(),
                       .depth_magnitude = row.Real(),
                       .warnings = Lines(row.Text()),
-                      .to_observation = ReadAffine(row)}};
+                      .to_observation = ReadAffine(row),
+                      .verdict = ByName(kVerdicts, row.Text()).value_or(Verdict::kUnchecked),
+                      .doubts = Lines(row.Text())}};
 }
 
 FrameRecord ReadFrameRecord(SqlRow& row) {
@@ -301,7 +304,7 @@ absl::Status Index::PutFinish(const std::string& observation_id, const FinishRec
   const StackSummary& s = finish.summary;
   const Affine& a = s.to_observation;
   return database_->Run("INSERT OR REPLACE INTO stacks (" STACK_COLUMNS
-                        ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                        ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                         {observation_id,
                          Whole(finish.revision),
                          Whole(finish.current),
@@ -321,7 +324,9 @@ absl::Status Index::PutFinish(const std::string& observation_id, const FinishRec
                          a.dx,
                          a.yx,
                          a.yy,
-                         a.dy});
+                         a.dy,
+                         Named(kVerdicts, s.verdict),
+                         absl::StrJoin(s.doubts, "\n")});
 }
 
 absl::Status Index::PutPlace(const std::string& observation_id, const std::string& frame_id,

@@ -69,6 +69,7 @@ std::string DescribeObservation(const ObservationHost& host, const ObservationVi
                {"depthMagnitude", view.stack.depth_magnitude},
                {"zeroPoint", view.zero_point},
                {"products", view.products},
+               {"verdict", nightjar::NameOf(view.stack.verdict)},
                {"troubles", TroublesOf(view, latest)},
                {"stackBounds", BoundsOf(view, LayerType::Grid::kStack)},
                {"frameBounds", BoundsOf(view, LayerType::Grid::kFrame)},

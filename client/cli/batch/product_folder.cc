@@ -6,6 +6,7 @@
 #include <cstring>
 #include <nlohmann/json.hpp>
 
+#include "client/cli/batch/night_page.h"
 #include "client/cli/command.h"
 #include "client/cli/output/json.h"
 #include "pipeline/base/bytes.h"
@@ -62,7 +63,10 @@ absl::Status ProductFolder::Check() const {
   if (access(nearest.c_str(), W_OK | X_OK) != 0)
     return UsageError("--out: {}: {}", nearest.string(), std::strerror(errno));
   for (const fs::path& folder : {stacks(), reduced()}) NIGHTJAR_RETURN_IF_ERROR(CheckUnused(folder));
-  return !overwrite_ && fs::exists(report(), error) ? OverwriteRefused(report()) : absl::OkStatus();
+  for (const fs::path& file : {report(), page()}) {
+    if (!overwrite_ && fs::exists(file, error)) return OverwriteRefused(file);
+  }
+  return absl::OkStatus();
 }
 
 absl::Status ProductFolder::CheckUnused(const fs::path& folder) const {
@@ -112,7 +116,7 @@ absl::Status ProductFolder::Publish(Report& batch) const {
   const bool succeeded = IsFullSuccess(batch);
 
   // Should this fail half way, no report is better than one that is false.
-  fs::remove(report());
+  for (const fs::path& file : {report(), page()}) fs::remove(file);
   // The file system says which are replaced, since it may take M31.fits for m31.fits.
   std::set<fs::path> staged_again = earlier;
   std::erase_if(staged_again, [](const fs::path& product) { return !fs::exists(Staged(product)); });
@@ -125,7 +129,8 @@ absl::Status ProductFolder::Publish(Report& batch) const {
       batch.kept.push_back(product);
     }
   }
-  return WriteFile(report(), AsBytes(ReportJson(batch, 2) + "\n"), {.overwrite = true});
+  NIGHTJAR_RETURN_IF_ERROR(WriteFile(report(), AsBytes(ReportJson(batch, 2) + "\n"), {.overwrite = true}));
+  return WriteFile(page(), AsBytes(NightPage(batch)), {.overwrite = true});
 }
 
 std::set<fs::path> ProductFolder::EarlierProducts() const {

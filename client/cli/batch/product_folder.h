@@ -1,5 +1,5 @@
-// The folder that a batch writes: report.json, reduced/, and a folder for each collection of products, such
-// as stacks/.
+// The folder that a batch writes: report.json, report.html, reduced/, and a folder for each collection of
+// products, such as stacks/.
 #pragma once
 
 #include <filesystem>
@@ -21,6 +21,7 @@ class ProductFolder {
   std::filesystem::path stacks() const { return root_ / "stacks"; }
   std::filesystem::path reduced() const { return root_ / "reduced"; }
   std::filesystem::path report() const { return root_ / "report.json"; }
+  std::filesystem::path page() const { return root_ / "report.html"; }
 
   // A usage error if products are there and may not be overwritten, or the folder cannot be written to.
   absl::Status Check() const;

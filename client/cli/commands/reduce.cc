@@ -67,8 +67,11 @@ void PrintInWords(const Report& report, double seconds) {
     PrintFrame(result, false);
   }
   for (const auto& [observation, products] : report.observations) {
-    for (const std::string& warning : observation.stack().warnings())
-      PrintWarningOnce(warning, observation.name());
+    for (const std::string& warning : observation.stack().warnings()) {
+      const auto& doubts = observation.stack().doubts();
+      if (std::find(doubts.begin(), doubts.end(), warning) == doubts.end())
+        PrintWarningOnce(warning, observation.name());
+    }
     for (const Report::Product& product : products)
       PrintRow("wrote", product.file + ": " + StackInWords(observation.stack()));
   }
@@ -76,6 +79,15 @@ void PrintInWords(const Report& report, double seconds) {
                         Count(report, v1::FRAME_STATUS_STACKED), Count(report, v1::FRAME_STATUS_CALIBRATION),
                         Count(report, v1::FRAME_STATUS_REJECTED), Count(report, v1::FRAME_STATUS_FAILED),
                         seconds));
+  // Last, where they are seen.
+  for (const auto& [observation, products] : report.observations) {
+    const v1::StackSummary& stack = observation.stack();
+    if (products.empty() || stack.verdict() == v1::VERDICT_UNSPECIFIED) continue;
+    const std::string name = std::filesystem::path(products.front().file).filename();
+    if (stack.doubts().empty()) PrintRow(VerdictInWords(stack), name + ": it agrees with its frames");
+    for (const std::string& doubt : stack.doubts())
+      PrintRow(VerdictInWords(stack), fmt::format("{}: {}", name, doubt));
+  }
 }
 
 // Says on stderr what went wrong, for those who do not read stdout.
@@ -162,7 +174,8 @@ Command ReduceCommand() {
       .summary = "Reduces a night of files to finished stacks.",
       .description =
           "Sorts the files by their headers into calibration frames and observations, and writes DIR/stacks "
-          "with one stack for each observation, DIR/reduced with each science frame, and DIR/report.json.\n\n"
+          "with one stack for each observation, DIR/reduced with each science frame, DIR/report.json, and "
+          "DIR/report.html to look at.\n\n"
           "A file that cannot be read fails alone, and the rest are reduced. The exit code is then 1, as it "
           "is when science frames give no stack.",
       .options = {{"--out", "DIR", "Where the products go.", &flags->out, {}, true}},

@@ -83,12 +83,20 @@ std::string StackInWords(const v1::StackSummary& stack) {
   return stack.has_depth() ? text + fmt::format(", 5-sigma depth {:.4g} ADU/s", stack.depth()) : text;
 }
 
+std::string VerdictInWords(const v1::StackSummary& stack) {
+  if (stack.verdict() == v1::VERDICT_UNSPECIFIED) return "not checked";
+  return ShortName(v1::Verdict_descriptor()->FindValueByNumber(stack.verdict()));
+}
+
 void PrintObservation(const v1::Observation& observation, bool json, const std::string& server) {
   if (json) return PrintLine(EventFrom(server, "observation", observation));
   PrintRow(NameOf(observation.state()),
            fmt::format("{} ({}){}{}: {}", observation.name(), observation.id(),
                        observation.workspace().empty() ? "" : " in workspace " + observation.workspace(),
-                       server.empty() ? "" : " on " + server, StackInWords(observation.stack())));
+                       server.empty() ? "" : " on " + server, StackInWords(observation.stack())) +
+               (observation.stack().verdict() == v1::VERDICT_UNSPECIFIED
+                    ? ""
+                    : "; checked: " + VerdictInWords(observation.stack())));
   for (const std::string& warning : observation.stack().warnings())
     PrintWarningOnce(warning, observation.name());
 }

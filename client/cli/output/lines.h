@@ -19,6 +19,8 @@ void PrintProduct(const v1::ProductInfo& product, const std::string& file, bool 
 
 // "9 frames, 90 s, 560 x 560 px, FWHM 3.02 px, 5-sigma depth 21.3 ADU/s"
 std::string StackInWords(const v1::StackSummary& stack);
+// "good", "doubtful" or "not checked".
+std::string VerdictInWords(const v1::StackSummary& stack);
 // "1 frame", "2 frames"
 std::string Counted(std::size_t count, const std::string& noun);
 

@@ -53,6 +53,8 @@ export interface Observation {
   zeroPoint: Measured;
   /** The main one is first. */
   products: string[];
+  /** Of the finished stack. Its doubts are among the troubles. */
+  verdict: "unchecked" | "good" | "doubtful";
   troubles: string[];
   stackBounds: Bounds | null;
   frameBounds: Bounds | null;

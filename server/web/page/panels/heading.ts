@@ -30,7 +30,9 @@ export class Heading {
     document.title = `${titleOf(observation)} · Nightjar`;
     setText(byId("title"), titleOf(observation));
     const facts = [framesText(observation), `FWHM ${fixed(observation.fwhm, 1)} px`, depthText(observation)];
-    setText(byId("summary"), [...facts, ...(observation.refining ? ["refining"] : [])].join(" · "));
+    if (observation.refining) facts.push("refining");
+    if (observation.verdict !== "unchecked") facts.push(`checked: ${observation.verdict}`);
+    setText(byId("summary"), facts.join(" · "));
     this.troubles.show(observation.troubles);
     const products = observation.stacked === 0 ? [] : observation.products;
     this.downloads.show(products.map((product) => ({ ...query, product })));

@@ -18,6 +18,9 @@ PRODUCT_KIND_RAW_FRAME: ProductKind
 PRODUCT_KIND_REDUCED_FRAME: ProductKind
 PRODUCT_KIND_STACK: ProductKind
 PRODUCT_KIND_UNSPECIFIED: ProductKind
+VERDICT_DOUBTFUL: Verdict
+VERDICT_GOOD: Verdict
+VERDICT_UNSPECIFIED: Verdict
 
 class Observation(_message.Message):
     __slots__ = ["detector", "device", "filter", "frames", "id", "kind", "name", "opened", "products", "recipe", "refining", "revision", "stack", "stack_revision", "state", "target", "updated", "workspace"]
@@ -90,9 +93,10 @@ class ProductInfo(_message.Message):
     def __init__(self, kind: _Optional[_Union[ProductKind, str]] = ..., size: _Optional[int] = ..., file_name: _Optional[str] = ..., observation_id: _Optional[str] = ..., frame_id: _Optional[str] = ..., revision: _Optional[int] = ..., stacked_frames: _Optional[int] = ..., name: _Optional[str] = ..., collection: _Optional[str] = ...) -> None: ...
 
 class StackSummary(_message.Message):
-    __slots__ = ["depth", "depth_magnitude", "exposure", "frames", "fwhm", "height", "noise", "origin_x", "origin_y", "to_stack", "warnings", "width"]
+    __slots__ = ["depth", "depth_magnitude", "doubts", "exposure", "frames", "fwhm", "height", "noise", "origin_x", "origin_y", "to_stack", "verdict", "warnings", "width"]
     DEPTH_FIELD_NUMBER: _ClassVar[int]
     DEPTH_MAGNITUDE_FIELD_NUMBER: _ClassVar[int]
+    DOUBTS_FIELD_NUMBER: _ClassVar[int]
     EXPOSURE_FIELD_NUMBER: _ClassVar[int]
     FRAMES_FIELD_NUMBER: _ClassVar[int]
     FWHM_FIELD_NUMBER: _ClassVar[int]
@@ -101,10 +105,12 @@ class StackSummary(_message.Message):
     ORIGIN_X_FIELD_NUMBER: _ClassVar[int]
     ORIGIN_Y_FIELD_NUMBER: _ClassVar[int]
     TO_STACK_FIELD_NUMBER: _ClassVar[int]
+    VERDICT_FIELD_NUMBER: _ClassVar[int]
     WARNINGS_FIELD_NUMBER: _ClassVar[int]
     WIDTH_FIELD_NUMBER: _ClassVar[int]
     depth: float
     depth_magnitude: float
+    doubts: _containers.RepeatedScalarFieldContainer[str]
     exposure: float
     frames: int
     fwhm: float
@@ -113,11 +119,15 @@ class StackSummary(_message.Message):
     origin_x: int
     origin_y: int
     to_stack: _containers.RepeatedScalarFieldContainer[float]
+    verdict: Verdict
     warnings: _containers.RepeatedScalarFieldContainer[str]
     width: int
-    def __init__(self, width: _Optional[int] = ..., height: _Optional[int] = ..., origin_x: _Optional[int] = ..., origin_y: _Optional[int] = ..., frames: _Optional[int] = ..., exposure: _Optional[float] = ..., noise: _Optional[float] = ..., fwhm: _Optional[float] = ..., depth: _Optional[float] = ..., depth_magnitude: _Optional[float] = ..., warnings: _Optional[_Iterable[str]] = ..., to_stack: _Optional[_Iterable[float]] = ...) -> None: ...
+    def __init__(self, width: _Optional[int] = ..., height: _Optional[int] = ..., origin_x: _Optional[int] = ..., origin_y: _Optional[int] = ..., frames: _Optional[int] = ..., exposure: _Optional[float] = ..., noise: _Optional[float] = ..., fwhm: _Optional[float] = ..., depth: _Optional[float] = ..., depth_magnitude: _Optional[float] = ..., warnings: _Optional[_Iterable[str]] = ..., to_stack: _Optional[_Iterable[float]] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., doubts: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ObservationState(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = []
+
+class Verdict(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = []
 
 class ProductKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):

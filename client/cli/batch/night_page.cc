@@ -1,0 +1,131 @@
+#include "client/cli/batch/night_page.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+
+#include "absl/strings/escaping.h"
+#include "client/cli/batch/condition_plots.h"
+#include "client/cli/batch/html.h"
+#include "client/cli/output/lines.h"
+#include "pipeline/base/status.h"
+#include "pipeline/fits/disk.h"
+#include "pipeline/fits/file.h"
+#include "pipeline/frame/pixels.h"
+#include "pipeline/kinds/kinds.h"
+#include "pipeline/products/preview.h"
+
+namespace nightjar::cli {
+namespace {
+
+constexpr const char* kPageHead = R"(<!doctype html>
+<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<title>Nightjar: the night's report</title><style>
+:root { color-scheme: light dark; font: 15px/1.45 system-ui, sans-serif }
+body { max-width: 76rem; margin: 1.5rem auto; padding: 0 1rem; overflow-wrap: anywhere }
+section { border-top: 1px solid #8886; margin-top: 1.5rem }
+.product { display: flex; flex-wrap: wrap; gap: 1.5rem; align-items: start } .product > * { flex: 1 1 24rem; min-width: 0 }
+.product > img { flex-grow: 0; flex-basis: 36rem } h3 { margin: .8rem 0 .2rem; font-size: 1rem } ul { margin: 0; padding-left: 1.2rem }
+.plots { display: grid; grid-template-columns: repeat(auto-fill, minmax(20rem, 1fr)); gap: 1rem; margin-top: 1rem }
+figure { margin: 0 } svg { font-size: 10px; fill: currentColor } path { fill: none; stroke: #888 }
+circle { fill: #2a7fd4 } circle.lost { fill: #d9480f } .good { color: #2b8a3e } .doubtful { color: #d9480f }
+th, td { text-align: left; vertical-align: top; padding: .1rem 1rem .1rem 0 } th { font-weight: normal; opacity: .75 }
+</style></head><body><h1>The night's report</h1>
+)";
+
+std::string Listed(const char* heading, const std::vector<std::string>& lines) {
+  std::string html;
+  for (const std::string& line : lines) html += "<li>" + Escaped(line) + "</li>";
+  return lines.empty() ? "" : fmt::format("<h3>{}</h3><ul>{}</ul>", heading, html);
+}
+
+absl::StatusOr<std::string> PictureOf(const FitsFile& file) {
+  constexpr int kMostPixels = 700;
+  for (const Hdu& hdu : file.hdus) {
+    if (hdu.header.Text("EXTNAME") != "SCI") continue;
+    NIGHTJAR_ASSIGN_OR_RETURN(const RawImage image, ReadImage(hdu));
+    NIGHTJAR_ASSIGN_OR_RETURN(const std::string png, PreviewPng(ToFloat(image), std::nullopt, kMostPixels));
+    return fmt::format(R"(<img alt="The stack" src="data:image/png;base64,{}">)", absl::Base64Escape(png));
+  }
+  return "";
+}
+
+// The cards that name the masters and their dates say what they are in their comments.
+std::string CalibrationsOf(const Header& header) {
+  std::string rows;
+  for (const HeaderEntry& entry : header.Entries()) {
+    if (entry.commentary ||
+        !(entry.keyword.ends_with("COR") || entry.comment.find("master") != std::string::npos))
+      continue;
+    rows += fmt::format("<tr><th>{}</th><td>{}</td></tr>",
+                        Escaped(entry.comment.empty() ? entry.keyword : entry.comment), Escaped(entry.text));
+  }
+  return rows.empty() ? "" : "<h3>Calibrations</h3><table>" + rows + "</table>";
+}
+
+std::vector<std::string> LeftOut(const std::vector<const v1::FrameResult*>& frames) {
+  std::vector<std::string> lines;
+  for (const v1::FrameResult* frame : frames) {
+    if (frame->status() != v1::FRAME_STATUS_REJECTED && frame->status() != v1::FRAME_STATUS_FAILED) continue;
+    lines.push_back(frame->reason().starts_with(frame->path()) ? frame->reason()
+                                                               : frame->path() + ": " + frame->reason());
+  }
+  return lines;
+}
+
+// `facts` go beside the picture.
+absl::StatusOr<std::string> ProductHtml(const std::string& path, const std::string& facts) {
+  NIGHTJAR_ASSIGN_OR_RETURN(const SharedBytes bytes, ReadFile(path));
+  NIGHTJAR_ASSIGN_OR_RETURN(const FitsFile file, ParseFits(bytes));
+  NIGHTJAR_ASSIGN_OR_RETURN(const std::string picture, PictureOf(file));
+  return fmt::format(R"(<div class="product">{}<div><code>{}</code>{}{}</div></div>)", picture,
+                     Escaped(std::filesystem::path(path).filename()), facts,
+                     CalibrationsOf(file.hdus.front().header));
+}
+
+std::string ObservationHtml(const Report::Observation& reported,
+                            const std::vector<const v1::FrameResult*>& frames) {
+  const v1::StackSummary& stack = reported.observation.stack();
+  const std::vector<std::string> doubts(stack.doubts().begin(), stack.doubts().end());
+  std::vector<std::string> warnings(stack.warnings().begin(), stack.warnings().end());
+  std::erase_if(warnings, [&](const std::string& line) {
+    return std::find(doubts.begin(), doubts.end(), line) != doubts.end();
+  });
+  std::string facts = fmt::format(R"(<p>{0}. Verdict: <strong class="{1}">{1}</strong>.</p>)",
+                                  StackInWords(stack), VerdictInWords(stack)) +
+                      Listed("Doubts", doubts) + Listed("Warnings", warnings);
+  std::string html = "<section><h2>" + Escaped(reported.observation.name()) + "</h2>";
+  for (const Report::Product& product : reported.products) {
+    const absl::StatusOr<std::string> shown = ProductHtml(product.file, facts);
+    html += shown.ok() ? *shown : facts + "<p>" + Escaped(MessageOf(shown.status())) + "</p>";
+    facts.clear();
+  }
+  html += facts + Listed("Frames left out", LeftOut(frames));
+  if (const Kind* kind = KindNamed(BuiltInKinds(), reported.observation.kind()))
+    html += R"(<div class="plots">)" + ConditionPlots(kind->figures, frames) + "</div>";
+  return html + "</section>\n";
+}
+
+}  // namespace
+
+std::string NightPage(const Report& report) {
+  std::map<std::string, std::vector<const v1::FrameResult*>> frames_of;
+  std::map<std::string, std::size_t> counts;
+  for (const Report::Frame& frame : report.frames) {
+    frames_of[frame.result.observation_id()].push_back(&frame.result);
+    ++counts[NameOf(frame.result.status())];
+  }
+  std::string html = kPageHead;
+  html += fmt::format("<p>{} stacked, {} calibration, {} rejected, {} failed.</p>\n", counts["stacked"],
+                      counts["calibration"], counts["rejected"], counts["failed"]);
+  for (const Report::Observation& reported : report.observations)
+    html += ObservationHtml(reported, std::exchange(frames_of[reported.observation.id()], {}));
+  std::vector<const v1::FrameResult*> others;
+  for (const auto& [id, frames] : frames_of) others.insert(others.end(), frames.begin(), frames.end());
+  if (const std::string lost = Listed("Other files left out", LeftOut(others)); !lost.empty())
+    html += "<section>" + lost + "</section>\n";
+  return html + "</body></html>\n";
+}
+
+}  // namespace nightjar::cli

@@ -1,0 +1,79 @@
+#include "pipeline/imaging/survey.h"
+
+#include "pipeline/imaging/sweep.h"
+
+namespace nightjar {
+namespace {
+
+// At most so many, spread evenly over the night.
+std::vector<std::size_t> Spread(const std::vector<std::size_t>& all, std::size_t most) {
+  const std::size_t count = std::min(all.size(), most);
+  std::vector<std::size_t> chosen;
+  for (std::size_t k = 0; k < count; ++k) chosen.push_back(all[(2 * k + 1) * all.size() / (2 * count)]);
+  return chosen;
+}
+
+std::vector<std::size_t> IndicesWhere(std::span<const SweptFrame> records,
+                                      const std::function<bool(const SweptFrame&)>& wanted) {
+  std::vector<std::size_t> indices;
+  for (std::size_t k = 0; k < records.size(); ++k) {
+    if (wanted(records[k])) indices.push_back(k);
+  }
+  return indices;
+}
+
+std::vector<std::size_t> StackedWithExposure(std::span<const SweptFrame> records, std::optional<double> exposure) {
+  return IndicesWhere(records, [&](const SweptFrame& record) {
+    return record.stacked() && LineRepair::HaveLikeExposures(record.stored.info.exposure, exposure);
+  });
+}
+
+}  // namespace
+
+void FrameSurvey::Inspect(const ChainContext& context, std::span<const SweptFrame> records,
+                          const Reduction& frame, const SweptFrame& record) {
+  if (inspected_) return;
+  if (!middle_) middle_ = Spread(IndicesWhere(records, &SweptFrame::usable), 1).front();
+  if (&record < &records[*middle_]) return;
+  inspected_ = true;
+  // A sky from other frames takes out whatever keeps still on the detector, and the thermal glow of an
+  // infrared sky says nothing of the flat.
+  if (UsesNeighbours(context.recipe)) return;
+  const StepScope step(context.backend, Step::kSky);
+  exposure_ = frame.info.exposure, noise_ = frame.noise;
+  sky_ = StartMeasuringLevel(context.backend, frame.calibrated);
+  if (context.recipe.mend_lines) lines_.emplace_back(context.backend, frame.sky_free, 1);
+}
+
+void FrameSurvey::TakeStars(std::span<const SweptFrame> records, std::span<const Subject> subjects,
+                            Rect bounds) {
+  constexpr std::size_t kMostFrames = 5;
+  for (const std::size_t k : Spread(IndicesWhere(records, &SweptFrame::stacked), kMostFrames)) {
+    stars_.push_back({subjects[k].catalogue,
+                      Affine::Shift(-bounds.x, -bounds.y).After(records[k].result.registration.to_stack),
+                      records[k].alignment->scale});
+  }
+}
+
+CoroutineJob FrameSurvey::FindLineRepair(ChainContext& context, std::span<SweptFrame> records, Size size) {
+  constexpr std::size_t kMostFrames = 5;
+  constexpr int kParts = 4;
+  if (!FindLineFaults(lines_, noise_)) co_return absl::OkStatus();
+  const std::vector<std::size_t> sample = Spread(StackedWithExposure(records, exposure_), kMostFrames);
+  lines_.clear();
+  for (const std::size_t k : sample) {
+    const Sweep::Reduced reduced = Sweep(context, records, size, {.first = k}).Next();
+    for (const Reduction& frame : reduced.frames)
+      lines_.emplace_back(context.backend, frame.sky_free, kParts);
+    co_yield {};
+  }
+  if (const std::optional<LineFaults> faults = FindLineFaults(lines_, noise_))
+    context.line_repair = std::make_shared<const LineRepair>(context.backend, *faults, exposure_);
+  co_return absl::OkStatus();
+}
+
+checks::Evidence FrameSurvey::evidence() {
+  return {stars_, sky_.started() ? std::optional(sky_.Get()) : std::nullopt};
+}
+
+}  // namespace nightjar
