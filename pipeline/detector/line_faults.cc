@@ -9,23 +9,68 @@
 namespace nightjar {
 namespace {
 
+// A band so wide that fewer would fit across the frame is left to the sky mesh.
+constexpr int kBandsInSide = 8;
+
+using Parts = std::vector<std::vector<double>>;  // [part][line]; NaN for a line without pixels
+
+Parts MedianOfFrames(std::vector<LineProfiles>& frames, bool columns, double noise) {
+  std::vector<Parts> measured;
+  for (LineProfiles& frame : frames) measured.push_back(frame.Get(columns));
+  Parts parts = measured.front();
+  std::vector<double> values(measured.size());
+  for (std::size_t part = 0; part < parts.size(); ++part) {
+    for (std::size_t line = 0; line < parts[part].size(); ++line) {
+      for (std::size_t k = 0; k < values.size(); ++k) values[k] = measured[k][part][line];
+      parts[part][line] = (values.size() == 1 ? values[0] : Median(values)) / noise;
+    }
+  }
+  return parts;
+}
+
+// The lines from one edge inwards.
+std::vector<double> FromEdge(std::vector<double> profile, bool far_edge) {
+  if (far_edge) std::reverse(profile.begin(), profile.end());
+  return profile;
+}
+
+double MedianOver(const std::vector<double>& profile, int first, int count) {
+  return Median({profile.begin() + first, profile.begin() + first + count});
+}
+
+// What the first `width` lines have beyond the trend of the `span` after them, or with `level`, their median.
+std::vector<double> BeyondTrend(const std::vector<double>& profile, int width, int span, bool level) {
+  const int half = span / 2;
+  const double near = MedianOver(profile, width, level ? span : half);
+  const double slope = level ? 0 : (MedianOver(profile, width + half, half) - near) / half;
+  std::vector<double> excess(width);
+  for (int depth = 0; depth < width; ++depth)
+    excess[depth] = profile[depth] - near - slope * (depth - width - 0.5 * half);
+  return excess;
+}
+
+std::vector<double> AcrossParts(const Parts& parts, int line) {
+  std::vector<double> values;
+  for (const std::vector<double>& part : parts) values.push_back(part[line]);
+  return values;
+}
+
+std::vector<double> MedianOfParts(const Parts& parts) {
+  std::vector<double> levels = parts.front();
+  for (int line = 0; line < std::ssize(levels) && parts.size() > 1; ++line)
+    levels[line] = Median(AcrossParts(parts, line));
+  return levels;
+}
+
 // All the lines of one direction. Levels are in units of one pixel's noise.
 class Lines {
  public:
-  Lines(std::vector<LineProfiles>& frames, bool columns, double noise) : name_(columns ? "column" : "row") {
-    std::vector<std::vector<std::vector<double>>> measured;
-    for (LineProfiles& frame : frames) measured.push_back(frame.Get(columns));
-    parts_ = measured.front();
-    count_ = static_cast<int>(parts_.front().size());
-    std::vector<double> values(measured.size());
-    for (std::size_t part = 0; part < parts_.size(); ++part) {
-      for (int line = 0; line < count_; ++line) {
-        for (std::size_t k = 0; k < values.size(); ++k) values[k] = measured[k][part][line];
-        parts_[part][line] = (values.size() == 1 ? values[0] : Median(values)) / noise;
-      }
-    }
-    levels_ = parts_.front();
-    for (int line = 0; line < count_ && parts_.size() > 1; ++line) levels_[line] = Median(PartsOf(line));
+  Lines(LineSample& sample, bool columns)
+      : name_(columns ? "column" : "row"),
+        parts_(MedianOfFrames(sample.sky_free, columns, sample.noise)),
+        with_sky_(sample.with_sky.empty() ? parts_ : MedianOfFrames(sample.with_sky, columns, sample.noise)),
+        count_(static_cast<int>(parts_.front().size())) {
+    levels_ = MedianOfParts(parts_);
     offsets_.resize(count_);
   }
 
@@ -39,16 +84,13 @@ class Lines {
   }
 
  private:
-  std::vector<double> PartsOf(int line) const {
-    std::vector<double> values;
-    for (const std::vector<double>& part : parts_) values.push_back(part[line]);
-    return values;
-  }
+  // 0 when there is no band.
+  int WidthOfBand(bool far_edge) const;
 
   // How far each part of a line stands above the lines on either side, once any band is taken off them all.
   std::vector<double> Excess(int line) const {
     std::vector<double> excess;
-    for (const std::vector<double>& part : parts_) {
+    for (const std::vector<double>& part : with_sky_) {
       std::vector<double> around;
       for (int other = std::max(line - 5, 0); other < std::min(line + 6, count_); ++other) {
         if (other != line) around.push_back(part[other] - offsets_[other]);
@@ -68,58 +110,59 @@ class Lines {
   }
 
   const char* name_;
-  int count_;
-  std::vector<std::vector<double>> parts_;  // NaN for a line without pixels
+  const Parts parts_, with_sky_;
+  const int count_;
   std::vector<double> levels_, offsets_;
 };
 
-void Lines::FindEdgeBand(bool far_edge, std::vector<std::string>& warnings) {
+int Lines::WidthOfBand(bool far_edge) const {
   constexpr double kLeastPeak = 0.4, kFaded = 0.06;
   constexpr int kRun = 5;
-  // Anything wider is the sky mesh's.
-  const int widest = count_ / 8;
-  if (widest < 2 * kRun) return;
-  const auto line_at = [&](int depth) { return far_edge ? count_ - 1 - depth : depth; };
-  const auto inside = [&](const std::vector<double>& profile) {
-    const auto first = profile.begin() + std::min(line_at(widest), line_at(2 * widest));
-    return Median({first, first + widest});
-  };
-  const double base = inside(levels_);
+  const int widest = count_ / kBandsInSide;
+  if (widest < 2 * kRun) return 0;
+  const std::vector<double> levels = FromEdge(levels_, far_edge);
+  const double base = MedianOver(levels, widest, widest);
   // What the sky itself does to the profile.
-  const double scatter = RobustSigma({levels_.begin() + widest, levels_.end() - widest}, base);
-  const auto stands_out = [&](int depth) {
-    std::vector<double> run;
-    for (int k = depth; k < depth + kRun; ++k) run.push_back(std::abs(levels_[line_at(k)] - base));
-    return !(Median(run) <= std::max(kFaded, 1.5 * scatter));
-  };
+  const double scatter = RobustSigma({levels.begin() + widest, levels.end() - widest}, base);
+  std::vector<double> distances;
+  for (int depth = 0; depth < widest + kRun; ++depth) distances.push_back(std::abs(levels[depth] - base));
   int width = 0;
-  while (width < widest && stands_out(width)) ++width;
-  if (width == 0 || width == widest) return;
-  width += kRun / 2;
+  while (width < widest && !(MedianOver(distances, width, kRun) <= std::max(kFaded, 1.5 * scatter))) ++width;
+  if (width == 0 || width == widest) return 0;
+  width = std::min(width + kRun / 2, widest);
 
-  std::vector<double> bases;
-  for (const std::vector<double>& part : parts_) bases.push_back(inside(part));
-  const auto excess_at = [&](int depth) {
-    std::vector<double> excess = PartsOf(line_at(depth));
-    for (std::size_t part = 0; part < excess.size(); ++part) excess[part] -= bases[part];
-    return excess;
-  };
+  Parts excess;
+  for (const std::vector<double>& part : parts_)
+    excess.push_back(BeyondTrend(FromEdge(part, far_edge), widest, widest, true));
   int strong = 0;
   for (int depth = 0; depth < width; ++depth) {
-    const std::vector<double> excess = excess_at(depth);
-    const double level = Median(excess);
+    const std::vector<double> parts = AcrossParts(excess, depth);
+    const double level = Median(parts);
     // A galaxy at the edge is much brighter in one part than in another.
     const auto follows = [&](double part) { return part / level > 0.4 && part / level < 2.5; };
     if (std::abs(level) > std::max(kLeastPeak, 5 * scatter) &&
-        std::all_of(excess.begin(), excess.end(), follows))
+        std::all_of(parts.begin(), parts.end(), follows))
       ++strong;
   }
-  if (strong < 2) return;
+  return strong >= 2 ? width : 0;
+}
+
+void Lines::FindEdgeBand(bool far_edge, std::vector<std::string>& warnings) {
+  int width = WidthOfBand(far_edge);
+  if (width == 0) return;
+  // The sky mesh has taken the foot of a wide band for sky, so that one is measured before the mesh.
+  const int widest = count_ / kBandsInSide;
+  const bool wide = 4 * width > widest;
+  if (wide) width = widest;
+  Parts excess;
+  for (const std::vector<double>& part : wide ? with_sky_ : parts_)
+    excess.push_back(BeyondTrend(FromEdge(part, far_edge), width, widest, !wide));
   int lost = 0;
   for (int depth = 0; depth < width; ++depth) {
-    if (std::isnan(levels_[line_at(depth)])) continue;
-    offsets_[line_at(depth)] = OffsetOrBad(excess_at(depth));
-    lost += std::isnan(offsets_[line_at(depth)]) ? 1 : 0;
+    const int line = far_edge ? count_ - 1 - depth : depth;
+    if (std::isnan(levels_[line])) continue;
+    offsets_[line] = OffsetOrBad(AcrossParts(excess, depth));
+    lost += std::isnan(offsets_[line]) ? 1 : 0;
   }
   warnings.push_back(fmt::format(
       "the {} {} {}s of each frame have a band that the masters do not remove: it is subtracted{}",
@@ -131,14 +174,18 @@ void Lines::FindBadLines(std::vector<std::string>& warnings) {
   constexpr double kLeastExcess = 0.5;
   constexpr int kWidest = 3;  // anything wider may be a star's spike
   constexpr std::size_t kMostNamed = 8;
-  std::vector<double> steps;
-  for (int line = 1; line < count_; ++line) steps.push_back(levels_[line] - levels_[line - 1]);
-  const double threshold = std::max(kLeastExcess, 7 * RobustSigma(steps, 0) / std::sqrt(2.0)),
-               base = Median(levels_);
+  // Before the cosmic-ray step, which hides a part of a bright column.
+  std::vector<double> levels = MedianOfParts(with_sky_), steps;
+  for (int line = 0; line < count_; ++line) levels[line] -= offsets_[line];
+  for (int line = 1; line < count_; ++line) steps.push_back(levels[line] - levels[line - 1]);
+  const double threshold = std::max(kLeastExcess, 7 * RobustSigma(steps, 0) / std::sqrt(2.0));
   std::vector<std::vector<double>> suspects(count_);
   for (int line = 0; line < count_; ++line) {
+    const auto is_like = [&](int other) {
+      return std::abs(levels[line] - levels[std::clamp(other, 0, count_ - 1)]) < 0.5 * threshold;
+    };
     // Most lines end here, which keeps a sound detector quick.
-    if (!(std::abs(levels_[line] - offsets_[line] - base) > 0.5 * threshold)) continue;
+    if (std::isnan(levels[line]) || (is_like(line - kWidest) && is_like(line + kWidest))) continue;
     std::vector<double> excess = Excess(line);
     const auto far_off =
         std::count_if(excess.begin(), excess.end(), [&](double part) { return std::abs(part) > threshold; });
@@ -177,9 +224,9 @@ Pending<float> StartMeasuringLines(Backend& backend, const Plane<float>& image, 
 
 }  // namespace
 
-LineProfiles::LineProfiles(Backend& backend, const Plane<float>& sky_free, int parts)
-    : columns_(StartMeasuringLines(backend, sky_free, true, parts)),
-      rows_(StartMeasuringLines(backend, sky_free, false, parts)) {}
+LineProfiles::LineProfiles(Backend& backend, const Plane<float>& image, int parts)
+    : columns_(StartMeasuringLines(backend, image, true, parts)),
+      rows_(StartMeasuringLines(backend, image, false, parts)) {}
 
 std::vector<std::vector<double>> LineProfiles::Get(bool columns) {
   const Image<float>& medians = (columns ? columns_ : rows_).Get();
@@ -188,18 +235,20 @@ std::vector<std::vector<double>> LineProfiles::Get(bool columns) {
     // LineMedians gives exactly 0 for a line without pixels.
     for (int line = 0; line < medians.width; ++line)
       parts[part].push_back(medians(line, part) == 0 ? NAN : medians(line, part));
+    const double middle = Median(parts[part]);
+    for (double& level : parts[part]) level -= middle;
   }
   return parts;
 }
 
-std::optional<LineFaults> FindLineFaults(std::vector<LineProfiles>& frames, double noise) {
-  if (frames.empty() || !(noise > 0)) return std::nullopt;
+std::optional<LineFaults> FindLineFaults(LineSample& sample) {
+  if (sample.sky_free.empty() || !(sample.noise > 0)) return std::nullopt;
   LineFaults faults;
   for (const bool columns : {true, false}) {
-    Lines lines(frames, columns, noise);
+    Lines lines(sample, columns);
     for (const bool far_edge : {false, true}) lines.FindEdgeBand(far_edge, faults.warnings);
     lines.FindBadLines(faults.warnings);
-    (columns ? faults.columns : faults.rows) = lines.Offsets(noise);
+    (columns ? faults.columns : faults.rows) = lines.Offsets(sample.noise);
   }
   return faults.warnings.empty() ? std::nullopt : std::optional(std::move(faults));
 }

@@ -6,20 +6,28 @@
 #include <string>
 #include <vector>
 
+#include <cmath>
 #include "pipeline/backend/backend.h"
 
 namespace nightjar {
 
-// The median of each column and each row of a frame without its sky, in `parts` pieces along the line.
+// The median of each column and each row of an image, in `parts` pieces along the line.
 class LineProfiles {
  public:
-  LineProfiles(Backend& backend, const Plane<float>& sky_free, int parts);
+  LineProfiles(Backend& backend, const Plane<float>& image, int parts);
 
-  // [part][line]. Waits for the device.
+  // [part][line], less the median of each part. Waits for the device.
   std::vector<std::vector<double>> Get(bool columns);
 
  private:
   Pending<float> columns_, rows_;
+};
+
+// Of frames of one exposure time. A single frame in one part, without `with_sky`, is quick to measure and
+// finds all that more would, but it finds trails and spikes too.
+struct LineSample {
+  std::vector<LineProfiles> sky_free, with_sky;
+  double noise = NAN;  // of one pixel
 };
 
 struct LineFaults {
@@ -28,8 +36,7 @@ struct LineFaults {
   std::vector<std::string> warnings;
 };
 
-// From frames of one exposure time, whose pixels have this `noise`. nullopt for none. A single frame in one
-// part is quick to measure, and finds all that more would, but it finds trails and spikes too.
-std::optional<LineFaults> FindLineFaults(std::vector<LineProfiles>& frames, double noise);
+// nullopt for none.
+std::optional<LineFaults> FindLineFaults(LineSample& sample);
 
 }  // namespace nightjar

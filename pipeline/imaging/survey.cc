@@ -22,7 +22,8 @@ std::vector<std::size_t> IndicesWhere(std::span<const SweptFrame> records,
   return indices;
 }
 
-std::vector<std::size_t> StackedWithExposure(std::span<const SweptFrame> records, std::optional<double> exposure) {
+std::vector<std::size_t> StackedWithExposure(std::span<const SweptFrame> records,
+                                             std::optional<double> exposure) {
   return IndicesWhere(records, [&](const SweptFrame& record) {
     return record.stacked() && LineRepair::HaveLikeExposures(record.stored.info.exposure, exposure);
   });
@@ -40,9 +41,9 @@ void FrameSurvey::Inspect(const ChainContext& context, std::span<const SweptFram
   // infrared sky says nothing of the flat.
   if (UsesNeighbours(context.recipe)) return;
   const StepScope step(context.backend, Step::kSky);
-  exposure_ = frame.info.exposure, noise_ = frame.noise;
+  exposure_ = frame.info.exposure, lines_.noise = frame.noise;
   sky_ = StartMeasuringLevel(context.backend, frame.calibrated);
-  if (context.recipe.mend_lines) lines_.emplace_back(context.backend, frame.sky_free, 1);
+  if (context.recipe.mend_lines) lines_.sky_free.emplace_back(context.backend, frame.sky_free, 1);
 }
 
 void FrameSurvey::TakeStars(std::span<const SweptFrame> records, std::span<const Subject> subjects,
@@ -55,19 +56,27 @@ void FrameSurvey::TakeStars(std::span<const SweptFrame> records, std::span<const
   }
 }
 
+void FrameSurvey::SampleLines(const ChainContext& context, std::span<SweptFrame> records, Size size,
+                              std::size_t index) {
+  static constexpr int kParts = 4;
+  Sweep::Options options{.first = index};
+  options.pass.inspect = [&](Reduction& frame, SweptFrame&) {
+    lines_.sky_free.emplace_back(context.backend, frame.sky_free, kParts);
+    lines_.with_sky.emplace_back(context.backend, frame.calibrated, kParts);
+  };
+  Sweep(context, records, size, options).Next();
+}
+
 CoroutineJob FrameSurvey::FindLineRepair(ChainContext& context, std::span<SweptFrame> records, Size size) {
   constexpr std::size_t kMostFrames = 5;
-  constexpr int kParts = 4;
-  if (!FindLineFaults(lines_, noise_)) co_return absl::OkStatus();
+  if (!FindLineFaults(lines_)) co_return absl::OkStatus();
   const std::vector<std::size_t> sample = Spread(StackedWithExposure(records, exposure_), kMostFrames);
-  lines_.clear();
-  for (const std::size_t k : sample) {
-    const Sweep::Reduced reduced = Sweep(context, records, size, {.first = k}).Next();
-    for (const Reduction& frame : reduced.frames)
-      lines_.emplace_back(context.backend, frame.sky_free, kParts);
+  lines_.sky_free.clear();
+  for (const std::size_t index : sample) {
+    SampleLines(context, records, size, index);
     co_yield {};
   }
-  if (const std::optional<LineFaults> faults = FindLineFaults(lines_, noise_))
+  if (const std::optional<LineFaults> faults = FindLineFaults(lines_))
     context.line_repair = std::make_shared<const LineRepair>(context.backend, *faults, exposure_);
   co_return absl::OkStatus();
 }

@@ -27,11 +27,12 @@ class FrameSurvey {
   checks::Evidence evidence();
 
  private:
+  void SampleLines(const ChainContext& context, std::span<SweptFrame> records, Size size, std::size_t index);
+
   std::optional<double> exposure_;
-  double noise_ = NAN;
   std::optional<std::size_t> middle_;
   bool inspected_ = false;
-  std::vector<LineProfiles> lines_;
+  LineSample lines_;
   Pending<CellLevel> sky_;
   std::vector<checks::FrameStars> stars_;
 };
