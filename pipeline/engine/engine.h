@@ -81,7 +81,9 @@ class Engine {
   const Kind& kind() const { return setup_.kind; }
   const Recipe& recipe() const { return setup_.recipe; }
   const Notes& notes() const { return notes_; }
-  const std::vector<FrameResult>& frames() const { return results_; }  // in order of arrival
+  MasterStore& masters() const { return setup_.library.masters(); }
+  const std::vector<StoredFrame>& stored() const { return stored_; }   // in order of arrival
+  const std::vector<FrameResult>& frames() const { return results_; }  // in the same order
   virtual StackSummary summary() const = 0;
   // Whether the live products have anything that is fit to be shown.
   virtual bool ready() const { return summary().frames > 0; }
@@ -120,8 +122,6 @@ class Engine {
 
   // What a kind may use.
   Backend& backend() const { return setup_.device.backend(); }
-  MasterStore& masters() const { return setup_.library.masters(); }
-  const std::vector<StoredFrame>& stored() const { return stored_; }  // in order of arrival
   std::size_t IndexOf(const std::string& id) const { return index_of_.at(id); }
   bool all_kept() const { return all_kept_; }  // every frame can be loaded again
   // The result of a frame before a rebuild or a finishing has reduced it.

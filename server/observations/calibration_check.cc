@@ -2,96 +2,129 @@
 
 #include <algorithm>
 
-#include "absl/strings/str_join.h"
-#include "pipeline/base/status.h"
 #include "pipeline/calibration/master_store.h"
-#include "pipeline/fits/text.h"
 #include "pipeline/sky/neighbours.h"
-#include "server/observations/stored_calibration.h"
+#include "server/observations/stored_masters.h"
 
 namespace nightjar {
 namespace {
 
-constexpr std::size_t kMostLossesNamed = 8;
-
-// As the header will have it. "none" for no master.
-std::string MasterIn(const Product& product, const std::string& keyword) {
-  const auto found = std::ranges::find(product.keywords, keyword, &Keyword::name);
-  const auto* name = found == product.keywords.end() ? nullptr : std::get_if<std::string>(&found->value);
-  return name ? ToAscii(*name) : "none";
+// One for each setting that differs, and less than one for the nights between them.
+double Mismatch(const FrameInfo& master, const FrameInfo& frame, const Recipe& recipe) {
+  const bool unlit = master.type == FrameType::kBias || master.type == FrameType::kDark;
+  const double degrees = std::abs(master.temperature.value_or(NAN) - frame.temperature.value_or(NAN));
+  const std::array differs = {master.type == FrameType::kFlat && master.filter != frame.filter,
+                              master.type == FrameType::kDark && !HaveSameExposure(master, frame),
+                              unlit && degrees > recipe.temperature_tolerance,
+                              unlit && master.read_mode != frame.read_mode,
+                              unlit && master.gain_setting != frame.gain_setting};
+  const double days =
+      master.start && frame.start ? absl::ToDoubleHours(*master.start - *frame.start) / 24 : 0;
+  const double nights = std::round(std::abs(days));
+  return static_cast<double>(std::ranges::count(differs, true)) + nights / (nights + 1);
 }
 
-// What a master's name does not show: frames that decayed after the library took them, and a flat's own dark.
-void FindLossesInWarnings(const StoredCalibration& stored, const Product& product,
-                          std::vector<std::string>& losses) {
-  const auto flat = stored.masters().find("FLATCOR");
-  const bool same_flat = flat != stored.masters().end() && flat->second == MasterIn(product, "FLATCOR");
-  for (std::string_view line : product.history) {
-    if (!line.starts_with("warning: ")) continue;
-    line.remove_prefix(line.find(' ') + 1);
-    const bool decayed = Contains(line, "its spool file") &&
-                         (Contains(line, "left out of its master") || line.starts_with("the sky frame"));
-    if ((decayed || (same_flat && line.starts_with("for the flats, no "))) && !stored.HasInHistory(line))
-      losses.emplace_back(line);
+class MastersInUse {
+ public:
+  MastersInUse(const Engine& engine, const Calibrations& calibrations)
+      : groups_(engine.masters().groups()), recipe_(engine.recipe()), sound_(calibrations.SoundFrames()) {
+    for (const auto& [id, checksum] : sound_) sound_checksums_.insert(checksum);
   }
-}
 
-// Headers do not name off-source skies, so any that is near enough in time may have been used.
-bool MayHaveServed(const FrameRecord& sky, const ObservationHistory& history) {
-  const absl::Duration reach = absl::Seconds(history.recipe()->idle_time);
-  return sky.preferred || std::ranges::any_of(history.KeptFrames(), [&](const auto& frame) {
-           return !sky.start || !frame->record.start ||
-                  absl::AbsDuration(*sky.start - *frame->record.start) <= reach;
-         });
-}
+  // Notes the frame's masters, and those of their frames in turn.
+  void Calibrate(const FrameInfo& frame, std::uint64_t checksum) {
+    if (!calibrated_.insert(checksum).second) return;
+    CalibrationChoice c = ChooseCalibration(groups_, frame, recipe_);
+    if (recipe_.flat_source == FlatSource::kNightSky) c.flat = nullptr;  // the science frames make their own
+    for (const CalibrationGroup* group : {c.bias, c.dark, c.flat, c.lamp_off, c.bad_pixels, c.linearity}) {
+      if (group && Serve(*group, frame, checksum)) {
+        for (const StoredFrame& member : group->frames) Include(*group, member);
+      }
+    }
+  }
 
-// On the worker.
-absl::Status FindLossesInLibrary(const StoredCalibration& stored, const ObservationHistory& history,
-                                 Calibrations& calibrations, const Product& product,
-                                 std::vector<std::string>& losses) {
-  NIGHTJAR_ASSIGN_OR_RETURN(const std::shared_ptr<CalibrationLibrary> library, calibrations.Library());
-  for (const auto& [keyword, master] : stored.masters()) {
-    const std::string now = MasterIn(product, keyword);
-    const auto is_source = [&name = master](const CalibrationGroup& group) {
-      return IsSourceOf(group, name);
-    };
-    // A night-sky flat is made of the observation's own frames.
-    const bool at_hand = now == master || master.starts_with("night-sky flat") ||
-                         std::ranges::any_of(library->masters().groups(), is_source);
-    if (now == "none" || !at_hand) losses.push_back(fmt::format("the {} is missing or damaged", master));
+  void ServeSkies(const FrameInfo& frame, std::uint64_t checksum) {
+    for (const StoredFrame* sky : ChooseOffSourceSky(groups_, frame, recipe_)) {
+      const auto group = std::ranges::find_if(groups_, [&](const CalibrationGroup& one) {
+        return !std::less()(sky, one.frames.data()) &&
+               std::less()(sky, one.frames.data() + one.frames.size());
+      });
+      Serve(*group, frame, checksum);
+      Include(*group, *sky);
+    }
   }
-  if (!UsesNeighbours(*history.recipe())) return absl::OkStatus();
-  for (const std::shared_ptr<KeptFrame>& frame : calibrations.UnreadableFrames()) {
-    if (frame->record.type == FrameType::kSky && MayHaveServed(frame->record, history))
-      losses.push_back(fmt::format("the off-source sky {} is missing or damaged", frame->record.name()));
+
+  bool HasLost(const UsedMaster& old) const {
+    if (old.frames.empty()) {
+      const auto is_sound = [&](const StoredFrame& frame) { return sound_.contains(frame.id); };
+      return std::ranges::none_of(groups_, [&](const CalibrationGroup& group) {
+        return IsSourceOf(group, old) && std::ranges::all_of(group.frames, is_sound);
+      });
+    }
+    if (std::ranges::includes(sound_checksums_, old.frames)) return false;
+    return std::ranges::any_of(old.served, [&](std::uint64_t frame) {
+      return calibrated_.contains(frame) && std::ranges::none_of(masters_, [&](const auto& entry) {
+               const UsedMaster& now = entry.second;
+               const bool as_deep = now.frames.size() >= old.frames.size() && (now.combined || !old.combined);
+               return now.type == old.type && now.served.contains(frame) && now.mismatch <= old.mismatch &&
+                      (as_deep || (now.combined && !now.frames.empty()));
+             });
+    });
   }
-  return absl::OkStatus();
-}
+
+  std::vector<UsedMaster> Take() && {
+    std::vector<UsedMaster> used;
+    for (auto& [group, master] : masters_) {
+      if (!master.frames.empty()) used.push_back(std::move(master));
+    }
+    return used;
+  }
+
+ private:
+  // True for the group's first frame to serve.
+  bool Serve(const CalibrationGroup& group, const FrameInfo& frame, std::uint64_t checksum) {
+    const auto [entry, is_new] = masters_.try_emplace(group.id);
+    UsedMaster& master = entry->second;
+    if (is_new) master = {group.Name(), group.info().type, group.info().is_master};
+    master.mismatch = std::max(master.mismatch, Mismatch(group.info(), frame, recipe_));
+    master.served.insert(checksum);
+    return is_new;
+  }
+
+  void Include(const CalibrationGroup& group, const StoredFrame& member) {
+    const auto sound = sound_.find(member.id);
+    if (sound == sound_.end()) return;
+    masters_[group.id].frames.insert(sound->second);
+    if (!member.info.is_master && member.info.type != FrameType::kBadPixels &&
+        member.info.type != FrameType::kLinearity)
+      Calibrate(member.info, sound->second);
+  }
+
+  const CalibrationGroups& groups_;
+  const Recipe& recipe_;
+  const std::map<std::string, std::uint64_t> sound_;
+  std::set<std::uint64_t> sound_checksums_, calibrated_;
+  std::map<int, UsedMaster> masters_;  // by group
+};
 
 }  // namespace
 
-absl::Status CheckCalibrationKept(const Storage& storage, const ObservationHistory& history,
-                                  Calibrations& calibrations, const Finished& finished) {
-  const std::optional<StoredCalibration> stored = StoredCalibration::Of(storage, history.finish());
-  if (!stored) return absl::OkStatus();
-  std::vector<std::string> losses;
-  if (!finished.products.empty()) {
-    const Product& product = finished.products.front();
-    NIGHTJAR_RETURN_IF_ERROR(calibrations.worker().Call(
-        [&] { return FindLossesInLibrary(*stored, history, calibrations, product, losses); }));
-    FindLossesInWarnings(*stored, product, losses);
-  } else if (const auto failed =
-                 std::ranges::find(finished.frames, FrameStatus::kFailed, &FrameResult::status);
-             failed != finished.frames.end()) {
-    losses.push_back(fmt::format("no frame can be stacked ({})", failed->reason));
+CalibrationCheck CheckCalibration(const Engine& engine, const ObservationHistory& history,
+                                  const Calibrations& calibrations, const std::vector<UsedMaster>& earlier) {
+  MastersInUse masters(engine, calibrations);
+  for (std::size_t k = 0; k < engine.stored().size(); ++k) {
+    const StoredFrame& frame = engine.stored()[k];
+    const auto kept = history.FindFrame(frame.id);
+    if (!kept.ok() || engine.frames()[k].excluded) continue;
+    const std::uint64_t checksum = (*kept)->record.AwaitChecksum();
+    masters.Calibrate(frame.info, checksum);
+    if (UsesNeighbours(engine.recipe())) masters.ServeSkies(frame.info, checksum);
   }
-  if (losses.empty()) return absl::OkStatus();
-  losses.resize(std::min(losses.size(), kMostLossesNamed));
-  return absl::FailedPreconditionError(fmt::format(
-      "observation {} keeps its stored product, because a new one would be worse: {}. Submit those frames "
-      "again, "
-      "or insist with 'nightjar finish --allow-less-calibrated' (allow_less_calibrated in the API)",
-      history.id(), absl::StrJoin(losses, "; ")));
+  std::vector<std::string> losses;
+  for (const UsedMaster& old : earlier) {
+    if (masters.HasLost(old)) losses.push_back(fmt::format("the {} is missing or damaged", old.name));
+  }
+  return {std::move(masters).Take(), std::move(losses)};
 }
 
 }  // namespace nightjar

@@ -1,4 +1,4 @@
-// Keeps a finished product from being replaced by a less calibrated one.
+// Which masters a finishing was given, and which of the stored products' masters it has had to do without.
 #pragma once
 
 #include "pipeline/engine/engine.h"
@@ -7,10 +7,14 @@
 
 namespace nightjar {
 
-// FailedPrecondition, naming what is missing and how to insist, if the main product of `finished` lacks a
-// calibration that the stored one had, or if there is none because frames have failed. Another master is no
-// loss while the stored product's is still in the library. It may wait for the worker.
-absl::Status CheckCalibrationKept(const Storage& storage, const ObservationHistory& history,
-                                  Calibrations& calibrations, const Finished& finished);
+struct CalibrationCheck {
+  std::vector<UsedMaster> used;
+  // A sentence for each of `earlier` that has lost a frame, unless as good a master of its type stands in.
+  std::vector<std::string> losses;
+};
+
+// On the worker, once the engine has finished and so has met any damaged file. Headers alone decide.
+CalibrationCheck CheckCalibration(const Engine& engine, const ObservationHistory& history,
+                                  const Calibrations& calibrations, const std::vector<UsedMaster>& earlier);
 
 }  // namespace nightjar

@@ -73,12 +73,21 @@ absl::StatusOr<std::vector<Calibrations::Judged>> Calibrations::JudgedFrames() {
   return frames;
 }
 
-std::vector<std::shared_ptr<KeptFrame>> Calibrations::UnreadableFrames() const {
-  std::vector<std::shared_ptr<KeptFrame>> frames;
+std::map<std::string, std::uint64_t> Calibrations::SoundFrames() const {
+  std::map<std::string, std::uint64_t> frames;
   for (const auto& [number, entry] : entries_) {
-    if (!entry.info && entry.result.status == FrameStatus::kFailed) frames.push_back(entry.frame);
+    if (entry.result.status == FrameStatus::kCalibration && !entry.frame->damaged)
+      frames[entry.frame->record.id] = entry.frame->record.AwaitChecksum();
   }
   return frames;
+}
+
+void Calibrations::ForgetDamagedMasters() {
+  const auto loadable = [](const auto& entry) { return entry.second.frame->loadable; };
+  const auto decayed = [](const auto& entry) {
+    return entry.second.in_library && entry.second.frame->damaged;
+  };
+  if (std::ranges::any_of(entries_, decayed) && std::ranges::all_of(entries_, loadable)) library_.reset();
 }
 
 Outcome Calibrations::Answer(const Arrival& arrival, Entry* entry) {

@@ -36,8 +36,10 @@ class Calibrations final : public Resident, public std::enable_shared_from_this<
   absl::StatusOr<std::shared_ptr<CalibrationLibrary>> Library();
   // In order of arrival. It reads the frames only if no library has yet been made of them.
   absl::StatusOr<std::vector<Judged>> JudgedFrames();
-  // Those that the last library was made without.
-  std::vector<std::shared_ptr<KeptFrame>> UnreadableFrames() const;
+  // The checksums, by id, of those that are in a master and have not been found damaged since.
+  std::map<std::string, std::uint64_t> SoundFrames() const;
+  // A master that was made without a damaged frame would stay so after that frame is submitted again.
+  void ForgetDamagedMasters();
 
   // Counts the detector's changes of observation, so that each can tell how far back it has fallen.
   std::uint64_t turn = 0;

@@ -10,7 +10,8 @@
 #include "server/base/channel.h"
 #include "server/base/log.h"
 #include "server/base/product_memory.h"
-#include "server/observations/calibration_check.h"
+#include "server/observations/replacement.h"
+#include "server/observations/stored_masters.h"
 
 namespace nightjar {
 namespace {
@@ -128,8 +129,16 @@ absl::StatusOr<HostedObservation::Computed> HostedObservation::Compute(const Fin
   Channel<std::pair<std::string, Product>> reduced;
   std::atomic<int> unsent = 0;
 
+  const std::vector<UsedMaster> earlier =
+      StoredMasters(*context_.storage, history_->finish().value_or(FinishRecord()));
+  const Engine* finishing = nullptr;
+
   FinishCallbacks options;
-  options.on_finished = [&](Finished finished) { computed.finished = std::move(finished); };
+  options.on_finished = [&](Finished finished) {
+    computed.finished = std::move(finished);
+    computed.calibration = CheckCalibration(*finishing, *history_, live()->calibrations(), earlier);
+    if (!computed.calibration.losses.empty()) live()->calibrations().ForgetDamagedMasters();
+  };
   std::function<bool()> ready;
   if (sinks.reduced_frame) {
     options.on_reduced_frame = [&](const FrameResult& result, Product product) {
@@ -142,6 +151,7 @@ absl::StatusOr<HostedObservation::Computed> HostedObservation::Compute(const Fin
   const auto make = [&](Engine& engine) {
     computed.mark = history_->mark();
     unreadable = live()->unreadable();
+    finishing = &engine;
     return engine.Finish(options);
   };
   const auto attend = [&] {
@@ -167,13 +177,27 @@ absl::StatusOr<HostedObservation::Computed> HostedObservation::Compute(const Fin
   return computed;
 }
 
+absl::StatusOr<FinishReport> HostedObservation::Commit(const Computed& computed, FinishRecord finish) {
+  const std::vector<FrameResult>& results = computed.finished.frames;
+  for (const FrameResult& result : results) {
+    if (result.status == FrameStatus::kStacked) finish.stacked.push_back(result.id);
+  }
+  finish.masters = std::make_shared<std::vector<UsedMaster>>(computed.calibration.used);
+  const FinishRecord earlier = history_->finish().value_or(FinishRecord());
+  if (const auto kept = FindIrreplaceable(*context_.storage, earlier, results)) {
+    NIGHTJAR_RETURN_IF_ERROR(context_.storage->CopyProducts(earlier, kept->destination));
+    Log(LogLevel::kWarning, history_->record().log_fields(), "observation {}: {}", id(), kept->warning);
+    finish.summary.warnings.push_back(kept->warning);
+  }
+  return history_->CommitFinish(computed.mark, std::move(finish), results);
+}
+
 absl::StatusOr<FinishReport> HostedObservation::KeepProducts(Computed computed, const FinishSinks& sinks) {
   Finished& finished = computed.finished;
-  if (live() && !sinks.allow_less_calibrated)
-    NIGHTJAR_RETURN_IF_ERROR(
-        CheckCalibrationKept(*context_.storage, *history_, live()->calibrations(), finished));
+  if (View().has_finished_products && !sinks.allow_less_calibrated)
+    NIGHTJAR_RETURN_IF_ERROR(CheckNoWorse(id(), finished, computed.calibration.losses));
   FinishRecord finish = {.revision = history_->NextRevision(), .summary = finished.summary};
-  if (finished.products.empty()) return history_->CommitFinish(computed.mark, finish, finished.frames);
+  if (finished.products.empty()) return Commit(computed, finish);
 
   const ObservationRecord record = history_->record();
   std::vector<ProductFile> files;
@@ -201,8 +225,7 @@ absl::StatusOr<FinishReport> HostedObservation::KeepProducts(Computed computed, 
     absl::Status saved;
     for (std::size_t k = 0; k < files.size() && finish.durable && saved.ok(); ++k)
       saved = context_.storage->SaveStack(finish.products[k].file, files[k].bytes);
-    absl::StatusOr<FinishReport> report =
-        saved.ok() ? history_->CommitFinish(computed.mark, finish, finished.frames) : saved;
+    absl::StatusOr<FinishReport> report = saved.ok() ? Commit(computed, finish) : saved;
     if (!report.ok()) context_.storage->RemoveProducts(finish);
     return report;
   });

@@ -3,6 +3,7 @@
 #include <memory>
 #include <mutex>
 
+#include "server/observations/calibration_check.h"
 #include "server/observations/live_engine.h"
 #include "server/observations/observation_host.h"
 
@@ -64,6 +65,7 @@ class HostedObservation final : public ObservationHost {
   struct Computed {
     Finished finished;
     ObservationHistory::Mark mark;
+    CalibrationCheck calibration;
   };
 
   absl::StatusOr<std::shared_ptr<LiveEngine>> BegunEngine() const;
@@ -74,6 +76,8 @@ class HostedObservation final : public ObservationHost {
   absl::Status WhenReady(const std::function<absl::Status(Engine&)>& work, const Abandoned& abandoned);
   absl::StatusOr<Computed> Compute(const FinishSinks& sinks, bool* sent_any);
   absl::StatusOr<FinishReport> KeepProducts(Computed computed, const FinishSinks& sinks);
+  // Moves the earlier products to set-aside/ if they are irreplaceable, and otherwise deletes them.
+  absl::StatusOr<FinishReport> Commit(const Computed& computed, FinishRecord finish);
   absl::StatusOr<ProductFile> LatestReducedFrame();
   absl::StatusOr<ProductFile> MakePreview(int side, const Abandoned& abandoned);
   ProductFile Stamped(const std::string& suffix) const;

@@ -38,7 +38,7 @@ struct FinishSinks {
   std::function<absl::Status(const ProductFile&)> product;
   bool all_products = false;  // otherwise only the main one
   Abandoned abandoned;
-  bool allow_less_calibrated = false;  // see CheckCalibrationKept
+  bool allow_less_calibrated = false;  // see CheckNoWorse
 };
 
 // Any thread may call any of these, except that those which wait for the worker must not be called from

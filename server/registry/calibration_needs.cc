@@ -4,7 +4,7 @@
 #include <tuple>
 
 #include "pipeline/recipe/layers.h"
-#include "server/observations/stored_calibration.h"
+#include "server/observations/stored_masters.h"
 
 namespace nightjar {
 namespace {
@@ -122,19 +122,18 @@ void CalibrationNeeds::KeepFor(const FrameInfo& frame, const Recipe& recipe) {
   }
 }
 
-void CalibrationNeeds::KeepNamed(const std::vector<std::string>& masters) {
-  for (const std::string& master : masters) {
-    const auto is_source = [&](const auto& candidate) {
-      return IsSourceOf(groups_[candidate.first], master);
-    };
-    const auto source = std::find_if(replacements_.rbegin(), replacements_.rend(), is_source);
-    if (source == replacements_.rend()) continue;
+void CalibrationNeeds::KeepUsed(const UsedMaster& master) {
+  if (!has_candidates()) return;
+  const auto is_member = [&](const auto& frame) { return master.frames.contains(frame->record.checksum); };
+  const CalibrationGroup* named = nullptr;
+  for (const CalibrationGroup& group : groups_) {
+    if (std::ranges::any_of(frames_[group.id], is_member)) Keep(&group, group.recipe);
+    if (!master.frames.empty() || !IsSourceOf(group, master)) continue;
     // A camera may use the same file names every night, and then one that stays anyway is as likely.
-    const auto stays = [&](const CalibrationGroup& group) {
-      return !replacements_.contains(group.id) && IsSourceOf(group, master);
-    };
-    if (std::ranges::none_of(groups_, stays)) Keep(&groups_[source->first], groups_[source->first].recipe);
+    if (!replacements_.contains(group.id)) return;
+    named = &group;
   }
+  if (named) Keep(named, named->recipe);
 }
 
 std::vector<CalibrationNeeds::Removal> CalibrationNeeds::Removals() const {

@@ -28,8 +28,8 @@ class CalibrationNeeds {
   bool has_candidates() const { return !replacements_.empty(); }
   // Keeps what calibrates a science frame.
   void KeepFor(const FrameInfo& frame, const Recipe& recipe);
-  // Keeps the masters that a stored product names. Call it after KeepFor.
-  void KeepNamed(const std::vector<std::string>& masters);
+  // Keeps a master that a stored product was made with. Call it after KeepFor.
+  void KeepUsed(const UsedMaster& master);
 
   std::vector<Removal> Removals() const;
   // The next value of `oldest` after which more frames could go.

@@ -3,7 +3,7 @@
 #include <future>
 
 #include "pipeline/base/status.h"
-#include "server/observations/stored_calibration.h"
+#include "server/observations/stored_masters.h"
 
 namespace nightjar {
 namespace {
@@ -63,7 +63,9 @@ absl::Status CalibrationRetention::Look(const Registry::IdleDetector& detector, 
     const Recipe recipe = *observation->recipe();
     for (const FrameInfo& frame : headers.frames) needs.KeepFor(frame, recipe);
   }
-  for (const auto& [id, headers] : last.observations) needs.KeepNamed(headers.masters);
+  for (const auto& [id, headers] : last.observations) {
+    for (const UsedMaster& master : headers.masters) needs.KeepUsed(master);
+  }
   last.next_to_age = needs.next_to_age();
 
   std::vector<std::shared_ptr<KeptFrame>> unneeded;
@@ -94,12 +96,8 @@ absl::Status CalibrationRetention::ReadHeaders(const ObservationHistory& history
         "no frame of observation {} can be read, so its detector keeps every calibration", history.id()));
   }
   const std::optional<FinishRecord> finish = history.finish();
-  if (finish && std::exchange(headers.finish_revision, finish->revision) != finish->revision) {
-    headers.masters.clear();
-    if (const std::optional<StoredCalibration> stored = StoredCalibration::Of(storage_, finish)) {
-      for (const auto& [keyword, master] : stored->masters()) headers.masters.push_back(master);
-    }
-  }
+  if (finish && std::exchange(headers.finish_revision, finish->revision) != finish->revision)
+    headers.masters = StoredMasters(storage_, *finish);
   return absl::OkStatus();
 }
 

@@ -22,8 +22,8 @@ class CalibrationRetention {
   struct Headers {
     std::vector<FrameInfo> frames;
     std::size_t frames_read = 0;  // with those that could not be
-    std::vector<std::string> masters;
-    std::uint64_t finish_revision = 0;  // of the product that names `masters`
+    std::vector<UsedMaster> masters;
+    std::uint64_t finish_revision = 0;  // of the products that were made with `masters`
   };
   struct LastLook {
     std::uint64_t changes = 0, revisions = 0;

@@ -40,6 +40,18 @@ absl::Status RenameDurably(const fs::path& from, const fs::path& to) {
   return rename(from.c_str(), to.c_str()) == 0 ? SyncPath(to.parent_path()) : SystemError(to.string());
 }
 
+// Empty without an index, and in stored format 1. A copy of an index has its original's, and a new one has
+// its own.
+std::string IdentityOf(const fs::path& index) {
+  std::string identity;
+  if (!Exists(index)) return identity;
+  if (const auto database = Database::Open(index); database.ok())
+    (*database)
+        ->Run("SELECT identity FROM daemon", {}, [&](SqlRow row) { identity = row.Text(); })
+        .IgnoreError();
+  return identity;
+}
+
 class Backup {
  public:
   Backup(fs::path source, fs::path target)
@@ -56,7 +68,9 @@ class Backup {
     // The daemon may remove a file after a snapshot has named it. One that two snapshots name is really lost.
     for (int snapshots = 1;; ++snapshots) {
       const std::map<fs::path, std::string> lost_before = std::exchange(lost_, {});
-      NIGHTJAR_RETURN_IF_ERROR(CopySnapshot());
+      NIGHTJAR_ASSIGN_OR_RETURN(contents_, TakeSnapshot());
+      if (snapshots == 1) NIGHTJAR_RETURN_IF_ERROR(CheckSameFolder());
+      NIGHTJAR_RETURN_IF_ERROR(CopyFiles());
       if (std::ranges::all_of(lost_, [&](const auto& file) { return lost_before.contains(file.first); }))
         break;
       if (snapshots == kMostSnapshots)
@@ -65,9 +79,9 @@ class Backup {
     }
     NIGHTJAR_RETURN_IF_ERROR(Commit());
 
-    std::string summary =
-        fmt::format("{} holds {} frames and {} observations; {} files were copied ({} bytes)",
-                    target_.string(), frames_, observations_, copied_, copied_bytes_);
+    std::string summary = fmt::format(
+        "{} holds {} frames and {} observations; {} files were copied ({} bytes)", target_.string(),
+        contents_.frames.size(), contents_.observations.size(), copied_, copied_bytes_);
     if (Exists(set_aside_.folder()))
       summary += fmt::format("; what the daemon no longer has is now in {}", set_aside_.folder().string());
     if (lost_.empty()) return summary;
@@ -93,13 +107,40 @@ class Backup {
     return BadInput("--backup {} is neither empty nor a backup on which no daemon has run", target_.string());
   }
 
+  // A failed mount or a new disk must not empty the backup.
+  absl::Status CheckSameFolder() const {
+    if (const std::string identity = IdentityOf(Snapshot());
+        !identity.empty() && identity == IdentityOf(target_ / kIndexFile))
+      return absl::OkStatus();
+    // Its index may have been rebuilt, and retention may have taken some files since.
+    const std::vector<fs::path> held = HeldFiles();
+    const auto shared = std::ranges::count_if(
+        held, [&](const fs::path& file) { return IsCopyOf(target_ / file, source_ / file); });
+    if (2 * shared >= std::ssize(held)) return absl::OkStatus();
+    return absl::FailedPreconditionError(
+        fmt::format("{} is not the folder that {} is a backup of, and has only {} of its {} files, so "
+                    "nothing was changed: "
+                    "check --data-dir and that its disk is mounted, or back it up to a new folder",
+                    source_.string(), target_.string(), shared, held.size()));
+  }
+
+  // The backup's frames and products.
+  std::vector<fs::path> HeldFiles() const {
+    std::vector<fs::path> files;
+    for (const fs::path folder : {kSpoolFolder, kStacksFolder}) {
+      for (const fs::path& file : FilesUnder(target_ / folder)) files.push_back(folder / file);
+    }
+    return files;
+  }
+
   fs::path Snapshot() const { return target_ / ".snapshot.sqlite"; }
   fs::path MigratedSnapshot() const { return target_ / ".migrated.sqlite"; }
+  fs::path RemovedRows() const { return target_ / ".removed.sqlite"; }
 
   void RemoveScratchFiles() const {
     std::error_code absent;
     for (const char* suffix : {"", "-journal", "-wal", "-shm"}) {
-      for (const fs::path& file : {Snapshot(), MigratedSnapshot()})
+      for (const fs::path& file : {Snapshot(), MigratedSnapshot(), RemovedRows()})
         fs::remove(file.string() + suffix, absent);
     }
   }
@@ -113,14 +154,11 @@ class Backup {
     return index->Load();
   }
 
-  absl::Status CopySnapshot() {
-    NIGHTJAR_ASSIGN_OR_RETURN(const IndexContents contents, TakeSnapshot());
-    frames_ = contents.frames.size();
-    observations_ = contents.observations.size();
+  absl::Status CopyFiles() {
     wanted_.clear();
-    for (const std::string& file : StackFilesOf(contents))
+    for (const std::string& file : StackFilesOf(contents_))
       NIGHTJAR_RETURN_IF_ERROR(Copy(fs::path(kStacksFolder) / file));
-    for (const FrameRecord& frame : contents.frames) {
+    for (const FrameRecord& frame : contents_.frames) {
       NIGHTJAR_RETURN_IF_ERROR(Copy(spool_.PathOf(frame.number).lexically_relative(source_), &frame));
       if (const fs::path sidecar = spool_.SidecarOf(frame.number); Exists(sidecar))
         NIGHTJAR_RETURN_IF_ERROR(Copy(sidecar.lexically_relative(source_)));
@@ -166,24 +204,49 @@ class Backup {
     return absl::OkStatus();
   }
 
+  // Only the rows of removed observations, so that set-aside/ grows by no more than the daemon has removed.
+  absl::Status SetRemovedRowsAside() const {
+    NIGHTJAR_RETURN_IF_ERROR(Database::Copy(target_ / kIndexFile, RemovedRows()));
+    NIGHTJAR_ASSIGN_OR_RETURN(const std::unique_ptr<Index> index, Index::Open(RemovedRows()));
+    NIGHTJAR_ASSIGN_OR_RETURN(const IndexContents earlier, index->Load());
+    std::map<std::string, absl::Time> removed;
+    for (const StoredObservation& o : earlier.observations) removed[o.record.id] = o.record.opened;
+    std::vector<std::string> staying;
+    for (const StoredObservation& o : contents_.observations) {
+      // A client may have given a removed observation's id to another.
+      if (const auto same = removed.find(o.record.id);
+          same != removed.end() && same->second == o.record.opened)
+        staying.push_back(removed.extract(same).key());
+    }
+    if (removed.empty()) return absl::OkStatus();
+    NIGHTJAR_RETURN_IF_ERROR(index->Transaction([&] {
+      for (const std::string& id : staying) NIGHTJAR_RETURN_IF_ERROR(index->RemoveObservation(id));
+      for (const FrameRecord& frame : contents_.frames) {
+        NIGHTJAR_RETURN_IF_ERROR(index->RemoveFrame(frame.number));
+        NIGHTJAR_RETURN_IF_ERROR(index->ForgetRemovals({frame.number}));
+      }
+      return absl::OkStatus();
+    }));
+    NIGHTJAR_RETURN_IF_ERROR(MakeFolder(set_aside_.folder()));
+    NIGHTJAR_RETURN_IF_ERROR(Database::Copy(RemovedRows(), set_aside_.folder() / kIndexFile));
+    return SyncPath(set_aside_.folder() / kIndexFile);
+  }
+
   absl::Status Commit() const {
     // Left in place, removed frames would be adopted by a restore. Deleted, they would be gone from both
-    // folders after a mistake in the first. The index that knew them goes with them.
-    std::vector<fs::path> removed;
-    for (const fs::path folder : {kSpoolFolder, kStacksFolder}) {
-      for (const fs::path& file : FilesUnder(target_ / folder)) {
-        if (!wanted_.contains(folder / file)) removed.push_back(target_ / folder / file);
-      }
-    }
+    // folders after a mistake in the first. What the index knew of them goes with them.
+    std::vector<fs::path> removed = HeldFiles();
+    std::erase_if(removed, [&](const fs::path& file) { return wanted_.contains(file); });
     const fs::path index = target_ / kIndexFile;
-    if (!removed.empty() && Exists(index)) {
-      NIGHTJAR_RETURN_IF_ERROR(MakeFolder(set_aside_.folder()));
+    // A rebuilt index has lost every mark and exclusion, so then the earlier one is kept whole.
+    if (Exists(index) &&
+        (IdentityOf(index) != IdentityOf(Snapshot()) || (!removed.empty() && !SetRemovedRowsAside().ok()))) {
       NIGHTJAR_ASSIGN_OR_RETURN(const SharedBytes earlier, MapFile(index));
-      NIGHTJAR_RETURN_IF_ERROR(WriteFile(set_aside_.folder() / kIndexFile, earlier.bytes, {.sync = true}));
+      NIGHTJAR_RETURN_IF_ERROR(set_aside_.Copy(index, earlier.bytes));
     }
     NIGHTJAR_RETURN_IF_ERROR(SyncPath(Snapshot()));
     NIGHTJAR_RETURN_IF_ERROR(RenameDurably(Snapshot(), index));
-    for (const fs::path& file : removed) NIGHTJAR_RETURN_IF_ERROR(set_aside_.Take(file));
+    for (const fs::path& file : removed) NIGHTJAR_RETURN_IF_ERROR(set_aside_.Take(target_ / file));
     if (!Exists(target_ / kIncompleteBackupFile)) return absl::OkStatus();
     return RenameDurably(target_ / kIncompleteBackupFile, target_ / kBackupFile);
   }
@@ -193,7 +256,8 @@ class Backup {
   const SetAside set_aside_;
   std::set<fs::path> wanted_;
   std::map<fs::path, std::string> lost_;  // with the reason
-  std::size_t frames_ = 0, observations_ = 0, copied_ = 0, copied_bytes_ = 0;
+  IndexContents contents_;                // of the latest snapshot
+  std::size_t copied_ = 0, copied_bytes_ = 0;
 };
 
 }  // namespace

@@ -10,6 +10,7 @@ namespace nightjar {
 
 // Returns a sentence on what was copied. `target` is new, empty or an earlier backup, which stays usable
 // throughout and of which only the changes are copied. The source is not changed, whatever its format.
+// FailedPrecondition if the earlier backup is of another folder.
 // DataLoss means that the backup is complete but for files that the source has lost or damaged.
 absl::StatusOr<std::string> BackUp(const std::filesystem::path& source, const std::filesystem::path& target);
 

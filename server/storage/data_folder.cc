@@ -58,19 +58,35 @@ std::vector<fs::path> FilesUnder(const fs::path& folder) {
 }
 
 SetAside::SetAside(const fs::path& data_folder)
-    : folder_(data_folder / kSetAsideFolder /
+    : data_folder_(data_folder),
+      folder_(data_folder / kSetAsideFolder /
               (absl::FormatTime("%Y%m%d-%H%M%S-", absl::Now(), absl::UTCTimeZone()) + RandomHex(4))) {}
 
-absl::Status SetAside::Take(const fs::path& file, const std::string& name) const {
-  NIGHTJAR_RETURN_IF_ERROR(MakeFolder(folder_));
-  fs::path target = folder_ / (name.empty() ? file.filename() : fs::path(name));
+absl::StatusOr<fs::path> SetAside::PlaceFor(const fs::path& file) const {
+  fs::path target = folder_ / file.lexically_relative(data_folder_);
+  if (!Exists(target.parent_path())) {
+    NIGHTJAR_RETURN_IF_ERROR(MakeFolder(target.parent_path()));
+    for (fs::path made = target.parent_path().lexically_relative(data_folder_); !made.empty();
+         made = made.parent_path())
+      NIGHTJAR_RETURN_IF_ERROR(SyncPath(data_folder_ / made / ".."));
+  }
   while (Exists(target)) target.replace_filename("another-" + target.filename().string());
+  return target;
+}
+
+absl::Status SetAside::Copy(const fs::path& file, std::span<const std::byte> contents) const {
+  NIGHTJAR_ASSIGN_OR_RETURN(const fs::path target, PlaceFor(file));
+  if (link(file.c_str(), target.c_str()) == 0) return SyncPath(target.parent_path());
+  return WriteFile(target, contents, {.sync = true});
+}
+
+absl::Status SetAside::Take(const fs::path& file, const std::string& name) const {
+  NIGHTJAR_ASSIGN_OR_RETURN(const fs::path target, PlaceFor(name.empty() ? file : file.parent_path() / name));
   if (rename(file.c_str(), target.c_str()) == 0) return absl::OkStatus();
   if (errno != EXDEV) return SystemError(file.string() + " cannot be set aside");
   // The spool is on a disk of its own.
   NIGHTJAR_ASSIGN_OR_RETURN(const SharedBytes contents, MapFile(file));
   NIGHTJAR_RETURN_IF_ERROR(WriteFile(target, contents.bytes, {.sync = true}));
-  NIGHTJAR_RETURN_IF_ERROR(SyncPath(folder_.parent_path()));
   return unlink(file.c_str()) == 0 ? absl::OkStatus() : SystemError(file.string());
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,8 @@ namespace nightjar {
 
 inline constexpr const char *kIndexFile = "index.sqlite", *kSpoolFolder = "spool", *kStacksFolder = "stacks",
                             *kSetAsideFolder = "set-aside", *kLockFile = "nightjar.lock";
+// There from a daemon's start until its clean stop. It holds the index's count of starts.
+inline constexpr const char* kRunningFile = "running";
 // A backup has one of these two. The first takes the second's name once the backup has been whole.
 inline constexpr const char *kIncompleteBackupFile = "backup-incomplete", *kBackupFile = "backup-complete";
 
@@ -25,7 +28,8 @@ absl::Status SyncPath(const std::filesystem::path& path);
 std::vector<std::filesystem::path> FilesUnder(const std::filesystem::path& folder);
 
 // A new folder under set-aside/, for files that must be neither used nor lost. It is made with the first of
-// them. Nothing ever removes or replaces a file there. For one thread.
+// them, and they keep the paths that they had in the data folder. Nothing ever removes or replaces a file
+// there. For one thread.
 class SetAside {
  public:
   explicit SetAside(const std::filesystem::path& data_folder);
@@ -33,9 +37,14 @@ class SetAside {
   const std::filesystem::path& folder() const { return folder_; }
   // Moves the file, to its own name if `name` is empty.
   absl::Status Take(const std::filesystem::path& file, const std::string& name = "") const;
+  // Leaves the file in place, and makes a durable second one with these contents.
+  absl::Status Copy(const std::filesystem::path& file, std::span<const std::byte> contents) const;
 
  private:
-  std::filesystem::path folder_;
+  // A free name, in a folder that exists.
+  absl::StatusOr<std::filesystem::path> PlaceFor(const std::filesystem::path& file) const;
+
+  std::filesystem::path data_folder_, folder_;
 };
 
 }  // namespace nightjar

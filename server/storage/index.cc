@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "pipeline/base/status.h"
@@ -22,7 +23,8 @@ namespace {
 #define AFFINE_COLUMNS "xx, xy, dx, yx, yy, dy"
 #define STACK_COLUMNS                                                                           \
   "observation, revision, current, x, y, width, height, frames, exposure, noise, fwhm, depth, " \
-  "depth_magnitude, warnings, " AFFINE_COLUMNS
+  "depth_magnitude, warnings, " AFFINE_COLUMNS ", masters_recorded"
+#define MASTER_COLUMNS "name, type, combined, mismatch, frames, served"
 #define RESULT_COLUMNS                                                                                     \
   "observation, frame, status, reason, warnings, provisional, weight, stack_depth, sky_level, sky_noise, " \
   "star_count, fwhm, ellipticity, transparency, registered_by, centre_x, centre_y, shift_x, shift_y, "     \
@@ -53,6 +55,23 @@ SqlValue Nanoseconds(std::optional<absl::Time> time) {
 
 std::vector<std::string> Lines(const std::string& text) {
   return absl::StrSplit(text, '\n', absl::SkipEmpty());
+}
+
+std::set<std::uint64_t> Checksums(const std::string& text) {
+  std::set<std::uint64_t> checksums;
+  for (const std::string& line : Lines(text)) {
+    if (std::uint64_t checksum = 0; absl::SimpleAtoi(line, &checksum)) checksums.insert(checksum);
+  }
+  return checksums;
+}
+
+UsedMaster ReadUsedMaster(SqlRow& row) {
+  return {.name = row.Text(),
+          .type = ByName(kFrameTypes, row.Text()).value_or(FrameType::kUnknown),
+          .combined = row.Integer() != 0,
+          .mismatch = row.Real(),
+          .frames = Checksums(row.Text()),
+          .served = Checksums(row.Text())};
 }
 
 FrameResult ReadResult(SqlRow& row) {
@@ -96,7 +115,8 @@ FinishRecord ReadFinish(SqlRow& row) {
                       .depth = row.Real(),
                       .depth_magnitude = row.Real(),
                       .warnings = Lines(row.Text()),
-                      .to_observation = ReadAffine(row)}};
+                      .to_observation = ReadAffine(row)},
+          .masters = row.Integer() != 0 ? std::make_shared<std::vector<UsedMaster>>() : nullptr};
 }
 
 FrameRecord ReadFrameRecord(SqlRow& row) {
@@ -166,7 +186,13 @@ absl::Status Index::LoadObservations(std::vector<StoredObservation>* observation
       each("SELECT " RESULT_COLUMNS " FROM results", [](StoredObservation& o, SqlRow& row) {
         const FrameResult result = ReadResult(row);
         o.results[result.id] = result;
+        if (o.finish && result.status == FrameStatus::kStacked) o.finish->stacked.push_back(result.id);
       }));
+  NIGHTJAR_RETURN_IF_ERROR(each("SELECT observation, " MASTER_COLUMNS " FROM masters ORDER BY 1, position",
+                                [](StoredObservation& o, SqlRow& row) {
+                                  if (o.finish && o.finish->masters)
+                                    o.finish->masters->push_back(ReadUsedMaster(row));
+                                }));
   NIGHTJAR_RETURN_IF_ERROR(each("SELECT observation, frame FROM exclusions",
                                 [](StoredObservation& o, SqlRow& row) { o.excluded.insert(row.Text()); }));
   NIGHTJAR_RETURN_IF_ERROR(
@@ -289,7 +315,8 @@ absl::Status Index::PutResult(const std::string& observation_id, const FrameResu
 absl::Status Index::PutFinish(const std::string& observation_id, const FinishRecord& finish,
                               const std::vector<FrameResult>& results) {
   for (const char* sql :
-       {"DELETE FROM figures WHERE observation = ?", "DELETE FROM products WHERE observation = ?"})
+       {"DELETE FROM results WHERE observation = ?", "DELETE FROM figures WHERE observation = ?",
+        "DELETE FROM products WHERE observation = ?", "DELETE FROM masters WHERE observation = ?"})
     NIGHTJAR_RETURN_IF_ERROR(database_->Run(sql, {observation_id}));
   for (const FrameResult& result : results) NIGHTJAR_RETURN_IF_ERROR(PutResult(observation_id, result));
   std::int64_t position = 0;
@@ -298,10 +325,17 @@ absl::Status Index::PutFinish(const std::string& observation_id, const FinishRec
         "INSERT INTO products (observation, position, name, collection, file) VALUES (?, ?, ?, ?, ?)",
         {observation_id, position++, product.name, product.collection, product.file}));
   }
+  for (std::size_t k = 0; finish.masters && k < finish.masters->size(); ++k) {
+    const UsedMaster& m = (*finish.masters)[k];
+    NIGHTJAR_RETURN_IF_ERROR(database_->Run(
+        "INSERT INTO masters (observation, position, " MASTER_COLUMNS ") VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        {observation_id, Whole(k), m.name, Named(kFrameTypes, m.type), Whole(m.combined), m.mismatch,
+         absl::StrJoin(m.frames, "\n"), absl::StrJoin(m.served, "\n")}));
+  }
   const StackSummary& s = finish.summary;
   const Affine& a = s.to_observation;
   return database_->Run("INSERT OR REPLACE INTO stacks (" STACK_COLUMNS
-                        ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                        ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                         {observation_id,
                          Whole(finish.revision),
                          Whole(finish.current),
@@ -321,7 +355,8 @@ absl::Status Index::PutFinish(const std::string& observation_id, const FinishRec
                          a.dx,
                          a.yx,
                          a.yy,
-                         a.dy});
+                         a.dy,
+                         Whole(finish.masters != nullptr)});
 }
 
 absl::Status Index::PutPlace(const std::string& observation_id, const std::string& frame_id,
@@ -390,7 +425,8 @@ absl::Status Index::RemoveObservation(const std::string& id) {
        {"DELETE FROM observations WHERE id = ?", "DELETE FROM stacks WHERE observation = ?",
         "DELETE FROM results WHERE observation = ?", "DELETE FROM exclusions WHERE observation = ?",
         "DELETE FROM notes WHERE observation = ?", "DELETE FROM products WHERE observation = ?",
-        "DELETE FROM figures WHERE observation = ?", "DELETE FROM places WHERE observation = ?"}) {
+        "DELETE FROM figures WHERE observation = ?", "DELETE FROM places WHERE observation = ?",
+        "DELETE FROM masters WHERE observation = ?"}) {
     NIGHTJAR_RETURN_IF_ERROR(database_->Run(sql, {id}));
   }
   return absl::OkStatus();

@@ -8,7 +8,7 @@ namespace nightjar {
 namespace {
 
 // Entry N takes format N to format N + 1, and a new index goes through all of them. A released entry never
-// changes. Times are nanoseconds since 1970, and lists of warnings have one a line.
+// changes. Times are nanoseconds since 1970, and lists of warnings or checksums have one a line.
 constexpr std::array kMigrations = {
     R"(
 CREATE TABLE daemon (starts INTEGER NOT NULL);
@@ -56,6 +56,12 @@ CREATE TABLE places (
   PRIMARY KEY (observation, frame));
 ALTER TABLE daemon ADD COLUMN highest_removed INTEGER NOT NULL DEFAULT 0;
 CREATE TABLE removals (number INTEGER PRIMARY KEY);
+ALTER TABLE stacks ADD COLUMN masters_recorded INTEGER NOT NULL DEFAULT 0;
+CREATE TABLE masters (
+  observation TEXT, position INTEGER, name TEXT, type TEXT, combined INTEGER, mismatch REAL, frames TEXT,
+  served TEXT, PRIMARY KEY (observation, position));
+ALTER TABLE daemon ADD COLUMN identity TEXT NOT NULL DEFAULT '';
+UPDATE daemon SET identity = lower(hex(randomblob(16)));
 )",
 };
 

@@ -87,13 +87,27 @@ struct StoredProduct {
   std::string file;              // under stacks/
 };
 
+// A master that a finishing was given, or a set of off-source skies. Frames go by their checksums, which they
+// keep when they are removed and submitted again.
+struct UsedMaster {
+  std::string name;  // for messages
+  FrameType type = FrameType::kUnknown;
+  bool combined = false;           // it came as a master
+  double mismatch = 0;             // with the frame that it suits least; 0 is the best
+  std::set<std::uint64_t> frames;  // that it was made from
+  std::set<std::uint64_t> served;  // science frames, and the frames of other masters
+};
+
 // The outcome of the last finishing.
 struct FinishRecord {
   std::vector<StoredProduct> products;  // the main one first; none when no frame could be used
   std::uint64_t revision = 0;
-  bool current = false;  // neither a frame nor an exclusion has come since
-  bool durable = true;   // otherwise it is in memory alone, and the index knows nothing of it
-  StackSummary summary;  // without the WCS
+  bool current = false;              // neither a frame nor an exclusion has come since
+  bool durable = true;               // otherwise it is in memory alone, and the index knows nothing of it
+  StackSummary summary;              // without the WCS
+  std::vector<std::string> stacked;  // the ids of the frames in the products
+  // Shared, since a record is copied for each download. Null for a finishing of stored format 1.
+  std::shared_ptr<std::vector<UsedMaster>> masters;
 };
 
 struct StoredObservation {

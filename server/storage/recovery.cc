@@ -26,6 +26,10 @@ std::int64_t NumberFromClock() {
   return std::max(absl::ToUnixMillis(absl::Now()) * 1000, kAboveFormat1Numbers);
 }
 
+std::string RunName(std::int64_t starts) {
+  return fmt::format("start {}\n", starts);
+}
+
 // At least the revision in the name of a file under stacks/, whose other parts may look like one.
 std::uint64_t RevisionInName(const std::string& name) {
   constexpr std::uint64_t kMostRevision = std::uint64_t{1} << 52;  // the page counts in doubles
@@ -53,13 +57,19 @@ class Recovery {
 
   absl::StatusOr<Recovered> Run() && {
     NIGHTJAR_RETURN_IF_ERROR(CheckBackup());
-    NIGHTJAR_ASSIGN_OR_RETURN(files_, spool_.Numbers());
+    NIGHTJAR_ASSIGN_OR_RETURN(Spool::Listing listing, spool_.List());
+    files_ = std::move(listing.numbers);
+    const bool had_log = Exists(folder_ / (std::string(kIndexFile) + "-wal"));
     NIGHTJAR_RETURN_IF_ERROR(OpenIndex());
     const IndexContents& contents = result_.contents;
+    // An index of another run, or one without its write-ahead log, may lack more than a crash costs.
+    crashed_ =
+        had_log && ReadTextFile(folder_ / kRunningFile).value_or("") == RunName(contents.earlier_starts);
+    NIGHTJAR_RETURN_IF_ERROR(CompleteRemovals());
+    PutStraysInPlace(listing.strays);
     result_.next_number =
         std::max({NumberFromClock(), contents.highest_removed + 1, files_.empty() ? 0 : *files_.rbegin() + 1,
                   contents.frames.empty() ? 0 : contents.frames.back().number + 1});
-    NIGHTJAR_RETURN_IF_ERROR(CompleteRemovals());
     NIGHTJAR_RETURN_IF_ERROR(SetAsideStrangers());
     NIGHTJAR_RETURN_IF_ERROR(result_.index->Transaction([&] {
       NIGHTJAR_RETURN_IF_ERROR(result_.index->ForgetRemovals(contents.removals));
@@ -74,6 +84,10 @@ class Recovery {
     DescribeFormat1Files();
     Report();
     result_.index->Checkpoint().IgnoreError();  // the write-ahead log serves as well
+    // Without it, as on a full disk, the next crash is merely reported as a problem.
+    WriteFile(folder_ / kRunningFile, AsBytes(RunName(contents.earlier_starts + 1)),
+              {.overwrite = true, .sync = true})
+        .IgnoreError();
     NIGHTJAR_RETURN_IF_ERROR(SyncPath(folder_));
     SyncPath(folder_ / "..").IgnoreError();  // the parent need not be readable
     return std::move(result_);
@@ -148,13 +162,33 @@ class Recovery {
     return spool_.FlushRemovals(numbers);
   }
 
+  void PutStraysInPlace(const std::vector<fs::path>& strays) {
+    std::size_t moved = 0;
+    absl::Status first_failure;
+    for (const fs::path& stray : strays) {
+      const absl::StatusOr<std::int64_t> number = spool_.PutInPlace(stray);
+      first_failure.Update(number.status());
+      if (!number.ok()) continue;
+      Log(LogLevel::kInfo, "{} is moved to {}", stray.string(), spool_.PathOf(*number).string());
+      files_.insert(*number);
+      ++moved;
+      crashed_ = false;  // no crash brought this file
+    }
+    if (moved > 0)
+      Say("{} of the spool's files were in the wrong place, and were moved to the right one", moved);
+    if (moved < strays.size()) {
+      Say("{} of the spool's files are in the wrong place, and are not used: {}", strays.size() - moved,
+          MessageOf(first_failure));
+    }
+  }
+
   absl::Status SetFileAside(std::int64_t number, std::string_view reason) {
     const fs::path path = spool_.PathOf(number);
     NIGHTJAR_RETURN_IF_ERROR(set_aside_.Take(path, SetAsideName(path)));
     if (Exists(spool_.SidecarOf(number))) NIGHTJAR_RETURN_IF_ERROR(set_aside_.Take(spool_.SidecarOf(number)));
-    Log(LogLevel::kWarning, "{} is set aside: {}", path.string(), reason);
+    Log(last_batch_ ? LogLevel::kInfo : LogLevel::kWarning, "{} is set aside: {}", path.string(), reason);
     files_.erase(number);
-    ++files_set_aside_;
+    if (!last_batch_) ++files_set_aside_;
     return absl::OkStatus();
   }
 
@@ -176,6 +210,7 @@ class Recovery {
     std::set<std::int64_t> unknown = files_;
     for (const FrameRecord& frame : result_.contents.frames) unknown.erase(frame.number);
     if (unknown.empty()) return absl::OkStatus();
+    last_batch_ = crashed_ && unknown.size() <= Journal::kMostInBatch;
     for (const FrameRecord& frame : result_.contents.frames) numbers_[KeyOf(frame)] = frame.number;
     for (const StoredObservation& o : result_.contents.observations) observations_[o.record.id] = o.record;
 
@@ -264,10 +299,14 @@ class Recovery {
 
   void Report() {
     const IndexContents& contents = result_.contents;
-    if (adopted_ > 0) {
+    if (last_batch_) {
+      Log(LogLevel::kInfo,
+          "the last run ended while it was storing frames: {} that were whole are adopted, and none that was "
+          "durable is affected",
+          adopted_);
+    } else if (adopted_ > 0) {
       Say("the index lacked {} of the spool's frames, which were adopted, and their observations are open: "
-          "if "
-          "it was an old copy, the marks and exclusions made since then are lost",
+          "if it was an old copy, the marks and exclusions made since then are lost",
           adopted_);
     }
     if (files_set_aside_ > 0) {
@@ -284,18 +323,31 @@ class Recovery {
     if (const auto first = std::ranges::find_if(contents.frames, lacks_file);
         first != contents.frames.end()) {
       Say("the spool lacks {} of the index's frames, such as {}: it was copied at another time than the "
-          "index, "
-          "or has lost files; they fail until their files are restored or they are submitted again",
+          "index, or has lost files; they fail until their files are restored or they are submitted again",
           std::ranges::count_if(contents.frames, lacks_file), first->name());
     }
-    if (result_.problems.empty()) return;
-    const std::set<std::string> known = StackFilesOf(contents);
-    const auto unknown = std::ranges::count_if(FilesUnder(folder_ / kStacksFolder),
-                                               [&](const fs::path& file) { return !known.contains(file); });
-    if (unknown > 0) {
-      Say("the index does not know {} of the files in {}: they stay there until you remove them", unknown,
-          (folder_ / kStacksFolder).string());
+    ReportProducts();
+  }
+
+  void ReportProducts() {
+    const fs::path stacks = folder_ / kStacksFolder;
+    std::set<std::string> missing = StackFilesOf(result_.contents), unknown;
+    for (const fs::path& file : FilesUnder(stacks)) {
+      if (missing.erase(file) == 0) unknown.insert(file);
     }
+    if (!missing.empty()) {
+      Say("{} lacks {} of the index's products, such as {}: restore them, or finish their observations "
+          "again; "
+          "if the index is an old copy, the marks and exclusions made since then are lost",
+          stacks.string(), missing.size(), *missing.begin());
+    }
+    if (unknown.empty()) return;
+    const std::string sentence = fmt::format(
+        "the index does not know {} of the files in {}, such as {}: they stay there until you remove them",
+        unknown.size(), stacks.string(), *unknown.begin());
+    // A crash or an earlier repair leaves such files too, so by themselves they are no problem.
+    if (result_.problems.empty()) return Log(LogLevel::kWarning, "{}", sentence);
+    Say("{}", sentence);
   }
 
   using FrameKey = std::tuple<std::string, std::string, std::string>;
@@ -311,6 +363,8 @@ class Recovery {
   std::set<fs::path> adopted_folders_;
   std::size_t adopted_ = 0, files_set_aside_ = 0, unreadable_ = 0;
   std::string unreadable_cause_;
+  bool crashed_ = false;     // the run that wrote the index did not stop cleanly
+  bool last_batch_ = false;  // the unknown files are only those that it was storing
 };
 
 }  // namespace

@@ -44,6 +44,14 @@ std::string CardsIn(const FrameRecord& frame, std::string_view tail) {
   return frame.layout ? std::string(tail.substr(0, tail.size() - TrailerSize(tail))) : "";
 }
 
+// -1 without one.
+std::int64_t NumberInName(const fs::path& file) {
+  const std::string name = file.filename().string();
+  std::int64_t number = -1;
+  std::from_chars(name.data(), name.data() + name.size(), number);
+  return number < kMostNumber ? number : -1;
+}
+
 absl::Status Lost(const FrameRecord& frame, const fs::path& path, std::string_view cause) {
   return absl::DataLossError(
       fmt::format("{}: its spool file {} {}; submit the frame again", frame.name(), path.string(), cause));
@@ -166,20 +174,40 @@ absl::StatusOr<Trailer> Spool::TrailerOf(std::int64_t number) const {
   return *std::move(trailer);
 }
 
-absl::StatusOr<std::set<std::int64_t>> Spool::Numbers() const {
-  std::set<std::int64_t> numbers;
+absl::StatusOr<Spool::Listing> Spool::List() const {
+  Listing listing;
   std::error_code error;
   // A spool on a disk of its own has a lost+found.
   for (fs::recursive_directory_iterator entry(folder_, fs::directory_options::skip_permission_denied, error),
        end;
        !error && entry != end; entry.increment(error)) {
-    const std::string name = entry->path().filename().string();
-    std::int64_t number = 0;
-    std::from_chars(name.data(), name.data() + name.size(), number);
-    if (number >= 0 && number < kMostNumber && entry->path() == PathOf(number)) numbers.insert(number);
+    const fs::path& path = entry->path();
+    if (const std::int64_t number = NumberInName(path); number >= 0 && path == PathOf(number)) {
+      listing.numbers.insert(number);
+    } else if (path.extension() == ".frame" && !path.filename().string().starts_with('.')) {
+      listing.strays.push_back(path);
+    }
   }
   if (error) return absl::UnavailableError(fmt::format("{}: {}", folder_.string(), error.message()));
-  return numbers;
+  return listing;
+}
+
+absl::StatusOr<std::int64_t> Spool::PutInPlace(const fs::path& stray) {
+  NIGHTJAR_ASSIGN_OR_RETURN(const SharedBytes contents, MapFile(stray));
+  const std::optional<Trailer> trailer = ParseTrailer(AsText(contents.bytes));
+  const std::int64_t number = trailer ? trailer->frame.number : NumberInName(stray);
+  if (number <= kProbeNumber || number >= kMostNumber)
+    return absl::DataLossError(stray.string() + " does not say which frame it is");
+  const fs::path path = PathOf(number), sidecar = fs::path(stray).replace_extension("trailer");
+  if (Exists(path))
+    return absl::AlreadyExistsError(
+        fmt::format("{} belongs at {}, which exists", stray.string(), path.string()));
+  NIGHTJAR_RETURN_IF_ERROR(MakeFolder(path.parent_path()));
+  if (Exists(sidecar) && !Exists(SidecarOf(number)) &&
+      rename(sidecar.c_str(), SidecarOf(number).c_str()) != 0)
+    return SystemError(sidecar.string());
+  if (rename(stray.c_str(), path.c_str()) != 0) return SystemError(stray.string());
+  return number;
 }
 
 }  // namespace nightjar

@@ -56,7 +56,14 @@ class Spool {
   // Unavailable when the file cannot be read, and DataLoss when it does not say what it holds.
   absl::StatusOr<Trailer> TrailerOf(std::int64_t number) const;
 
-  absl::StatusOr<std::set<std::int64_t>> Numbers() const;
+  struct Listing {
+    std::set<std::int64_t> numbers;
+    std::vector<std::filesystem::path> strays;  // *.frame files that are not at the path of any number
+  };
+  absl::StatusOr<Listing> List() const;
+  // Moves a stray to the path of the number that its trailer, or else its name, gives. It replaces no file.
+  absl::StatusOr<std::int64_t> PutInPlace(const std::filesystem::path& stray);
+
   std::filesystem::path PathOf(std::int64_t number) const;
   std::filesystem::path SidecarOf(std::int64_t number) const;
 

@@ -3,7 +3,6 @@
 #include "pipeline/base/status.h"
 #include "pipeline/fits/disk.h"
 #include "server/base/log.h"
-#include "server/storage/data_folder.h"
 #include "server/storage/decode.h"
 #include "server/storage/recovery.h"
 
@@ -63,6 +62,8 @@ void Storage::RemoveTemporaryFiles() const {
 void Storage::Checkpoint() {
   if (const absl::Status done = journal_->Checkpoint(); !done.ok())
     Log(LogLevel::kWarning, "a copy of the index needs its -wal file too: {}", MessageOf(done));
+  std::error_code absent;
+  fs::remove(root_ / kRunningFile, absent);
 }
 
 std::shared_ptr<KeptFrame> Storage::Adopt(FrameRecord record) {
@@ -241,6 +242,14 @@ absl::StatusOr<SharedBytes> Storage::LoadStack(const std::string& file) const {
 absl::StatusOr<SharedBytes> Storage::MapStack(const std::string& file) const {
   if (const auto held = FindHeldStack(file)) return *held;
   return MapFile(root_ / kStacksFolder / file);
+}
+
+absl::Status Storage::CopyProducts(const FinishRecord& finish, const SetAside& destination) const {
+  for (const StoredProduct& product : finish.products) {
+    if (const absl::StatusOr<SharedBytes> contents = MapStack(product.file); contents.ok())
+      NIGHTJAR_RETURN_IF_ERROR(destination.Copy(root_ / kStacksFolder / product.file, contents->bytes));
+  }
+  return absl::OkStatus();
 }
 
 void Storage::RemoveProducts(const FinishRecord& finish) {

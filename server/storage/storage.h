@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "server/base/budget.h"
+#include "server/storage/data_folder.h"
 #include "server/storage/frame_cache.h"
 #include "server/storage/journal.h"
 
@@ -77,9 +78,13 @@ class Storage {
   absl::StatusOr<SharedBytes> LoadStack(const std::string& file) const;
   // Free until touched: for headers.
   absl::StatusOr<SharedBytes> MapStack(const std::string& file) const;
+  SetAside NewSetAside() const { return SetAside(root_); }
+  // Those that are still there. The copies outlast RemoveProducts.
+  absl::Status CopyProducts(const FinishRecord& finish, const SetAside& destination) const;
   void RemoveProducts(const FinishRecord& finish);
   void RemoveTemporaryFiles() const;
-  // Before the process ends, so that a copy of the folder needs none of SQLite's other files.
+  // Before the process ends, so that a copy of the folder needs none of SQLite's other files, and the next
+  // start expects no unfinished batch.
   void Checkpoint();
 
   // What was amiss with the folder when it was opened.

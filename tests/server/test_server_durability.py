@@ -172,7 +172,7 @@ def test_a_corrupt_spool_file_fails_alone_and_is_mended_by_sending_it_again(daem
     assert daemon.metric("nightjar_lost_frames_total") == 3
     wire.submit(map(star_frame, (0, 2, 5)))
     assert same_planes(wire.stack(observation), whole)
-    assert len(list(daemon.data_dir.glob("set-aside/*/*"))) == 2
+    assert len(list(daemon.data_dir.glob("set-aside/*/spool/*/*"))) == 2
 
 
 def test_without_a_spool_nothing_is_durable_and_finishing_says_so(start_daemon):

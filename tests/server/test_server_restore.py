@@ -4,6 +4,7 @@ import collections
 import contextlib
 import itertools
 import os
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -173,11 +174,12 @@ def test_what_cannot_be_adopted_is_set_aside_and_can_be_sent_again(daemon):
         files[1].write_bytes(files[1].read_bytes()[:5000])
         files[2].write_bytes(b"\xff\xff" + files[2].read_bytes()[2:])
         files[3].write_bytes(files[3].read_bytes().replace(b"id=f3", b"id=f4"))
-        expected = [*contents(daemon.data_dir, "set-aside/*/*.f*").values(), *map(Path.read_bytes, files[1:])]
+        expected = [*contents(daemon.data_dir, "set-aside/*/spool/*/*.f*").values()]
+        expected += map(Path.read_bytes, files[1:])
         (daemon.data_dir / "index.sqlite").unlink()
         daemon.start()
         assert "3 of the spool's files could not be adopted" in problems(daemon)
-        assert sorted(contents(daemon.data_dir, "set-aside/*/*.f*").values()) == sorted(expected)
+        assert sorted(contents(daemon.data_dir, "set-aside/*/spool/*/*.f*").values()) == sorted(expected)
         answers = Wire(daemon).submit([star_frame(0), fits_frame(1), star_frame(2), star_frame(3)])
         assert [answer.duplicate for answer in answers] == [True, False, False, False]
 
@@ -251,7 +253,8 @@ def test_files_of_format_1_that_the_index_does_not_describe_are_set_aside(start_
         (spool / f"{name}.frame").write_bytes(data)
     daemon = start_on(tmp_path)
     assert "2 of the spool's files could not be" in problems(daemon) and "lacks 1 of" in problems(daemon)
-    assert {path.stem: data for path, data in contents(tmp_path, "set-aside/*/*.fits").items()} == strangers
+    set_aside = contents(tmp_path, "set-aside/*/spool/000000/*.fits")
+    assert {path.stem: data for path, data in set_aside.items()} == strangers
     daemon.run("submit", tmp_path / "set-aside")
     assert Wire(daemon).observations()[-1].frames == 2
 
@@ -297,7 +300,7 @@ def test_a_repeated_backup_copies_what_is_new_and_deletes_nothing(daemon, start_
     wire.call("ExcludeFrame", observation_id=observation, frame_id="f1")
     os.utime(spool_files(daemon)[0], (1e9, 1e9))
     assert "1 files were copied" in back_up(daemon.data_dir, tmp_path)
-    assert list(contents(tmp_path, "set-aside/*/*.frame").values()) == [removed]
+    assert list(contents(tmp_path, "set-aside/*/spool/*/*.frame").values()) == [removed]
     restored = Wire(start_on(tmp_path))
     assert frames_of(restored) == frames_of(wire)
     assert same_planes(restored.stack(observation), wire.stack(observation))
@@ -337,3 +340,129 @@ def test_a_backup_replaces_no_other_data_and_keeps_the_format(start_on, tmp_path
     assert "neither empty nor a backup" in back_up(target, source, expect=2)
     assert len(Wire(start_on(target)).observations()) == 2
     assert "neither empty nor a backup" in back_up(source, target, expect=2)
+
+
+def stop_and_keep_index(daemon):
+    assert daemon.stop() == 0
+    index = (daemon.data_dir / "index.sqlite").read_bytes()
+    daemon.start()
+    return index
+
+
+def test_an_old_index_that_lacks_no_frames_is_told_by_its_products(daemon):
+    observation = Wire(daemon).submit(map(star_frame, range(3)))[0].result.observation_id
+    Wire(daemon).finish(observation)
+    [old], old_index = os.listdir(daemon.data_dir / "stacks"), stop_and_keep_index(daemon)
+    Wire(daemon).call("ExcludeFrame", observation_id=observation, frame_id="f1")
+    Wire(daemon).finish(observation)
+    [new] = os.listdir(daemon.data_dir / "stacks")
+    assert daemon.stop() == 0
+    (daemon.data_dir / "index.sqlite").write_bytes(old_index)
+    daemon.start()
+    assert f"lacks 1 of the index's products, such as {old}" in problems(daemon)
+    assert re.search(f"does not know 1 of .*{new}", problems(daemon))
+    Wire(daemon).finish(observation)
+    stop_and_keep_index(daemon)
+    assert not problems(daemon) and (daemon.data_dir / "stacks" / new).exists()
+
+
+def test_the_last_batch_before_a_crash_is_no_problem(daemon, capfd):
+    Wire(daemon).submit(map(star_frame, range(4)))
+    daemon.kill()
+    # As if the kill had come before the batch's commit, and while its last file was being written.
+    index = sqlite3.connect(daemon.data_dir / "index.sqlite")
+    with contextlib.closing(index), index:
+        index.execute("DELETE FROM frames WHERE id != 'f0'")
+    (daemon.data_dir / "index.sqlite-wal").touch()
+    os.truncate(spool_files(daemon)[-1], 5000)
+    capfd.readouterr()
+    daemon.start()
+    log = capfd.readouterr().err
+    assert not problems(daemon) and "2 that were whole are adopted" in log and "is set aside" in log
+    assert not re.search("warning|error", log.replace(str(daemon.data_dir), ""), re.IGNORECASE)
+    assert Wire(daemon).observations()[0].frames == 3
+
+
+@pytest.mark.parametrize("index", ["of an earlier run", "without its log"])
+def test_a_crash_does_not_excuse_an_old_index(daemon, index):
+    Wire(daemon).submit([star_frame(0)])
+    old_index = stop_and_keep_index(daemon)
+    Wire(daemon).submit([star_frame(1)])
+    daemon.kill()
+    (daemon.data_dir / "index.sqlite-shm").unlink()
+    if index == "without its log":
+        (daemon.data_dir / "index.sqlite-wal").unlink()
+    else:
+        (daemon.data_dir / "index.sqlite-wal").write_bytes(b"")
+        (daemon.data_dir / "index.sqlite").write_bytes(old_index)
+    daemon.start()
+    assert "lacked 1 of" in problems(daemon)
+
+
+@pytest.mark.parametrize("keep_index", [True, False])
+def test_frames_in_the_wrong_place_are_moved_or_reported(original, start_on, tmp_path, keep_index):
+    spool = copy_documented_entries(original.folder, tmp_path) / "spool"
+    files = sorted(spool.glob("*/*"))
+    files[0].rename(spool / files[0].name)
+    files[-1].rename(files[-1].with_name("renamed.frame"))
+    shutil.copy(files[1], spool / "second copy.frame")
+    (spool / "nameless.frame").write_bytes(b"no trailer")
+    if not keep_index:
+        (tmp_path / "index.sqlite").unlink()
+    daemon = start_on(tmp_path)
+    assert "2 of the spool's files were in the wrong place" in problems(daemon)
+    assert "2 of the spool's files are in the wrong place" in problems(daemon)
+    assert sorted(spool.glob("*/*")) == files and len(list(spool.glob("*.frame"))) == 2
+    assert_whole(daemon, original)
+
+
+@pytest.mark.parametrize("frames", [0, 2])
+@pytest.mark.parametrize("backed_up", ["format 1", "format 2"])
+def test_a_backup_refuses_another_folder(original, daemon, tmp_path, frames, backed_up):
+    source = original.folder if backed_up == "format 2" else format_1_folder(tmp_path / "source")
+    back_up(source, tmp_path / "backup")
+    before = contents(tmp_path / "backup")
+    Wire(daemon).submit(map(star_frame, range(frames)))
+    assert "is not the folder that" in back_up(daemon.data_dir, tmp_path / "backup", expect=1)
+    assert contents(tmp_path / "backup") == before
+    assert "0 files were copied" in back_up(source, tmp_path / "backup")
+
+
+def test_a_backup_accepts_a_restored_copy_and_a_rebuilt_index(original, start_on, tmp_path):
+    backup, restored = tmp_path / "backup", tmp_path / "restored"
+    back_up(original.folder, backup)
+    daemon = start_on(shutil.copytree(backup, restored))
+    assert "0 files were copied" in back_up(restored, backup) and not (backup / "set-aside").exists()
+    assert daemon.stop() == 0
+    (restored / "index.sqlite").unlink()
+    daemon.start()
+    earlier = (backup / "index.sqlite").read_bytes()
+    for _ in range(2):
+        assert "holds 10 frames" in back_up(restored, backup)
+    assert list(contents(backup, "set-aside/*/index.sqlite").values()) == [earlier]
+
+
+def test_what_a_backup_sets_aside_is_only_what_was_removed_and_can_come_back(daemon, start_on, tmp_path):
+    wire, backup = Wire(daemon), tmp_path / "backup"
+    stays = wire.submit([star_frame(0)])[0].result.observation_id
+    goes = wire.submit(map(star_frame, range(4)), workspace="gone")[0].result.observation_id
+    wire.call("ExcludeFrame", observation_id=goes, frame_id="f1")
+    stack, frames = wire.stack(goes), frames_of(wire)
+    for _ in range(2):
+        wire.finish(stays)
+        back_up(daemon.data_dir, backup)
+    assert contents(backup, "set-aside/*/stacks/*") and not contents(backup, "set-aside/*/index.sqlite")
+    # Most of the folder goes, and its identity still vouches for it.
+    wire.call("DeleteWorkspace", workspace="gone")
+    back_up(daemon.data_dir, backup)
+    [index] = backup.glob("set-aside/*/index.sqlite")
+
+    reader = start_on(shutil.copytree(index.parent, tmp_path / "removed"))
+    assert not problems(reader) and [o.id for o in Wire(reader).observations()] == [goes]
+    assert Wire(reader).fetch("STACK", observation_id=goes)[1] == stack
+    assert [frame.id for frame in Wire(reader).describe(goes).frames if frame.excluded] == ["f1"]
+
+    assert daemon.stop() == 0
+    shutil.copytree(index.parent / "spool", daemon.data_dir / "spool", dirs_exist_ok=True)
+    daemon.start()
+    assert frames_of(Wire(daemon)) == frames
