@@ -87,11 +87,13 @@ class RandomNight:
         """Stars and nebula in e/s, as the pixels take them."""
         shape = size or (self.size, self.size)
         sigma = self.fwhm / 2.3548 * np.sqrt(2)
-        along = [np.diff(erf((np.arange(length + 1) - 0.5 - (self.stars[:, [axis]] + dither[axis])) / sigma)) / 2
-                 for axis, length in ((1, shape[0]), (0, shape[1]))]
+        x, y = (self.stars[:, :2] + dither).T[:, :, None]
+        along = [np.diff(erf((np.arange(length + 1) - 0.5 - centres) / sigma)) / 2
+                 for centres, length in zip((y, x), shape)]
         light = (along[0] * self.stars[:, [2]]).T @ along[1]
         if self.nebulous:
-            light += shift(self.nebula, np.array(dither)[::-1] - 16, order=1, mode="nearest")[:shape[0], :shape[1]]
+            moved = shift(self.nebula, np.array(dither)[::-1] - 16, order=1, mode="nearest")
+            light += moved[:shape[0], :shape[1]]
         return light
 
     def expose(self, light, seconds):
@@ -103,7 +105,8 @@ class RandomNight:
 
     def frames(self):
         """Each as its type, seconds, light in e/s and filter."""
-        mishap, lamp = self.mishap, (1.5 if self.mishap == "burnt-out flats" else 0.4) * self.gain * 2**self.bits / 2
+        mishap = self.mishap
+        lamp = (1.5 if mishap == "burnt-out flats" else 0.4) * self.gain * 2**self.bits / 2
         band = {"flats of another filter": "B", "flats without a filter": None}.get(mishap, "R")
         yield from [("BIAS", 0, 0, None)] * (0 if mishap == "no darks or biases" else 5)
         yield from [("DARK", SECONDS, 0, None)] * (0 if mishap in ("no darks", "no darks or biases") else 5)
@@ -119,12 +122,16 @@ class RandomNight:
         clock, self.lights = datetime(2026, 3, 1, 20), []
         for number, (kind, seconds, light, band) in enumerate(self.frames()):
             cards = {"IMAGETYP": None if self.mishap == "no frame types" else kind, "EXPTIME": seconds,
-                     "DATE-OBS": clock.isoformat(), "FILTER": band, "EGAIN": self.gain, "RDNOISE": self.read_noise,
-                     "OBJECT": "Field" if kind == "LIGHT" else None, "INSTRUME": "Camera"}
+                     "DATE-OBS": clock.isoformat(), "FILTER": band, "INSTRUME": "Camera",
+                     "OBJECT": "Field" if kind == "LIGHT" else None,
+                     "EGAIN": self.gain, "RDNOISE": self.read_noise}
             header = fits.Header([card for card in cards.items() if card[1] is not None])
             fits.writeto(path := folder / f"{number:03}.fits", self.expose(light, seconds), header)
             clock += timedelta(seconds=seconds + 7)
             self.lights += [path.name] * (kind == "LIGHT")
+
+    def lights_in(self, report):
+        return [frame for frame in report["frames"] if Path(frame["file"]).name in self.lights]
 
 
 def aperture_fluxes(image, places, fwhm):
@@ -143,7 +150,7 @@ def aperture_fluxes(image, places, fwhm):
 
 def faults_of(night, report):
     """What is wrong with the result, in words."""
-    frames = [frame for frame in report["frames"] if Path(frame["file"]).name in night.lights]
+    frames = night.lights_in(report)
     stacked = sum(frame["status"] == "stacked" for frame in frames)
     if stacked < len(frames) or len(report["stacks"]) != 1 or report["stacks"][0]["frames"] != stacked:
         return [f"{stacked} of {len(frames)} lights are stacked, in {len(report['stacks'])} stacks"]
@@ -204,7 +211,7 @@ def judge(seed):
                        for text in [*entry["warnings"], entry.get("reason")] if text})
     # A warning about something else does not excuse a wrong result.
     explained = (any(stack["verdict"] == "doubtful" for stack in report["stacks"])
-                 or any(frame["reason"] for frame in report["frames"] if Path(frame["file"]).name in night.lights)
+                 or any(frame["reason"] for frame in night.lights_in(report))
                  or night.mishap and re.search(MISHAPS[night.mishap], " ".join(messages), re.I))
     if night.clean and messages:
         outcome = "clean, but warned about"

@@ -36,7 +36,8 @@ class Night(RandomNight):
         for number, name in enumerate(self.lights):
             pixels, header = fits.getdata(self.raw / name, header=True)
             header.update({key: np.broadcast_to(value, 5)[number].item() for key, value in cards.items()})
-            fits.writeto(self.raw / name, np.rint(change(number, pixels)).astype(np.uint16), header, overwrite=True)
+            changed = np.rint(change(number, pixels)).astype(np.uint16)
+            fits.writeto(self.raw / name, changed, header, overwrite=True)
 
     def reduce(self, *arguments):
         self.change_lights()
@@ -90,8 +91,8 @@ def test_copies_of_one_frame_are_noisier_than_the_variance_says(night):
 
 def test_frames_that_are_placed_wrongly_make_wide_stars(night):
     wrong = night.dithers + [(0, 0), (2, 0), (-2, 0), (0, 2), (0, -2)]
-    night.change_lights(CTYPE1="RA---TAN", CTYPE2="DEC--TAN", CRVAL1=10.0, CRVAL2=10.0, CDELT1=-1e-4, CDELT2=1e-4,
-                        CRPIX1=wrong[:, 0], CRPIX2=wrong[:, 1])
+    night.change_lights(CTYPE1="RA---TAN", CTYPE2="DEC--TAN", CRVAL1=10.0, CRVAL2=10.0,
+                        CDELT1=-1e-4, CDELT2=1e-4, CRPIX1=wrong[:, 0], CRPIX2=wrong[:, 1])
     assert "wider than in single frames" in night.reduce("--set", "registration.method=header",
                                                          "--set", "stack.reject=false")
 
@@ -145,7 +146,7 @@ def test_a_hole_keeps_its_reason_and_can_be_filled(night, tmp_path):
 
 
 def test_the_nights_page_needs_no_other_file_and_keeps_text_as_text(night):
-    night.change_lights(lambda number, pixels: shadow(night, pixels) if number else night.expose(night.sky, 60))
+    night.change_lights(lambda k, pixels: shadow(night, pixels) if k else night.expose(night.sky, 60))
     shutil.move(night.raw / night.lights[0], night.raw / "<b>&cloud.fits")
     night.lights.pop(0)
     night.reduce()
