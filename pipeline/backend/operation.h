@@ -34,7 +34,8 @@ using FrameOperation = JoinedOperations<CalibrationOperations, ArithmeticOperati
 using StackOperation =
     std::variant<MapTiles, Drizzle<PointDrop, false>, Drizzle<PointDrop, true>, Drizzle<TurboDrop, false>,
                  Drizzle<TurboDrop, true>, Drizzle<ShapedDrop, true>, ResolveStack, MedianOfLayers,
-                 MarkObjects, MapPixels, Project<false>, Project<true>, FlagOutliers, FlagTrail>;
+                 MarkObjects, MapPixels, Project<false>, Project<true>, FlagOutliers, FlagTrail, CountFrames,
+                 PardonOutliers>;
 
 // Formulas on aligned images.
 using CombineOperation =

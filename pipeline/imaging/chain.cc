@@ -6,6 +6,7 @@
 #include "pipeline/sky/subtract.h"
 #include "pipeline/stacking/outliers.h"
 #include "pipeline/steps/cosmic_rays.h"
+#include "pipeline/steps/sharp_stars.h"
 #include "pipeline/steps/stars.h"
 
 namespace nightjar {
@@ -40,11 +41,13 @@ void RunChain(const ChainContext& context, const Pass& pass, Batch frames, Batch
   for (std::size_t k = 0; k < frames.size(); ++k) {
     if (!pass.live) frames[k].calibrated = {};  // only the page's picture of the sky still needs it
     if (!pass.place) continue;
+    records[k]->sharp_stars = frames[k].sharp_stars;
     records[k]->result.quality = QualityOf(frames[k]);
     TakeMeasurements(frames[k], *records[k]);
     pass.place(frames[k], *records[k]);
   }
   if (pass.drizzle) CombineFrames(context, pass, frames, records);
+  for (Reduction& frame : frames) frame.sky_free_originals = frame.science_originals = {};
 }
 
 // A loop ends where the host must wait for the device, which meanwhile works on the other frames.
@@ -53,13 +56,18 @@ void ReduceFrames(const ChainContext& context, Batch frames, bool find_stars) {
   const Recipe& recipe = context.recipe;
   std::vector<ResidualSky> residuals;
   for (Reduction& frame : frames) residuals.push_back(SubtractSkyPattern(backend, recipe, frame));
-  std::vector<Pending<MeasuredStar>> stars;
+  std::vector<StarTrial> stars;
   for (std::size_t k = 0; k < frames.size(); ++k) {
     SubtractBackground(backend, recipe, residuals[k], frames[k]);
-    RemoveCosmicRays(backend, recipe, frames[k]);
-    if (find_stars) stars.push_back(StartFindingStars(backend, recipe, frames[k]));
+    if (find_stars) {
+      stars.push_back(StartStarTrial(backend, recipe, frames[k]));  // which removes cosmic rays too
+    } else {
+      RemoveCosmicRays(backend, recipe, frames[k]);
+      frames[k].sky_free_originals = frames[k].science_originals = {};
+    }
   }
-  for (std::size_t k = 0; k < stars.size(); ++k) ListStars(recipe, stars[k].Get(), frames[k]);
+  for (std::size_t k = 0; k < stars.size(); ++k)
+    ListStars(recipe, FinishStarTrial(backend, recipe, stars[k], frames[k]), frames[k]);
 }
 
 void CombineFrames(const ChainContext& context, const Pass& pass, Batch frames, BatchRecords records) {
@@ -67,11 +75,12 @@ void CombineFrames(const ChainContext& context, const Pass& pass, Batch frames, 
   std::vector<std::optional<Pending<OutlierCell>>> outliers(frames.size());
   for (std::size_t k = 0; k < frames.size(); ++k) {
     if (!context.recipe.reject_outliers || !pass.expect(frames[k], *records[k])) continue;
+    if (pass.live) RestoreStarlight(backend, context.recipe, frames[k]);
     const Plane<OutlierCell> found = RejectOutliers(backend, context.recipe, pass.live, frames[k]);
     if (!pass.live) outliers[k] = backend.Download(found);  // a live answer does not wait to look for trails
   }
   for (std::size_t k = 0; k < frames.size(); ++k) {
-    if (outliers[k]) RejectTrails(backend, outliers[k]->Get(), frames[k]);
+    if (outliers[k]) SettleOutliers(backend, context.recipe, outliers[k]->Get(), frames[k]);
     TakeMeasurements(frames[k], *records[k]);
     pass.drizzle(frames[k], *records[k]);
   }

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "pipeline/stacking/product_header.h"
+#include "pipeline/stacking/tally.h"
 #include "pipeline/statistics/fitting.h"
 
 namespace nightjar {
@@ -212,7 +213,12 @@ CoroutineJob Finisher::Combine() {
   std::vector<DrizzleInput> inputs;
   absl::Status delivered;
   Sweep::Options options = SweepOptions();
-  options.pass.expect = [&](Reduction& frame, SweptFrame&) { return frame.expected && stacked_ > 1; };
+  RejectionTally tally;
+  options.pass.expect = [&](Reduction& frame, SweptFrame& record) {
+    if (!frame.expected || stacked_ < 2) return false;
+    if (record.stacked()) tally.Admit(context_.backend, *model_, record.alignment->to_native, frame);
+    return true;
+  };
   options.pass.drizzle = [&](Reduction& frame, SweptFrame& record) {
     FrameResult& result = record.result;
     if (record.stacked()) {

@@ -7,6 +7,7 @@
 #include "pipeline/imaging/views.h"
 #include "pipeline/photometry/calibrated_header.h"
 #include "pipeline/stacking/product_header.h"
+#include "pipeline/steps/sharp_stars.h"
 
 namespace nightjar {
 
@@ -190,7 +191,9 @@ CoroutineJob ImagingEngine::Visit(std::size_t first, FrameVisitor visitor) {
     if (latest_index_ >= first) Show(visitor, frames()[latest_index_], *latest_);
   } else if (all_kept()) {
     std::vector<SweptFrame> records;
-    for (std::size_t k = 0; k < stored().size(); ++k) records.push_back({stored()[k], frames()[k]});
+    for (std::size_t k = 0; k < stored().size(); ++k)
+      records.push_back(
+          {.stored = stored()[k], .result = frames()[k], .sharp_stars = AreSharp(frames()[k].quality.fwhm)});
     const ChainContext current = live_->context();
     const FrameInfo& shape = stored()[latest_ ? latest_index_ : 0].info;
     Sweep sweep(current, records, {shape.width, shape.height}, {.first = first});

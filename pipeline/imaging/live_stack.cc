@@ -3,6 +3,7 @@
 #include "pipeline/base/status.h"
 #include "pipeline/imaging/chain.h"
 #include "pipeline/stacking/deep_model.h"
+#include "pipeline/steps/sharp_stars.h"
 
 namespace nightjar {
 
@@ -26,6 +27,7 @@ absl::StatusOr<Reduction> LiveStack::Calibrate(const RawFrame& raw) {
   NIGHTJAR_ASSIGN_OR_RETURN(
       Reduction frame, CalibrateToFit(context_, raw, size_.value_or(Size{raw.info.width, raw.info.height})));
   size_ = frame.size();
+  frame.sharp_stars = sharp_stars_;
   Pending<CellLevel> level;
   {
     const StepScope step(context_.backend, Step::kSky);
@@ -56,6 +58,7 @@ std::optional<Reduction> LiveStack::Remember(const RawFrame& raw, const Quality&
   if (!frame.ok()) return std::nullopt;
   const auto own = std::make_shared<SkyFrame>(SkyFrame{frame->info, frame->calibrated, frame->level});
   if (reduce) {
+    frame->sharp_stars = AreSharp(quality.fwhm);
     SweptFrame record;
     const Pass pass{.live = true,
                     .persistence = &persistence_,
@@ -91,6 +94,7 @@ bool LiveStack::Place(const Reduction& frame, SweptFrame& record, const KnownFra
     field_ = registrar_.main_field();
     outcome.restarted = stack_.frames() > 0;
     stack_ = Stack(context_.backend, context_.recipe);
+    tally_ = {};
   }
   Layout& layout = stack_.layout();
   if (!layout.anchored() && sound && placement.failure.empty()) {
@@ -108,14 +112,17 @@ bool LiveStack::Place(const Reduction& frame, SweptFrame& record, const KnownFra
   return inconsistency.empty();
 }
 
-bool LiveStack::ExpectFromStack(Reduction& frame, const SweptFrame& record) const {
+bool LiveStack::ExpectFromStack(Reduction& frame, const SweptFrame& record) {
   const Recipe& recipe = context_.recipe;
   // A stack that keeps the sky is no model of a frame without it.
   if (!record.stacked() || recipe.sky_method == SkyMethod::kOff || stack_.frames() < 2) return false;
   const Alignment& alignment = *record.alignment;
-  const double least_weight = 1.5 * WeightOf(frame, alignment) * std::pow(recipe.output_scale, 2);
+  const double weight = WeightOf(frame, alignment),
+               least_weight = 1.5 * weight * std::pow(recipe.output_scale, 2);
   Expect(context_.backend, stack_.pixels(), record.result.registration.to_stack, 1 / alignment.scale,
          least_weight, stack_.fwhm(), frame);
+  tally_.Admit(context_.backend, stack_.pixels(), record.result.registration.to_stack, recipe.output_scale,
+               weight, frame);
   return true;
 }
 
@@ -136,12 +143,13 @@ LiveStack::Outcome LiveStack::Add(const RawFrame& raw, const KnownFrames& known)
   };
   pass.expect = [&](Reduction& frame, SweptFrame& record) { return ExpectFromStack(frame, record); };
   pass.drizzle = [&](Reduction& frame, SweptFrame& record) {
-    frame.expected = {};
+    frame.expected = {}, frame.quota = {};
     if (record.stacked())
       stack_.Drizzle(std::array{stack_.Count(frame, *record.alignment, 1, record.result)});
   };
   SweptFrame swept;
   RunChain(context_, pass, {&added, 1}, std::array{&swept});
+  sharp_stars_ = swept.sharp_stars;
   if (consistent) Keep(own);
   outcome.result = std::move(swept.result);
   return outcome;

@@ -10,6 +10,7 @@
 #include "pipeline/sky/neighbours.h"
 #include "pipeline/stacking/consistency.h"
 #include "pipeline/stacking/stack.h"
+#include "pipeline/stacking/tally.h"
 
 namespace nightjar {
 
@@ -48,7 +49,7 @@ class LiveStack {
   void Keep(std::shared_ptr<SkyFrame> sky);
   // False for a frame that does not fit the latest ones.
   bool Place(const Reduction& frame, SweptFrame& record, const KnownFrames& known, Outcome& outcome);
-  bool ExpectFromStack(Reduction& frame, const SweptFrame& record) const;
+  bool ExpectFromStack(Reduction& frame, const SweptFrame& record);
 
   ChainContext context_;
   Registrar registrar_;
@@ -60,6 +61,8 @@ class LiveStack {
   std::vector<std::string> recent_masters_;       // the frames behind them
   OffSourceSky off_source_;
   Persistence persistence_;
+  RejectionTally tally_;
+  bool sharp_stars_ = false;  // in the last frame, and so probably in the next
 };
 
 }  // namespace nightjar

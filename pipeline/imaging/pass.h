@@ -19,6 +19,7 @@ struct SweptFrame {
   std::optional<Level> level;  // of the calibrated frame
   std::optional<Alignment> alignment;
   std::string placement_warning;
+  bool sharp_stars = false;  // as in Reduction
 
   bool usable() const { return !result.excluded && result.status != FrameStatus::kFailed; }
   bool stacked() const { return result.status == FrameStatus::kStacked; }

@@ -35,6 +35,7 @@ Sweep::Loaded* Sweep::Load(std::size_t index, bool settle) {
     }
     Loaded loaded{{}, std::make_shared<SkyFrame>(SkyFrame{frame->info, frame->calibrated})};
     if (record.alignment) loaded.sky->position = record.alignment->to_native(CentreOf(frame->info));
+    if (!options_.pass.place) frame->sharp_stars = record.sharp_stars;
     if (options_.model && record.alignment) {
       Expect(backend, *options_.model, record.alignment->to_native, 1 / record.alignment->scale,
              record.result.quality.fwhm, *frame);

@@ -102,6 +102,6 @@ struct Bin {
 };
 
 using ArithmeticOperations =
-    Operations<AddScaled, Paste<float>, Paste<Flags>, Filter<false>, Filter<true>, Bin>;
+    Operations<AddScaled, Paste<float>, Paste<Flags>, Paste<std::uint32_t>, Filter<false>, Filter<true>, Bin>;
 
 }  // namespace nightjar

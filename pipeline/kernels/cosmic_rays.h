@@ -1,54 +1,9 @@
 // Cosmic rays by their sharp edges, after van Dokkum (2001, PASP 113, 1420).
 #pragma once
 
-#include "pipeline/kernels/sorting.h"
+#include "pipeline/kernels/star_shape.h"
 
 namespace nightjar {
-
-// The pixels around one, mirrored at the image's edges.
-struct Patch {
-  In<float> image;
-  int x, y;
-
-  NIGHTJAR_HD float operator()(int dx, int dy) const {
-    return image(Mirror(x + dx, image.width), Mirror(y + dy, image.height));
-  }
-
-  // An undefined pixel is taken to be like the one opposite.
-  NIGHTJAR_HD float Filled(int dx, int dy) const {
-    const float value = (*this)(dx, dy);
-    return IsDefined(value) ? value : (*this)(-dx, -dy);
-  }
-
-  NIGHTJAR_HD float Median3x3() const {
-    float values[9];
-    NIGHTJAR_UNROLL
-    for (int k = 0; k < 9; ++k) values[k] = Filled(k % 3 - 1, k / 3 - 1);
-    return MiddleOf(values).median();
-  }
-
-  // Of eight pixels on a circle of radius 2.2.
-  NIGHTJAR_HD float InnerRingMedian() const {
-    const Patch& p = *this;
-    const float values[8] = {p(2, 1), p(1, 2), p(-1, 2), p(-2, 1), p(-2, -1), p(-1, -2), p(1, -2), p(2, -1)};
-    return MiddleOf(values).median();
-  }
-
-  // Of twelve pixels on a circle of radius 3.
-  NIGHTJAR_HD float RingMedian() const {
-    const Patch& p = *this;
-    const float values[12] = {p(3, 1),   p(2, 2),   p(1, 3),   p(-1, 3), p(-2, 2), p(-3, 1),
-                              p(-3, -1), p(-2, -2), p(-1, -3), p(1, -3), p(2, -2), p(3, -1)};
-    return MiddleOf(values).median();
-  }
-
-  NIGHTJAR_HD float Highest3x3() const {
-    float highest = 0;
-    NIGHTJAR_UNROLL
-    for (int k = 0; k < 9; ++k) highest = Max(highest, Or((*this)(k % 3 - 1, k / 3 - 1), 0.f));
-    return highest;
-  }
-};
 
 struct FlagCosmicRays {
   static constexpr float kNeighbourSigma = 2, kSecondNeighbourSigma = 2.8f;
@@ -58,13 +13,25 @@ struct FlagCosmicRays {
   float tolerance;     // the share by which a star may outshine `expected`
   float sigma, contrast;
   Out<Flags> flags;
+  In<float> scene = {};      // as `expected`, to spare only its fine detail; may be null
+  bool sharp_stars = false;  // they are about a pixel wide
+  int* starlike = nullptr;   // counts the hits that look like such stars; may be null
+
+  // The levels around a hit, which differ when the backgrounds were not fitted alike.
+  struct Grounds {
+    float science, expected;
+  };
 
   // How far a pixel stands above the mean of its four neighbours: a Laplacian that gradients leave alone.
-  NIGHTJAR_HD float Edge(Around at) const {
-    const float left = science(at.left, at.y), right = science(at.right, at.y);
-    const float below = science(at.x, at.below), above = science(at.x, at.above);
+  NIGHTJAR_HD static float EdgeIn(In<float> image, Around at) {
+    const float left = image(at.left, at.y), right = image(at.right, at.y);
+    const float below = image(at.x, at.below), above = image(at.x, at.above);
     const float across = Or(left, right) + Or(right, left), along = Or(below, above) + Or(above, below);
-    return science(at.x, at.y) - 0.25f * (Or(across, along) + Or(along, across));
+    return image(at.x, at.y) - 0.25f * (Or(across, along) + Or(along, across));
+  }
+  NIGHTJAR_HD float Edge(Around at) const { return EdgeIn(science, at); }
+  NIGHTJAR_HD static float Roughness(Patch at) {
+    return fabsf(EdgeIn(at.image, Around::Mirrored(at.x, at.y, 1, at.image.size())));
   }
 
   NIGHTJAR_HD Size extent() const { return science.size(); }
@@ -93,26 +60,51 @@ struct FlagCosmicRays {
     // The ring has less noise than four neighbours, so it sets the threshold and the edge confirms.
     const bool is_hit =
         edge > Max(sharpest, 0.7f * sigma * noise) && patch(0, 0) - ring - structure > sigma * noise;
-    if (!is_hit || IsStarlight(x, y, noise) || IsSaturatedStar(x, y)) return;
+    if (!is_hit || IsSaturatedStar(x, y) || IsDetail(patch, edge, noise)) return;
+    const Grounds grounds{ring, expected.data ? Or(Patch{expected, x, y}.RingMedian(), 0.f) : 0.f};
+    if (IsStarlight(x, y, noise, grounds)) return;
+    const Spike spike = Spike::Near(patch, ring, noise);
+    const bool like_star = spike.LooksLikeStar(), compared = expected.data && IsDefined(expected(x, y));
+    // Even where the stack has no star, one may have moved or flared.
+    if (sharp_stars && (compared ? like_star : spike.CouldBeStar())) return;
+    if (starlike && like_star && spike.peak.x == x && spike.peak.y == y) AtomicAdd(starlike, 1);
     RaiseFlag(flags(x, y), flag::kCosmicRay);
-    Grow(patch, ring + structure, noise);
+    Grow(patch, ring + structure, noise, grounds);
+  }
+
+  // The Moon's craters have edges too. They lie among other edges, and the other frames show them.
+  NIGHTJAR_HD bool IsDetail(Patch patch, float edge, float noise) const {
+    float around[12];
+    NIGHTJAR_UNROLL
+    for (int k = 0; k < 12; ++k)
+      around[k] = Roughness(patch.Turned(k % 3 == 0 ? 4 : 3, k % 3 == 0 ? 0 : k % 3 == 1 ? 2 : -3, k / 3));
+    const float beyond_noise = edge - 0.7f * sigma * noise;
+    if (beyond_noise < 10 * (MiddleOf(around).median() - 1.5f * noise)) return true;
+    if (!scene.data) return false;
+    float known = 0;
+    NIGHTJAR_NO_UNROLL
+    for (int k = 0; k < 9; ++k)
+      known = Max(known, Or(Roughness(Patch{scene, patch.x, patch.y}.Turned(k % 3 - 1, k / 3 - 1, 0)), 0.f));
+    // Resampling and seeing change an edge about twice as much as a peak.
+    return known > 1.5f * noise && beyond_noise < (1.5f + 2 * tolerance) * known;
   }
 
   // Flags the raised pixels that touch the hit, and the clearer ones that touch those.
-  NIGHTJAR_HD void Grow(Patch patch, float floor, float noise) const {
+  NIGHTJAR_HD void Grow(Patch patch, float floor, float noise, Grounds grounds = {}) const {
     NIGHTJAR_NO_UNROLL
     for (int near = 0; near < 9; ++near) {
       const int x = patch.x + near % 3 - 1, y = patch.y + near / 3 - 1;
-      if (near == 4 || !Claim(x, y, floor + kNeighbourSigma * noise, noise)) continue;
+      if (near == 4 || !Claim(x, y, floor + kNeighbourSigma * noise, noise, grounds)) continue;
       NIGHTJAR_NO_UNROLL
       for (int far = 0; far < 9; ++far) {
-        if (far != 4) Claim(x + far % 3 - 1, y + far / 3 - 1, floor + kSecondNeighbourSigma * noise, noise);
+        if (far != 4)
+          Claim(x + far % 3 - 1, y + far / 3 - 1, floor + kSecondNeighbourSigma * noise, noise, grounds);
       }
     }
   }
 
-  NIGHTJAR_HD bool Claim(int x, int y, float limit, float noise) const {
-    if (!science.Contains(x, y) || !(science(x, y) > limit) || IsStarlight(x, y, noise) ||
+  NIGHTJAR_HD bool Claim(int x, int y, float limit, float noise, Grounds grounds = {}) const {
+    if (!science.Contains(x, y) || !(science(x, y) > limit) || IsStarlight(x, y, noise, grounds) ||
         !StandsOut(x, y, noise))
       return false;
     RaiseFlag(flags(x, y), flag::kCosmicRay);
@@ -134,10 +126,12 @@ struct FlagCosmicRays {
     return false;
   }
 
-  NIGHTJAR_HD bool IsStarlight(int x, int y, float noise) const {
+  // Resampling leaves the stack a third of the peak of a star that is one pixel wide.
+  NIGHTJAR_HD bool IsStarlight(int x, int y, float noise, Grounds grounds = {}) const {
     if (!expected.data) return false;
-    const float light = Patch{expected, x, y}.Highest3x3();
-    return light > 1.5f * noise && science(x, y) < (1 + tolerance) * light + sigma * noise;
+    const float light = Patch{expected, x, y}.Peak3x3() - grounds.expected;
+    return light > (sharp_stars ? 0.5f : 1.f) * noise &&
+           science(x, y) - grounds.science < (1 + tolerance) * light + sigma * noise;
   }
 
   // Bleeding gives a saturated star edges as sharp as a hit's.
@@ -155,7 +149,8 @@ struct FlagCosmicRays {
 // Gives each flagged pixel the median of the unflagged ones within two pixels.
 struct ReplaceCosmicRays {
   In<Flags> flags;
-  Out<float> science;  // only flagged pixels are written, and only the others read
+  Out<float> science;         // only flagged pixels are written, and only the others read
+  Out<float> originals = {};  // gets the flagged pixels' values, and no others; may be null
 
   NIGHTJAR_HD Size extent() const { return flags.size(); }
   NIGHTJAR_HD bool Test(Around at) const { return (flags(at.x, at.y) & flag::kCosmicRay) != 0; }
@@ -168,10 +163,34 @@ struct ReplaceCosmicRays {
                 row = Mirror(y + place / 5 - 2, flags.height);
       values[k] = (flags(column, row) & flag::kCosmicRay) != 0 ? kNan : science(column, row);
     }
+    if (originals.data) originals(x, y) = science(x, y);
     science(x, y) = Or(MiddleOf(values).median(), 0.f);
   }
 };
 
-using CosmicRayOperations = Operations<FlagCosmicRays, ReplaceCosmicRays>;
+// Undoes the two above: for every hit, or with `expected` for those that are stars in it.
+struct RestoreHits {
+  In<float> sky_free_originals, science_originals;
+  In<float> expected, variance;
+  float tolerance, sigma;        // as in FlagCosmicRays
+  Out<float> sky_free, science;  // may be one plane
+  Out<Flags> flags;
+
+  NIGHTJAR_HD Size extent() const { return flags.size(); }
+  NIGHTJAR_HD bool Test(Around at) const { return (flags(at.x, at.y) & flag::kCosmicRay) != 0; }
+  NIGHTJAR_HD void Found(int x, int y) const {
+    if (expected.data) {
+      const Patch patch{expected, x, y};
+      const float ground = Or(patch.RingMedian(), 0.f), light = patch.Peak3x3() - ground;
+      const float noise = sqrtf(Patch{variance, x, y}.Median3x3());
+      if (!(light > noise && sky_free_originals(x, y) - ground < (1 + tolerance) * light + sigma * noise))
+        return;
+    }
+    sky_free(x, y) = sky_free_originals(x, y), science(x, y) = science_originals(x, y);
+    flags(x, y) = static_cast<Flags>(flags(x, y) & ~flag::kCosmicRay);
+  }
+};
+
+using CosmicRayOperations = Operations<FlagCosmicRays, ReplaceCosmicRays, RestoreHits>;
 
 }  // namespace nightjar

@@ -1,8 +1,9 @@
 // The deep stack as a model of each frame: its objects mask the sky, and what differs from it is rejected.
 #pragma once
 
-#include "pipeline/geometry/transform.h"
 #include "pipeline/kernels/cosmic_rays.h"
+#include "pipeline/kernels/quota.h"
+#include "pipeline/kernels/surroundings.h"
 
 namespace nightjar {
 
@@ -36,6 +37,25 @@ struct MedianOfLayers {
   }
 };
 
+// How many frames, at least, the partial stacks have at each pixel.
+struct CountFrames {
+  const float* weight[MedianOfLayers::kLayers];
+  float per_weight[MedianOfLayers::kLayers];  // 1 over that of the layer's heaviest frame; 0 for no layer
+  Out<float> frames;
+
+  NIGHTJAR_HD Size extent() const { return frames.size(); }
+  NIGHTJAR_HD void operator()(int x, int y) const {
+    const std::ptrdiff_t at = static_cast<std::ptrdiff_t>(y) * frames.width + x;
+    float count = 0;
+    NIGHTJAR_UNROLL
+    for (int k = 0; k < MedianOfLayers::kLayers; ++k) {
+      const float share = LoadConstant(weight[k] + at) * per_weight[k];
+      count += share > 0 ? Max(share, 1.f) : 0.f;
+    }
+    frames(x, y) = count;
+  }
+};
+
 // Marks the pixels of the deep stack that belong to compact or to extended objects.
 struct MarkObjects {
   In<float> grown;  // the smoothed significance, after a sliding maximum
@@ -49,33 +69,6 @@ struct MarkObjects {
     const float value = model(x, y);
     const bool object = (grown(x, y) > threshold) | (extended(x / cell, y / cell) > 0);
     model(x, y) = WithObjectMark(value, object & IsDefined(value));
-  }
-};
-
-// Where each pixel of a frame falls: a polynomial in (pixel - origin) / unit, as in Distortion.
-struct MapPixels {
-  float origin_x, origin_y, inverse_unit;
-  float x_terms[Distortion::kMaxTerms], y_terms[Distortion::kMaxTerms];
-  Out<float> to_x, to_y;
-
-  NIGHTJAR_HD Size extent() const { return to_x.size(); }
-  NIGHTJAR_HD void operator()(int x, int y) const {
-    const float u = (static_cast<float>(x) - origin_x) * inverse_unit,
-                v = (static_cast<float>(y) - origin_y) * inverse_unit;
-    float sum_x = 0, sum_y = 0;
-    // The inner sums depend on the row alone, so the compiler shares them along it.
-    NIGHTJAR_UNROLL
-    for (int p = Distortion::kMaxOrder; p >= 0; --p) {
-      float row_x = 0, row_y = 0;
-      NIGHTJAR_UNROLL
-      for (int q = Distortion::kMaxOrder; q >= 0; --q) {
-        if (p + q > Distortion::kMaxOrder) continue;
-        row_x = row_x * v + x_terms[Distortion::Term(p, q)],
-        row_y = row_y * v + y_terms[Distortion::Term(p, q)];
-      }
-      sum_x = sum_x * u + row_x, sum_y = sum_y * u + row_y;
-    }
-    to_x(x, y) = sum_x, to_y(x, y) = sum_y;
   }
 };
 
@@ -115,6 +108,8 @@ struct Project {
 // The bright outliers within one cell. Starts as zeros.
 struct OutlierCell {
   int count, sum_x, sum_y;  // positions within the cell
+  int dark;                 // outliers, which the others leave out
+  int excused;              // pixels that differ, but no more than their surroundings
 };
 
 struct FlagOutliers {
@@ -127,6 +122,8 @@ struct FlagOutliers {
   bool bright_only;
   Out<OutlierCell> cells;
   Out<Flags> flags;
+  In<float> background = {};  // that was added to `expected` to match the frame's; may be null
+  RejectionQuota quota = {};
 
   NIGHTJAR_HD Size extent() const { return science.size(); }
   NIGHTJAR_HD bool Test(Around at) const {
@@ -134,23 +131,40 @@ struct FlagOutliers {
   }
 
   // How far a pixel lies beyond the tolerance in the direction of `sign`, in sigmas.
-  NIGHTJAR_HD float Excess(int x, int y, float sign) const {
-    const float allowed = tolerance * Patch{expected, x, y}.Highest3x3();
-    return (sign * (science(x, y) - expected(x, y)) - allowed) / sqrtf(variance(x, y));
+  NIGHTJAR_HD float Excess(int x, int y, float sign, Surroundings around = {}) const {
+    constexpr float kSmoothTolerance = 0.1f;  // for the flat field
+    const float peak = Patch{expected, x, y}.Peak3x3();
+    const float allowed = Max(Max(tolerance * (peak - around.ground), kSmoothTolerance * peak), 0.f);
+    return (sign * (science(x, y) - expected(x, y) - around.offset) - allowed - around.doubt) /
+           sqrtf(variance(x, y));
+  }
+
+  // That background is coarse, and misses the tops of its own bumps.
+  NIGHTJAR_HD float BackgroundError(int x, int y) const {
+    if (!background.data) return 0;
+    const Patch p{background, x, y};
+    return 0.3f * Max(fabsf(2 * p(0, 0) - p(48, 0) - p(-48, 0)), fabsf(2 * p(0, 0) - p(0, 48) - p(0, -48)));
   }
 
   NIGHTJAR_HD void Found(int x, int y) const {
     const bool bright = science(x, y) > expected(x, y);
-    const float sign = bright ? 1.f : -1.f;
-    if ((bright_only && !bright) || !(Excess(x, y, sign) > sigma)) return;
+    const float sign = bright ? 1.f : -1.f, noise = sqrtf(variance(x, y));
+    if (bright_only && !bright) return;
+    const Patch patch{expected, x, y};
+    if (!(Excess(x, y, sign, {0, Surroundings::HighestGround(patch, noise), 0}) > sigma)) return;
+    Surroundings around = Surroundings::Of(science, patch, noise);
+    around.doubt += BackgroundError(x, y);
+    OutlierCell& cell = cells(x / kCell, y / kCell);
+    if (!(Excess(x, y, sign, around) > sigma)) return AtomicAdd(&cell.excused, 1);
+    NIGHTJAR_NO_UNROLL
     for (int k = 0; k < 9; ++k) {
       const int column = x + k % 3 - 1, row = y + k / 3 - 1;
-      if (k == 4 || (science.Contains(column, row) && Excess(column, row, sign) > kNeighbourSigma)) {
+      if (k != 4 && !(science.Contains(column, row) && Excess(column, row, sign, around) > kNeighbourSigma))
+        continue;
+      if ((Peek(flags(column, row)) & flag::kOutlier) == 0 && quota.Take(column, row))
         RaiseFlag(flags(column, row), flag::kOutlier);
-      }
     }
-    if (!bright) return;
-    OutlierCell& cell = cells(x / kCell, y / kCell);
+    if (!bright) return AtomicAdd(&cell.dark, 1);
     AtomicAdd(&cell.count, 1), AtomicAdd(&cell.sum_x, x % kCell), AtomicAdd(&cell.sum_y, y % kCell);
   }
 };

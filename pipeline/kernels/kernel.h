@@ -197,6 +197,16 @@ NIGHTJAR_HD T Peek(const T& value) {
 #endif
 }
 
+// For a place where racing threads store the same value.
+template <class T>
+NIGHTJAR_HD void Poke(T& place, T value) {
+#ifdef __CUDA_ARCH__
+  *const_cast<volatile T*>(&place) = value;
+#else
+  __atomic_store_n(&place, value, __ATOMIC_RELAXED);
+#endif
+}
+
 NIGHTJAR_HD int Mirror(int index, int count) {
   const int folded = Max(index, -index);
   return Max(Min(folded, 2 * count - 2 - folded), 0);

@@ -80,7 +80,15 @@ void SubtractStripes(Backend& backend, const Reduction& frame, bool columns) {
 
 // A header's gain and read noise are often absent or wrong, and every threshold depends on the variance.
 void MatchVarianceToNoise(Backend& backend, double predicted, Reduction& frame) {
-  const double measured = frame.noise * frame.noise, ratio = measured / predicted;
+  const double measured = frame.noise * frame.noise;
+  // The noise is that of the sky between the objects, and a large object's photons are no part of it.
+  if (frame.mask_objects && predicted > 1.25 * measured) {
+    const Size grid = GridOf(frame.size(), 64);
+    predicted = std::fmin(
+        predicted,
+        LevelOf(StartMeasuringCells(backend, frame.planes.variance, grid, 1, frame.objects()).Get()).mean);
+  }
+  const double ratio = measured / predicted;
   if (!(ratio > 1e-3)) {  // frames made without noise
     frame.noise = std::sqrt(predicted);
     return;

@@ -16,6 +16,8 @@ struct DeepModel {
   double fwhm = NAN;       // pixels, of a typical frame
   bool is_robust = false;  // has enough frames to outvote a hit in one
   LargestObject largest;
+  int frames = 0;
+  Plane<float> depth;  // how many frames, at least, each pixel has
 };
 
 // Deals the frames out to a few partial stacks and takes their median, so memory does not grow with the
@@ -30,6 +32,7 @@ class DeepModelMaker {
  private:
   Backend& backend_;
   std::vector<Accumulator> layers_;
+  std::vector<double> heaviest_;  // the greatest weight of a frame in each layer
   std::size_t added_ = 0;
 };
 
@@ -38,6 +41,8 @@ struct PixelMap {
   Plane<float> x, y;
 };
 
+// The same as a formula, without its planes.
+MapPixels MappingOf(const Distortion* distortion, const Affine& transform);
 PixelMap MapOf(Backend& backend, Size frame, const Distortion* distortion, const Affine& transform);
 
 // These set the frame's `expected` and `tolerance`. `fwhm` is the frame's own.

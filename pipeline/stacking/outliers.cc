@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "pipeline/sky/objects.h"
+#include "pipeline/stacking/background_difference.h"
 
 namespace nightjar {
 namespace {
@@ -88,24 +89,65 @@ bool IsTrail(const Band& band, std::size_t on_line, std::size_t in_frame, Size f
          count >= kLeastCellsInTrail + by_chance + 3 * std::sqrt(by_chance);
 }
 
-}  // namespace
+// It has no faint edges, and bands around it in every frame would use up the quota that it needs itself.
+bool IsBadColumn(const Band& band) {
+  return std::abs(band.line.along.x) * band.length < 0.5 && band.width > 0.8 && band.width < 1.7;
+}
 
-Plane<OutlierCell> RejectOutliers(Backend& backend, const Recipe& recipe, bool bright_only,
-                                  const Reduction& frame) {
-  const StepScope step(backend, Step::kReject);
-  // In worse seeing, a star's wings lie where the stack has no light to measure a tolerance by.
+// In worse seeing, a star's wings lie where the stack has no light to measure a tolerance by.
+Plane<float> ExpectedInOwnSeeing(Backend& backend, const Reduction& frame) {
   Plane<float> expected = frame.expected;
   int spacing = 0;
   for (double left = frame.blur; left > 0.3; left -= 2.0 * spacing * spacing / 3) {
     spacing = std::clamp(static_cast<int>(std::sqrt(1.5 * left)), 1, spacing + 1);
     expected = Smoothed(backend, expected, spacing);
   }
+  return expected;
+}
+
+Plane<OutlierCell> FlagOutliersOf(Backend& backend, const Recipe& recipe, bool bright_only,
+                                  In<float> expected, In<float> background, const Reduction& frame) {
   auto cells =
       backend.Zeros<OutlierCell>({DivideUp(frame.info.width, kCell), DivideUp(frame.info.height, kCell)});
   backend.Run(FlagOutliers{frame.sky_free, frame.planes.variance, expected,
                            static_cast<float>(recipe.outlier_sigma), frame.tolerance, bright_only, cells,
-                           frame.planes.flags});
+                           frame.planes.flags, background, bright_only ? frame.quota : RejectionQuota{}});
   return cells;
+}
+
+// Hits and trails only add light, and a bad column fills a thirtieth of a cell.
+bool ShowsOtherBackground(const OutlierCell& cell) {
+  return cell.dark + cell.excused > kCell * kCell / 10;
+}
+
+Image<OutlierCell> RejectOnOwnBackground(Backend& backend, const Recipe& recipe, const Reduction& frame) {
+  const StepScope step(backend, Step::kReject);
+  const Plane<float> expected = ExpectedInOwnSeeing(backend, frame);
+  const Plane<float> background = BackgroundDifference(backend, frame.sky_free, expected);
+  const auto matched = backend.New<float>(frame.size());
+  backend.Run(AddScaled{expected, 1, background, 1, 0, matched});
+  backend.Run(PardonOutliers{.all = true, .flags = frame.planes.flags});
+  return backend.Download(FlagOutliersOf(backend, recipe, false, matched, background, frame)).Get();
+}
+
+}  // namespace
+
+Plane<OutlierCell> RejectOutliers(Backend& backend, const Recipe& recipe, bool bright_only,
+                                  const Reduction& frame) {
+  const StepScope step(backend, Step::kReject);
+  return FlagOutliersOf(backend, recipe, bright_only, ExpectedInOwnSeeing(backend, frame), {}, frame);
+}
+
+void SettleOutliers(Backend& backend, const Recipe& recipe, Image<OutlierCell> cells,
+                    const Reduction& frame) {
+  if (std::ranges::any_of(cells.pixels(), ShowsOtherBackground))
+    cells = RejectOnOwnBackground(backend, recipe, frame);
+  if (std::ranges::none_of(cells.pixels(),
+                           [](const OutlierCell& cell) { return cell.count + cell.dark > 0; }))
+    return;
+  RejectTrails(backend, cells, frame);
+  const StepScope step(backend, Step::kReject);
+  backend.Run(PardonOutliers{false, frame.quota, frame.planes.flags});
 }
 
 void RejectTrails(Backend& backend, const Image<OutlierCell>& cells, const Reduction& frame) {
@@ -128,9 +170,11 @@ void RejectTrails(Backend& backend, const Image<OutlierCell>& cells, const Reduc
     const Line& line = band.line;
     const double half_width = 0.7 * band.width + 2.5;
     const auto f = [](double value) { return static_cast<float>(value); };
-    const StepScope step(backend, Step::kReject);
-    backend.Run(FlagTrail{f(line.centre.x), f(line.centre.y), f(line.along.x), f(line.along.y),
-                          f(0.5 * band.length + 3 * kCell), f(half_width), frame.planes.flags});
+    if (!IsBadColumn(band)) {
+      const StepScope step(backend, Step::kReject);
+      backend.Run(FlagTrail{f(line.centre.x), f(line.centre.y), f(line.along.x), f(line.along.y),
+                            f(0.5 * band.length + 3 * kCell), f(half_width), frame.planes.flags});
+    }
     std::erase_if(knots, [&](const Knot& knot) { return line.Across(knot.at) < half_width + kReach; });
   }
 }

@@ -1,21 +1,18 @@
+// Cosmic rays, and the stars that can be taken for them.
 #pragma once
 
 #include "pipeline/steps/reduction.h"
 
 namespace nightjar {
 
-// Flags hits in a frame whose sky is subtracted, and gives them their neighbours' median.
-inline void RemoveCosmicRays(Backend& backend, const Recipe& recipe, Reduction& frame) {
-  if (!recipe.cosmic_rays) return;
-  const StepScope step(backend, Step::kCosmicRays);
-  const FramePlanes& planes = frame.planes;
-  backend.Run(FlagCosmicRays{frame.sky_free, planes.variance,
-                             frame.undersampled ? frame.expected : In<float>{}, frame.tolerance,
-                             static_cast<float>(recipe.cosmic_ray_sigma),
-                             static_cast<float>(recipe.cosmic_ray_contrast), planes.flags});
-  backend.Run(ReplaceCosmicRays{planes.flags, planes.science});
-  if (frame.sky_free.data() != planes.science.data())
-    backend.Run(ReplaceCosmicRays{planes.flags, frame.sky_free});
-}
+// Flags hits in a frame whose sky is subtracted, and gives them their neighbours' median. `starlike`, on the
+// device, counts those that look like sharp stars.
+void RemoveCosmicRays(Backend& backend, const Recipe& recipe, Reduction& frame, int* starlike = nullptr);
+
+// Gives back all that the above took.
+void RestoreCosmicRays(Backend& backend, Reduction& frame);
+
+// Gives back what is a star in `expected`, for a frame that got that only after its hits were removed.
+void RestoreStarlight(Backend& backend, const Recipe& recipe, Reduction& frame);
 
 }  // namespace nightjar

@@ -43,6 +43,12 @@ struct Reduction {
   std::vector<std::string> warnings;
   std::map<std::string, double> figures;  // that the steps measured, for the frame's result
 
+  // For cosmic rays and outliers.
+  bool sharp_stars = false;  // they are about a pixel wide; a guess until they have been found
+  bool has_peers = false;    // `expected` comes from more frames than this one
+  Plane<float> sky_free_originals, science_originals;  // defined only at hits; dropped after the chain
+  RejectionQuota quota = {};                           // of the stack that it is about to join
+
   Size size() const { return {info.width, info.height}; }
   In<float> objects() const { return mask_objects ? expected : In<float>{}; }
 };
