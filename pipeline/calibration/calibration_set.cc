@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "pipeline/calibration/matching.h"
+#include "pipeline/calibration/noise_evidence.h"
 
 namespace nightjar {
 namespace {
@@ -32,6 +33,7 @@ std::optional<Master> WithoutPedestal(Backend& backend, const Master* master, co
 // A dark made here always holds the bias. One made elsewhere may not, which shows in its level or, where
 // the overscan has taken the level from both, in whether the bias's pattern is in it.
 bool HoldsBias(Backend& backend, const Master& dark, const Master& bias, double bias_in_dark) {
+  if (dark.info.applied.bias) return false;
   if (!dark.info.is_master) return true;
   const double pedestal = bias_in_dark * bias.level.mean;
   if (pedestal > 5 * bias_in_dark * bias.level.spread) return dark.level.mean > 0.5 * pedestal;
@@ -44,15 +46,16 @@ bool HoldsBias(Backend& backend, const Master& dark, const Master& bias, double 
 void ScaleBiasAndDark(Backend& backend, const Master* bias, const Master* dark, const FrameInfo& frame,
                       PrepareCalibration& op) {
   const double coadds = frame.coadds;
-  if (bias) op.bias_scale = static_cast<float>(coadds / bias->info.coadds);
+  if (bias && !frame.applied.bias) op.bias_scale = static_cast<float>(coadds / bias->info.coadds);
   if (!dark) return;
   const double dark_coadds = CoaddsOf(dark->info, frame);
   double scale = coadds / dark_coadds;
   if (bias) {
     const double share = dark_coadds / bias->info.coadds;
     if (HoldsBias(backend, *dark, *bias, share)) op.bias_in_dark = static_cast<float>(share);
-    if (dark->info.exposure > 0 && frame.exposure) scale = *frame.exposure / *dark->info.exposure;
   }
+  if ((bias || dark->info.applied.bias) && dark->info.exposure > 0 && frame.exposure)
+    scale = *frame.exposure / *dark->info.exposure;
   op.dark_scale = static_cast<float>(scale);
 }
 
@@ -66,7 +69,7 @@ void FindHotLimit(Backend& backend, const Master* bias, const Master& dark, cons
   }
   op.dark_level = static_cast<float>(current.mean);
   // Without a bias, the dark's typical level is taken to be electronic, and so free of shot noise.
-  op.dark_pedestal = bias ? 0 : op.dark_level;
+  op.dark_pedestal = bias || dark.info.applied.bias ? 0 : op.dark_level;
   const double scatter = std::hypot(current.spread, current.unevenness);
   op.hot_limit = static_cast<float>(
       std::max(recipe.hot_pixel_sigma * scatter, recipe.hot_pixel_rate * dark.info.exposure.value_or(1)));
@@ -138,6 +141,7 @@ CalibrationSet MakeCalibrationSet(Backend& backend, const ChosenMasters& masters
   Record(set, "FLATCOR", "master flat", masters.flat);
   Record(set, "BPMCOR", "bad-pixel map", masters.bad_pixels);
   if (masters.linearity) Record(set, "LINCOR", "linearity cube", masters.linearity);
+  AddNoiseEvidence(bias, dark, flat, frame, set);
   return set;
 }
 

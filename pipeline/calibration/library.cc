@@ -3,6 +3,7 @@
 #include "pipeline/backend/errors.h"
 #include "pipeline/base/status.h"
 #include "pipeline/calibration/master_store.h"
+#include "pipeline/calibration/remaining.h"
 #include "pipeline/sources/star_list.h"
 #include "pipeline/statistics/fitting.h"
 
@@ -11,9 +12,9 @@ namespace {
 
 // The raw level of a frame without light, as far as it is known yet.
 double UnlitLevel(const MasterStore& store, const FrameInfo& info, const Recipe& recipe) {
-  const CalibrationChoice choice = ChooseCalibration(store.groups(), info, recipe);
+  const CalibrationChoice choice = Remaining(ChooseCalibration(store.groups(), info, recipe), info);
   const CalibrationGroup* unlit = choice.lamp_off ? choice.lamp_off : choice.bias ? choice.bias : choice.dark;
-  return unlit ? unlit->raw_level : 0;
+  return unlit && !info.applied.bias ? unlit->raw_level : 0;
 }
 
 // The level that the brighter pixels reach in the brighter parts. A flat is spoiled once its middle
@@ -139,6 +140,8 @@ absl::StatusOr<Product> CalibrationLibrary::DownloadMaster(const std::string& na
           {"NCOMBINE", static_cast<std::int64_t>(master->frames.size()), "frames combined"},
           {"BUNIT", std::string(info.type == FrameType::kBias || info.type == FrameType::kDark ? "adu" : ""),
            ""}};
+      if (info.applied.bias && info.type == FrameType::kDark)
+        product.keywords.push_back({"CALSTAT", std::string("B"), "the bias is subtracted"});
       if (info.exposure) product.keywords.push_back({"EXPTIME", *info.exposure, "[s] of one frame"});
       if (info.coadds > 1) product.keywords.push_back({"COADDS", std::int64_t{info.coadds}, "in one frame"});
       if (info.temperature) product.keywords.push_back({"CCD-TEMP", *info.temperature, "[C]"});
@@ -156,7 +159,7 @@ std::vector<std::string> MissingCalibration(const FrameInfo& science,
                                             const Recipe& recipe) {
   CalibrationGroups groups;
   for (const FrameInfo& info : calibrations) AddToGroups(groups, {info.name, info}, recipe, false);
-  return ChooseCalibration(groups, science, recipe).warnings;
+  return Remaining(ChooseCalibration(groups, science, recipe), science).warnings;
 }
 
 }  // namespace nightjar

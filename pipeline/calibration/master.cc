@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "pipeline/base/status.h"
+#include "pipeline/calibration/noise_evidence.h"
 #include "pipeline/combine/planes.h"
 
 namespace nightjar {
@@ -15,6 +16,7 @@ struct Sample {
   std::string name;
   Plane<float> adu;
   Level level;
+  double raw_noise = NAN;  // ADU
 };
 
 Plane<float> Difference(Backend& backend, const Plane<float>& a, const Plane<float>& b, double b_scale = 1) {
@@ -31,10 +33,12 @@ class MasterMaker {
   // Combines as many frames as fit in memory together, and averages that with the earlier parts.
   void AddPart(std::span<const StoredFrame* const> frames, const CalibrationLoader& load) {
     std::vector<Sample> samples = Load(frames, load);
+    DropNoiseless(samples);
     if (kind_ == MasterKind::kDifferences) samples = Differences(std::move(samples));
     if (kind_ != MasterKind::kLevel) DropEmpty(samples);
     if (samples.empty()) return;
     const double noise = samples.size() > 1 ? PairNoise(samples[0], samples[1]) : PredictedNoise(samples[0]);
+    if (kind_ == MasterKind::kLevel && samples.size() > 1) master_.frame_variance = noise * noise;
     if (kind_ != MasterKind::kLevel) master_.light = samples[0].level.mean;
     std::vector<CombineInput> inputs;
     for (const Sample& sample : samples) {
@@ -87,8 +91,8 @@ class MasterMaker {
         LeaveOut(frame->info.name, MessageOf(loaded.status()));
         continue;
       }
-      detector_ = loaded->detector, master_.pedestal = loaded->pedestal;
-      samples.push_back({frame->info.name, loaded->adu});
+      detector_ = loaded->detector, master_.pedestal = loaded->pedestal, master_.values = detector_.values;
+      samples.push_back({frame->info.name, loaded->adu, {}, detector_.values.noise});
       if (kind_ != MasterKind::kLevel) levels.push_back(StartMeasuringLevel(backend_, loaded->adu));
     }
     for (std::size_t k = 0; k < levels.size(); ++k) samples[k].level = LevelOf(levels[k].Get());
@@ -109,6 +113,16 @@ class MasterMaker {
           {bright.name + " minus " + faint.name, difference, MeasureLevel(backend_, difference)});
     }
     return differences;
+  }
+
+  // A frame that is white at a level that is no known ceiling shows only beside the others.
+  void DropNoiseless(std::vector<Sample>& samples) {
+    if (std::ranges::none_of(samples, [](const Sample& sample) { return sample.raw_noise > 2; })) return;
+    std::erase_if(samples, [&](const Sample& sample) {
+      if (sample.raw_noise == 0)
+        LeaveOut(sample.name, "it is saturated or blank: it lacks the others' noise");
+      return sample.raw_noise == 0;
+    });
   }
 
   void DropEmpty(std::vector<Sample>& samples) {
@@ -137,20 +151,10 @@ class MasterMaker {
     // Only in bright flats of like level are read noise and the dark's own noise small beside the photons'.
     if (by_photons && count_ == 0 && a.level.mean > 50 * noise && std::abs(std::log(ratio)) < 0.7) {
       const double shot_variance = noise * noise - (1 + ratio * ratio) * detector_.read_variance;
-      if (shot_variance > 0.5 * noise * noise) CheckGain(a.level.mean * (1 + ratio) / shot_variance);
+      if (shot_variance > 0.5 * noise * noise)
+        JudgeGain(a.level.mean * (1 + ratio) / shot_variance, detector_, master_);
     }
     return noise * ScaleOf(a) / std::sqrt(2.0);
-  }
-
-  void CheckGain(double measured) {
-    const double stated = 1 / detector_.shot_variance;
-    if (detector_.knows_gain && std::abs(std::log(measured / stated)) < std::log(1.3)) return;
-    master_.flat_gain = measured;
-    if (!detector_.knows_gain) return;
-    master_.warnings.push_back(
-        fmt::format("the header's gain is {:.3g} e/ADU, but the flats give {:.2g}, which the variance uses "
-                    "unless detector.gain is set",
-                    stated, measured));
   }
 
   Backend& backend_;

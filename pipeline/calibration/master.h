@@ -21,6 +21,11 @@ struct Master {
   std::optional<double> flat_gain;  // e/ADU from pairs of flats, where the header's is absent or wrong
   std::vector<std::string> frames;  // those used
   std::vector<std::string> warnings;
+
+  double frame_variance = 0;            // ADU^2 of one bias or dark, from a pair; 0 when unknown
+  std::optional<double> measured_gain;  // e/ADU from a pair of flats, whatever the header says
+  std::optional<bool> sums_coadds;      // as in NoiseEvidence
+  ValueMeaning values;                  // of its last frame
 };
 
 struct LoadedCalibration {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "pipeline/base/status.h"
+#include "pipeline/calibration/remaining.h"
 #include "pipeline/registration/dither.h"
 
 namespace nightjar {
@@ -85,7 +86,7 @@ absl::StatusOr<LoadedCalibration> MasterStore::Load(const StoredFrame& frame, co
   // The night sky is no lamp, so no lamp-off frame belongs to it.
   if (flat_warnings && info.type != FrameType::kFlat)
     info.type = FrameType::kFlat, info.flat_kind = FlatKind::kTwilight;
-  const CalibrationChoice choice = ChooseCalibration(groups_, info, recipe);
+  const CalibrationChoice choice = Remaining(ChooseCalibration(groups_, info, recipe), info);
   const bool is_cube = info.type == FrameType::kLinearity;
   const LinearityCube linearity = is_cube ? LinearityCube{} : CubeOf(MasterOf(choice.linearity, recipe));
   NIGHTJAR_ASSIGN_OR_RETURN(const UploadedFrame uploaded,
@@ -177,6 +178,7 @@ std::shared_ptr<const CalibrationSet> MasterStore::SetFrom(const CalibrationChoi
                                                            const std::shared_ptr<const Master>& own_flat) {
   std::string key = fmt::format("{}{} {} {}x{}", Versions(choice), frame.exposure.value_or(-1), frame.coadds,
                                 frame.width, frame.height);
+  if (frame.applied.bias) key += " without bias";
   for (const std::string& warning : choice.warnings) key += warning;
   const auto make = [&] {
     const ChosenMasters masters{MasterOf(choice.bias, recipe), MasterOf(choice.dark, recipe),
@@ -197,7 +199,7 @@ std::shared_ptr<const CalibrationSet> MasterStore::SetFrom(const CalibrationChoi
 
 std::shared_ptr<const CalibrationSet> MasterStore::SetFor(const FrameInfo& frame, const Recipe& recipe,
                                                           const std::shared_ptr<const Master>& own_flat) {
-  return SetFrom(ChooseCalibration(groups_, frame, recipe), frame, recipe, own_flat);
+  return SetFrom(Remaining(ChooseCalibration(groups_, frame, recipe), frame), frame, recipe, own_flat);
 }
 
 }  // namespace nightjar

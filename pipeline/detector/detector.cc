@@ -54,6 +54,17 @@ bool IsExposure(const FrameInfo& info) {
   return !info.is_master && info.type != FrameType::kBadPixels && info.type != FrameType::kLinearity;
 }
 
+// For values to which no gain applies: the sky's noise is all taken to be its photons'. Where the sky has
+// been subtracted, it is taken to have been 100 times its noise.
+void ModelBySample(const ValueMeaning& values, DetectorModel& model) {
+  if (!(values.noise > 0)) return;
+  const double variance = values.noise * values.noise;
+  model.shot_variance = variance / (values.level > 5 * values.noise ? values.level : 100 * values.noise);
+  model.gain = 1 / model.shot_variance;
+  model.read_variance =
+      std::max(variance - std::max(values.level, 0.0) * model.shot_variance, 0.02 * variance);
+}
+
 }  // namespace
 
 absl::StatusOr<UploadedFrame> UploadedFrame::Make(Backend& backend, const RawFrame& raw, const Recipe& recipe,
@@ -158,7 +169,7 @@ Corrections UploadedFrame::CorrectionsOf(std::size_t index) const {
   constexpr double kRounding = 3e-7;
   corrections.levels = {static_cast<float>(SaturationOf(amplifier) * (1 - kRounding)),
                         static_cast<float>(pedestals_[index]), row_pedestals_[index].data()};
-  if (!IsExposure(raw_.info)) return corrections;
+  if (!IsExposure(raw_.info) || raw_.info.applied.bias) return corrections;
   if (!read_levels_.empty()) corrections.read_level = static_cast<float>(read_levels_[index]);
   corrections.coadds = raw_.info.coadds;
   corrections.linearity =
@@ -209,8 +220,12 @@ Plane<float> UploadedFrame::Planes() const {
 
 std::optional<double> UploadedFrame::GainOf(const Amplifier& amplifier,
                                             const CalibrationPlanes& masters) const {
+  if (!raw_.values.counts) return std::nullopt;
   if (recipe_.gain > 0) return recipe_.gain;
-  if (masters.flat_gain) return *masters.flat_gain * shot_factor_;
+  // Electrons have a gain of 1 whatever the flats were counted in.
+  const bool as_flats =
+      SharesSetting(masters.evidence.flat_setting) && !raw_.info.unit.starts_with("electron");
+  if (masters.flat_gain && as_flats) return *masters.flat_gain * shot_factor_;
   return amplifier.gain > 0 ? amplifier.gain : std::nullopt;
 }
 
@@ -218,12 +233,37 @@ double UploadedFrame::ReadVarianceOf(const Amplifier& amplifier, double gain) co
   const double noise =
       (recipe_.read_noise > 0 ? recipe_.read_noise : amplifier.read_noise.value_or(0)) / gain;
   // Rounding to whole ADU adds 1/12, which also keeps the variance above zero.
-  return raw_.info.coadds * std::max(read_factor_ * noise * noise, 1.0 / 12);
+  const double step = std::max(raw_.values.step, 1.0);
+  return raw_.info.coadds * std::max(read_factor_ * noise * noise, step * step / 12);
+}
+
+bool UploadedFrame::SharesSetting(const std::string& gain_setting) const {
+  return gain_setting.empty() || raw_.info.gain_setting.empty() || gain_setting == raw_.info.gain_setting;
+}
+
+// Without a gain, the whole variance is scaled to the sky's noise later.
+void UploadedFrame::CheckReadNoise(const NoiseEvidence& evidence, DetectorModel& model) const {
+  if (!(evidence.unlit_variance > 0) || !model.knows_gain || recipe_.read_noise > 0 || readout_.reads > 1 ||
+      !SharesSetting(evidence.unlit_setting) || evidence.unlit_mode != raw_.info.read_mode)
+    return;
+  model.checked_read_noise = true;
+  if (model.knows_read_noise) {
+    double stated = 0;
+    for (const Amplifier& amplifier : raw_.amplifiers) stated += ReadVarianceOf(amplifier, model.gain);
+    const double ratio =
+        std::sqrt(evidence.unlit_variance * static_cast<double>(raw_.amplifiers.size()) / stated);
+    if (std::abs(std::log(ratio)) < std::log(1.3)) return;
+    model.read_noise_contradicted = evidence.from_biases || ratio < 1;
+  }
+  model.measured_read_noise = true;
+  model.read_variance = evidence.unlit_variance;
 }
 
 double UploadedFrame::OffsetShift(const CalibrationPlanes& masters) const {
-  return pedestal() > kLeastPedestal && masters.given_pedestal > 0.5 * pedestal() ? masters.given_pedestal
-                                                                                  : 0;
+  if (pedestal() > kLeastPedestal)
+    return masters.given_pedestal > 0.5 * pedestal() ? masters.given_pedestal : 0;
+  const double added = raw_.values.pedestal;
+  return masters.holds_added_pedestal && masters.given_pedestal > 0.5 * added ? added : 0;
 }
 
 FramePlanes UploadedFrame::Calibrate(const CalibrationPlanes& masters) const {
@@ -236,6 +276,8 @@ FramePlanes UploadedFrame::Calibrate(const CalibrationPlanes& masters) const {
     const double gain = GainOf(amplifier, masters).value_or(model.gain);
     // A flat holds the amplifiers' relative gains already.
     const double relative_gain = masters.has_flat ? 1 : gain / model.gain;
+    const bool modelled = model.measured_read_noise || !raw_.values.counts;
+    const double read_variance = modelled ? model.read_variance : ReadVarianceOf(amplifier, gain);
     const Reader reader = MakeReader(backend_, SectionOf(amplifier, amplifier.data), CorrectionsOf(k));
     std::visit(
         [&]<class Formula>(const Formula& formula) {
@@ -243,8 +285,7 @@ FramePlanes UploadedFrame::Calibrate(const CalibrationPlanes& masters) const {
               formula, PlaceOf(amplifier), masters.offset, masters.dark_signal, masters.inverse_flat,
               masters.bad_pixels, static_cast<float>(OffsetShift(masters)),
               static_cast<float>(relative_gain / model.exposure), static_cast<float>(shot_factor_ / gain),
-              static_cast<float>(ReadVarianceOf(amplifier, gain)), planes.science, planes.variance,
-              planes.flags});
+              static_cast<float>(read_variance), planes.science, planes.variance, planes.flags});
         },
         reader.formula);
   }
@@ -263,7 +304,13 @@ DetectorModel UploadedFrame::Model(const CalibrationPlanes& masters) const {
   model.knows_read_noise = recipe_.read_noise > 0 || raw_.amplifiers[0].read_noise > 0;
   model.shot_variance = shot_factor_ / model.gain;
   model.read_variance = ReadVarianceOf(raw_.amplifiers[0], model.gain);
+  model.zero_level = pedestal() + (masters.offset_level - OffsetShift(masters));
   model.saturation = saturation() - pedestal() - (masters.offset_level - OffsetShift(masters));
+  model.measured_gain = masters.evidence.gain_measured && SharesSetting(masters.evidence.flat_setting);
+  model.values = raw_.values;
+  if (recipe_.gain > 0 || model.measured_gain) model.values.gain_card.clear();
+  CheckReadNoise(masters.evidence, model);
+  if (!raw_.values.counts) ModelBySample(raw_.values, model);
   return model;
 }
 

@@ -18,6 +18,23 @@ struct FramePlanes {
   Plane<Flags> flags;
 };
 
+// What the frames of the masters show of the detector's noise.
+struct NoiseEvidence {
+  std::string flat_setting;    // the flats' gain setting
+  bool gain_measured = false;  // by a pair of flats, whether or not it agrees with the header
+  // Whether the camera sums what its header seems to call an average, if the flats tell.
+  std::optional<bool> sums_coadds;
+  bool flats_doubted = false;  // they have such a card and do not tell, so their gain is in doubt too
+  bool lone_flat = false;      // one raw frame, whose noise was predicted from the header's gain
+
+  bool has_offset = false;                // a bias or a dark
+  bool raw_offset = false;                // made here, from a camera's whole numbers
+  std::string unlit_setting, unlit_mode;  // their gain setting and read mode
+  double unlit_variance = 0;              // ADU^2 in one frame without light; 0 when unknown
+  bool from_biases = false;               // else from darks, whose current adds to it
+  int doubted_average = 1;                // theirs, as in ValueMeaning
+};
+
 // What Calibrate needs of the masters.
 struct CalibrationPlanes {
   Plane<float> offset, dark_signal, inverse_flat;
@@ -26,6 +43,9 @@ struct CalibrationPlanes {
   double given_pedestal = 0;        // ADU in `offset` that came with a master from elsewhere
   double offset_level = 0;          // ADU
   std::optional<double> flat_gain;  // e/ADU from pairs of flats, where the header's is absent or wrong
+  NoiseEvidence evidence;
+  // The offset was made elsewhere and has no PEDESTAL card, so it still holds whatever its frames had.
+  bool holds_added_pedestal = false;
 };
 
 // Means over the amplifiers.
@@ -36,6 +56,12 @@ struct DetectorModel {
   double read_variance = 0;      // ADU^2
   double saturation = INFINITY;  // ADU of signal
   bool knows_gain = false, knows_read_noise = false;
+  bool measured_gain = false;            // the flats confirm `gain`, or gave it
+  bool checked_read_noise = false;       // the biases or darks confirm `read_variance`, or gave it
+  bool measured_read_noise = false;      // they gave it
+  bool read_noise_contradicted = false;  // in place of the header's, by more than dark current explains
+  double zero_level = 0;                 // raw ADU of a pixel without light
+  ValueMeaning values;
 };
 
 // Coefficient planes, one above the other.
@@ -85,6 +111,8 @@ class UploadedFrame {
   std::vector<Pedestal> PedestalsOf(const Corrections& readout) const;
   std::optional<double> GainOf(const Amplifier& amplifier, const CalibrationPlanes& masters) const;
   double ReadVarianceOf(const Amplifier& amplifier, double gain) const;
+  bool SharesSetting(const std::string& gain_setting) const;
+  void CheckReadNoise(const NoiseEvidence& evidence, DetectorModel& model) const;
   double SaturationOf(const Amplifier& amplifier) const;
 
   Backend& backend_;

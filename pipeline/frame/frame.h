@@ -1,6 +1,7 @@
 // A raw frame of one detector: what its header says, and its pixels as the camera wrote them.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -51,6 +52,30 @@ struct Amplifier {
   std::optional<double> gain;        // e/ADU
   std::optional<double> read_noise;  // e, for one coadd
   std::optional<double> saturation;  // raw ADU, for one coadd
+  std::optional<double> ceiling;     // raw ADU, all coadds: the most that a pixel can hold
+};
+
+// What another program has already taken out of a frame.
+struct AppliedCalibration {
+  bool bias = false, dark = false, flat = false;
+
+  bool operator==(const AppliedCalibration&) const = default;
+};
+
+// What a frame's values mean, as far as its header and a sample of its pixels tell.
+struct ValueMeaning {
+  double level = NAN, noise = NAN;  // raw ADU, of the sample; the noise includes any fixed pattern
+  double step = 1;                  // ADU between values: 16 for 12 bits shifted into 16, and 0 for fractions
+  double pedestal = 0;              // ADU that a program had added, and that are already taken off
+  bool counts = true;               // false where no gain applies, as to a physical unit
+
+  // Cards are quoted for messages, as in "CCDGAIN is '20'".
+  std::string gain_card, coadds_card;
+  bool gain_may_be_setting = false;
+  // What the gain is to be multiplied by if its card is meant for the other side of the shift of bits.
+  double other_gain_factor = 1;
+  // The coadds by which the values were multiplied as an average, if they may be a sum already.
+  int doubted_average = 1;
 };
 
 // Small enough to keep for every frame of a night. Empty text and nullopt mean unknown.
@@ -88,6 +113,8 @@ struct FrameInfo {
   std::shared_ptr<const Distortion> distortion;  // null for none
 
   std::optional<double> airmass;
+  std::string unit;  // of the reduced frame, as BUNIT; empty for ADU/s
+  AppliedCalibration applied;
 };
 
 struct RawFrame {
@@ -96,6 +123,7 @@ struct RawFrame {
   std::vector<Amplifier> amplifiers;  // at least one; together they cover the trimmed frame
   std::vector<std::string> warnings;  // guesses made while reading, for the user
   std::vector<std::string> cards;     // the header, 80 characters a card, for the reduced frame to inherit
+  ValueMeaning values;
 };
 
 // A frame that can be read again, as refinement and finishing need.

@@ -281,6 +281,7 @@ absl::Status LayOutAmplifiers(std::span<const Fields> headers, RawFrame& frame) 
           .saturation = SaturationOf(
               sections.saturation ? sections.saturation : fields.Positive(HeaderField::kSaturation),
               CeilingOf(image, fields.header()), frame.info.coadds),
+          .ceiling = CeilingOf(image, fields.header()),
       });
     }
   }

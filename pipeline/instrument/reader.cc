@@ -12,9 +12,11 @@
 #include "pipeline/instrument/detectors.h"
 #include "pipeline/instrument/float_masters.h"
 #include "pipeline/instrument/frame_type.h"
+#include "pipeline/instrument/processing.h"
 #include "pipeline/instrument/profile_rules.h"
 #include "pipeline/instrument/settings.h"
 #include "pipeline/instrument/timing.h"
+#include "pipeline/instrument/values.h"
 #include "pipeline/products/header_builder.h"
 
 namespace nightjar {
@@ -44,6 +46,7 @@ absl::Status Interpret(std::span<const Fields> headers, const ReadOptions& optio
           fmt::format("profile {} has keywords.{}, which the header lacks", info.profile, choice));
     }
   }
+  ReadProcessing(fields, info, frame.warnings);
   // The engine takes sums of coadds. A map or a table of coefficients is not light.
   if (info.type != FrameType::kBadPixels && info.type != FrameType::kLinearity) {
     const int averaged = AveragedCoadds(fields);
@@ -118,6 +121,7 @@ absl::StatusOr<std::vector<RawFrame>> Read(SharedBytes bytes, std::string_view n
     RawFrame& frame = frames.emplace_back(RawFrame{.warnings = file.warnings});
     NIGHTJAR_RETURN_IF_ERROR(Describe(detector, name, options, frame));
     NIGHTJAR_RETURN_IF_ERROR(LoadPixels(detector, frame));
+    ReadValues(detector.headers[0], frame);
     frame.cards = detector.headers[0].header().Cards();
   }
   return frames;
@@ -157,6 +161,7 @@ absl::StatusOr<RawFrame> ReadArray(RawImage image, const std::vector<std::string
     frame.info.type = FrameType::kScience;
     frame.info.type_reason = "the array came without a type";
   }
+  ReadValues(fields, frame);
   return frame;
 }
 

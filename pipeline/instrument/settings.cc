@@ -162,19 +162,26 @@ bool IsPossibleReadNoise(double noise) {
 }
 
 std::optional<double> ReadGain(const Fields& fields, Warnings& warnings) {
+  const std::optional<StatedGain> stated = FindGain(fields, warnings);
+  return stated ? std::optional(stated->gain) : std::nullopt;
+}
+
+std::optional<StatedGain> FindGain(const Fields& fields, Warnings& warnings) {
   std::optional<FieldValue> setting;
   for (const FieldValue& value : fields.All(HeaderField::kGain)) {
     const double gain = ParseNumber(value.text).value_or(0) * fields.Factor(HeaderField::kGain).value_or(1);
     if (!IsPossibleGain(gain)) continue;
-    if (value.by_profile || fields.Factor(HeaderField::kGain) || value.keyword.starts_with('E')) return gain;
+    if (value.by_profile || fields.Factor(HeaderField::kGain) || value.keyword.starts_with('E'))
+      return StatedGain{gain, value};
     std::string comment = fields.Comment(value);
     std::erase(comment, ' ');
     if (Contains(comment, "adu/e") || Contains(comment, "dn/e") || Contains(comment, "adupere"))
-      return 1 / gain;
-    if (Contains(comment, "/adu") || Contains(comment, "/dn") || Contains(comment, "electron")) return gain;
+      return StatedGain{1 / gain, value};
+    if (Contains(comment, "/adu") || Contains(comment, "/dn") || Contains(comment, "electron"))
+      return StatedGain{gain, value};
     // CMOS cameras have settings such as 100 or 139.
     const bool whole = gain == std::floor(gain);
-    if (gain <= (whole && FromCaptureProgram(fields.header()) ? 9 : 30)) return gain;
+    if (gain <= (whole && FromCaptureProgram(fields.header()) ? 9 : 30)) return StatedGain{gain, value, true};
     setting = value;
   }
   if (setting)

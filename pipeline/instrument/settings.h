@@ -21,6 +21,14 @@ bool IsPossibleReadNoise(double noise);
 // e/ADU, when the header has it and not merely a camera's gain setting.
 std::optional<double> ReadGain(const Fields& fields, Warnings& warnings);
 
+// The same with its card.
+struct StatedGain {
+  double gain = 1;  // e/ADU
+  FieldValue card;
+  bool may_be_setting = false;  // nothing but its size says that it is in e/ADU
+};
+std::optional<StatedGain> FindGain(const Fields& fields, Warnings& warnings);
+
 // An error for a Bayer mosaic or a cube of colours.
 absl::Status RefuseColour(const Fields& fields, const FrameInfo& info, int planes);
 

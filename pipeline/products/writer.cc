@@ -11,6 +11,7 @@
 #include "pipeline/products/binary_table.h"
 #include "pipeline/products/checksum.h"
 #include "pipeline/products/header_builder.h"
+#include "pipeline/products/unit_power.h"
 #include "pipeline/products/vectorised.h"
 #include "pipeline/products/wcs_keywords.h"
 
@@ -170,7 +171,7 @@ Keyword UnitKeyword(const Product& product, int power) {
   }
   if (power == 1 || unit.empty()) return {"BUNIT", unit, ""};
   if (unit == "adu/s") return {"BUNIT", power > 0 ? "adu2/s2" : "s2/adu2", ""};
-  return {"BUNIT", unit + (power > 0 ? "2" : "-2"), ""};
+  return {"BUNIT", UnitToPower(unit, power), ""};
 }
 
 Unit UnitOf(const ImageExtension& extension) {

@@ -1,5 +1,6 @@
 #include "pipeline/sky/subtract.h"
 
+#include "pipeline/detector/noise_warning.h"
 #include "pipeline/sky/drift.h"
 #include "pipeline/sky/mesh.h"
 #include "pipeline/sky/neighbours.h"
@@ -100,13 +101,8 @@ void MatchVarianceToNoise(Backend& backend, double predicted, Reduction& frame) 
   const Plane<float>& variance = frame.planes.variance;
   backend.Run(AddScaled{variance, static_cast<float>(add ? 1 : ratio), variance, 0,
                         static_cast<float>(add ? measured - predicted : 0), variance});
-  frame.warnings.emplace_back(
-      !frame.detector.knows_gain ? "the gain is unknown: the variance is scaled to the sky's measured noise"
-      : !trusted  ? "the read noise is unknown: the variance is matched to the sky's measured noise"
-      : ratio > 1 ? "the sky is noisier than gain and read noise predict: the variance is matched to its "
-                    "measured noise"
-                  : "the sky is quieter than gain and read noise predict: the variance is matched to its "
-                    "measured noise");
+  if (std::string warning = NoiseWarning(frame.detector, ratio); !warning.empty())
+    frame.warnings.push_back(std::move(warning));
 }
 
 }  // namespace

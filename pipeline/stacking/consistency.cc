@@ -2,12 +2,21 @@
 
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "pipeline/statistics/fitting.h"
 
 namespace nightjar {
+namespace {
+
+std::string ReducedUnit(const FrameInfo& frame) {
+  return frame.unit.empty() ? "adu/s" : frame.unit;
+}
+
+}  // namespace
 
 void ConsistencyCheck::Note(const FrameInfo& frame, const Quality& quality) {
   any_exposure_ = any_exposure_ || frame.exposure > 0;
+  if (!unit_) unit_ = ReducedUnit(frame);
   noted_.push_back(quality);
 }
 
@@ -21,7 +30,12 @@ void ConsistencyCheck::Settle(std::size_t frames) {
 }
 
 std::string ConsistencyCheck::Fault(const FrameInfo& frame, const Quality& quality) const {
-  if (any_exposure_ && !(frame.exposure > 0)) return "its exposure time is unknown, unlike the others'";
+  if (unit_ && !absl::EqualsIgnoreCase(*unit_, ReducedUnit(frame)))
+    return "it is in " + ReducedUnit(frame) + " (BUNIT) and the stack in " + *unit_ +
+           ": reduce it separately";
+  const bool needs_exposure = frame.unit.empty() || frame.unit == "electron";
+  if (any_exposure_ && needs_exposure && !(frame.exposure > 0))
+    return "its exposure time is unknown, unlike the others'";
   return quality.star_count < 3 && quality.sky_level < least_sky_
              ? "it is blank: it has neither the others' sky nor stars"
              : "";

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <optional>
 #include <string>
 
 #include "pipeline/frame/frame.h"
@@ -21,7 +22,8 @@ class ConsistencyCheck {
  private:
   std::deque<Quality> noted_;
   bool any_exposure_ = false;
-  double least_sky_ = -INFINITY;  // ADU/s
+  std::optional<std::string> unit_;  // of the first frame
+  double least_sky_ = -INFINITY;     // ADU/s
 };
 
 }  // namespace nightjar

@@ -19,7 +19,11 @@ std::vector<Keyword> CommonKeywords(const Recipe& recipe, const FrameInfo& frame
                                    {"RECIPE", &recipe.name}}) {
     if (!text->empty()) keywords.push_back({name, *text, ""});
   }
-  if (!(frame.exposure > 0)) keywords.push_back({"BUNIT", std::string("adu"), "the exposure is unknown"});
+  if (!frame.unit.empty()) {
+    keywords.push_back({"BUNIT", frame.unit, "from the frames' own unit"});
+  } else if (!(frame.exposure > 0)) {
+    keywords.push_back({"BUNIT", std::string("adu"), "the exposure is unknown"});
+  }
   keywords.insert(keywords.end(), masters.begin(), masters.end());
   AddNumbers(keywords, {{"MAGZERO", recipe.zero_point > 0 ? recipe.zero_point : NAN, "[mag] of 1 ADU/s"}});
   return keywords;

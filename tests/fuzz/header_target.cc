@@ -6,6 +6,7 @@
 #include "pipeline/fits/text.h"
 #include "pipeline/fits/values/angle.h"
 #include "pipeline/fits/values/time.h"
+#include "pipeline/products/unit_power.h"
 #include "tests/fuzz/properties.h"
 #include "tests/fuzz/targets.h"
 
@@ -48,6 +49,7 @@ void CheckHeader(std::string_view input) {
   for (const HeaderEntry& entry : header.Entries()) {
     CheckValue(entry.text);
     CheckWriting(entry);
+    NIGHTJAR_REQUIRE(IsUtf8(UnitToPower(entry.text, 2)));
     if (entry.commentary) continue;
     NIGHTJAR_REQUIRE(header.Text(entry.keyword) == entry.text);
     NIGHTJAR_REQUIRE(header.AllTexts(entry.keyword).at(0) == entry.text);
