@@ -99,7 +99,7 @@ released(instrument/header_wcs.h INCLUDED <memory> <optional> <absl/status/statu
   geometry/wcs.h)
 released(instrument/plane_corrections.h INCLUDED <functional> <string> <absl/status/statusor.h>
   fits/header.h geometry/transform.h)
-released(instrument/polynomial_fit.h INCLUDED <functional> geometry/transform.h)
+released(instrument/polynomial_fit.h NOW geometry/polynomial_fit.h INCLUDED <functional> geometry/transform.h)
 released(instrument/profile.h INCLUDED <memory> <string> <string_view> <vector> <absl/status/statusor.h>)
 released(instrument/profile_rules.h INCLUDED <memory> <optional> <string> <vector> frame/frame.h
   instrument/fields.h instrument/values/section.h)

@@ -115,6 +115,12 @@ struct FrameInfo {
   std::optional<double> airmass;
   std::string unit;  // of the reduced frame, as BUNIT; empty for ADU/s
   AppliedCalibration applied;
+
+  // The evidence that the light is dispersed; empty for an image. Imaging takes no such frame.
+  std::string spectrum_reason;
+  bool type_inferred = false;  // no type keyword, profile or flag gave `type`
+
+  bool is_spectrum() const { return !spectrum_reason.empty(); }
 };
 
 struct RawFrame {

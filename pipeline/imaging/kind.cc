@@ -80,7 +80,7 @@ std::vector<LayerType> ImagingLayers() {
 
 const Kind& ImagingKind() {
   static const Kind kind = {.name = "imaging",
-                            .takes = [](const FrameInfo&) { return true; },
+                            .takes = [](const FrameInfo& frame) { return !frame.is_spectrum(); },
                             .make_engine = [](EngineSetup setup) -> std::unique_ptr<Engine> {
                               return std::make_unique<ImagingEngine>(std::move(setup));
                             },

@@ -88,9 +88,10 @@ std::optional<Wcs> DeriveWcs(const Fields& fields, const FrameInfo& info) {
   return wcs;
 }
 
-void TakeHeaderWcs(const Fields& fields, RawFrame& frame) {
+void TakeHeaderWcs(const Fields& fields, const FitsFile* file, RawFrame& frame) {
   FrameInfo& info = frame.info;
-  const auto read = ReadHeaderWcs(fields.header(), ToArray(frame.amplifiers[0]), info.width, info.height);
+  const auto read =
+      ReadHeaderWcs(fields.header(), ToArray(frame.amplifiers[0]), info.width, info.height, file);
   const bool matters = info.type == FrameType::kScience;
   if (!read.ok()) {
     if (matters) frame.warnings.push_back("the WCS is ignored: " + MessageOf(read.status()));
@@ -98,16 +99,18 @@ void TakeHeaderWcs(const Fields& fields, RawFrame& frame) {
   }
   info.wcs = read->wcs;
   info.distortion = read->distortion;
-  if (matters && read->misfit > 0.02) {
-    frame.warnings.push_back(fmt::format("the WCS's projection is followed only to {:.2f} px", read->misfit));
-  }
+  if (matters) frame.warnings.insert(frame.warnings.end(), read->doubts.begin(), read->doubts.end());
 }
 
 }  // namespace
 
 void ReadAstrometry(const Fields& fields, RawFrame& frame) {
+  ReadAstrometry(fields, nullptr, frame);
+}
+
+void ReadAstrometry(const Fields& fields, const FitsFile* file, RawFrame& frame) {
   FrameInfo& info = frame.info;
-  if (fields.Switch(HeaderField::kTrustWcs).value_or(true)) TakeHeaderWcs(fields, frame);
+  if (fields.Switch(HeaderField::kTrustWcs).value_or(true)) TakeHeaderWcs(fields, file, frame);
   std::optional<SkyPosition> centre;
   if (info.wcs) {
     const Point middle{(info.width - 1) / 2.0, (info.height - 1) / 2.0};

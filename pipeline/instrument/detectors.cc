@@ -79,6 +79,27 @@ std::vector<std::string> ExtensionLabels(const std::vector<const Hdu*>& hdus) {
   return names;
 }
 
+// An extension that says INHERIT = F, without the primary header's cards.
+Fields Disinherited(const Fields& inheriting, const Header& own, Warnings& warnings) {
+  std::vector<std::string> cards = own.Cards();
+  if (const auto name = inheriting.header().Text(kDetectorKeyword))
+    cards.push_back(fmt::format("{}= '{}'", kDetectorKeyword, SafeDetectorName(*name)));
+  Fields fields(Header::FromCards(cards), inheriting.profile());
+  for (const HeaderField field : {HeaderField::kType, HeaderField::kExposure, HeaderField::kFilter,
+                                  HeaderField::kFilterWheels, HeaderField::kTarget, HeaderField::kDate}) {
+    const auto lost = inheriting.First(field);
+    if (!lost || fields.First(field)) continue;
+    std::string warning = fmt::format(
+        "INHERIT is F, so the primary header is not used, though it alone has {}: if it applies, give an "
+        "--instrument profile with values.inherit = true",
+        lost->keyword);
+    if (std::find(warnings.begin(), warnings.end(), warning) == warnings.end())
+      warnings.push_back(std::move(warning));
+    break;
+  }
+  return fields;
+}
+
 }  // namespace
 
 std::string LoneDetectorName(const Fields& fields) {
@@ -109,6 +130,10 @@ absl::StatusOr<std::vector<DetectorHdus>> FindDetectors(
     Header header = hdu->index == 0 ? primary : hdu->header.Inheriting(primary);
     if (!profile) profile = &choose(header);
     all.headers.emplace_back(std::move(header), *profile);
+    // INHERIT in the primary header means nothing.
+    const bool stated = hdu->header.Has("INHERIT") || all.headers.back().Chooses(HeaderField::kInherit);
+    if (hdu->index > 0 && stated && all.headers.back().Switch(HeaderField::kInherit) == false)
+      all.headers.back() = Disinherited(all.headers.back(), hdu->header, warnings);
   }
 
   const bool alone = all.hdus.size() == 1 || primary.Has(kDetectorKeyword);

@@ -30,15 +30,19 @@ struct Clues {
   bool infrared = false;
 };
 
-struct Verdict {
-  FrameType type = FrameType::kUnknown;
-  std::string reason;
-  std::string doubt;  // how to settle it, when it is a guess
-};
+// Software Bisque's programs number the types.
+std::string_view NumberedType(const FieldValue& value) {
+  constexpr std::string_view kNames[] = {"light", "bias", "dark", "flat"};
+  const auto number = value.keyword == "PICTTYPE" ? ParseNumber(value.text) : std::nullopt;
+  for (std::size_t i = 0; i < std::size(kNames); ++i) {
+    if (number == i + 1) return kNames[i];
+  }
+  return value.text;
+}
 
 void ReadKeyword(const Fields& fields, std::string_view filter, Clues& clues) {
   for (const FieldValue& value : fields.All(HeaderField::kType)) {
-    Clue clue{ReadTypeWords(value.text, filter), value.Quote()};
+    Clue clue{ReadTypeWords(NumberedType(value), filter), value.Quote()};
     bool by_profile = false;
     for (const auto& [type, words] : fields.profile().type_words) {
       if (!words.Accepts(value.text)) continue;
@@ -47,7 +51,7 @@ void ReadKeyword(const Fields& fields, std::string_view filter, Clues& clues) {
     }
     const std::vector<std::string> words = WordsOf(value.text);
     clues.unusable =
-        !by_profile && !words.empty() && IsOneOf(words[0], "arc comp comparison wave focus pointing");
+        !by_profile && !words.empty() && IsOneOf(words[0], "arc arclamp comp comparison wave focus pointing");
     if (clues.unusable) clue.type = FrameType::kUnknown;
     if (clue.type != FrameType::kUnknown || clues.unusable || clues.keyword.quote.empty())
       clues.keyword = clue;
@@ -96,13 +100,10 @@ std::string FlagFor(FrameType type) {
   return type == FrameType::kBadPixels ? "--bad-pixels" : fmt::format("--{}", NameOf(type));
 }
 
-constexpr std::string_view kIfScience =
-    "if it is science, give an --instrument profile with values.type = \"science\"";
-
-Verdict Doubted(FrameType type, std::string reason, FrameType other) {
+TypeVerdict Doubted(FrameType type, std::string reason, FrameType other) {
   return {type, std::move(reason),
           other == FrameType::kScience
-              ? std::string(kIfScience)
+              ? std::string(kIfScienceAdvice)
               : fmt::format("if it is a {} frame, name it with {}", NameOf(other), FlagFor(other))};
 }
 
@@ -110,7 +111,7 @@ std::string But(const Clue& first, std::string_view second) {
   return first.quote.empty() ? std::string(second) : fmt::format("{}, but {}", first.quote, second);
 }
 
-Verdict WeighCalibrationKeyword(const Clues& clues) {
+TypeVerdict WeighCalibrationKeyword(const Clues& clues) {
   const Clue& keyword = clues.keyword;
   const FrameType type = keyword.type;
   const bool object_differs = clues.object.surely_calibration() && clues.object.type != type;
@@ -148,11 +149,11 @@ Verdict WeighCalibrationKeyword(const Clues& clues) {
 }
 
 // Programs write "Light" or "OBJECT" for whatever opens the shutter, so that says little.
-Verdict WeighOtherClues(const Clues& clues) {
+TypeVerdict WeighOtherClues(const Clues& clues) {
   const Clue &keyword = clues.keyword, &object = clues.object, &folder = clues.folder, &file = clues.file;
   const bool said_science = keyword.type == FrameType::kScience;
   const Clue stated = said_science ? keyword : Clue();
-  const auto take = [&](const Clue& clue) -> Verdict {
+  const auto take = [&](const Clue& clue) -> TypeVerdict {
     if (clue.type == FrameType::kDark && clues.exposure == 0)
       return {FrameType::kBias, But(stated, clue.quote + " and the exposure is 0")};
     return {clue.type, But(stated, clue.quote)};
@@ -189,8 +190,8 @@ Verdict WeighOtherClues(const Clues& clues) {
       return Doubted(FrameType::kScience,
                      fmt::format("{} and {}, but {}", keyword.quote, object.quote, path.quote), path.type);
     }
-    Verdict verdict = take(path);
-    if (said_science || names_target || !path.plain) verdict.doubt = kIfScience;
+    TypeVerdict verdict = take(path);
+    if (said_science || names_target || !path.plain) verdict.doubt = kIfScienceAdvice;
     return verdict;
   }
   if (object.type == FrameType::kSky && clues.infrared && WordsOf(object.quote).back() == "sky") {
@@ -202,7 +203,7 @@ Verdict WeighOtherClues(const Clues& clues) {
     if (folder.type != FrameType::kScience && file.type != FrameType::kScience) {
       return {FrameType::kUnknown,
               fmt::format("{}, which may be a target or a {} frame: name it with {}, or {}", object.quote,
-                          NameOf(object.type), FlagFor(object.type), kIfScience)};
+                          NameOf(object.type), FlagFor(object.type), kIfScienceAdvice)};
     }
   }
   if (said_science) return {FrameType::kScience, keyword.quote};
@@ -214,15 +215,15 @@ Verdict WeighOtherClues(const Clues& clues) {
   const std::string lack =
       keyword.quote.empty() ? "there is no IMAGETYP or OBJECT" : keyword.quote + ", which names no type";
   if (clues.exposure) return {FrameType::kScience, lack + ", and the exposure is not 0", std::string(kFlags)};
-  return {FrameType::kUnknown, fmt::format("{}, and no exposure: {}, or {}", lack, kFlags, kIfScience)};
+  return {FrameType::kUnknown, fmt::format("{}, and no exposure: {}, or {}", lack, kFlags, kIfScienceAdvice)};
 }
 
-Verdict Weigh(const Clues& clues) {
+TypeVerdict Weigh(const Clues& clues) {
   if (clues.unusable) {
     return {FrameType::kUnknown,
-            fmt::format("{}, which is not reduced; {}", clues.keyword.quote, kIfScience)};
+            fmt::format("{}, which is not reduced; {}", clues.keyword.quote, kIfScienceAdvice)};
   }
-  Verdict verdict =
+  TypeVerdict verdict =
       clues.keyword.names_calibration() ? WeighCalibrationKeyword(clues) : WeighOtherClues(clues);
   // Optical observers say "sky" for a twilight flat.
   if (verdict.type == FrameType::kSky && !clues.infrared) {
@@ -266,28 +267,48 @@ bool IsMaster(const Fields& fields, const Clues& clues, PixelType pixels, FrameT
 
 }  // namespace
 
+std::string TypeWarning(const TypeVerdict& verdict) {
+  return fmt::format("taken as {}: {}{}{}", NameOf(verdict.type), verdict.reason,
+                     verdict.doubt.empty() ? "" : "; ", verdict.doubt);
+}
+
 void DecideType(const Fields& fields, PixelType pixels, std::optional<FrameType> given, FrameInfo& info,
                 Warnings& warnings) {
+  DecideType(fields, pixels, given, std::nullopt, info, warnings);
+}
+
+TypeEvidence DecideType(const Fields& fields, PixelType pixels, std::optional<FrameType> given,
+                        const std::optional<TypeVerdict>& overruling, FrameInfo& info, Warnings& warnings) {
   const Clues clues = Gather(fields, info);
   const auto stated = fields.First(HeaderField::kType);
-  Verdict verdict;
-  if (given && given != FrameType::kUnknown) {
+  TypeEvidence evidence{
+      .by_user = given && given != FrameType::kUnknown, .settled = true, .keyword = clues.keyword.quote};
+  TypeVerdict verdict;
+  if (given && evidence.by_user) {
     verdict = {*given, "named by the user"};
-  } else if (stated && stated->keyword.empty() && clues.keyword.type != FrameType::kUnknown) {
+  } else if (stated && stated->keyword.empty() && clues.keyword.type != FrameType::kUnknown && !overruling) {
     verdict = {clues.keyword.type, clues.keyword.quote};
   } else {
-    verdict = Weigh(clues);
+    verdict = overruling ? *overruling : Weigh(clues);
+    info.type_inferred = verdict.type != clues.keyword.type;
     // A profile without a type keyword expects the other evidence to decide.
-    const bool expected = verdict.type == clues.keyword.type || fields.Ignores(HeaderField::kType);
-    if (verdict.type != FrameType::kUnknown && (!expected || !verdict.doubt.empty())) {
-      warnings.push_back(fmt::format("taken as {}: {}{}{}", NameOf(verdict.type), verdict.reason,
-                                     verdict.doubt.empty() ? "" : "; ", verdict.doubt));
-    }
+    const bool expected = !info.type_inferred || fields.Ignores(HeaderField::kType);
+    evidence.doubted = !verdict.doubt.empty();
+    evidence.settled = clues.unusable || clues.closed_shutter || clues.keyword.names_calibration() ||
+                       (fields.Ignores(HeaderField::kType) && fields.First(HeaderField::kShutter));
+    if (verdict.type != FrameType::kUnknown && (!expected || evidence.doubted))
+      warnings.push_back(evidence.warning = TypeWarning(verdict));
+  }
+  for (const Clue* clue : {&clues.object, &clues.file, &clues.folder}) {
+    if (!clue->names_calibration() || evidence.plainly_suggested) continue;
+    evidence.suggested = clue->type;
+    evidence.plainly_suggested = clue->plain;
   }
   info.type = verdict.type;
   info.type_reason = std::move(verdict.reason);
   if (info.type == FrameType::kFlat) info.flat_kind = KindOfFlat(fields, clues);
   info.is_master = IsMaster(fields, clues, pixels, info.type, given.has_value());
+  return evidence;
 }
 
 }  // namespace nightjar

@@ -1,73 +1,16 @@
 #include "pipeline/instrument/header_wcs.h"
 
-#include <wcslib/cel.h>
-
 #include <algorithm>
 
 #include "pipeline/base/status.h"
 #include "pipeline/fits/text.h"
-#include "pipeline/geometry/measures.h"
+#include "pipeline/geometry/polynomial_fit.h"
+#include "pipeline/instrument/celestial_axes.h"
 #include "pipeline/instrument/plane_corrections.h"
-#include "pipeline/instrument/polynomial_fit.h"
+#include "pipeline/instrument/wcs_tables.h"
 
 namespace nightjar {
 namespace {
-
-// One of WCSLIB's projections, set up from numbers so that its header parser never meets a client's text.
-class Projection {
- public:
-  Projection(const Header& header, std::string_view code, SkyPosition reference, int latitude_axis) {
-    celini(&parameters_);
-    const bool iraf = code == "ZPX";
-    (iraf ? "ZPN" : code).copy(parameters_.prj.code, 3);
-    for (int i = 0; i < (iraf ? 10 : PVN); ++i) {
-      const auto value = iraf ? ParseNumber(IrafAttribute(header, fmt::format("projp{}", i)))
-                              : header.Number(fmt::format("PV{}_{}", latitude_axis, i));
-      if (value && code != "TAN") parameters_.prj.pv[i] = *value;
-    }
-    parameters_.ref[0] = reference.ra;
-    parameters_.ref[1] = reference.dec;
-    parameters_.ref[2] = header.Number("LONPOLE").value_or(parameters_.ref[2]);
-    parameters_.ref[3] = header.Number("LATPOLE").value_or(parameters_.ref[3]);
-    valid_ = celset(&parameters_) == 0;
-  }
-  Projection(const Projection&) = delete;
-  Projection& operator=(const Projection&) = delete;
-  ~Projection() { celfree(&parameters_); }
-
-  bool valid() const { return valid_; }
-
-  SkyPosition ToSky(Point plane) {
-    double phi = 0, theta = 0;
-    int status = 0;
-    SkyPosition sky;
-    if (celx2s(&parameters_, 1, 1, 1, 1, &plane.x, &plane.y, &phi, &theta, &sky.ra, &sky.dec, &status) != 0)
-      return {NAN, NAN};
-    return sky;
-  }
-
- private:
-  celprm parameters_;
-  bool valid_ = false;
-};
-
-// Pixel offsets to degrees: CD, or PC with CDELT, or CDELT with CROTA2.
-std::optional<Affine> ReadMatrix(const Header& header) {
-  const auto number = [&](std::string_view keyword, double fallback) {
-    return header.Number(keyword).value_or(fallback);
-  };
-  const Affine cd{number("CD1_1", 0), number("CD1_2", 0), 0, number("CD2_1", 0), number("CD2_2", 0), 0};
-  const bool has_pc =
-      header.Has("PC1_1") || header.Has("PC1_2") || header.Has("PC2_1") || header.Has("PC2_2");
-  if (cd.determinant() != 0 && !(has_pc && header.Has("CDELT1"))) return cd;
-  const Affine scale{number("CDELT1", 1), 0, 0, 0, number("CDELT2", 1), 0};
-  if (has_pc)
-    return scale.After(
-        {number("PC1_1", 1), number("PC1_2", 0), 0, number("PC2_1", 0), number("PC2_2", 1), 0});
-  if (!header.Has("CDELT1") || !header.Has("CDELT2")) return std::nullopt;
-  const double angle = number("CROTA2", number("CROTA1", 0)) * kRadiansPerDegree;
-  return Affine{std::cos(angle), -std::sin(angle), 0, std::sin(angle), std::cos(angle), 0}.After(scale);
-}
 
 // `origin` is the reference pixel in the trimmed frame.
 absl::StatusOr<Distortion> ReadSip(const Header& header, const Affine& to_array, Point origin) {
@@ -103,25 +46,64 @@ double LargestOffset(const Distortion& distortion, int width, int height) {
   return largest;
 }
 
-// Whatever the header does beyond TAN and SIP goes into the polynomial.
-absl::StatusOr<DistortionFit> FitProjection(const Header& header, const std::string& code, int longitude_axis,
-                                            const Wcs& wcs, const Distortion& sip, int width, int height) {
-  PlaneCorrection correct = [](Point at) { return at; };
-  if (code == "TPV") correct = ReadTpv(header, longitude_axis);
-  if (code == "TNX" || code == "ZPX") {
-    NIGHTJAR_ASSIGN_OR_RETURN(correct, ReadIrafSurfaces(header));
+// The TAN projection that touches the header's at its origin, or at `centre` if that is far from there: a map
+// of the whole sky has its origin on the equator. Both points are on the header's plane.
+Wcs TouchingWcs(const CelestialAxes& axes, const Affine& to_plane, Point centre) {
+  constexpr double kFar = 10, kStep = 1e-3;  // degrees
+  const Point at = SeparationInDegrees(axes.ToSky({0, 0}), axes.ToSky(centre)) < kFar ? Point() : centre;
+  Wcs wcs{axes.ToSky(at)};
+  const auto slope = [&](double dx, double dy) {
+    const Point after = wcs.ToPixel(axes.ToSky({at.x + dx, at.y + dy})),
+                before = wcs.ToPixel(axes.ToSky({at.x - dx, at.y - dy}));
+    return Point{(after.x - before.x) / (2 * kStep), (after.y - before.y) / (2 * kStep)};
+  };
+  // Along the diagonals, since WCSLIB cannot invert PCO on its central meridian.
+  const Point rising = slope(kStep, kStep), falling = slope(kStep, -kStep);
+  wcs.to_plane = Affine{rising.x, falling.x, 0, rising.y, falling.y, 0}
+                     .After({0.5, 0.5, 0, 0.5, -0.5, 0})
+                     .After(Affine::Shift(-at.x, -at.y))
+                     .After(to_plane);
+  return wcs;
+}
+
+bool HasPossibleScale(const Affine& matrix) {
+  const double scale = std::sqrt(std::abs(matrix.determinant()));
+  // A sound determinant can hide a pixel that is a hair wide and miles long, which cannot be inverted.
+  const double length = std::hypot(std::hypot(matrix.xx, matrix.xy), std::hypot(matrix.yx, matrix.yy));
+  return scale > 1e-9 && scale < 1 && length < 100 * scale;
+}
+
+absl::StatusOr<PlaneCorrection> ReadPlaneCorrection(const Header& header, const CelestialAxes& axes) {
+  if (axes.code() == "TPV") return ReadTpv(header, axes.longitude_axis());
+  if (IsOneOf(axes.code(), "TNX ZPX")) return ReadIrafSurfaces(header);
+  return PlaneCorrection([](Point at) { return at; });
+}
+
+// All that moves a pixel of the trimmed frame before the matrix does.
+struct PixelCorrections {
+  Distortion sip;
+  WcsTables detector, prior;
+  Affine to_array;
+
+  bool tabulated() const { return !detector.empty() || !prior.empty(); }
+
+  Point operator()(Point pixel) const {
+    // `to_array` only flips and shifts.
+    const auto moved = [&](Point from, const WcsTables& tables, Point at) {
+      const Point offset = tables.OffsetAt(to_array(at));
+      return Point{from.x + offset.x * to_array.xx, from.y + offset.y * to_array.yy};
+    };
+    pixel = moved(pixel, detector, pixel);
+    return moved(sip(pixel), prior, pixel);
   }
-  const bool gnomonic = IsOneOf(code, "TAN TPV TNX");
-  if (gnomonic && header.Number("LONPOLE").value_or(180) == 180) {
-    const Affine to_pixel = wcs.to_plane.Inverse();
-    return FitDistortion([&](Point pixel) { return to_pixel(correct(wcs.to_plane(sip(pixel)))); }, width,
-                         height);
-  }
-  Projection projection(header, gnomonic ? "TAN" : code, wcs.tangent_point, 3 - longitude_axis);
-  if (!projection.valid()) return BadInput("its projection, {}, is unknown or lacks parameters", code);
-  return FitDistortion(
-      [&](Point pixel) { return wcs.ToPixel(projection.ToSky(correct(wcs.to_plane(sip(pixel))))); }, width,
-      height);
+};
+
+// Tables that cannot be read are left out, since they seldom move a pixel by more than a few tenths.
+WcsTables ReadTables(const Header& header, const FitsFile* file, WcsTables::Stage stage, HeaderWcs& result) {
+  absl::StatusOr<WcsTables> tables = WcsTables::Read(header, file, stage);
+  if (tables.ok()) return *std::move(tables);
+  result.doubts.push_back("a part of the WCS's distortion is not applied: " + MessageOf(tables.status()));
+  return {};
 }
 
 }  // namespace
@@ -138,56 +120,57 @@ void ReadReferenceSystem(const Header& header, Wcs& wcs) {
 }
 
 absl::StatusOr<HeaderWcs> ReadHeaderWcs(const Header& header, const Affine& to_array, int width, int height) {
-  const std::string first = UpperCase(header.Text("CTYPE1").value_or("")),
-                    second = UpperCase(header.Text("CTYPE2").value_or(""));
-  const bool swapped = first.starts_with("DEC-") && second.starts_with("RA--");
-  if (!swapped && !(first.starts_with("RA--") && second.starts_with("DEC-"))) {
-    if (first.size() >= 8 && first.substr(1, 4) == "LON-")
-      return BadInput("CTYPE1 is '{:.20}', which is not equatorial", ToAscii(first));
-    return HeaderWcs();
-  }
-  const int longitude_axis = swapped ? 2 : 1;
-  const auto ra = header.Number(swapped ? "CRVAL2" : "CRVAL1"),
-             dec = header.Number(swapped ? "CRVAL1" : "CRVAL2");
-  const auto x = header.Number("CRPIX1"), y = header.Number("CRPIX2");
-  auto matrix = ReadMatrix(header);
-  if (!ra || !dec || !x || !y || !matrix) return BadInput("it lacks CRVAL, CRPIX or a scale (CD or CDELT)");
-  const std::string unit = LowerCase(header.Text("CUNIT1").value_or("deg"));
-  const double degrees = unit.starts_with("arcs")   ? 1 / 3600.0
-                         : unit.starts_with("arcm") ? 1 / 60.0
-                         : unit.starts_with("rad")  ? 1 / kRadiansPerDegree
-                                                    : 1;
-  *matrix =
-      (swapped ? Affine{0, degrees, 0, degrees, 0, 0} : Affine{degrees, 0, 0, 0, degrees, 0}).After(*matrix);
-  const double scale = std::sqrt(std::abs(matrix->determinant()));
-  // A sound determinant can hide a pixel that is a hair wide and miles long, which cannot be inverted.
-  const double length = std::hypot(std::hypot(matrix->xx, matrix->xy), std::hypot(matrix->yx, matrix->yy));
-  if (!(scale > 1e-9 && scale < 1 && length < 100 * scale) || std::abs(*dec * degrees) > 90 ||
-      std::abs(*ra * degrees) > 720 || std::hypot(*x, *y) > 1e8) {
-    return BadInput("its scale, CRVAL or CRPIX is impossible");
-  }
+  return ReadHeaderWcs(header, to_array, width, height, nullptr);
+}
 
-  Wcs wcs{{*ra * degrees, *dec * degrees}, matrix->After(Affine::Shift(1 - *x, 1 - *y)).After(to_array)};
-  ReadReferenceSystem(header, wcs);
-  NIGHTJAR_ASSIGN_OR_RETURN(Distortion distortion,
-                            ReadSip(header, to_array, to_array.Inverse()({*x - 1, *y - 1})));
-  const std::size_t start = first.find_first_not_of('-', 4);
-  std::string code = start == std::string::npos ? "TAN" : ToAscii(first.substr(start, 3));
-  // SCAMP wrote its polynomials under TAN before TPV had a name.
-  if (code == "TAN" && distortion.order == 0 && header.Has("PV1_1") && header.Has("PV2_1")) code = "TPV";
+absl::StatusOr<HeaderWcs> ReadHeaderWcs(const Header& header, const Affine& to_array, int width, int height,
+                                        const FitsFile* file) {
+  const Point reference{header.Number("CRPIX1").value_or(0) - 1, header.Number("CRPIX2").value_or(0) - 1};
+  const auto sip = ReadSip(header, to_array, to_array.Inverse()(reference));
+  NIGHTJAR_ASSIGN_OR_RETURN(const auto axes, CelestialAxes::Read(header, sip.ok() && sip->order > 0));
+  if (!axes) return HeaderWcs();
+  NIGHTJAR_RETURN_IF_ERROR(sip.status());
+  const Affine to_plane = axes->ToPlane().After(to_array);
+  if (!HasPossibleScale(to_plane)) return BadInput("its scale is impossible");
+
+  const auto tangent_point = axes->TangentPoint();
+  Wcs wcs = tangent_point ? Wcs{*tangent_point, to_plane}
+                          : TouchingWcs(*axes, to_plane, to_plane({(width - 1) / 2.0, (height - 1) / 2.0}));
+  if (!HasPossibleScale(wcs.to_plane)) return BadInput("its projection is undefined within the frame");
+  if (axes->galactic()) {
+    wcs.system = "FK5";
+  } else {
+    ReadReferenceSystem(header, wcs);
+  }
 
   HeaderWcs result{wcs};
-  if (code != "TAN" || header.Number("LONPOLE").value_or(180) != 180) {
-    NIGHTJAR_ASSIGN_OR_RETURN(const DistortionFit fit,
-                              FitProjection(header, code, longitude_axis, wcs, distortion, width, height));
-    distortion = fit.distortion;
-    result.misfit = fit.misfit;
+  if (!axes->doubt().empty()) result.doubts.push_back(axes->doubt());
+  const PixelCorrections in_pixels{*sip, ReadTables(header, file, WcsTables::Stage::kDetector, result),
+                                   ReadTables(header, file, WcsTables::Stage::kPrior, result), to_array};
+  DistortionFit fit{*sip};
+  // Whatever the header does beyond TAN and SIP goes into the polynomial.
+  if (!tangent_point || axes->code() != "TAN" || in_pixels.tabulated()) {
+    NIGHTJAR_ASSIGN_OR_RETURN(const PlaneCorrection on_plane, ReadPlaneCorrection(header, *axes));
+    const Affine to_pixel = to_plane.Inverse();
+    const auto ideal = [&](Point pixel) {
+      const Point plane = on_plane(to_plane(in_pixels(pixel)));
+      return tangent_point ? to_pixel(plane) : wcs.ToPixel(axes->ToSky(plane));
+    };
+    fit = in_pixels.tabulated() ? FitTabulatedDistortion(ideal, width, height, 48)
+                                : FitDistortion(ideal, width, height);
   }
-  const double offset = LargestOffset(distortion, width, height);
-  if (offset > 2.0 * std::max({width, height, 1024}) || std::isnan(result.misfit)) {
+  const double offset = LargestOffset(fit.distortion, width, height);
+  if (offset > 2.0 * std::max({width, height, 1024}) || std::isnan(fit.misfit)) {
     return BadInput("its distortion is undefined within the frame, or moves pixels far out of it");
   }
-  if (distortion.order > 0 || offset > 1e-5) result.distortion = std::make_shared<Distortion>(distortion);
+  result.misfit = fit.misfit;
+  if (fit.misfit > (in_pixels.tabulated() ? kTolerableTableMisfit : 0.02)) {
+    result.doubts.push_back(fmt::format("the WCS's {} followed only to {:.2f} px",
+                                        in_pixels.tabulated() ? "lookup tables are" : "projection is",
+                                        fit.misfit));
+  }
+  if (fit.distortion.order > 0 || offset > 1e-5)
+    result.distortion = std::make_shared<Distortion>(fit.distortion);
   return result;
 }
 

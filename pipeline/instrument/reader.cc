@@ -7,31 +7,45 @@
 #include "pipeline/base/status.h"
 #include "pipeline/fits/card.h"
 #include "pipeline/fits/text.h"
+#include "pipeline/frame/names.h"
 #include "pipeline/instrument/amplifiers.h"
 #include "pipeline/instrument/astrometry.h"
 #include "pipeline/instrument/detectors.h"
 #include "pipeline/instrument/float_masters.h"
 #include "pipeline/instrument/frame_type.h"
+#include "pipeline/instrument/pixel_evidence.h"
 #include "pipeline/instrument/processing.h"
 #include "pipeline/instrument/profile_rules.h"
 #include "pipeline/instrument/settings.h"
+#include "pipeline/instrument/spectrum.h"
 #include "pipeline/instrument/timing.h"
 #include "pipeline/instrument/values.h"
+#include "pipeline/instrument/wcs_tables.h"
 #include "pipeline/products/header_builder.h"
 
 namespace nightjar {
 namespace {
 
+struct FrameSource {
+  std::span<const Fields> headers;
+  const FitsFile* file = nullptr;          // null for a bare array,
+  const DetectorHdus* detector = nullptr;  // which has its pixels already
+  bool wants_warnings = true;              // enough to decode tiles for them
+};
+
 // Fills in a frame that has its name, its detector and the format of its images. After an error, what had
 // been learnt is still there.
-absl::Status Interpret(std::span<const Fields> headers, const ReadOptions& options, RawFrame& frame) {
+absl::Status ReadHeaders(const FrameSource& source, const ReadOptions& options,
+                         const std::optional<TypeVerdict>& overruling, TypeEvidence& evidence,
+                         RawFrame& frame) {
+  const std::span<const Fields> headers = source.headers;
   const Fields& fields = headers[0];
   FrameInfo& info = frame.info;
   info.profile = fields.profile().name;
   info.profile_recipe = fields.profile().recipe;
   ReadSettings(fields, info);
   ReadTiming(fields, info, frame.warnings);
-  DecideType(fields, frame.images[0].type, options.type, info, frame.warnings);
+  evidence = DecideType(fields, frame.images[0].type, options.type, overruling, info, frame.warnings);
   if (info.filter.empty() && (info.type == FrameType::kScience || info.type == FrameType::kFlat))
     NoteUnreadFilter(fields, frame.warnings);
   if (!Matches(fields.profile().match, fields.header()) && !info.is_master) {
@@ -57,7 +71,7 @@ absl::Status Interpret(std::span<const Fields> headers, const ReadOptions& optio
   }
   NIGHTJAR_RETURN_IF_ERROR(LayOutAmplifiers(headers, frame));
   NIGHTJAR_RETURN_IF_ERROR(CheckImageSize(info.width, info.height, options.limits));
-  ReadAstrometry(fields, frame);
+  ReadAstrometry(fields, source.file, frame);
   // Each amplifier's header may have drawn the same remark.
   Warnings distinct;
   for (std::string& warning : frame.warnings) {
@@ -95,15 +109,71 @@ absl::Status LoadPixels(const DetectorHdus& detector, RawFrame& frame) {
   return absl::OkStatus();
 }
 
+// Sets `spectrum_reason`, warns where the pixels belie the header, and gives a type if they show one.
+absl::StatusOr<std::optional<TypeVerdict>> WeighPixels(const FrameSource& source,
+                                                       const TypeEvidence& evidence, RawFrame& frame) {
+  // Enough for every pixel of 2048 x 2048, since one star makes a frame a light.
+  constexpr int kThoroughPatches = 1600;
+  FrameInfo& info = frame.info;
+  const SpectrumHint hint = ReadSpectrumHint(source.headers[0], info);
+  // A program that hands over bare pixels can name their type.
+  const bool decides = source.file && PixelsMayDecide(info, evidence);
+  const bool thorough = hint.needs_pixels() || (decides && !PixelsMayDisagree(info));
+  const bool checks =
+      PixelsMayDisagree(info) && (source.wants_warnings || !source.detector->hdus[0]->compressed);
+  std::optional<SceneSample> sample;
+  if ((thorough || decides || checks) && CanSample(frame)) {
+    if (source.detector) NIGHTJAR_RETURN_IF_ERROR(LoadPixels(*source.detector, frame));
+    // The channels of an infrared array are bands too.
+    const bool streaks = hint.needs_pixels() || (thorough && !info.infrared);
+    sample = SampleScene(frame, thorough ? SampleOptions{kThoroughPatches, streaks} : SampleOptions());
+  }
+  info.spectrum_reason = SpectrumReason(hint, info.type, sample);
+  if (!sample || info.is_spectrum()) return std::nullopt;
+  if (auto verdict = decides ? TypeByPixels(frame, evidence, *sample) : std::nullopt) return verdict;
+  if (auto warning = checks ? Disagreement(frame, evidence, *sample) : std::nullopt)
+    frame.warnings.push_back(*std::move(warning));
+  return std::nullopt;
+}
+
+// As ReadHeaders, and then by the pixels where the headers leave a doubt.
+absl::Status Interpret(const FrameSource& source, const ReadOptions& options, RawFrame& frame) {
+  const RawFrame unread{.info = frame.info, .images = frame.images, .warnings = frame.warnings};
+  TypeEvidence evidence;
+  NIGHTJAR_RETURN_IF_ERROR(ReadHeaders(source, options, std::nullopt, evidence, frame));
+  NIGHTJAR_ASSIGN_OR_RETURN(std::optional<TypeVerdict> verdict, WeighPixels(source, evidence, frame));
+  const FrameType found = verdict ? verdict->type : frame.info.type;
+  // A bare array of no type is left to the caller.
+  if (options.stored_type && options.stored_type != found && (source.file || found != FrameType::kUnknown)) {
+    verdict = {*options.stored_type,
+               fmt::format("it was stored as that, though it now reads as {}", NameOf(found))};
+  }
+  if (!verdict) return absl::OkStatus();
+  if (verdict->type == frame.info.type) {
+    std::erase(frame.warnings, evidence.warning);
+    if (frame.info.type_inferred || !verdict->doubt.empty()) frame.warnings.push_back(TypeWarning(*verdict));
+    frame.info.type_reason = verdict->reason;
+    return absl::OkStatus();
+  }
+  // Much of what the headers mean depends on the type.
+  RawFrame again = unread;
+  for (std::size_t i = 0; i < again.images.size(); ++i) again.images[i].pixels = frame.images[i].pixels;
+  again.cards = std::move(frame.cards);
+  again.info.spectrum_reason = frame.info.spectrum_reason;
+  frame = std::move(again);
+  return ReadHeaders(source, options, verdict, evidence, frame);
+}
+
 // One detector's frame, without cards, and with pixels only where they are evidence.
-absl::Status Describe(const DetectorHdus& detector, std::string_view name, const ReadOptions& options,
+absl::Status Describe(const FrameSource& source, std::string_view name, const ReadOptions& options,
                       RawFrame& frame) {
+  const DetectorHdus& detector = *source.detector;
   frame.info.name = ToUtf8(name);
   frame.info.detector = detector.name;
   for (const Hdu* hdu : detector.hdus) {
     NIGHTJAR_ASSIGN_OR_RETURN(frame.images.emplace_back(), ImageFormat(*hdu));
   }
-  NIGHTJAR_RETURN_IF_ERROR(Interpret(detector.headers, options, frame));
+  NIGHTJAR_RETURN_IF_ERROR(Interpret(source, options, frame));
   if (HoldsFloatCalibration(frame)) {
     NIGHTJAR_RETURN_IF_ERROR(LoadPixels(detector, frame));
     JudgeFloatCalibration(detector.headers[0], frame);
@@ -119,7 +189,7 @@ absl::StatusOr<std::vector<RawFrame>> Read(SharedBytes bytes, std::string_view n
   std::vector<RawFrame> frames;
   for (const DetectorHdus& detector : detectors) {
     RawFrame& frame = frames.emplace_back(RawFrame{.warnings = file.warnings});
-    NIGHTJAR_RETURN_IF_ERROR(Describe(detector, name, options, frame));
+    NIGHTJAR_RETURN_IF_ERROR(Describe({detector.headers, &file, &detector}, name, options, frame));
     NIGHTJAR_RETURN_IF_ERROR(LoadPixels(detector, frame));
     ReadValues(detector.headers[0], frame);
     frame.cards = detector.headers[0].header().Cards();
@@ -153,7 +223,7 @@ absl::StatusOr<RawFrame> ReadArray(RawImage image, const std::vector<std::string
   RawFrame frame{.info = {.name = ToUtf8(name), .detector = LoneDetectorName(fields)},
                  .images = {std::move(image)},
                  .cards = header.Cards()};
-  NIGHTJAR_RETURN_IF_ERROR(Interpret({&fields, 1}, options, frame));
+  NIGHTJAR_RETURN_IF_ERROR(Interpret({.headers = {&fields, 1}}, options, frame));
   if (HoldsFloatCalibration(frame)) JudgeFloatCalibration(fields, frame);
   // A program that hands over bare pixels, and says nothing of them, wants them reduced.
   if (frame.info.type == FrameType::kUnknown && !fields.First(HeaderField::kType) &&
@@ -165,11 +235,29 @@ absl::StatusOr<RawFrame> ReadArray(RawImage image, const std::vector<std::string
   return frame;
 }
 
+absl::Status SurveyDetectors(const FitsFile& file, std::string_view name, const ReadOptions& options,
+                             bool wants_warnings, FileSummary& summary) {
+  summary.is_product = IsPassedOver(file, options);
+  summary.warnings = file.warnings;
+  NIGHTJAR_ASSIGN_OR_RETURN(const auto detectors, DetectorsOf(file, options, summary.warnings));
+  absl::Status status;
+  for (const DetectorHdus& detector : detectors) {
+    RawFrame frame;
+    status.Update(Describe({detector.headers, &file, &detector, wants_warnings}, name, options, frame));
+    summary.frames.push_back(std::move(frame.info));
+    for (std::string& warning : frame.warnings) {
+      if (std::find(summary.warnings.begin(), summary.warnings.end(), warning) == summary.warnings.end())
+        summary.warnings.push_back(std::move(warning));
+    }
+  }
+  return status;
+}
+
 absl::StatusOr<FileSummary> Summarise(SharedBytes bytes, std::string_view name, const ReadOptions& options) {
   NIGHTJAR_ASSIGN_OR_RETURN(const FitsFile file, ParseFits(std::move(bytes), options.limits));
   if (IsPassedOver(file, options)) return FileSummary{.is_product = true};
   FileSummary summary;
-  NIGHTJAR_RETURN_IF_ERROR(SurveyFile(file, name, options, summary));
+  NIGHTJAR_RETURN_IF_ERROR(SurveyDetectors(file, name, options, false, summary));
   return summary;
 }
 
@@ -202,7 +290,12 @@ absl::StatusOr<SharedBytes> Cut(const SharedBytes& bytes, std::string_view wante
   if (detectors.size() == 1) return bytes;
 
   std::string cut = CutPrimaryHeader(file.hdus[0], detector->hdus[0]->index == 0, detector->name);
-  for (const Hdu* hdu : detector->hdus) {
+  std::vector<const Hdu*> kept = detector->hdus;
+  for (const Hdu& hdu : file.hdus) {
+    if (WcsTables::IsTable(hdu) && std::find(kept.begin(), kept.end(), &hdu) == kept.end())
+      kept.push_back(&hdu);
+  }
+  for (const Hdu* hdu : kept) {
     const std::string_view part = AsText(hdu->index == 0 ? hdu->data.bytes : hdu->whole.bytes);
     cut.reserve(cut.size() + PaddedSize(part.size()));
     cut.append(part).resize(PaddedSize(cut.size()));
@@ -220,20 +313,7 @@ absl::StatusOr<T> Named(std::string_view name, absl::StatusOr<T> result) {
 
 absl::Status SurveyFile(const FitsFile& file, std::string_view name, const ReadOptions& options,
                         FileSummary& summary) {
-  summary.is_product = IsPassedOver(file, options);
-  summary.warnings = file.warnings;
-  NIGHTJAR_ASSIGN_OR_RETURN(const auto detectors, DetectorsOf(file, options, summary.warnings));
-  absl::Status status;
-  for (const DetectorHdus& detector : detectors) {
-    RawFrame frame;
-    status.Update(Describe(detector, name, options, frame));
-    summary.frames.push_back(std::move(frame.info));
-    for (std::string& warning : frame.warnings) {
-      if (std::find(summary.warnings.begin(), summary.warnings.end(), warning) == summary.warnings.end())
-        summary.warnings.push_back(std::move(warning));
-    }
-  }
-  return status;
+  return SurveyDetectors(file, name, options, true, summary);
 }
 
 absl::StatusOr<std::vector<RawFrame>> ReadFrames(SharedBytes file, std::string_view name,

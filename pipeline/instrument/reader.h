@@ -26,6 +26,8 @@ struct ReadOptions {
   // Without `profile`, this sees the first image's header before the built-in ones do. It may give null, and
   // what it gives must outlive the call that reads.
   std::function<const Profile*(const Header&)> choose_profile;
+  // What the frame was taken for when it was stored. It stays that, whatever this version would infer.
+  std::optional<FrameType> stored_type;
 };
 
 // One frame for each detector, in file order. `name` is the file's path as found, or an id: its folder
@@ -46,8 +48,8 @@ struct FileSummary {
   std::vector<std::string> warnings;
 };
 
-// What ReadFrames would say, without touching pixels or decoding tiles, save those of float calibration
-// frames. gzip is unpacked, though.
+// What ReadFrames would say, touching pixels only where they are evidence. Tiles are decoded for a frame's
+// type, but not for a warning alone. gzip is unpacked.
 absl::StatusOr<FileSummary> DescribeFile(SharedBytes file, std::string_view name,
                                          const ReadOptions& options = {});
 

@@ -54,15 +54,17 @@ bool IsInfrared(const Fields& fields, const FrameInfo& info) {
     std::vector<std::string> words = WordsOf(part);
     std::erase_if(words, [](const std::string& word) { return IsOneOf(word, "band filter mko mass 2"); });
     if (words.empty()) continue;
+    // "JC V" is Johnson and Cousins's, "K line" is calcium's, and "H a" is H-alpha.
+    const bool balmer = words[0] == "h" && words.size() > 1 && IsOneOf(words[1], "a alpha b beta");
+    if (balmer || (words.size() > 1 && IsOneOf(words[1], "u v r i line"))) continue;
     if (IsOneOf(words[0],
-                "j js jc jcont jx k ks kp kc kshort kprime kcont klong kspec hk hcont hc brg brgamma br pab "
-                "pabeta pa feii fe lp mp")) {
+                "j js jcont jx k ks kp kc kshort kprime kcont klong kspec hk hcont brg brgamma pab "
+                "pabeta feii")) {
       return true;
     }
-    // H is also short for H-alpha, and H-beta.
-    const bool balmer = words.size() > 1 && IsOneOf(words[1], "a alpha b beta");
-    if (words[0] == "h" && !balmer && !FromCaptureProgram(fields.header()) &&
-        !fields.First(HeaderField::kOverscanSection))
+    // Optical filters have these names too. L prime is written Lp, and LP is light pollution or long pass.
+    const bool ambiguous = IsOneOf(words[0], "h hc jc br pa fe mp") || Trimmed(part) == "Lp";
+    if (ambiguous && !FromCaptureProgram(fields.header()) && !fields.First(HeaderField::kOverscanSection))
       return true;
   }
   return false;

@@ -21,16 +21,44 @@ std::optional<double> SecondsIn(std::string_view unit) {
   return std::nullopt;
 }
 
+// As TIMEUNIT and a comment's brackets may give it.
+std::optional<double> SecondsInStandardUnit(std::string_view unit) {
+  if (IsOneOf(unit, "h hr hour hours")) return 3600;
+  if (IsOneOf(unit, "d day days")) return 86400;
+  if (IsOneOf(unit, "a yr")) return 365.25 * 86400;
+  return SecondsIn(unit);
+}
+
 // Seconds win, for "in seconds, to 1 ms".
-double UnitOfComment(std::string_view comment) {
-  double unit = 1;
+std::optional<double> UnitOfComment(std::string_view comment) {
+  std::optional<double> unit;
+  if (comment.starts_with('[')) unit = SecondsInStandardUnit(comment.substr(1, comment.find(']') - 1));
   for (const std::string& word : WordsOf(comment)) {
     if (word == "milli") return 1e-3;
     if (word == "micro") return 1e-6;
     if (SecondsIn(word) == 1) return 1;
-    unit = SecondsIn(word).value_or(unit);
+    if (SecondsIn(word)) unit = SecondsIn(word);
   }
   return unit;
+}
+
+// By the standard TIMEUNIT is the unit of XPOSURE. It says nothing of EXPTIME, which some write in seconds
+// beside a TIMEUNIT of days.
+double UnitOfDuration(const Fields& fields, HeaderField field, const FieldValue& value, Warnings& warnings) {
+  if (const auto factor = fields.Factor(field)) return *factor;
+  if (const auto unit = UnitOfComment(fields.Comment(value))) return *unit;
+  const FieldValue stated{"TIMEUNIT", fields.header().Text("TIMEUNIT").value_or("s")};
+  const auto unit = SecondsInStandardUnit(LowerCase(stated.text));
+  const auto number = ParseNumber(value.text);
+  if (unit == 1 || value.keyword.empty() || !(number > 0)) return 1;
+  if (unit && value.keyword == "XPOSURE") return *unit;
+  constexpr double kLongestExposure = 6 * 3600;
+  const bool applies = unit && *unit * *number <= kLongestExposure;
+  warnings.push_back(
+      fmt::format("{}, {} {} is taken to be in {}; an --instrument profile's factors.{} settles it",
+                  stated.Quote(), applies ? "so" : "but", value.keyword, applies ? "that unit" : "seconds",
+                  FieldDefinitions()[static_cast<std::size_t>(field)].name));
+  return applies ? *unit : 1;
 }
 
 // "30", "30,5", "300 ms" or "1/250". A bare number is in `unit` seconds.
@@ -52,8 +80,7 @@ struct Duration {
 
 std::optional<Duration> ReadDuration(const Fields& fields, HeaderField field, Warnings& warnings) {
   for (const FieldValue& value : fields.All(field)) {
-    const auto seconds =
-        ParseDuration(value.text, fields.Factor(field).value_or(UnitOfComment(fields.Comment(value))));
+    const auto seconds = ParseDuration(value.text, UnitOfDuration(fields, field, value, warnings));
     if (!(seconds >= 0 && seconds < 1e9)) {
       warnings.push_back(value.Quote() + ", which is no exposure time and is ignored");
       continue;

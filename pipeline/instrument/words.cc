@@ -73,8 +73,12 @@ TypeWords ReadTypeWords(std::string_view text, std::string_view filter) {
   TypeWords result;
   const std::vector<std::string> filter_words = WordsOf(filter);
   std::vector<std::string> words;
+  // "M31 offset" and "HD 1234 offset" are places on the sky.
+  bool after_name = false, named = false;
   for (const std::string& word : WordsOf(text.substr(0, 256))) {
     if (IsDigit(word[0])) continue;
+    if (word == "offset") after_name = named;
+    named = true;
     const std::vector<std::string> parts = Parted(word);
     words.insert(words.end(), parts.begin(), parts.end());
     if (word == "no" || word == "not" || word == "without") return {.plain = false};
@@ -105,7 +109,7 @@ TypeWords ReadTypeWords(std::string_view text, std::string_view filter) {
       result.type = FrameType::kSky;
     } else if (names(FrameType::kScience)) {
       result.type = FrameType::kScience;
-    } else if (words.size() == 1 && has("offset") && result.plain) {
+    } else if (words.size() == 1 && has("offset") && result.plain && !after_name) {
       result.type = FrameType::kBias;
     }
   }

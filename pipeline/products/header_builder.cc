@@ -46,13 +46,15 @@ bool DescribesRawPixels(std::string_view keyword) {
   return IsAxisNumber(keyword) || IsAxisText(keyword) ||
          IsIndexed(keyword,
                    "A_ B_ AP_ BP_ WAT LTV LTM DTV DTM ATV ATM DP DQ CPDIS CQDIS CPERR D DSEC BSEC TSEC CSEC "
-                   "ASEC GAIN RDNOISE") ||
+                   "ASEC GAIN RDNOISE PROJP") ||
+         // Without a letter, these two also say what RA and DEC mean.
+         (IsLettered(keyword, "RADESYS EQUINOX") && !IsOneOf(keyword, "RADESYS EQUINOX")) ||
          IsLettered(keyword,
-                    "WCSNAME LONPOLE LATPOLE RADESYS EQUINOX DATASEC BIASSEC TRIMSEC DETSEC CCDSEC AMPSEC "
+                    "WCSNAME LONPOLE LATPOLE DATASEC BIASSEC TRIMSEC DETSEC CCDSEC AMPSEC "
                     "GAIN RDNOISE") ||
          IsOneOf(
              keyword,
-             "A_ORDER B_ORDER AP_ORDER BP_ORDER A_DMAX B_DMAX RADECSYS WCSDIM BUNIT ROWORDER EGAIN SATURATE "
+             "A_ORDER B_ORDER AP_ORDER BP_ORDER A_DMAX B_DMAX AXISCORR WCSDIM BUNIT ROWORDER EGAIN SATURATE "
              "SATLEVEL SATURATION SATUR SAT_LEVL SATLEV SATURLEV NJINTMAX PEDESTAL CBLACK CWHITE COVER "
              "ROVER");
 }
@@ -131,6 +133,13 @@ void HeaderBuilder::Inherit(const std::vector<std::string>& cards, Pixels pixels
   const bool has_pc = header.Has("PC1_1") || header.Has("PC1_2"),
              has_cd = header.Has("CD1_1") || header.Has("CD1_2");
   for (HeaderEntry& entry : header.Entries()) {
+    if (entry.keyword == "RADECSYS" && pixels == Pixels::kReduced) {
+      if (header.Has("RADESYS")) continue;
+      entry.keyword = "RADESYS";
+    }
+    if (entry.keyword == "EPOCH" && !header.Has("EQUINOX")) entry.keyword = "EQUINOX";
+    if (entry.keyword == "EQUINOX" && (entry.text.starts_with('J') || entry.text.starts_with('B')))
+      entry.text.erase(0, 1);
     if ((has_pc && IsIndexed(entry.keyword, "CD")) ||
         ((has_pc || has_cd) && IsIndexed(entry.keyword, "CROTA")))
       continue;

@@ -4,34 +4,21 @@
 
 #include <algorithm>
 
+#include "pipeline/geometry/polynomial_fit.h"
+
 namespace nightjar {
 namespace {
 
-double Binomial(int n, int k) {
-  double value = 1;
-  for (int i = 1; i <= k; ++i) value = value * (n - k + i) / i;
-  return value;
-}
-
-// SIP's polynomials are about the reference pixel, and in whole pixels.
-void AddSip(char axis, const double* coefficients, const Distortion& distortion, Point reference,
+// SIP's polynomials are in whole pixels.
+void AddSip(char axis, const double* coefficients, const Distortion& distortion,
             std::vector<Keyword>& keywords) {
-  const double du = (reference.x - distortion.origin.x) / distortion.unit;
-  const double dv = (reference.y - distortion.origin.y) / distortion.unit;
   const int order = distortion.order;
   // Readers ignore a polynomial whose order is below 2.
   keywords.push_back({fmt::format("{}_ORDER", axis), std::int64_t{std::max(order, 2)}, ""});
   for (int i = 0; i <= order; ++i) {
     for (int j = 0; i + j <= order; ++j) {
-      double sum = 0;
-      for (int p = i; p <= order; ++p) {
-        for (int q = j; p + q <= order; ++q) {
-          sum += coefficients[Distortion::Term(p, q)] * Binomial(p, i) * Binomial(q, j) *
-                 std::pow(du, p - i) * std::pow(dv, q - j);
-        }
-      }
-      if (sum != 0)
-        keywords.push_back({fmt::format("{}_{}_{}", axis, i, j), sum / std::pow(distortion.unit, i + j), ""});
+      const double value = coefficients[Distortion::Term(i, j)] / std::pow(distortion.unit, i + j);
+      if (value != 0) keywords.push_back({fmt::format("{}_{}_{}", axis, i, j), value, ""});
     }
   }
 }
@@ -61,8 +48,9 @@ std::vector<Keyword> WcsKeywords(const Wcs& wcs, const Distortion* distortion) {
   };
   if (wcs.system.starts_with("FK")) keywords.push_back({"EQUINOX", wcs.equinox, ""});
   if (distortion) {
-    AddSip('A', distortion->x, *distortion, reference, keywords);
-    AddSip('B', distortion->y, *distortion, reference, keywords);
+    const Distortion sip = Recentred(*distortion, reference);
+    AddSip('A', sip.x, sip, keywords);
+    AddSip('B', sip.y, sip, keywords);
   }
   return keywords;
 }

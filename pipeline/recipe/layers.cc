@@ -6,6 +6,7 @@
 #include "pipeline/fits/disk.h"
 #include "pipeline/fits/text.h"
 #include "pipeline/recipe/distortion.h"
+#include "pipeline/recipe/distortion_tables.h"
 #include "pipeline/recipe/layer.h"
 #include "pipeline/recipe/options.h"
 
@@ -16,7 +17,7 @@ namespace fs = std::filesystem;
 using Kind = TomlValue::Kind;
 
 constexpr std::string_view kBases = "nir ccd";
-constexpr std::string_view kDistortionFile = "distortion.file";
+constexpr std::string_view kDistortionFile = "distortion.file", kDistortionTables = "distortion.tables";
 
 void Flatten(const TomlValue& table, const std::string& prefix, std::vector<TomlValue>& out) {
   // No option's name is near this long. Whole, a long table name would be copied for each of its keys.
@@ -33,7 +34,10 @@ void Flatten(const TomlValue& table, const std::string& prefix, std::vector<Toml
 
 // Replaces an earlier value of the key.
 void Put(std::string key, TomlValue value, TomlValue& layer) {
-  std::erase_if(layer.items, [&](const TomlValue& item) { return item.key == key; });
+  std::erase_if(layer.items, [&](const TomlValue& item) {
+    // What is known of tables goes with the coefficients that they gave.
+    return item.key == key || (key == "distortion.x" && item.key.starts_with("distortion_table."));
+  });
   value.key = std::move(key);
   layer.items.push_back(std::move(value));
 }
@@ -51,7 +55,7 @@ absl::Status Apply(const TomlValue& item, Recipe& recipe) {
   for (const Option& option : Options()) {
     if (option.key == item.key) return option.set(item, recipe) ? absl::OkStatus() : wrong(option.allowed);
   }
-  std::vector<std::string_view> known = {"base", "name", kDistortionFile};
+  std::vector<std::string_view> known = {"base", "name", kDistortionFile, kDistortionTables};
   for (const Option& option : Options()) known.push_back(option.key);
   return UnknownKey(item, known);
 }
@@ -71,10 +75,31 @@ absl::Status PutDistortionFile(const TomlValue& item, const std::optional<fs::pa
   return absl::OkStatus();
 }
 
+absl::Status PutDistortionTables(const TomlValue& item, const std::optional<fs::path>& folder,
+                                 TomlValue& layer) {
+  if (item.items.size() != 2 || item.items[0].kind != Kind::kText || item.items[1].kind != Kind::kText)
+    return item.Error(R"(distortion.tables must be two file names, as in ["x.fits", "y.fits"])");
+  if (!folder) {
+    return item.Error(
+        "distortion.tables is read by the nightjar command; here give distortion.x and distortion.y");
+  }
+  const auto x = ReadFile(*folder / item.items[0].text), y = ReadFile(*folder / item.items[1].text);
+  if (!x.ok() || !y.ok()) return item.Error(MessageOf((x.ok() ? y : x).status()));
+  const auto fitted = FitDistortionTables(*x, *y);
+  if (!fitted.ok()) return item.Error("distortion.tables: " + MessageOf(fitted.status()));
+  Put("distortion.x", TomlList(fitted->coefficients.x), layer);
+  Put("distortion.y", TomlList(fitted->coefficients.y), layer);
+  Put("distortion_table.size", TomlList({1.0 * fitted->width, 1.0 * fitted->height}), layer);
+  Put("distortion_table.misfit", TomlNumber(fitted->misfit), layer);
+  return absl::OkStatus();
+}
+
 // What no single key can show.
 absl::Status CheckWhole(const Recipe& recipe) {
   if (!recipe.motion.empty() && recipe.motion.size() != 2)
     return BadInput("registration.motion must be [x, y]");
+  if (!recipe.distortion_table_size.empty() && recipe.distortion_table_size.size() != 2)
+    return BadInput("distortion_table.size must be [width, height]");
   NumberLists polynomials = recipe.amplifier_linearity;
   polynomials.push_back(recipe.linearity);
   for (const Numbers& coefficients : polynomials) {
@@ -131,6 +156,8 @@ absl::StatusOr<TomlValue> MakeRecipeLayer(const TomlValue& table, const std::opt
   for (const TomlValue& item : items) {
     if (item.key == kDistortionFile) {
       NIGHTJAR_RETURN_IF_ERROR(PutDistortionFile(item, folder, layer));
+    } else if (item.key == kDistortionTables) {
+      NIGHTJAR_RETURN_IF_ERROR(PutDistortionTables(item, folder, layer));
     } else {
       NIGHTJAR_RETURN_IF_ERROR(Apply(item, trial));
       Put(item.key, item, layer);

@@ -41,6 +41,11 @@ a comment line, the x coefficients one a line, a blank line, and the y coefficie
 order, from 1 (3 terms) to 9 (55 terms). The path is relative to the recipe or profile that names it. The
 `nightjar` command reads the file and sends the numbers; the daemon opens no file that a client names.
 
+`distortion.tables = ["x.fits", "y.fits"]` does the same from two FITS images of the trimmed frame's size, the form in
+which Keck publishes NIRC2's distortion. They hold what to add to each pixel's x and y to undistort it, with the rows
+bottom-up. The command fits a polynomial of up to ninth order to them, and sets the two keys of `distortion_table`.
+Nightjar warns if the polynomial misses the tables by over 0.05 px, or if a frame has another size.
+
 ## Options
 )";
 
@@ -74,7 +79,10 @@ std::string RecipeHelp() {
     text += Indented(fmt::format("{} Takes: {}.", option.sentence, ValuesOf(option)));
   }
   return text + "distortion.file\n" +
-         Indented("A file in superFATBOY's format that sets distortion.x and distortion.y.");
+         Indented("A file in superFATBOY's format that sets distortion.x and distortion.y.") +
+         "distortion.tables\n" +
+         Indented(R"(Two FITS images of offsets in pixels, ["x.fits", "y.fits"], to which distortion.x and )"
+                  "distortion.y are fitted.");
 }
 
 std::string RecipeReferencePage() {

@@ -4,6 +4,7 @@
 #include "absl/strings/match.h"
 #include "pipeline/base/status.h"
 #include "pipeline/recipe/distortion.h"
+#include "pipeline/recipe/distortion_tables.h"
 #include "pipeline/steps/rereading.h"
 
 namespace nightjar {
@@ -59,6 +60,8 @@ absl::StatusOr<Reduction> CalibrateWith(const ChainContext& context, const RawFr
   frame.planes = uploaded.Calibrate(frame.masters->planes);
   frame.calibrated = frame.planes.science;
   frame.warnings = raw.warnings;
+  for (std::string& doubt : DistortionTableDoubts(context.recipe, raw.info.width, raw.info.height))
+    frame.warnings.push_back(std::move(doubt));
   frame.warnings.insert(frame.warnings.end(), uploaded.warnings().begin(), uploaded.warnings().end());
   frame.warnings.insert(frame.warnings.end(), frame.masters->warnings.begin(), frame.masters->warnings.end());
   WarnOfValues(context.recipe, raw, frame);

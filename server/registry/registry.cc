@@ -4,6 +4,7 @@
 
 #include "pipeline/base/status.h"
 #include "pipeline/instrument/grouping.h"
+#include "pipeline/instrument/spectrum.h"
 #include "pipeline/recipe/layers.h"
 #include "server/base/log.h"
 
@@ -17,7 +18,8 @@ std::string NewObservationId() {
   return absl::FormatTime("%Y%m%d-%H%M%S-", absl::Now(), absl::UTCTimeZone()) + RandomHex(4);
 }
 
-absl::Status NoKindTakesIt() {
+absl::Status NoKindTakesIt(const FrameInfo& frame) {
+  if (frame.is_spectrum()) return BadInput("{}", SpectrumRefusal(frame));
   return BadInput("this daemon has no kind of observation that takes it");
 }
 
@@ -57,7 +59,7 @@ absl::Status Registry::Begin(const std::shared_ptr<Member>& member, const FrameR
   const Kind* kind = stored.empty() ? KindThatTakes(context_.kinds, info) : KindNamed(context_.kinds, stored);
   if (!kind) {
     return stored.empty()
-               ? NoKindTakesIt()
+               ? NoKindTakesIt(info)
                : absl::FailedPreconditionError(fmt::format("this daemon lacks its kind, '{}'", stored));
   }
   NIGHTJAR_ASSIGN_OR_RETURN(member->recipe, ResolveRecipe(first.settings->recipe, info));
@@ -91,7 +93,7 @@ absl::StatusOr<std::shared_ptr<Registry::Member>> Registry::NamedMember(const Fr
   }
   if (!found->second->settings) NIGHTJAR_RETURN_IF_ERROR(Begin(found->second, record, info));
   if (const Kind* kind = KindThatTakes(context_.kinds, info); kind != found->second->kind) {
-    if (!kind) return NoKindTakesIt();
+    if (!kind) return NoKindTakesIt(info);
     return BadInput("it is a frame for {}, and observation {} is of {}", kind->name, named.id,
                     found->second->kind->name);
   }
@@ -102,7 +104,7 @@ absl::StatusOr<std::shared_ptr<Registry::Member>> Registry::GroupedMember(Detect
                                                                           const FrameRecord& record,
                                                                           const FrameInfo& info) {
   const Kind* kind = KindThatTakes(context_.kinds, info);
-  if (!kind) return NoKindTakesIt();
+  if (!kind) return NoKindTakesIt(info);
   for (auto member = detector.members.rbegin(); member != detector.members.rend(); ++member) {
     const Member& m = **member;
     const ObservationHistory& history = m.observation->history();

@@ -8,7 +8,9 @@ namespace {
 
 absl::StatusOr<ReadOptions> OptionsFor(const FrameRecord& record) {
   NIGHTJAR_ASSIGN_OR_RETURN(std::shared_ptr<const Profile> profile, record.settings->profile);
-  return ReadOptions{.profile = std::move(profile), .type = record.named_type};
+  ReadOptions options{.profile = std::move(profile), .type = record.named_type};
+  if (record.type != FrameType::kUnknown) options.stored_type = record.type;
+  return options;
 }
 
 absl::Status NoImage(const FrameRecord& record) {

@@ -71,6 +71,12 @@ def fits_seeds():
                              image(small, CCDNUM=2, DETSEC="[7:12,1:4]"),
                              image(small, CCDNUM=2, DETSEC="[13:18,1:4]"), image(small, EXTNAME="DQ")),
         "extensions": written(fits.PrimaryHDU(), image(small, EXTNAME="amp1"), image(small, EXTNAME="amp2")),
+        "untyped": written(image(pixels("u1", (64, 64)), fits.PrimaryHDU, EXPTIME=5, GRISM="300")),
+        "wcs-tables": written(
+            image(small, fits.PrimaryHDU, CTYPE1="RA---TAN", CTYPE2="DEC--TAN", CRVAL1=1, CRVAL2=2, CRPIX1=3,
+                  CRPIX2=2, CD1_1=1e-4, CD2_2=1e-4, CPDIS1="Lookup", DP1="EXTVER: 1", AXISCORR=2),
+            image(pixels("f4", (2, 3)) / 999, EXTNAME="WCSDVARR", CDELT1=2),
+            image(pixels("f4", (1, 4)) / 999, EXTNAME="D2IMARR")),
         "rice-8": tiled(pixels("u1"), "RICE_1"),
         "rice-16-cube": tiled(pixels("i2", (3, 4, 6)), "RICE_1", tile_size=[4, 3, 2]),
         "rice-float": tiled(holed, "RICE_1", tile_size=[12, 1], quantize_method=2),

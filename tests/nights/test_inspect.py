@@ -108,3 +108,10 @@ def test_a_profile_that_does_not_fit_is_a_failure(ccd_night, tmp_path):
         result = run("inspect", ccd_night.science[0], "--instrument", tmp_path / "large.toml", *flags,
                      expect=1)
         assert "do not fit" in result.stdout
+
+
+def test_unsigned_plio_tiles_as_astropy_writes_them(tmp_path):
+    pixels = np.repeat(np.array([[32768, 32769, 40000, 65535]], "u2"), 16, axis=1)
+    fits.CompImageHDU(pixels, compression_type="PLIO_1").writeto(tmp_path / "a.fits")
+    found, = json_lines(run("inspect", tmp_path / "a.fits", "--json").stdout)
+    assert found["images"][0]["mean"] == pixels.mean()

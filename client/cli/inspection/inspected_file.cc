@@ -8,6 +8,7 @@
 #include "pipeline/fits/disk.h"
 #include "pipeline/frame/names.h"
 #include "pipeline/frame/pixels.h"
+#include "pipeline/instrument/spectrum.h"
 
 namespace nightjar::cli {
 namespace {
@@ -21,6 +22,7 @@ absl::Status Fill(const ReadOptions& options, bool measure, InspectedFile& inspe
     inspected.fits_profile = !SurveyFile(file, inspected.path, {.type = options.type}, without_profile).ok();
   }
   for (const FrameInfo& frame : inspected.summary.frames) {
+    if (inspected.usable() && frame.is_spectrum()) inspected.problem = SpectrumRefusal(frame);
     if (inspected.usable() && frame.type == FrameType::kUnknown) inspected.problem = frame.type_reason;
   }
   for (const Hdu& hdu : file.hdus) {
@@ -97,6 +99,8 @@ std::string InspectionJson(const InspectedFile& file) {
                            : file.usable()         ? Json(NameOf(frame.type))
                                                    : Json()},
                    {"reason", OrNull(frame.type_reason)},
+                   {"inferred", frame.type_inferred},
+                   {"spectrum", frame.is_spectrum()},
                    {"master", frame.is_master},
                    {"target", OrNull(frame.target)},
                    {"instrument", OrNull(frame.instrument)},

@@ -26,7 +26,7 @@ struct InspectedFile {
   bool usable() const { return problem.empty() && !summary.is_product; }
 };
 
-// Without `measure`, the pixels are not touched.
+// Without `measure`, pixels are touched only where they are evidence.
 InspectedFile Inspect(const std::string& path, const ReadOptions& options, bool measure);
 
 // Gives each file that `reduce` would set aside its problem. `files` are the inspected `inputs`.

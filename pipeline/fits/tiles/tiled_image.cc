@@ -99,6 +99,20 @@ class TileDecoder {
     return absl::OkStatus();
   }
 
+  // PLIO holds no negative values, so it has two conventions for unsigned 16-bit pixels. By the standard and
+  // astropy, it holds them less BZERO, and they must all be 32768 or more. CFITSIO gives it them as they are.
+  // Values that no signed pixel could have show the second, and otherwise the spacing of CFITSIO's comments.
+  void SettlePlioConvention(const Header& header, std::size_t tile_pixels) {
+    if (codec_ != "PLIO_1" || format_.type != PixelType::kInt16 || format_.bzero != 32768) return;
+    holds_unsigned_ = Contains(header.Comment("TTYPE1"), "field   1");
+    integers_.resize(tile_pixels);
+    for (std::size_t row = 0; row < table_.rows() && !holds_unsigned_; ++row) {
+      const auto coded = table_.Array(table_.Find("COMPRESSED_DATA"), row);
+      holds_unsigned_ = coded && DecodePlio(*coded, integers_) &&
+                        *std::max_element(integers_.begin(), integers_.end()) > 32767;
+    }
+  }
+
   // False when the tile is damaged.
   template <class T>
   bool Decode(std::size_t row, std::span<T> out) {
@@ -116,8 +130,7 @@ class TileDecoder {
     if constexpr (std::is_floating_point_v<T>) {
       return Dequantise(row, out);
     } else {
-      // PLIO holds no negative values, so CFITSIO gives it unsigned pixels without their offset.
-      const std::int64_t offset = codec_ == "PLIO_1" && sizeof(T) == 2 && format_.bzero == 32768 ? 32768 : 0;
+      const std::int64_t offset = holds_unsigned_ ? 32768 : 0;
       std::transform(integers_.begin(), integers_.end(), out.begin(), [&](std::int64_t value) {
         // Lossy HCOMPRESS can overshoot the type.
         return static_cast<T>(std::clamp<std::int64_t>(value - offset, std::numeric_limits<T>::min(),
@@ -203,6 +216,7 @@ class TileDecoder {
   std::size_t dither_seed_;
   std::int64_t rice_bytes_, rice_block_;
   TileNumber scale_, zero_, blank_;
+  bool holds_unsigned_ = false;
   std::vector<std::int64_t> integers_;
   std::vector<std::byte> inflated_, unshuffled_;
 };
@@ -276,6 +290,7 @@ absl::StatusOr<SharedBytes> DecodeTiles(const Hdu& hdu, const RawImage& format) 
 
   TileDecoder decoder(hdu.header, table, format);
   NIGHTJAR_RETURN_IF_ERROR(decoder.Check());
+  decoder.SettlePlioConvention(hdu.header, tile[0] * tile[1] * tile[2]);
   return WithStoredType(format.type, [&]<class T>(T) { return Assemble<T>(decoder, image, tile); });
 }
 
