@@ -4,6 +4,7 @@
 
 #include "pipeline/calibration/matching.h"
 #include "pipeline/calibration/noise_evidence.h"
+#include "pipeline/frame/names.h"
 
 namespace nightjar {
 namespace {
@@ -84,6 +85,12 @@ void Record(CalibrationSet& set, const char* keyword, const char* comment,
   set.warnings.insert(set.warnings.end(), master->warnings.begin(), master->warnings.end());
 }
 
+void RecordDate(CalibrationSet& set, const char* keyword, const Master* master) {
+  if (master && master->info.start)
+    set.keywords.push_back(
+        {keyword, IsoTime(*master->info.start).substr(0, 19), "[UTC] of the master's first frame"});
+}
+
 }  // namespace
 
 LinearityCube CubeOf(const std::shared_ptr<const Master>& linearity) {
@@ -142,6 +149,9 @@ CalibrationSet MakeCalibrationSet(Backend& backend, const ChosenMasters& masters
   Record(set, "BPMCOR", "bad-pixel map", masters.bad_pixels);
   if (masters.linearity) Record(set, "LINCOR", "linearity cube", masters.linearity);
   AddNoiseEvidence(bias, dark, flat, frame, set);
+  RecordDate(set, "BIASDATE", bias);
+  RecordDate(set, "DARKDATE", dark);
+  RecordDate(set, "FLATDATE", flat);
   return set;
 }
 

@@ -22,6 +22,7 @@ struct CalibrationSet {
   std::vector<Keyword> keywords;     // name each master, or say that there is none
   std::vector<std::string> history;  // name the frames of each
   std::vector<std::string> warnings;
+  KnownStrips strips;
 };
 
 LinearityCube CubeOf(const std::shared_ptr<const Master>& linearity);

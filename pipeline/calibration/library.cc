@@ -4,6 +4,7 @@
 #include "pipeline/base/status.h"
 #include "pipeline/calibration/master_store.h"
 #include "pipeline/calibration/remaining.h"
+#include "pipeline/frame/names.h"
 #include "pipeline/sources/star_list.h"
 #include "pipeline/statistics/fitting.h"
 
@@ -143,6 +144,8 @@ absl::StatusOr<Product> CalibrationLibrary::DownloadMaster(const std::string& na
       if (info.applied.bias && info.type == FrameType::kDark)
         product.keywords.push_back({"CALSTAT", std::string("B"), "the bias is subtracted"});
       if (info.exposure) product.keywords.push_back({"EXPTIME", *info.exposure, "[s] of one frame"});
+      if (info.start)
+        product.keywords.push_back({"DATE-OBS", IsoTime(*info.start), "[UTC] of the first frame"});
       if (info.coadds > 1) product.keywords.push_back({"COADDS", std::int64_t{info.coadds}, "in one frame"});
       if (info.temperature) product.keywords.push_back({"CCD-TEMP", *info.temperature, "[C]"});
       if (!info.filter.empty()) product.keywords.push_back({"FILTER", info.filter, ""});

@@ -1,15 +1,17 @@
 #include "pipeline/calibration/master_store.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "pipeline/base/status.h"
 #include "pipeline/calibration/remaining.h"
+#include "pipeline/calibration/row_order.h"
 #include "pipeline/registration/dither.h"
 
 namespace nightjar {
 namespace {
 
-constexpr std::size_t kCachedMasters = 8, kCachedSets = 3;
+constexpr std::size_t kCachedMasters = 8, kCachedSets = 3, kCachedShadings = 128, kCachedStrips = 16;
 
 // Moves the first entry that fits to the front, or puts a new one there.
 template <class Entry, class Fits, class Make>
@@ -46,6 +48,18 @@ std::string Versions(const CalibrationChoice& c) {
          Version(c.linearity);
 }
 
+// The group that has the master's first frame, or else `fallback`.
+const CalibrationGroup& GroupOf(const CalibrationGroups& groups, const Master& master,
+                                const CalibrationGroup& fallback) {
+  const auto is_first = [&](const StoredFrame& frame) {
+    return frame.info.name == master.info.name && frame.info.start == master.info.start;
+  };
+  for (const CalibrationGroup& group : groups) {
+    if (std::ranges::any_of(group.frames, is_first)) return group;
+  }
+  return fallback;
+}
+
 }  // namespace
 
 CalibrationGroup& MasterStore::Add(StoredFrame frame, const Recipe& recipe, bool preferred) {
@@ -73,8 +87,50 @@ std::string MasterStore::SignatureOf(const CalibrationGroup* group, const Recipe
 std::string MasterStore::Signature(const FrameInfo& frame, const Recipe& recipe) const {
   const CalibrationChoice choice = ChooseCalibration(groups_, frame, recipe);
   std::string signature = Versions(choice) + SignatureOf(choice.flat, recipe);
+  if (choice.flat) {
+    for (const CalibrationGroup* rival : RivalFlats(groups_, *choice.flat, frame, recipe))
+      signature += Version(rival);
+  }
   for (const StoredFrame* sky : ChooseOffSourceSky(groups_, frame, recipe)) signature += sky->id;
   return signature;
+}
+
+// Of the group's middle frame. Empty where it cannot be compared with `frame`'s.
+std::vector<Strip> MasterStore::StripsOf(const CalibrationGroup* group, const FrameInfo& frame,
+                                         const Recipe& recipe) {
+  if (!group) return {};
+  const FrameInfo& info = group->info();
+  if (info.is_master || std::tie(info.read_mode, info.gain_setting, info.coadds) !=
+                            std::tie(frame.read_mode, frame.gain_setting, frame.coadds))
+    return {};
+  const auto measure = [&] {
+    CachedStrips entry{Version(group), recipe};
+    const absl::StatusOr<std::shared_ptr<const RawFrame>> raw =
+        group->frames[group->frames.size() / 2].load();
+    if (!raw.ok() || std::ranges::all_of((*raw)->amplifiers, &Rect::empty, &Amplifier::overscan))
+      return entry;
+    if (const auto uploaded = UploadedFrame::Make(backend_, **raw, recipe); uploaded.ok())
+      entry.strips = uploaded->strips();
+    return entry;
+  };
+  const auto fits = [&](const CachedStrips& entry) {
+    return entry.key == Version(group) && CalibrateAlike(entry.recipe, recipe);
+  };
+  return Cached(strips_, kCachedStrips, fits, measure).strips;
+}
+
+KnownStrips MasterStore::StripsFor(const CalibrationChoice& choice, const FrameInfo& frame,
+                                   const Recipe& recipe) {
+  // A strip that gets light gets dark current too, so the unlit frames of the same exposure are the best
+  // guide.
+  const bool timed = choice.dark && HaveSameExposure(choice.dark->info(), frame);
+  KnownStrips known;
+  for (const CalibrationGroup* group :
+       {choice.lamp_off, timed ? choice.dark : nullptr, choice.bias, choice.dark}) {
+    if (known.unlit.empty()) known.unlit = StripsOf(group, frame, recipe);
+  }
+  known.flat = StripsOf(choice.flat, frame, recipe);
+  return known;
 }
 
 // With `flat_warnings`, the frame is to go into a flat: it loses its bias and dark, and what is amiss with
@@ -88,14 +144,16 @@ absl::StatusOr<LoadedCalibration> MasterStore::Load(const StoredFrame& frame, co
     info.type = FrameType::kFlat, info.flat_kind = FlatKind::kTwilight;
   const CalibrationChoice choice = Remaining(ChooseCalibration(groups_, info, recipe), info);
   const bool is_cube = info.type == FrameType::kLinearity;
-  const LinearityCube linearity = is_cube ? LinearityCube{} : CubeOf(MasterOf(choice.linearity, recipe));
-  NIGHTJAR_ASSIGN_OR_RETURN(const UploadedFrame uploaded,
-                            UploadedFrame::Make(backend_, *raw, recipe, linearity));
+  const LinearityCube linearity =
+      is_cube ? LinearityCube{} : CubeOf(StoredLike(backend_, MasterOf(choice.linearity, recipe), info));
+  NIGHTJAR_ASSIGN_OR_RETURN(UploadedFrame uploaded, UploadedFrame::Make(backend_, *raw, recipe, linearity));
+  if (flat_warnings) uploaded.CheckStrips(StripsFor(choice, info, recipe));
   LoadedCalibration loaded{is_cube ? uploaded.Planes() : uploaded.Linear(), uploaded.Model({}),
                            uploaded.pedestal()};
   if (!flat_warnings || info.is_master) return loaded;
 
-  const std::shared_ptr<const Master> lamp_off = MasterOf(choice.lamp_off, recipe);
+  const std::shared_ptr<const Master> lamp_off =
+      StoredLike(backend_, MasterOf(choice.lamp_off, recipe), info);
   if (lamp_off && lamp_off->image) {
     const double scale = static_cast<double>(info.coadds) / CoaddsOf(lamp_off->info, info);
     backend_.Run(AddScaled{loaded.adu, 1, lamp_off->image, static_cast<float>(-scale), 0, loaded.adu});
@@ -149,6 +207,33 @@ std::shared_ptr<const Master> MasterStore::MasterOf(const CalibrationGroup* grou
       .master;
 }
 
+std::shared_ptr<const Master> MasterStore::MasterOfPart(const CalibrationGroup& part, const Recipe& recipe) {
+  const std::string signature =
+      "from " + part.frames.front().id + " of " + Version(&groups_[part.id]) + SignatureOf(&part, recipe);
+  const auto fits = [&](const CachedMaster& entry) {
+    return entry.signature == signature && CalibrateAlike(entry.recipe, recipe);
+  };
+  const auto make = [&] {
+    return CachedMaster{signature, recipe, std::make_shared<const Master>(Make(part, recipe))};
+  };
+  return Cached(masters_, kCachedMasters, fits, make).master;
+}
+
+Shading MasterStore::ShadingOf(const StoredFrame& frame, const Recipe& recipe) {
+  const std::string key = frame.id + " " + Versions(ChooseCalibration(groups_, frame.info, recipe));
+  const auto measure = [&] {
+    std::vector<std::string> known_warnings;
+    const absl::StatusOr<LoadedCalibration> loaded = Load(frame, recipe, &known_warnings);
+    return CachedShading{key, recipe, loaded.ok() ? MeasureShading(backend_, loaded->adu) : Shading()};
+  };
+  // Another observation may have a science frame of the same id.
+  if (frame.info.type != FrameType::kFlat) return measure().shading;
+  const auto fits = [&](const CachedShading& entry) {
+    return entry.key == key && CalibrateAlike(entry.recipe, recipe);
+  };
+  return Cached(shadings_, kCachedShadings, fits, measure).shading;
+}
+
 // Judged by four frames, since some may be at one point of a pattern that repeats.
 bool MasterStore::StarsMove(std::span<const StoredFrame> frames, const Recipe& recipe) {
   std::optional<SkyFrame> first;
@@ -176,15 +261,20 @@ std::shared_ptr<const Master> MasterStore::NightSkyFlat(std::span<const StoredFr
 std::shared_ptr<const CalibrationSet> MasterStore::SetFrom(const CalibrationChoice& choice,
                                                            const FrameInfo& frame, const Recipe& recipe,
                                                            const std::shared_ptr<const Master>& own_flat) {
-  std::string key = fmt::format("{}{} {} {}x{}", Versions(choice), frame.exposure.value_or(-1), frame.coadds,
-                                frame.width, frame.height);
+  std::string key = fmt::format("{}{} {} {}x{} {} {} {}", Versions(choice), frame.exposure.value_or(-1),
+                                frame.coadds, frame.width, frame.height,
+                                frame.row_order == RowOrder::kUnstated, frame.read_mode, frame.gain_setting);
   if (frame.applied.bias) key += " without bias";
   for (const std::string& warning : choice.warnings) key += warning;
   const auto make = [&] {
-    const ChosenMasters masters{MasterOf(choice.bias, recipe), MasterOf(choice.dark, recipe),
-                                own_flat ? own_flat : MasterOf(choice.flat, recipe),
-                                MasterOf(choice.bad_pixels, recipe), MasterOf(choice.linearity, recipe)};
+    ChosenMasters masters{MasterOf(choice.bias, recipe), MasterOf(choice.dark, recipe),
+                          own_flat ? own_flat : MasterOf(choice.flat, recipe),
+                          MasterOf(choice.bad_pixels, recipe), MasterOf(choice.linearity, recipe)};
+    for (auto* master :
+         {&masters.bias, &masters.dark, &masters.flat, &masters.bad_pixels, &masters.linearity})
+      *master = StoredLike(backend_, *master, frame);
     CalibrationSet set = MakeCalibrationSet(backend_, masters, frame, recipe);
+    set.strips = StripsFor(choice, frame, recipe);
     set.warnings.insert(set.warnings.begin(), choice.warnings.begin(), choice.warnings.end());
     return CachedSet{key, recipe, own_flat, std::make_shared<const CalibrationSet>(std::move(set))};
   };
@@ -199,7 +289,28 @@ std::shared_ptr<const CalibrationSet> MasterStore::SetFrom(const CalibrationChoi
 
 std::shared_ptr<const CalibrationSet> MasterStore::SetFor(const FrameInfo& frame, const Recipe& recipe,
                                                           const std::shared_ptr<const Master>& own_flat) {
-  return SetFrom(Remaining(ChooseCalibration(groups_, frame, recipe), frame), frame, recipe, own_flat);
+  return SetWith(frame, recipe, own_flat, {});
+}
+
+std::shared_ptr<const CalibrationSet> MasterStore::SetWith(const FrameInfo& frame, const Recipe& recipe,
+                                                           const std::shared_ptr<const Master>& own_flat,
+                                                           std::span<const FittedFlat> fitted) {
+  CalibrationChoice choice = Remaining(ChooseCalibration(groups_, frame, recipe), frame);
+  std::shared_ptr<const Master> flat = own_flat;
+  for (const FittedFlat& entry : fitted) {
+    if (entry.chosen == choice.flat && entry.from <= frame.start)
+      flat = entry.master ? entry.master : own_flat;
+  }
+  // A flat that is not the headers' choice brings its own doubts.
+  if (flat && choice.flat) {
+    for (const std::string& doubt : DoubtsAbout(*choice.flat, frame, recipe))
+      std::erase(choice.warnings, doubt);
+    if (flat->info.type == FrameType::kFlat) {
+      const CalibrationGroup& group = GroupOf(groups_, *flat, *choice.flat);
+      std::ranges::move(DoubtsAbout(group, frame, recipe), std::back_inserter(choice.warnings));
+    }
+  }
+  return SetFrom(choice, frame, recipe, flat);
 }
 
 }  // namespace nightjar

@@ -7,8 +7,16 @@
 
 #include "pipeline/calibration/calibration_set.h"
 #include "pipeline/calibration/matching.h"
+#include "pipeline/calibration/shading.h"
 
 namespace nightjar {
+
+// A flat that takes the place of the one that the headers choose.
+struct FittedFlat {
+  const CalibrationGroup* chosen = nullptr;  // by the headers; null for frames that have none
+  std::optional<absl::Time> from;            // the start of the first frame that it serves
+  std::shared_ptr<const Master> master;      // null where the headers are right again
+};
 
 // The inside of a CalibrationLibrary. Masters are made when first needed, and only the latest few stay on
 // the device.
@@ -30,6 +38,15 @@ class MasterStore {
   // A flat from dithered science frames.
   std::shared_ptr<const Master> NightSkyFlat(std::span<const StoredFrame> frames, const Recipe& recipe);
 
+  // The same, but the last of `fitted` that serves the frame comes before either flat.
+  std::shared_ptr<const CalibrationSet> SetWith(const FrameInfo& frame, const Recipe& recipe,
+                                                const std::shared_ptr<const Master>& own_flat,
+                                                std::span<const FittedFlat> fitted);
+  // `part` is a copy of one of `groups`, with only some of its frames.
+  std::shared_ptr<const Master> MasterOfPart(const CalibrationGroup& part, const Recipe& recipe);
+  // Of a flat or a science frame without its bias and dark. Empty for one that cannot be read.
+  Shading ShadingOf(const StoredFrame& frame, const Recipe& recipe);
+
   // Differs whenever the frames behind the frame's calibration do. Needs no work on the device.
   std::string Signature(const FrameInfo& frame, const Recipe& recipe) const;
 
@@ -50,6 +67,20 @@ class MasterStore {
     std::shared_ptr<const CalibrationSet> set;
   };
 
+  struct CachedShading {
+    std::string key;
+    Recipe recipe;
+    Shading shading;
+  };
+
+  struct CachedStrips {
+    std::string key;
+    Recipe recipe;
+    std::vector<Strip> strips;
+  };
+
+  std::vector<Strip> StripsOf(const CalibrationGroup* group, const FrameInfo& frame, const Recipe& recipe);
+  KnownStrips StripsFor(const CalibrationChoice& choice, const FrameInfo& frame, const Recipe& recipe);
   std::string SignatureOf(const CalibrationGroup* group, const Recipe& recipe) const;
   bool StarsMove(std::span<const StoredFrame> frames, const Recipe& recipe);
   Master Make(const CalibrationGroup& group, const Recipe& recipe);
@@ -67,6 +98,8 @@ class MasterStore {
   std::vector<const CalibrationGroup*> outdated_;
   std::list<CachedMaster> masters_;  // the latest used first
   std::list<CachedSet> sets_;
+  std::list<CachedShading> shadings_;
+  std::list<CachedStrips> strips_;
 };
 
 }  // namespace nightjar

@@ -3,10 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <iterator>
 #include <tuple>
 #include <utility>
 
 #include "absl/strings/match.h"
+#include "pipeline/calibration/light_path.h"
+#include "pipeline/frame/names.h"
 
 namespace nightjar {
 namespace {
@@ -71,13 +74,27 @@ double SecondsApart(const FrameInfo& a, const FrameInfo& b) {
   return a.start && b.start ? std::abs(absl::ToDoubleSeconds(*a.start - *b.start)) : 0;
 }
 
+// A calibration without ROWORDER is taken to be stored like its lights, so one that has been turned cannot be
+// combined with it.
+bool AreStoredAlike(const FrameInfo& a, const FrameInfo& b) {
+  const auto [lower, higher] = std::minmax(a.row_order, b.row_order);
+  return lower != RowOrder::kUnstated || higher != RowOrder::kTopDown;
+}
+
+// A rotator that follows the sky turns on from flat to flat.
+bool IsAtAngleOf(const CalibrationGroup& group, const FrameInfo& info) {
+  return std::ranges::any_of(group.frames,
+                             [&](const StoredFrame& frame) { return RotatorTurn(frame.info, info) == 0; });
+}
+
 bool Belongs(const CalibrationGroup& group, const FrameInfo& info, const Recipe& recipe) {
   const FrameInfo& first = group.info();
   const bool combines = !first.is_master && !info.is_master && info.type != FrameType::kBadPixels &&
                         info.type != FrameType::kLinearity;
   if (!combines || first.type != info.type || !AreOfOneCamera(first, info) || !HaveSameSize(first, info) ||
       !HaveSameWindow(first, info) || first.read_mode != info.read_mode ||
-      first.gain_setting != info.gain_setting ||
+      first.gain_setting != info.gain_setting || Differ(first.serial_number, info.serial_number) ||
+      !AreStoredAlike(first, info) ||
       std::max(SecondsApart(first, info), SecondsApart(group.frames.back().info, info)) >
           kSecondsBetweenNights) {
     return false;
@@ -85,12 +102,13 @@ bool Belongs(const CalibrationGroup& group, const FrameInfo& info, const Recipe&
   const bool same_timing =
       first.coadds == info.coadds && (info.type == FrameType::kBias || HaveSameExposure(first, info));
   if (IsUnlit(info)) return same_timing && DegreesApart(first, info) <= recipe.temperature_tolerance;
-  return first.flat_kind == info.flat_kind && !Differ(first.filter, info.filter) &&
-         (!IsLampOff(info) || same_timing);
+  if (first.flat_kind != info.flat_kind || MatchFilters(first, info) != FilterMatch::kSame) return false;
+  if (IsLampOff(info)) return same_timing;
+  return info.type != FrameType::kFlat || (!TelescopesDiffer(first, info) && IsAtAngleOf(group, info));
 }
 
-// Lower is better, by the first element that differs.
-auto Distance(const CalibrationGroup& group, const FrameInfo& frame, const Recipe& recipe) {
+// In all but time. Lower is better, by the first element that differs.
+auto SetupDistance(const CalibrationGroup& group, const FrameInfo& frame, const Recipe& recipe) {
   const FrameInfo& info = group.info();
   const bool unlit = IsUnlit(info);
   double exposure = 0;
@@ -101,16 +119,51 @@ auto Distance(const CalibrationGroup& group, const FrameInfo& frame, const Recip
   }
   const bool flat = info.type == FrameType::kFlat;
   const bool wants_twilight = flat && recipe.flat_source == FlatSource::kTwilightDifferences;
+  const FilterMatch filter = flat ? MatchFilters(info, frame) : FilterMatch::kSame;
+  const bool lit = flat && !IsLampOff(info);
   return std::tuple(
-      !group.preferred, flat && Differ(info.filter, frame.filter), !AreOfOneCamera(info, frame),
-      !HaveSameWindow(info, frame), unlit && Differ(info.read_mode, frame.read_mode),
-      unlit && Differ(info.gain_setting, frame.gain_setting),
-      flat && info.filter.empty() != frame.filter.empty(),
+      !group.preferred, filter == FilterMatch::kOther, !AreOfOneCamera(info, frame),
+      Differ(info.serial_number, frame.serial_number), !HaveSameWindow(info, frame),
+      unlit && Differ(info.read_mode, frame.read_mode),
+      unlit && Differ(info.gain_setting, frame.gain_setting), lit && TelescopesDiffer(info, frame), filter,
+      lit && !IsAtAngleOf(group, frame) ? std::round(RotatorTurn(info, frame)) : 0,
       wants_twilight && info.flat_kind != FlatKind::kTwilight,
       info.type == FrameType::kDark && DegreesApart(info, frame) > recipe.temperature_tolerance, exposure,
-      unlit ? std::round(DegreesApart(info, frame) / std::max(recipe.temperature_tolerance, 0.1)) : 0,
-      std::floor(SecondsApart(info, frame) / kSecondsBetweenNights), !info.is_master,
-      -std::ssize(group.frames), SecondsApart(info, frame));
+      unlit ? std::round(DegreesApart(info, frame) / std::max(recipe.temperature_tolerance, 0.1)) : 0);
+}
+
+auto Distance(const CalibrationGroup& group, const FrameInfo& frame, const Recipe& recipe) {
+  return std::tuple(SetupDistance(group, frame, recipe),
+                    std::floor(SecondsApart(group.info(), frame) / kSecondsBetweenNights),
+                    !group.info().is_master, -std::ssize(group.frames), SecondsApart(group.info(), frame));
+}
+
+// Whether the group may serve the frame, if it has the right size.
+bool Qualifies(const CalibrationGroup& group, const FrameInfo& frame) {
+  const FrameInfo& info = group.info();
+  const bool has_filter = info.type == FrameType::kFlat || info.type == FrameType::kSky;
+  return group.preferred ||
+         (AreOfOneCamera(info, frame) && (!has_filter || MatchFilters(info, frame) != FilterMatch::kOther));
+}
+
+// A master's header often says nothing of binning or window, so only raw flats are held to them.
+bool HasShapeOf(const CalibrationGroup& group, const FrameInfo& frame) {
+  const FrameInfo& info = group.info();
+  return HaveSameSize(info, frame) &&
+         (group.preferred || info.is_master || info.type != FrameType::kFlat || HaveSameWindow(info, frame));
+}
+
+// Empty unless the group is too far in time from the frame.
+std::string AgeDoubt(const CalibrationGroup& group, const FrameInfo& frame, const Recipe& recipe) {
+  const FrameInfo& info = group.info();
+  const bool flat = info.type == FrameType::kFlat;
+  const double limit = flat ? recipe.max_flat_age : IsUnlit(info) ? recipe.max_dark_age : 0;
+  const double days = SecondsFrom(group, frame) / 86400;
+  if (limit == 0 || days <= limit || !info.start) return "";
+  return fmt::format("the {} is of {}, {:.0f} days {} than the frame: take new ones, or raise {}",
+                     group.Name(), IsoTime(*info.start).substr(0, 10), days,
+                     info.start < frame.start ? "older" : "newer",
+                     flat ? "flat.max_age" : "calibration.max_age");
 }
 
 class Chooser {
@@ -120,23 +173,25 @@ class Chooser {
       : groups_(groups), frame_(frame), recipe_(recipe), warnings_(warnings) {}
 
   const CalibrationGroup* Best(FrameType type, bool lamp_off = false) const {
-    const CalibrationGroup* best = nullptr;
-    const CalibrationGroup *misfit = nullptr, *equal = nullptr;
+    const CalibrationGroup *best = nullptr, *misfit = nullptr, *equal = nullptr;
+    std::vector<const CalibrationGroup*> fitting;
     for (const CalibrationGroup& group : groups_) {
       const FrameInfo& info = group.info();
-      if (info.type != type || IsLampOff(info) != lamp_off || (lamp_off && !HaveSameExposure(info, frame_)))
+      if (info.type != type || IsLampOff(info) != lamp_off || (lamp_off && !HaveSameExposure(info, frame_)) ||
+          !Qualifies(group, frame_))
         continue;
-      if (!group.preferred &&
-          (!AreOfOneCamera(info, frame_) || (type == FrameType::kFlat && Differ(info.filter, frame_.filter))))
-        continue;
-      // A master's header often says nothing of binning or window, so only raw frames are held to them.
-      if (!HaveSameSize(info, frame_) || (!group.preferred && !info.is_master && type == FrameType::kFlat &&
-                                          !HaveSameWindow(info, frame_))) {
-        if (!misfit || group.preferred) misfit = &group;
-      } else if (!best || Distance(group, frame_, recipe_) < Distance(*best, frame_, recipe_)) {
-        best = &group, equal = nullptr;
-      } else if (Distance(group, frame_, recipe_) == Distance(*best, frame_, recipe_)) {
-        equal = std::exchange(best, &group);
+      if (HasShapeOf(group, frame_)) {
+        fitting.push_back(&group);
+      } else if (!misfit || group.preferred) {
+        misfit = &group;
+      }
+    }
+    if (type == FrameType::kFlat) KeepNearestNight(fitting);
+    for (const CalibrationGroup* group : fitting) {
+      if (!best || Distance(*group, frame_, recipe_) < Distance(*best, frame_, recipe_)) {
+        best = group, equal = nullptr;
+      } else if (Distance(*group, frame_, recipe_) == Distance(*best, frame_, recipe_)) {
+        equal = std::exchange(best, group);
       }
     }
     if (misfit && (!best || (misfit->preferred && !best->preferred))) {
@@ -149,36 +204,20 @@ class Chooser {
           fmt::format("the master {} is used, and not the {}, which fits as well but came earlier",
                       best->Name(), equal->Name()));
     }
-    if (best) ReportMismatch(*best);
+    if (best) std::ranges::move(DoubtsAbout(*best, frame_, recipe_), std::back_inserter(warnings_));
     return best;
   }
 
  private:
-  void ReportMismatch(const CalibrationGroup& group) const {
-    const FrameInfo& info = group.info();
-    const auto report = [&](const char* what, const auto& theirs, const auto& ours) {
-      warnings_.push_back(
-          fmt::format("the {} has {} {}, but the frame has {}", KindOf(info), what, theirs, ours));
-    };
-    if (info.type == FrameType::kFlat && Differ(info.filter, frame_.filter))
-      report("filter", info.filter, frame_.filter);
-    if (frame_.row_order == RowOrder::kTopDown && info.row_order == RowOrder::kUnstated) {
-      warnings_.push_back(
-          fmt::format("the frame is TOP-DOWN, but the {} has no ROWORDER and is taken as BOTTOM-UP; if it is "
-                      "stored like the frame, "
-                      "give an --instrument profile with values.row_order = \"TOP-DOWN\"",
-                      group.Name()));
-    }
-    if (!IsUnlit(info)) return;
-    if (!info.is_master && !HaveSameWindow(info, frame_))
-      warnings_.push_back(fmt::format("the {} has another binning or window", KindOf(info)));
-    if (Differ(info.read_mode, frame_.read_mode)) report("read mode", info.read_mode, frame_.read_mode);
-    if (Differ(info.gain_setting, frame_.gain_setting))
-      report("gain setting", info.gain_setting, frame_.gain_setting);
-    if (info.type == FrameType::kDark && DegreesApart(info, frame_) > recipe_.temperature_tolerance) {
-      report("a temperature of", fmt::format("{:.0f} C", *info.temperature),
-             fmt::format("{:.0f} C", *frame_.temperature));
-    }
+  // Dust moves and cameras are remounted, so no number of frames makes up for being of another night.
+  void KeepNearestNight(std::vector<const CalibrationGroup*>& flats) const {
+    if (flats.size() < 2) return;
+    const CalibrationGroup* nearest = std::ranges::min(flats, {}, [&](const CalibrationGroup* group) {
+      return std::pair(SetupDistance(*group, frame_, recipe_), SecondsFrom(*group, frame_));
+    });
+    std::erase_if(flats, [&](const CalibrationGroup* group) {
+      return SecondsApart(group->info(), nearest->info()) > kSecondsBetweenNights;
+    });
   }
 
   const CalibrationGroups& groups_;
@@ -196,7 +235,7 @@ std::string CalibrationGroup::Kind() const {
 std::string CalibrationGroup::Name() const {
   std::string name = Kind();
   if (info().type == FrameType::kDark && info().exposure) name += fmt::format(" {:g} s", *info().exposure);
-  if (info().type == FrameType::kFlat && !info().filter.empty()) name += " " + info().filter;
+  if (info().type == FrameType::kFlat && !FilterNameOf(info()).empty()) name += " " + FilterNameOf(info());
   name += fmt::format(" {}x{} ", info().width, info().height);
   const std::string file = info().name.substr(info().name.find_last_of('/') + 1);
   return name + (frames.size() == 1 ? fmt::format("({})", file)
@@ -237,6 +276,65 @@ CalibrationGroup& AddToGroups(CalibrationGroups& groups, StoredFrame frame, cons
   return group;
 }
 
+double SecondsFrom(const CalibrationGroup& group, const FrameInfo& frame) {
+  double least = INFINITY;
+  for (const StoredFrame& own : group.frames) least = std::min(least, SecondsApart(own.info, frame));
+  return least;
+}
+
+std::vector<std::string> DoubtsAbout(const CalibrationGroup& group, const FrameInfo& frame,
+                                     const Recipe& recipe) {
+  const FrameInfo& info = group.info();
+  std::vector<std::string> doubts;
+  if (info.type == FrameType::kFlat &&
+      (!IsLampOff(info) || MatchFilters(info, frame) == FilterMatch::kOther)) {
+    const StoredFrame& least_turned = *std::ranges::min_element(
+        group.frames, {}, [&](const StoredFrame& flat) { return RotatorTurn(flat.info, frame); });
+    doubts = LightPathDoubts(least_turned.info, frame, group.preferred);
+  }
+  const auto report = [&](const char* what, const auto& theirs, const auto& ours) {
+    doubts.push_back(fmt::format("the {} has {} {}, but the frame has {}", KindOf(info), what, theirs, ours));
+  };
+  if (Differ(info.serial_number, frame.serial_number))
+    report("the camera's serial number", info.serial_number, frame.serial_number);
+  if (std::string age = AgeDoubt(group, frame, recipe); !age.empty()) doubts.push_back(std::move(age));
+  if (frame.row_order == RowOrder::kTopDown && info.row_order == RowOrder::kUnstated) {
+    doubts.push_back(fmt::format(
+        "the frame is TOP-DOWN, but the {} has no ROWORDER and is taken as BOTTOM-UP; if it is "
+        "stored like the frame, give an --instrument profile with values.row_order = \"TOP-DOWN\"",
+        group.Name()));
+  }
+  if (!IsUnlit(info)) return doubts;
+  if (!info.is_master && !HaveSameWindow(info, frame))
+    doubts.push_back(fmt::format("the {} has another binning or window", KindOf(info)));
+  if (Differ(info.read_mode, frame.read_mode)) report("read mode", info.read_mode, frame.read_mode);
+  if (Differ(info.gain_setting, frame.gain_setting))
+    report("gain setting", info.gain_setting, frame.gain_setting);
+  if (info.type == FrameType::kDark && DegreesApart(info, frame) > recipe.temperature_tolerance) {
+    report("a temperature of", fmt::format("{:.0f} C", *info.temperature),
+           fmt::format("{:.0f} C", *frame.temperature));
+  }
+  return doubts;
+}
+
+std::vector<const CalibrationGroup*> RivalFlats(const CalibrationGroups& groups,
+                                                const CalibrationGroup& chosen, const FrameInfo& frame,
+                                                const Recipe& recipe) {
+  constexpr std::size_t kMostRivals = 4;
+  std::vector<const CalibrationGroup*> rivals;
+  for (const CalibrationGroup& group : groups) {
+    if (&group != &chosen && group.info().type == FrameType::kFlat && !IsLampOff(group.info()) &&
+        Qualifies(group, frame) && HasShapeOf(group, frame) &&
+        SetupDistance(group, frame, recipe) == SetupDistance(chosen, frame, recipe))
+      rivals.push_back(&group);
+  }
+  std::ranges::sort(rivals, {}, [&](const CalibrationGroup* group) {
+    return std::pair(SecondsFrom(*group, frame), group->frames.front().id);
+  });
+  rivals.resize(std::min(rivals.size(), kMostRivals));
+  return rivals;
+}
+
 CalibrationChoice ChooseCalibration(const CalibrationGroups& groups, const FrameInfo& frame,
                                     const Recipe& recipe) {
   CalibrationChoice choice;
@@ -250,7 +348,8 @@ CalibrationChoice ChooseCalibration(const CalibrationGroups& groups, const Frame
     choice.flat = chooser.Best(FrameType::kFlat);
     choice.bad_pixels = chooser.Best(FrameType::kBadPixels);
     if (!choice.flat && recipe.flat_source != FlatSource::kNightSky) {
-      choice.warnings.push_back(frame.filter.empty() ? "no flat" : "no flat for filter " + frame.filter);
+      const std::string& filter = FilterNameOf(frame);
+      choice.warnings.push_back(filter.empty() ? "no flat" : "no flat for filter " + filter);
     }
   }
   choice.bias = chooser.Best(FrameType::kBias);
@@ -272,9 +371,7 @@ std::vector<const StoredFrame*> ChooseOffSourceSky(const CalibrationGroups& grou
   std::vector<const StoredFrame*> skies;
   for (const CalibrationGroup& group : groups) {
     const FrameInfo& info = group.info();
-    if (info.type != FrameType::kSky || !HaveSameSize(info, frame) ||
-        (!group.preferred && (Differ(info.filter, frame.filter) || !AreOfOneCamera(info, frame))))
-      continue;
+    if (info.type != FrameType::kSky || !HaveSameSize(info, frame) || !Qualifies(group, frame)) continue;
     for (const StoredFrame& sky : group.frames) {
       if (group.preferred || SecondsApart(sky.info, frame) <= recipe.idle_time) skies.push_back(&sky);
     }

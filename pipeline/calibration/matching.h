@@ -46,6 +46,19 @@ struct CalibrationChoice {
 CalibrationChoice ChooseCalibration(const CalibrationGroups& groups, const FrameInfo& frame,
                                     const Recipe& recipe);
 
+// Sentences on where the group does not quite match the frame.
+std::vector<std::string> DoubtsAbout(const CalibrationGroup& group, const FrameInfo& frame,
+                                     const Recipe& recipe);
+
+// A few other flats that suit the frame's header as well as `chosen` does but for their time, the nearest
+// first.
+std::vector<const CalibrationGroup*> RivalFlats(const CalibrationGroups& groups,
+                                                const CalibrationGroup& chosen, const FrameInfo& frame,
+                                                const Recipe& recipe);
+
+// From the frame to the nearest of the group's; 0 when either has no time.
+double SecondsFrom(const CalibrationGroup& group, const FrameInfo& frame);
+
 // Up to recipe.sky_frames off-source frames, the nearest in time first.
 std::vector<const StoredFrame*> ChooseOffSourceSky(const CalibrationGroups& groups, const FrameInfo& frame,
                                                    const Recipe& recipe);

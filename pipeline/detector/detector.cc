@@ -137,7 +137,8 @@ void UploadedFrame::MeasurePedestal() {
   if (info.type == FrameType::kBadPixels || info.type == FrameType::kLinearity) return;
   const std::vector<Pedestal> measured = PedestalsOf(readout_);
   for (std::size_t k = 0; k < measured.size(); ++k) {
-    const auto& [level, rows, warning] = measured[k];
+    const auto& [level, rows, warning, strip] = measured[k];
+    if (!info.is_master) strips_.push_back(strip);
     // A master that still has its overscan strip may still have that level too. A normalised flat's strip
     // is filled with anything, often 1.
     if (info.is_master && info.type == FrameType::kFlat && level < kLeastPedestal) continue;
@@ -150,6 +151,33 @@ void UploadedFrame::MeasurePedestal() {
       linearity_.coefficients || !recipe_.linearity.empty() || !recipe_.amplifier_linearity.empty();
   if (readout_.reads == 1 || !linearised) return;
   for (const Pedestal& pedestal : PedestalsOf({})) read_levels_.push_back(pedestal.level);
+}
+
+void UploadedFrame::CheckStrips(const KnownStrips& known) {
+  const bool has_unlit = known.unlit.size() == strips_.size(), has_flat = known.flat.size() == strips_.size();
+  bool mended = false, doubted = false;
+  for (std::size_t k = 0; k < strips_.size(); ++k) {
+    const std::optional<double> gain = GainOf(raw_.amplifiers[k], {});
+    if (!has_unlit) {
+      doubted = doubted || (has_flat && IsLit(known.flat[k], strips_[k], gain));
+    } else if (IsLit(strips_[k], known.unlit[k], gain) ||
+               (has_flat && IsLit(known.flat[k], known.unlit[k], gain))) {
+      // A faint sky adds too little noise to be seen, but the flats show that it falls there too.
+      pedestals_[k] = known.unlit[k].level, row_pedestals_[k] = {};
+      mended = true;
+    }
+  }
+  if (mended) {
+    warnings_.emplace_back(
+        "light falls on the header's overscan or prescan, so the level of the biases or darks is subtracted "
+        "instead, and a drift of it is not followed: an --instrument profile's values.overscan_section can "
+        "name a dark strip");
+  } else if (doubted) {
+    warnings_.emplace_back(
+        "light falls on the header's overscan or prescan, and subtracting it spoils the flat: give raw "
+        "biases or "
+        "darks, or --set overscan.method=off");
+  }
 }
 
 Section UploadedFrame::SectionOf(const Amplifier& amplifier, Rect rect) const {

@@ -80,6 +80,10 @@ class UploadedFrame {
   static absl::StatusOr<UploadedFrame> Make(Backend& backend, const RawFrame& raw, const Recipe& recipe,
                                             const LinearityCube& linearity = {});
 
+  // Where a strip turns out to be lit, takes the level of the unlit frames in place of its own.
+  void CheckStrips(const KnownStrips& known);
+  const std::vector<Strip>& strips() const { return strips_; }
+
   // Trimmed and joined, with the reads combined, but as the camera counted it.
   Plane<float> Raw() const;
   // The same of a cube's last read alone, which shows how full the wells are.
@@ -123,6 +127,7 @@ class UploadedFrame {
   Corrections readout_;                       // only the reads
   double shot_factor_ = 1, read_factor_ = 1;  // how combining the reads changes each variance
   std::vector<double> pedestals_;
+  std::vector<Strip> strips_;
   std::vector<Plane<float>> row_pedestals_;
   std::vector<double> read_levels_;  // the pedestals of a cube's first read, where linearity needs them
   std::vector<std::string> warnings_;

@@ -25,17 +25,24 @@ std::vector<double> FitRows(const std::vector<double>& means, int order) {
   return FitRobustly(chebyshev, terms, means).model;
 }
 
+// Differences between neighbouring rows are free of the bias's slow drift.
+Strip DescribeStrip(const std::vector<double>& means, double level, int width) {
+  std::vector<double> steps;
+  for (std::size_t row = 1; row < means.size(); ++row) steps.push_back(means[row] - means[row - 1]);
+  return {level, 0.5 * std::pow(RobustSigma(std::move(steps), 0), 2) * width, static_cast<int>(means.size())};
+}
+
 Pedestal FromOverscan(const Amplifier& amplifier, const Recipe& recipe, const RowMeans& row_means) {
   const Rect data = amplifier.data, strip = amplifier.overscan;
   const bool wants_rows = recipe.overscan_method == OverscanMethod::kRows;
   const bool by_rows = wants_rows && strip.y <= data.y && strip.top() >= data.top();
-  const std::vector<double> fit =
-      by_rows
-          ? FitRows(row_means(amplifier, {strip.x, data.y, strip.width, data.height}), recipe.overscan_order)
-          : FitRows(row_means(amplifier, strip), 0);
+  const std::vector<double> means =
+      row_means(amplifier, by_rows ? Rect{strip.x, data.y, strip.width, data.height} : strip);
+  const std::vector<double> fit = FitRows(means, by_rows ? recipe.overscan_order : 0);
   Pedestal pedestal{fit[fit.size() / 2]};
   if (std::isnan(pedestal.level))
     return {.warning = "the overscan has no defined pixel, and is not subtracted"};
+  pedestal.strip = DescribeStrip(means, pedestal.level, strip.width);
   if (by_rows) {
     for (const double level : fit) pedestal.rows.push_back(static_cast<float>(level - pedestal.level));
   } else if (wants_rows) {
@@ -113,6 +120,18 @@ Pedestal FromReferencePixels(const RawFrame& raw, const Amplifier& amplifier, in
 }
 
 }  // namespace
+
+bool IsLit(const Strip& strip, const Strip& unlit, std::optional<double> gain) {
+  // Less is what poor charge transfer drags into a true overscan, and does no harm.
+  constexpr double kLeastElectrons = 50;
+  const double excess = strip.level - unlit.level, added_variance = strip.variance - unlit.variance;
+  // A robust variance is uncertain by 2.7 / sqrt(rows) of itself, and this is 3 sigma of a ratio of two.
+  const double chance = std::max(12 / std::sqrt(std::max(std::min(strip.rows, unlit.rows), 1)), 0.5);
+  // Headers' gains are often wrong by a factor of a few.
+  const double least_photon_variance = excess / (4 * gain.value_or(5));
+  return excess * gain.value_or(1) > kLeastElectrons && added_variance > chance * unlit.variance &&
+         added_variance > least_photon_variance;
+}
 
 std::vector<Pedestal> MeasurePedestals(const RawFrame& raw, const Recipe& recipe, const RowMeans& row_means) {
   std::vector<Pedestal> pedestals;

@@ -1,7 +1,9 @@
 // The electronic level under a frame, from its overscan or its reference pixels.
 #pragma once
 
+#include <cmath>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -10,11 +12,30 @@
 
 namespace nightjar {
 
+// What one amplifier's overscan or prescan holds.
+struct Strip {
+  double level = NAN;     // ADU; NaN without a strip
+  double variance = NAN;  // ADU^2 of one pixel, judged by the differences between rows
+  int rows = 0;
+};
+
+// The strips of the calibrations, by which a frame's own are judged. Each is empty, or has one for each
+// amplifier.
+struct KnownStrips {
+  std::vector<Strip> unlit;  // of a bias or a dark
+  std::vector<Strip> flat;
+};
+
+// Whether light falls on `strip`. A drift of the bias raises its level, but only light adds photon noise too.
+// `gain` is in e/ADU.
+bool IsLit(const Strip& strip, const Strip& unlit, std::optional<double> gain);
+
 // ADU. One amplifier's.
 struct Pedestal {
   double level = 0;
   std::vector<float> rows;  // on top of `level`; empty, or one for each row as it lies in the trimmed frame
   std::string warning;      // empty when it was measured as the recipe asks
+  Strip strip;
 };
 
 // The clipped mean of each row of a strip of an amplifier's array, in the trimmed frame's row order.

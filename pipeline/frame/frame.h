@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -115,6 +116,12 @@ struct FrameInfo {
   std::optional<double> airmass;
   std::string unit;  // of the reduced frame, as BUNIT; empty for ADU/s
   AppliedCalibration applied;
+  std::string possible_filter;          // without `filter`: what a card of an unknown keyword suggests
+  std::string serial_number;            // of the camera
+  std::optional<double> focal_length;   // mm
+  std::optional<double> rotator_angle;  // degrees
+  // The keyword and the value of each card that sets or states the gain.
+  std::vector<std::pair<std::string, std::string>> gain_cards;
 };
 
 struct RawFrame {

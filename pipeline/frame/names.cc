@@ -1,6 +1,10 @@
 #include "pipeline/frame/names.h"
 
+#include <algorithm>
 #include <array>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 
 namespace nightjar {
 namespace {
@@ -8,6 +12,21 @@ namespace {
 constexpr double kUnixEpochMjd = 40587;
 constexpr std::array<std::string_view, 8> kTypeNames = {"unknown", "science", "bias",       "dark",
                                                         "flat",    "sky",     "bad_pixels", "linearity"};
+
+// In Unicode's order, which has the final sigma too.
+constexpr std::array<std::string_view, 25> kGreekLetters = {
+    "alpha", "beta",   "gamma",   "delta", "epsilon", "zeta",    "eta",  "theta", "iota",
+    "kappa", "lambda", "mu",      "nu",    "xi",      "omicron", "pi",   "rho",   "sigma",
+    "sigma", "tau",    "upsilon", "phi",   "chi",     "psi",     "omega"};
+
+// Of the character that `text` begins with; empty unless it is a Greek letter, which takes two bytes.
+std::string_view GreekLetterAt(std::string_view text) {
+  if (text.size() < 2 || (text[0] != '\xce' && text[0] != '\xcf')) return {};
+  const int code = (text[0] & 0x1f) << 6 | (text[1] & 0x3f);
+  constexpr int kCapitalAlpha = 0x391, kSmallAlpha = 0x3b1;
+  const int place = code - (code >= kSmallAlpha ? kSmallAlpha : kCapitalAlpha);
+  return place >= 0 && place < std::ssize(kGreekLetters) ? kGreekLetters.at(place) : std::string_view();
+}
 
 }  // namespace
 
@@ -20,6 +39,26 @@ std::optional<FrameType> FrameTypeNamed(std::string_view name) {
     if (kTypeNames[i] == name) return static_cast<FrameType>(i);
   }
   return std::nullopt;
+}
+
+std::string SpellGreek(std::string_view text) {
+  std::string spelt;
+  while (!text.empty()) {
+    const std::string_view letter = GreekLetterAt(text);
+    spelt += letter.empty() ? text.substr(0, 1) : letter;
+    text.remove_prefix(letter.empty() ? 1 : 2);
+  }
+  return spelt;
+}
+
+bool IsSameFilter(std::string_view a, std::string_view b) {
+  const auto is_letter = [](char c) { return absl::ascii_isalpha(c); };
+  return a == b || (std::count_if(a.begin(), a.end(), is_letter) > 1 &&
+                    absl::EqualsIgnoreCase({a.data(), a.size()}, {b.data(), b.size()}));
+}
+
+const std::string& FilterNameOf(const FrameInfo& info) {
+  return info.filter.empty() ? info.possible_filter : info.filter;
 }
 
 std::string IsoTime(absl::Time time) {

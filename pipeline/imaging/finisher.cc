@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "pipeline/calibration/flat_fitting.h"
+#include "pipeline/calibration/illumination.h"
 #include "pipeline/stacking/product_header.h"
 #include "pipeline/stacking/tally.h"
 #include "pipeline/statistics/fitting.h"
@@ -62,6 +64,21 @@ void Finisher::MakeNightSkyFlat() {
   } else {
     stack_.Warn("a flat from the night sky needs five frames or more: none is made");
   }
+}
+
+void Finisher::FitFlatsToSky() {
+  std::vector<StoredFrame> frames;
+  for (const SweptFrame& record : records_) {
+    const FrameInfo& info = record.stored.info;
+    if (record.usable() && Size{info.width, info.height} == size_) frames.push_back(record.stored);
+  }
+  context_.fitted_flats = FitFlats(context_.masters, frames, context_.recipe);
+  // A flat from the night sky has the sky's illumination already.
+  if (!context_.recipe.illumination || context_.own_flat) return;
+  std::vector<std::string> warnings;
+  context_.fitted_flats =
+      CorrectIllumination(context_.masters, frames, context_.recipe, context_.fitted_flats, warnings);
+  for (const std::string& warning : warnings) stack_.Warn(warning);
 }
 
 CoroutineJob Finisher::Register() {
@@ -262,6 +279,7 @@ CoroutineJob Finisher::Combine() {
 CoroutineJob Finisher::Run() {
   const Recipe& recipe = context_.recipe;
   if (recipe.flat_source == FlatSource::kNightSky) MakeNightSkyFlat();
+  FitFlatsToSky();
   for (CoroutineJob pass = Register(); pass.Resume();) co_yield {};
 
   if (stacked_ > 0 && (recipe.reject_outliers || recipe.sky_passes == 2)) {

@@ -47,6 +47,7 @@ class Finisher {
 
  private:
   void MakeNightSkyFlat();
+  void FitFlatsToSky();
   CoroutineJob Register();
   void AlignFrames(const std::vector<Subject>& subjects, std::vector<Placement>& placements);
   std::optional<Tie> TieToObservation(const std::vector<Subject>& subjects,

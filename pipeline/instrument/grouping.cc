@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "pipeline/fits/text.h"
+#include "pipeline/frame/names.h"
 #include "pipeline/instrument/reader.h"
 #include "pipeline/instrument/words.h"
 
@@ -15,10 +16,28 @@ bool IsNumber(const std::string& word) {
   return IsDigit(word[0]);
 }
 
+// The characters that have no likeness in ASCII, but for dashes, quotes and blanks.
+std::string ForeignCharacters(std::string_view name) {
+  std::string foreign;
+  while (!name.empty()) {
+    std::size_t length = 1;
+    while (length < name.size() && (name[length] & 0xc0) == 0x80) ++length;
+    const std::string_view character = name.substr(0, length);
+    const bool punctuation =
+        character.starts_with("\xe2\x80") || character == "\u2212" || character == "\u3000";
+    if (length > 1 && !punctuation && ToAscii(character) == "?") foreign += character;
+    name.remove_prefix(length);
+  }
+  return foreign;
+}
+
 // So that "M 31", "m31" and "M_31" are one name. A sign stays, since J1234+56 is not J1234-56.
 Words NameWords(std::string_view name) {
-  Words words = WordsOf(LowerCase(name));
+  const std::string spelt = SpellGreek(name);
+  Words words = WordsOf(LowerCase(spelt));
   if (Contains(name, "+")) words.insert(words.begin(), "+");
+  if (std::string foreign = ForeignCharacters(spelt); !foreign.empty())
+    words.insert(words.begin(), std::move(foreign));
   return words;
 }
 
@@ -82,13 +101,27 @@ std::optional<std::string> WhyAnotherField(const FrameInfo& first, const FrameIn
   return std::nullopt;
 }
 
-bool SameFilter(const std::string& a, const std::string& b) {
-  // Sloan r is not Cousins R, but KS is Ks.
-  return a == b || (std::count_if(a.begin(), a.end(), IsLetter) > 1 && LowerCase(a) == LowerCase(b));
-}
-
 bool KnownToDiffer(const std::string& a, const std::string& b) {
   return !a.empty() && !b.empty() && LowerCase(a) != LowerCase(b);
+}
+
+// A whole number is a setting. Any other is measured, and may be so anew for each frame.
+bool GainValuesDiffer(const std::string& a, const std::string& b) {
+  const std::optional<double> first = ParseNumber(a), second = ParseNumber(b);
+  if (!first || !second) return KnownToDiffer(a, b);
+  const bool settings = *first == std::floor(*first) && *second == std::floor(*second);
+  return std::abs(*first - *second) > (settings ? 0 : 0.03 * std::abs(*first));
+}
+
+// Stars then have other ADU, which one stack would take for cloud.
+bool GainsDiffer(const FrameInfo& a, const FrameInfo& b) {
+  if (a.gain_cards.empty() && b.gain_cards.empty()) return KnownToDiffer(a.gain_setting, b.gain_setting);
+  for (const auto& [keyword, value] : a.gain_cards) {
+    for (const auto& [other_keyword, other_value] : b.gain_cards) {
+      if (keyword == other_keyword && GainValuesDiffer(value, other_value)) return true;
+    }
+  }
+  return false;
 }
 
 // Without a zero-padded counter at its end, or the word before that: "pluto" for "pluto_frame_001".
@@ -110,9 +143,12 @@ std::string WithoutCounter(std::string name) {
 std::optional<std::string> WhyApart(const FrameInfo& first, const FrameInfo& latest, const FrameInfo& frame,
                                     const Recipe& recipe) {
   if (frame.detector != first.detector) return "another detector";
-  if (KnownToDiffer(frame.instrument, first.instrument) || KnownToDiffer(frame.sensor, first.sensor))
+  if (KnownToDiffer(frame.instrument, first.instrument) || KnownToDiffer(frame.sensor, first.sensor) ||
+      KnownToDiffer(frame.serial_number, first.serial_number))
     return "another camera";
-  if (!SameFilter(frame.filter, first.filter)) return "another filter";
+  if (KnownToDiffer(frame.telescope, first.telescope)) return "another telescope";
+  if (!IsSameFilter(FilterNameOf(frame), FilterNameOf(first))) return "another filter";
+  if (GainsDiffer(frame, first)) return "another gain setting";
   if (frame.bin_x != first.bin_x || frame.bin_y != first.bin_y) return "another binning";
   if (frame.window_x != first.window_x || frame.window_y != first.window_y || frame.width != first.width ||
       frame.height != first.height) {
@@ -128,10 +164,10 @@ std::optional<std::string> WhyApart(const FrameInfo& first, const FrameInfo& lat
 }
 
 std::string ObservationStem(const FrameInfo& first) {
-  std::string stem = SafeName(WithoutCounter(SafeName(first.target, ".+-", 48)), ".+-", 48);
+  std::string stem = SafeName(WithoutCounter(SafeName(SpellGreek(first.target), ".+-", 48)), ".+-", 48);
   if (stem.empty()) stem = "field";
   const std::string detector = first.detector == kDefaultDetector ? "" : SafeName(first.detector, ".-", 32);
-  for (const std::string& part : {SafeName(first.filter, ".+-", 18), detector}) {
+  for (const std::string& part : {SafeName(SpellGreek(FilterNameOf(first)), ".+-", 18), detector}) {
     if (!part.empty()) stem += '_' + part;
   }
   return stem;

@@ -121,6 +121,47 @@ std::optional<double> ReadTemperature(const Fields& fields, bool infrared) {
   return *value > (infrared ? 0 : 70) ? *value - 273.15 : *value;  // no detector is that hot in Celsius
 }
 
+// Without the black level, which adds to the pixels and does not multiply them.
+void ReadGainCards(const Fields& fields, FrameInfo& info) {
+  if (fields.Ignores(HeaderField::kGainSetting)) return;
+  for (const HeaderField field : {HeaderField::kGainSetting, HeaderField::kGain}) {
+    for (const FieldValue& value : fields.All(field)) {
+      if (!value.keyword.empty() && !IsOneOf(value.keyword, "OFFSET BLKLEVEL"))
+        info.gain_cards.emplace_back(value.keyword, ToUtf8(value.text.substr(0, 40)));
+    }
+  }
+}
+
+// A name or a slot's number. A wheel's encoder would part frames of one filter.
+bool CanNameFilter(std::string_view text) {
+  const std::optional<double> number = ParseNumber(text);
+  return !number || (*number >= 0 && *number <= 20 && *number == std::floor(*number));
+}
+
+// The card that looks most like the filter's, by its keyword and by its value.
+std::optional<FieldValue> FindPossibleFilter(const Fields& fields) {
+  if (fields.Ignores(HeaderField::kFilter)) return std::nullopt;
+  const Header& header = fields.header();
+  std::optional<FieldValue> best;
+  int most = 0;
+  for (std::size_t i = 0; i < header.size(); ++i) {
+    const std::string keyword = UpperCase(SplitCard(header.card(i)).keyword);
+    const FieldValue value = {keyword, header.Text(keyword).value_or("")};
+    const bool by_keyword = Contains(keyword, "FILT") || Contains(keyword, "FLTR") ||
+                            Contains(keyword, "WHEEL") || keyword.ends_with("BAND") ||
+                            IsOneOf(keyword, "BANDPASS BANDNAME FWPOS FW_POS FWNAME");
+    const bool by_value =
+        IsOneOf(value.text, "U B V R I Rc Ic g r i z g' r' i' z' Ha Halpha OIII SII Red Green Blue");
+    if ((!by_keyword && !by_value) || Contains(keyword, "TEMP") || IsOneOf(keyword, "OBJECT OBSERVER") ||
+        IsEmptySlot(value.text) || IsPlaceholder(value.text) || header.Logical(keyword))
+      continue;
+    const int evidence = (by_keyword ? 3 : 0) + (by_value ? 2 : 0) + (CanNameFilter(value.text) ? 1 : 0) +
+                         (ParseNumber(value.text) ? 0 : 1);
+    if (evidence > most) best = value, most = evidence;
+  }
+  return best;
+}
+
 }  // namespace
 
 void ReadSettings(const Fields& fields, FrameInfo& info) {
@@ -134,23 +175,25 @@ void ReadSettings(const Fields& fields, FrameInfo& info) {
   info.read_mode = ReadReadMode(fields);
   info.gain_setting = ReadGainSetting(fields);
   info.temperature = ReadTemperature(fields, info.infrared);
+  if (const auto card = info.filter.empty() ? FindPossibleFilter(fields) : std::nullopt;
+      card && CanNameFilter(card->text))
+    info.possible_filter = ToUtf8(card->text.substr(0, 80));
+  info.serial_number = fields.Text(HeaderField::kSerialNumber);
+  info.focal_length = fields.Positive(HeaderField::kFocalLength);
+  info.rotator_angle = fields.Number(HeaderField::kRotatorAngle);
+  ReadGainCards(fields, info);
 }
 
 void NoteUnreadFilter(const Fields& fields, Warnings& warnings) {
-  if (fields.Ignores(HeaderField::kFilter)) return;
-  const Header& header = fields.header();
-  for (std::size_t i = 0; i < header.size(); ++i) {
-    const std::string keyword = UpperCase(SplitCard(header.card(i)).keyword);
-    if (!Contains(keyword, "FILT") && !Contains(keyword, "FLTR") && !Contains(keyword, "PASSBAND")) continue;
-    const FieldValue value = {keyword, header.Text(keyword).value_or("")};
-    if (IsEmptySlot(value.text) || IsPlaceholder(value.text) || header.Logical(keyword)) continue;
-    warnings.push_back(
-        fmt::format("no filter was found, so frames of all filters share flats and stacks, though {}: give "
-                    "an --instrument "
-                    "profile with keywords.filter = \"{}\", or = [] if there is no filter",
-                    value.Quote(), keyword));
-    return;
-  }
+  const std::optional<FieldValue> card = FindPossibleFilter(fields);
+  if (!card) return;
+  warnings.push_back(
+      fmt::format("no filter was found, though {}, {}: give an --instrument profile with keywords.filter = "
+                  "\"{}\", or = [] if there is no filter",
+                  card->Quote(),
+                  CanNameFilter(card->text) ? "by which flats and stacks are kept apart"
+                                            : "so frames of all filters share flats and stacks",
+                  card->keyword));
 }
 
 bool IsPossibleGain(double gain) {

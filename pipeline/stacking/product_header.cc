@@ -1,5 +1,7 @@
 #include "pipeline/stacking/product_header.h"
 
+#include "pipeline/frame/names.h"
+
 namespace nightjar {
 
 void AddNumbers(std::vector<Keyword>& keywords, std::initializer_list<Number> numbers) {
@@ -17,7 +19,7 @@ std::vector<Keyword> CommonKeywords(const Recipe& recipe, const FrameInfo& frame
                                    {"INSTRUME", &frame.instrument},
                                    {"DETECTOR", &frame.detector},
                                    {"RECIPE", &recipe.name}}) {
-    if (!text->empty()) keywords.push_back({name, *text, ""});
+    if (!text->empty()) keywords.push_back({name, text == &frame.target ? SpellGreek(*text) : *text, ""});
   }
   if (!frame.unit.empty()) {
     keywords.push_back({"BUNIT", frame.unit, "from the frames' own unit"});

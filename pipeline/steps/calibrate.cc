@@ -52,9 +52,9 @@ absl::StatusOr<Reduction> CalibrateWith(const ChainContext& context, const RawFr
   NIGHTJAR_ASSIGN_OR_RETURN(auto distortion,
                             RecipeDistortion(context.recipe, raw.info.width, raw.info.height));
   if (distortion) frame.info.distortion = std::move(distortion);
-  NIGHTJAR_ASSIGN_OR_RETURN(
-      const UploadedFrame uploaded,
-      UploadedFrame::Make(context.backend, raw, context.recipe, frame.masters->linearity));
+  NIGHTJAR_ASSIGN_OR_RETURN(UploadedFrame uploaded, UploadedFrame::Make(context.backend, raw, context.recipe,
+                                                                        frame.masters->linearity));
+  uploaded.CheckStrips(frame.masters->strips);
   frame.detector = uploaded.Model(frame.masters->planes);
   frame.planes = uploaded.Calibrate(frame.masters->planes);
   frame.calibrated = frame.planes.science;
@@ -69,8 +69,9 @@ absl::StatusOr<Reduction> CalibrateWith(const ChainContext& context, const RawFr
 
 absl::StatusOr<Reduction> CalibrateFrame(const ChainContext& context, const RawFrame& raw) {
   const Calibrator calibrate = std::bind_front(CalibrateWith, std::cref(context));
-  NIGHTJAR_ASSIGN_OR_RETURN(
-      Reduction frame, calibrate(raw, context.masters.SetFor(raw.info, context.recipe, context.own_flat)));
+  NIGHTJAR_ASSIGN_OR_RETURN(Reduction frame,
+                            calibrate(raw, context.masters.SetWith(raw.info, context.recipe, context.own_flat,
+                                                                   context.fitted_flats)));
   return RereadByNoise(context, raw, std::move(frame), calibrate);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "pipeline/calibration/light_path.h"
 #include "pipeline/recipe/layers.h"
 #include "server/observations/stored_masters.h"
 
@@ -22,7 +23,7 @@ bool Replaces(const CalibrationGroup& later, const CalibrationGroup& earlier) {
   const FrameInfo &a = later.info(), &b = earlier.info();
   const auto setup = [](const FrameInfo& f) {
     return std::tie(f.type, f.instrument, f.sensor, f.width, f.height, f.bin_x, f.bin_y, f.window_x,
-                    f.window_y, f.read_mode, f.gain_setting);
+                    f.window_y, f.read_mode, f.gain_setting, f.serial_number);
   };
   if (later.id < earlier.id || later.preferred < earlier.preferred || setup(a) != setup(b)) return false;
   const bool same_timing =
@@ -36,10 +37,11 @@ bool Replaces(const CalibrationGroup& later, const CalibrationGroup& earlier) {
     case FrameType::kDark:
       return same_temperature && same_timing;
     case FrameType::kFlat:
-      return a.filter == b.filter && a.flat_kind == b.flat_kind &&
+      return a.filter == b.filter && a.possible_filter == b.possible_filter && a.flat_kind == b.flat_kind &&
+             !TelescopesDiffer(a, b) && RotatorTurn(a, b) == 0 &&
              (a.flat_kind != FlatKind::kLampOff || same_timing);
     case FrameType::kSky:
-      return a.filter == b.filter;
+      return a.filter == b.filter && a.possible_filter == b.possible_filter;
     default:
       return true;
   }
@@ -112,7 +114,15 @@ void CalibrationNeeds::Keep(const CalibrationChoice& c, const Recipe& recipe) {
 }
 
 void CalibrationNeeds::KeepFor(const FrameInfo& frame, const Recipe& recipe) {
-  Keep(ChooseCalibration(groups_, frame, recipe), recipe);
+  const CalibrationChoice choice = ChooseCalibration(groups_, frame, recipe);
+  Keep(choice, recipe);
+  // The pixels may prefer a flat of the nights around. One from further off stays if a product names it.
+  constexpr double kSecondsOfRivalry = 48 * 3600;
+  if (choice.flat) {
+    for (const CalibrationGroup* rival : RivalFlats(groups_, *choice.flat, frame, recipe)) {
+      if (frame.start && SecondsFrom(*rival, frame) < kSecondsOfRivalry) Keep(rival, recipe);
+    }
+  }
   for (const StoredFrame* sky : ChooseOffSourceSky(groups_, frame, recipe)) {
     std::erase_if(replacements_, [&](const auto& candidate) {
       const std::vector<StoredFrame>& frames = groups_[candidate.first].frames;

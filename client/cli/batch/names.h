@@ -4,21 +4,24 @@
 #include <set>
 #include <string>
 
+#include "pipeline/fits/text.h"
+
 namespace nightjar::cli {
 
-// Gives out paths in one folder, none of them twice.
+// Gives out paths in one folder, none of them twice. Nor do two differ only in case, like M31_R and M31_r:
+// many disks would keep one of them.
 class UniquePaths {
  public:
   explicit UniquePaths(std::filesystem::path folder) : folder_(std::move(folder)) {}
 
-  void Reserve(const std::string& file_name) { taken_.insert(file_name); }
+  void Reserve(const std::string& file_name) { taken_.insert(LowerCase(file_name)); }
 
   // "STEM.fits", or else "STEM-2.fits" and so on. A stem from the daemon cannot lead out of the folder.
   std::filesystem::path Claim(const std::string& stem) {
     std::string base = std::filesystem::path(stem).filename().string().substr(0, 220);
     if (base.empty() || base.starts_with('.')) base.insert(0, "frame");
     std::string name = base + ".fits";
-    for (int number = 2; !taken_.insert(name).second; ++number)
+    for (int number = 2; !taken_.insert(LowerCase(name)).second; ++number)
       name = base + "-" + std::to_string(number) + ".fits";
     return folder_ / name;
   }

@@ -28,7 +28,10 @@ struct Census {
 
 // Whether only its size parts a frame from a science frame. With another binning or window it is meant.
 bool DiffersOnlyInSize(FrameInfo frame, const FrameInfo& science) {
-  if (frame.type != FrameType::kScience) frame.target = science.target, frame.filter = science.filter;
+  if (frame.type != FrameType::kScience) {
+    frame.target = science.target, frame.filter = science.filter;
+    frame.possible_filter = science.possible_filter;
+  }
   frame.width = science.width, frame.height = science.height;
   return Belongs(science, science, frame, {});
 }
