@@ -126,8 +126,8 @@ class FlatFitter {
     for (const FlatLook& other : looks_) {
       const bool further =
           SecondsFrom(other.part, middle_) > kClearlyFurther * SecondsFrom(used.part, middle_) + 3600;
-      if (&other == &used || further || CompareFlats(sky, other.shading, used.shading) == FlatFit::kWorse)
-        continue;
+      const FlatFit fit = &other == &used ? FlatFit::kWorse : CompareFlats(sky, other.shading, used.shading);
+      if (fit == FlatFit::kWorse || (fit == FlatFit::kUndecided && further)) continue;
       return fmt::format(
           "the {} is used, but the {} differs from it, and neither the headers nor the sky show which "
           "is right: name the right flats with --flat",

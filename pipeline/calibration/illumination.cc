@@ -56,7 +56,7 @@ Plane<float> TimesGrid(Backend& backend, const Plane<float>& flat, Size size,
 absl::StatusOr<Master> WithIllumination(MasterStore& store, const std::shared_ptr<const Master>& flat,
                                         std::span<const StoredFrame> frames, const Recipe& recipe) {
   constexpr std::size_t kMostFrames = 15;
-  constexpr double kMostScatter = 0.02;
+  constexpr double kMostScatter = 0.02, kMostUsualRange = 0.15;
   Backend& backend = store.backend();
   const FrameInfo& info = frames.front().info;
   const CalibrationChoice choice = ChooseCalibration(store.groups(), info, recipe);
@@ -82,6 +82,12 @@ absl::StatusOr<Master> WithIllumination(MasterStore& store, const std::shared_pt
   const auto [lowest, highest] = std::ranges::minmax(fit.model);
   master.frames.push_back(fmt::format("illumination from the sky of {} frames, {:.3f} to {:.3f}",
                                       std::min(frames.size(), kMostFrames), lowest, highest));
+  if (highest - lowest > kMostUsualRange) {
+    master.warnings.push_back(
+        fmt::format("the illumination correction spans {:.0f}%: if that is moonlight, a glow or an "
+                    "object, it spoils the photometry, so turn flat.illumination off",
+                    100 * (highest - lowest)));
+  }
   return master;
 }
 

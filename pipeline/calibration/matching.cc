@@ -94,7 +94,7 @@ bool Belongs(const CalibrationGroup& group, const FrameInfo& info, const Recipe&
   if (!combines || first.type != info.type || !AreOfOneCamera(first, info) || !HaveSameSize(first, info) ||
       !HaveSameWindow(first, info) || first.read_mode != info.read_mode ||
       first.gain_setting != info.gain_setting || Differ(first.serial_number, info.serial_number) ||
-      !AreStoredAlike(first, info) ||
+      !AreStoredAlike(first, info) || TelescopesDiffer(first, info) ||
       std::max(SecondsApart(first, info), SecondsApart(group.frames.back().info, info)) >
           kSecondsBetweenNights) {
     return false;
@@ -104,7 +104,7 @@ bool Belongs(const CalibrationGroup& group, const FrameInfo& info, const Recipe&
   if (IsUnlit(info)) return same_timing && DegreesApart(first, info) <= recipe.temperature_tolerance;
   if (first.flat_kind != info.flat_kind || MatchFilters(first, info) != FilterMatch::kSame) return false;
   if (IsLampOff(info)) return same_timing;
-  return info.type != FrameType::kFlat || (!TelescopesDiffer(first, info) && IsAtAngleOf(group, info));
+  return info.type != FrameType::kFlat || IsAtAngleOf(group, info);
 }
 
 // In all but time. Lower is better, by the first element that differs.
@@ -129,6 +129,8 @@ auto SetupDistance(const CalibrationGroup& group, const FrameInfo& frame, const 
       lit && !IsAtAngleOf(group, frame) ? std::round(RotatorTurn(info, frame)) : 0,
       wants_twilight && info.flat_kind != FlatKind::kTwilight,
       info.type == FrameType::kDark && DegreesApart(info, frame) > recipe.temperature_tolerance, exposure,
+      // Two telescopes may each have a camera of one model, or share one.
+      TelescopesDiffer(info, frame),
       unlit ? std::round(DegreesApart(info, frame) / std::max(recipe.temperature_tolerance, 0.1)) : 0);
 }
 
@@ -159,7 +161,8 @@ std::string AgeDoubt(const CalibrationGroup& group, const FrameInfo& frame, cons
   const bool flat = info.type == FrameType::kFlat;
   const double limit = flat ? recipe.max_flat_age : IsUnlit(info) ? recipe.max_dark_age : 0;
   const double days = SecondsFrom(group, frame) / 86400;
-  if (limit == 0 || days <= limit || !info.start) return "";
+  // A flat is so bright that what has changed in an old bias is lost in it.
+  if (limit == 0 || days <= limit || !info.start || frame.type == FrameType::kFlat) return "";
   return fmt::format("the {} is of {}, {:.0f} days {} than the frame: take new ones, or raise {}",
                      group.Name(), IsoTime(*info.start).substr(0, 10), days,
                      info.start < frame.start ? "older" : "newer",

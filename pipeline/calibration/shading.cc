@@ -25,23 +25,22 @@ std::vector<double> FineStructure(const Shading& shading) {
   std::vector<double> fine = level;
   for (int y = 0; y < grid.height; ++y) {
     for (int x = 0; x < grid.width; ++x) {
-      double sum = 0, count = 0;
+      std::vector<double> around;
       for (int row = std::max(y - kReach, 0); row <= std::min(y + kReach, grid.height - 1); ++row) {
-        for (int column = std::max(x - kReach, 0); column <= std::min(x + kReach, grid.width - 1); ++column) {
-          const double value = level[row * grid.width + column];
-          if (!std::isnan(value)) sum += value, count += 1;
-        }
+        const auto first = level.begin() + std::ptrdiff_t{row} * grid.width;
+        around.insert(around.end(), first + std::max(x - kReach, 0),
+                      first + std::min(x + kReach + 1, grid.width));
       }
-      fine[y * grid.width + x] -= sum / count;
+      fine[y * grid.width + x] -= Median(std::move(around));
     }
   }
   return fine;
 }
 
-// How far the largest two-hundredth of the values lie from 0.
+// How far the values reach from 0, but for the odd cell that a star has raised.
 double Extent(std::vector<double> values) {
   for (double& value : values) value = std::abs(value);
-  return Quantile(std::move(values), 0.995);
+  return Quantile(std::move(values), 0.998);
 }
 
 // Under the wrong flat the sky has the whole of the two flats' ratio in it, and under the right one none.
@@ -57,10 +56,10 @@ FlatFit CompareDust(const Shading& under_held, const Shading& ratio) {
     if (misses[k] <= 4 * scatter + 0.25 * std::abs(dust[k]))
       products += sky[k] * dust[k], squares += dust[k] * dust[k];
   }
-  // The error is doubled, since a nebula makes neighbouring cells alike.
-  const double share = products / squares, error = 2 * scatter / std::sqrt(squares);
-  if (!(std::abs(share - 0.5) > std::max(0.2, 3 * error))) return FlatFit::kUndecided;
-  return share > 0.5 ? FlatFit::kBetter : FlatFit::kWorse;
+  const double lead = products / squares - 0.5, error = scatter / std::sqrt(squares);
+  // The margin is wide, since a nebula makes neighbouring cells alike.
+  if (std::abs(lead) > std::max(0.2, 4 * error)) return lead > 0 ? FlatFit::kBetter : FlatFit::kWorse;
+  return lead > std::max(0.1, 2 * error) ? FlatFit::kPerhapsBetter : FlatFit::kUndecided;
 }
 
 // The sky has slopes of its own, but hardly one that cancels most of a wrong flat's.
@@ -147,7 +146,9 @@ FlatFit CompareFlats(const Shading& sky, const Shading& rival, const Shading& he
   if (sky.empty() || rival.empty() || held.empty()) return FlatFit::kUndecided;
   const Shading under_held = ShadingRatio(sky, held);
   const FlatFit by_dust = CompareDust(under_held, ShadingRatio(rival, held));
-  return by_dust != FlatFit::kUndecided ? by_dust : CompareVignetting(under_held, ShadingRatio(sky, rival));
+  if (by_dust == FlatFit::kBetter || by_dust == FlatFit::kWorse) return by_dust;
+  const FlatFit by_vignetting = CompareVignetting(under_held, ShadingRatio(sky, rival));
+  return by_vignetting == FlatFit::kUndecided ? by_dust : by_vignetting;
 }
 
 }  // namespace nightjar

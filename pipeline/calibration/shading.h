@@ -32,7 +32,7 @@ RobustFit FitSurface(const Shading& shading, int order);
 // Whether two flats differ by more than their noise and the slope of a twilight sky.
 bool ShadingsDiffer(const Shading& a, const Shading& b);
 
-enum class FlatFit { kWorse, kUndecided, kBetter };
+enum class FlatFit { kWorse, kUndecided, kPerhapsBetter, kBetter };
 
 // How the flat `rival` evens out `sky`, beside the flat `held`.
 FlatFit CompareFlats(const Shading& sky, const Shading& rival, const Shading& held);

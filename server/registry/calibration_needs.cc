@@ -25,7 +25,9 @@ bool Replaces(const CalibrationGroup& later, const CalibrationGroup& earlier) {
     return std::tie(f.type, f.instrument, f.sensor, f.width, f.height, f.bin_x, f.bin_y, f.window_x,
                     f.window_y, f.read_mode, f.gain_setting, f.serial_number);
   };
-  if (later.id < earlier.id || later.preferred < earlier.preferred || setup(a) != setup(b)) return false;
+  if (later.id < earlier.id || later.preferred < earlier.preferred || setup(a) != setup(b) ||
+      TelescopesDiffer(a, b))
+    return false;
   const bool same_timing =
       a.coadds == b.coadds && a.exposure.has_value() == b.exposure.has_value() && HaveSameExposure(a, b);
   const bool same_temperature = a.temperature && b.temperature ? std::abs(*a.temperature - *b.temperature) <=
@@ -38,8 +40,7 @@ bool Replaces(const CalibrationGroup& later, const CalibrationGroup& earlier) {
       return same_temperature && same_timing;
     case FrameType::kFlat:
       return a.filter == b.filter && a.possible_filter == b.possible_filter && a.flat_kind == b.flat_kind &&
-             !TelescopesDiffer(a, b) && RotatorTurn(a, b) == 0 &&
-             (a.flat_kind != FlatKind::kLampOff || same_timing);
+             RotatorTurn(a, b) == 0 && (a.flat_kind != FlatKind::kLampOff || same_timing);
     case FrameType::kSky:
       return a.filter == b.filter && a.possible_filter == b.possible_filter;
     default:

@@ -101,6 +101,18 @@ TEST_P(RightCalibration, HeadersKeepFlatsApart) {
   }
 }
 
+TEST_P(RightCalibration, TwoTelescopesWithOneModelOfCameraKeepTheirDarks) {
+  Detector detector(device());
+  const auto dark_of = [](FrameType type, int rig) {
+    RawFrame frame = FrameOf(type, 1, [=](int x, int y) { return 100 + 20 * Pattern(x, y, rig); });
+    frame.info.telescope = rig == 1 ? "East" : "West";
+    return frame;
+  };
+  for (const int rig : {1, 2, 2}) detector.Add(dark_of(FrameType::kDark, rig));
+  for (const int rig : {1, 2})
+    EXPECT_LT(WorstError(detector.Calibrate(dark_of(FrameType::kScience, rig)).science, Constant(0)), 1e-3);
+}
+
 TEST_P(RightCalibration, SmallDifferencesInHeadersRaiseNoAlarm) {
   Camera camera(device());
   camera.Flats("flat", 2, 0, Optics(0),
@@ -278,6 +290,9 @@ TEST_P(RightCalibration, TheSkyCorrectsADomesIllumination) {
   camera.recipe.illumination = true;
   const Product corrected = camera.Reduce(lights)[0];
   EXPECT_LT(Unevenness(corrected), 0.012);
+  EXPECT_THAT(
+      camera.Reduce({camera.Light(0, optics, {}, [](int x, int) { return 2000 + 5 * x; })})[0].history,
+      HasLine("turn flat.illumination off"));
   EXPECT_THAT(corrected.history, HasLine("illumination from the sky of 4 frames"));
   EXPECT_THAT(camera.Reduce({camera.Light(0, optics, {}, Constant(0))}).back().history,
               HasLine("the illumination is not corrected: the sky is too faint"));
