@@ -74,13 +74,6 @@ double SecondsApart(const FrameInfo& a, const FrameInfo& b) {
   return a.start && b.start ? std::abs(absl::ToDoubleSeconds(*a.start - *b.start)) : 0;
 }
 
-// A calibration without ROWORDER is taken to be stored like its lights, so one that has been turned cannot be
-// combined with it.
-bool AreStoredAlike(const FrameInfo& a, const FrameInfo& b) {
-  const auto [lower, higher] = std::minmax(a.row_order, b.row_order);
-  return lower != RowOrder::kUnstated || higher != RowOrder::kTopDown;
-}
-
 // A rotator that follows the sky turns on from flat to flat.
 bool IsAtAngleOf(const CalibrationGroup& group, const FrameInfo& info) {
   return std::ranges::any_of(group.frames,
@@ -89,12 +82,11 @@ bool IsAtAngleOf(const CalibrationGroup& group, const FrameInfo& info) {
 
 bool Belongs(const CalibrationGroup& group, const FrameInfo& info, const Recipe& recipe) {
   const FrameInfo& first = group.info();
-  const bool combines = !first.is_master && !info.is_master && info.type != FrameType::kBadPixels &&
-                        info.type != FrameType::kLinearity;
+  const bool combines = !IsReadyMade(first) && !IsReadyMade(info);
   if (!combines || first.type != info.type || !AreOfOneCamera(first, info) || !HaveSameSize(first, info) ||
       !HaveSameWindow(first, info) || first.read_mode != info.read_mode ||
       first.gain_setting != info.gain_setting || Differ(first.serial_number, info.serial_number) ||
-      !AreStoredAlike(first, info) || TelescopesDiffer(first, info) ||
+      TelescopesDiffer(first, info) ||
       std::max(SecondsApart(first, info), SecondsApart(group.frames.back().info, info)) >
           kSecondsBetweenNights) {
     return false;
@@ -245,6 +237,10 @@ std::string CalibrationGroup::Name() const {
                                     : fmt::format("({} frames from {})", frames.size(), file));
 }
 
+bool IsReadyMade(const FrameInfo& info) {
+  return info.is_master || info.type == FrameType::kBadPixels || info.type == FrameType::kLinearity;
+}
+
 bool IsEarlier(const StoredFrame& a, const StoredFrame& b) {
   return std::tie(a.info.start, a.id) < std::tie(b.info.start, b.id);
 }
@@ -305,6 +301,14 @@ std::vector<std::string> DoubtsAbout(const CalibrationGroup& group, const FrameI
     doubts.push_back(fmt::format(
         "the frame is TOP-DOWN, but the {} has no ROWORDER and is taken as BOTTOM-UP; if it is "
         "stored like the frame, give an --instrument profile with values.row_order = \"TOP-DOWN\"",
+        group.Name()));
+  }
+  const auto is_top_down = [](const StoredFrame& own) { return own.info.row_order == RowOrder::kTopDown; };
+  if (frame.row_order == RowOrder::kUnstated && !IsReadyMade(info) &&
+      std::ranges::all_of(group.frames, is_top_down)) {
+    doubts.push_back(fmt::format(
+        "the {} is TOP-DOWN, but the frame has no ROWORDER and is taken as BOTTOM-UP; if they are "
+        "stored alike, give an --instrument profile with values.row_order = \"TOP-DOWN\"",
         group.Name()));
   }
   if (!IsUnlit(info)) return doubts;

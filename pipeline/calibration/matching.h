@@ -26,6 +26,9 @@ struct CalibrationGroup {
 // Groups are never removed, so pointers to them stay good.
 using CalibrationGroups = std::deque<CalibrationGroup>;
 
+// A master, a map or a cube that another program wrote, and so no exposure of the camera's.
+bool IsReadyMade(const FrameInfo& info);
+
 // The order of finishing and of combining.
 bool IsEarlier(const StoredFrame& a, const StoredFrame& b);
 

@@ -1,11 +1,13 @@
 #include "pipeline/calibration/row_order.h"
 
+#include "pipeline/calibration/matching.h"
+
 namespace nightjar {
 
 std::shared_ptr<const Master> StoredLike(Backend& backend, std::shared_ptr<const Master> master,
                                          const FrameInfo& frame) {
-  if (!master || !master->image || master->info.row_order != RowOrder::kTopDown ||
-      frame.row_order != RowOrder::kUnstated)
+  if (!master || !master->image || !IsReadyMade(master->info) ||
+      master->info.row_order != RowOrder::kTopDown || frame.row_order != RowOrder::kUnstated)
     return master;
   const Size size = master->image.size;
   Master turned = *master;

@@ -229,6 +229,9 @@ TEST_P(RightCalibration, AMasterIsTurnedOnlyForLightsThatStateTheirRowOrder) {
     });
     EXPECT_LT(WorstError(detector.Calibrate(stored(light, order)).science, Constant(1000)), 0.01);
   }
+  detector.Add(stored(FrameOf(FrameType::kBias, 0, Constant(10)), RowOrder::kTopDown));
+  EXPECT_THAT(detector.Calibrate(FrameOf(FrameType::kScience, 1, dark)).history,
+              HasLine("is TOP-DOWN, but the frame has no ROWORDER"));
 }
 
 // The last 12 columns are declared to be overscan, and get `leak` of the light.
