@@ -26,6 +26,9 @@ struct CalibrationGroup {
 // Groups are never removed, so pointers to them stay good.
 using CalibrationGroups = std::deque<CalibrationGroup>;
 
+// A master, a map or a cube that another program wrote, and so no exposure of the camera's.
+bool IsReadyMade(const FrameInfo& info);
+
 // The order of finishing and of combining.
 bool IsEarlier(const StoredFrame& a, const StoredFrame& b);
 
@@ -45,6 +48,19 @@ struct CalibrationChoice {
 
 CalibrationChoice ChooseCalibration(const CalibrationGroups& groups, const FrameInfo& frame,
                                     const Recipe& recipe);
+
+// Sentences on where the group does not quite match the frame.
+std::vector<std::string> DoubtsAbout(const CalibrationGroup& group, const FrameInfo& frame,
+                                     const Recipe& recipe);
+
+// A few other flats that suit the frame's header as well as `chosen` does but for their time, the nearest
+// first.
+std::vector<const CalibrationGroup*> RivalFlats(const CalibrationGroups& groups,
+                                                const CalibrationGroup& chosen, const FrameInfo& frame,
+                                                const Recipe& recipe);
+
+// From the frame to the nearest of the group's; 0 when either has no time.
+double SecondsFrom(const CalibrationGroup& group, const FrameInfo& frame);
 
 // Up to recipe.sky_frames off-source frames, the nearest in time first.
 std::vector<const StoredFrame*> ChooseOffSourceSky(const CalibrationGroups& groups, const FrameInfo& frame,
