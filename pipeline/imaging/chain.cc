@@ -3,6 +3,7 @@
 #include "pipeline/base/status.h"
 #include "pipeline/imaging/coordinates.h"
 #include "pipeline/photometry/calibrated_header.h"
+#include "pipeline/sky/few_positions.h"
 #include "pipeline/sky/subtract.h"
 #include "pipeline/stacking/fill.h"
 #include "pipeline/stacking/outliers.h"
@@ -61,7 +62,10 @@ void ReduceFrames(const ChainContext& context, Batch frames, bool find_stars) {
   Backend& backend = context.backend;
   const Recipe& recipe = context.recipe;
   std::vector<ResidualSky> residuals;
-  for (Reduction& frame : frames) residuals.push_back(SubtractSkyPattern(backend, recipe, frame));
+  for (Reduction& frame : frames) {
+    frame.findings = context.sky, frame.wants_stars = find_stars;
+    residuals.push_back(SubtractSkyPattern(backend, recipe, frame));
+  }
   std::vector<StarTrial> stars;
   for (std::size_t k = 0; k < frames.size(); ++k) {
     SubtractBackground(backend, recipe, residuals[k], frames[k]);
@@ -87,6 +91,8 @@ void CombineFrames(const ChainContext& context, const Pass& pass, Batch frames, 
   }
   for (std::size_t k = 0; k < frames.size(); ++k) {
     if (outliers[k]) SettleOutliers(backend, context.recipe, outliers[k]->Get(), frames[k]);
+    // Settling pardons outliers by what the other frames lack, but these are known to be false.
+    if (outliers[k] && frames[k].few_positions) RejectDarkSpots(backend, frames[k]);
     TakeMeasurements(frames[k], *records[k]);
     pass.drizzle(frames[k], *records[k]);
   }

@@ -75,6 +75,7 @@ CoroutineJob Finisher::Register() {
   };
   options.pass.place = [&](Reduction& frame, SweptFrame& record) {
     const std::size_t index = &record - records_.data();
+    sky_review_.Note(context_.recipe, frame, index);
     subjects[index] = {frame.info, std::move(frame.catalogue), frame.sky_free, frame.noise};
     placements[index] =
         registrar_.Place(subjects[index], JudgeQuality(context_.recipe, record.result.quality).empty());
@@ -205,6 +206,12 @@ double Finisher::TypicalDither() const {
 bool Finisher::NeedsAnotherModel(int models, double flux_before) const {
   const Recipe& recipe = context_.recipe;
   if (recipe.sky_passes != 2 || recipe.sky_method == SkyMethod::kOff || models == kMostModels) return false;
+  if (context_.sky.wide_object.value_or(false)) return false;  // its sky does not depend on the mask
+  // A star that fell on another's negative image, or under a patch's fine mesh, is short of light in the
+  // first model.
+  if ((context_.sky.few_positions || !context_.sky.patches.empty()) && models < 2) return true;
+  // So few offsets cannot tell a changing sky from wide light, and each model would add more of it.
+  if (context_.sky.few_positions && sky_review_.patches_remain()) return false;
   const double dither = UsesNeighbours(recipe) ? TypicalDither() : INFINITY;
   // So small a dither can hide an object from the coarse map altogether.
   if (dither > 5 && dither < 32 && models < 3) return true;
@@ -229,6 +236,7 @@ double Finisher::UnditheredWith(const SweptFrame& record) const {
 CoroutineJob Finisher::Combine() {
   std::vector<DrizzleInput> inputs;
   absl::Status delivered;
+  const std::vector<double> shared_sky = SharedSkyNoise(records_);
   Sweep::Options options = SweepOptions();
   RejectionTally tally;
   options.pass.expect = [&](Reduction& frame, SweptFrame& record) {
@@ -241,6 +249,7 @@ CoroutineJob Finisher::Combine() {
     if (record.stacked()) {
       inputs.push_back(
           stack_.Count(frame, *record.alignment, frame.has_running_sky ? 1 : UnditheredWith(record), result));
+      inputs.back().shared_variance += shared_sky[&record - records_.data()] * frame.noise * frame.noise;
     }
     if (options_.on_reduced_frame && delivered.ok())
       delivered =
@@ -263,6 +272,9 @@ CoroutineJob Finisher::Run() {
   const Recipe& recipe = context_.recipe;
   if (recipe.flat_source == FlatSource::kNightSky) MakeNightSkyFlat();
   for (CoroutineJob pass = Register(); pass.Resume();) co_yield {};
+  for (CoroutineJob review = sky_review_.Run(context_, records_, size_); review.Resume();) co_yield {};
+  for (const std::string& warning : sky_review_.warnings()) stack_.Warn(warning);
+  if (sky_review_.outdates_first_pass()) kept_.clear();
 
   if (stacked_ > 0 && (recipe.reject_outliers || recipe.sky_passes == 2)) {
     for (int models = 1;; ++models) {

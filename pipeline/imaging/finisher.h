@@ -1,6 +1,6 @@
 // Computes a stack from raw frames alone:
 //
-//   1. reduce and register every frame, and look for faults that the masters left in them;
+//   1. reduce and register every frame, look for faults that the masters left in them, and review the sky;
 //   2. make the deep model, and improve it while a large object is still growing in it;
 //   3. reduce every frame again with the model's mask, reject what differs from it, and drizzle.
 #pragma once
@@ -11,6 +11,7 @@
 
 #include "pipeline/engine/coroutine_job.h"
 #include "pipeline/imaging/coordinates.h"
+#include "pipeline/imaging/sky_review.h"
 #include "pipeline/imaging/survey.h"
 #include "pipeline/imaging/sweep.h"
 #include "pipeline/stacking/consistency.h"
@@ -74,6 +75,7 @@ class Finisher {
   bool sky_drifts_ = false;
   std::vector<Sweep::Reduced> kept_;  // the first pass, when it is small enough to keep
   std::optional<DeepModel> model_;
+  SkyReview sky_review_;
 };
 
 }  // namespace nightjar

@@ -2,6 +2,7 @@
 
 #include "pipeline/base/status.h"
 #include "pipeline/imaging/chain.h"
+#include "pipeline/sky/few_positions.h"
 #include "pipeline/stacking/deep_model.h"
 #include "pipeline/steps/sharp_stars.h"
 
@@ -33,7 +34,8 @@ absl::StatusOr<Reduction> LiveStack::Calibrate(const RawFrame& raw) {
     const StepScope step(context_.backend, Step::kSky);
     level = StartMeasuringLevel(context_.backend, frame.calibrated);
   }
-  frame.level = LevelOf(level.Get());
+  frame.survey = level.Get();
+  frame.level = LevelOf(frame.survey);
   // Frames calibrated with other masters would put the difference into the sky.
   if (recent_masters_ != frame.masters->history) recent_masters_ = frame.masters->history, recent_.clear();
   return frame;
@@ -74,12 +76,13 @@ std::optional<Reduction> LiveStack::Remember(const RawFrame& raw, const Quality&
 bool LiveStack::ChooseSky(Reduction& frame, const std::shared_ptr<SkyFrame>& own) {
   const std::size_t wanted = NeighboursWanted(context_.recipe);
   if (!UsesNeighbours(context_.recipe) || off_source_.Serve(context_, frame)) return true;
-  std::vector<std::shared_ptr<const SkyFrame>> chosen;
+  std::vector<std::shared_ptr<SkyFrame>> chosen;
   for (const std::shared_ptr<SkyFrame>& other : recent_) {
     if (chosen.size() < wanted && AreDithered(context_.backend, *own, *other)) chosen.push_back(other);
   }
   const bool settled = recent_.size() >= wanted;
-  if (settled || std::ssize(chosen) >= kLeastNeighbours) SetNeighbours(frame, std::move(chosen));
+  if (settled || std::ssize(chosen) >= kLeastNeighbours)
+    TakeNeighbours(context_.backend, frame, *own, std::move(chosen));
   return settled;
 }
 
@@ -140,6 +143,8 @@ LiveStack::Outcome LiveStack::Add(const RawFrame& raw, const KnownFrames& known)
   };
   pass.place = [&](Reduction& frame, SweptFrame& record) {
     consistent = Place(frame, record, known, outcome);
+    // The stack keeps the light that a stiff background leaves, so it is a model of the frame with that.
+    if (context_.recipe.sky_method != SkyMethod::kOff) frame.sky_free = frame.planes.science;
   };
   pass.expect = [&](Reduction& frame, SweptFrame& record) { return ExpectFromStack(frame, record); };
   pass.drizzle = [&](Reduction& frame, SweptFrame& record) {

@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "pipeline/stacking/layout.h"
 #include "pipeline/steps/calibrate.h"
@@ -19,7 +20,9 @@ struct SweptFrame {
   std::optional<Level> level;  // of the calibrated frame
   std::optional<Alignment> alignment;
   std::string placement_warning;
-  bool sharp_stars = false;  // as in Reduction
+  bool sharp_stars = false;             // as in Reduction
+  Image<CellLevel> survey;              // the cells behind `level`
+  std::vector<std::size_t> neighbours;  // the records that last gave it a running sky
 
   bool usable() const { return !result.excluded && result.status != FrameStatus::kFailed; }
   bool stacked() const { return result.status == FrameStatus::kStacked; }

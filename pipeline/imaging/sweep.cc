@@ -5,14 +5,14 @@
 #include "pipeline/base/status.h"
 #include "pipeline/registration/headers.h"
 #include "pipeline/sky/drift.h"
+#include "pipeline/sky/few_positions.h"
 
 namespace nightjar {
 
 Sweep::Sweep(const ChainContext& context, std::span<SweptFrame> records, Size size, Options options)
     : context_(context), records_(records), size_(size), options_(std::move(options)), next_(options_.first) {
   // Once it is known which frames are sound, the others give no sky: they have no mask, and may be clouded.
-  only_stacked_sky_ =
-      std::count_if(records.begin(), records.end(), std::mem_fn(&SweptFrame::stacked)) > kLeastNeighbours;
+  only_stacked_sky_ = std::count_if(records.begin(), records.end(), std::mem_fn(&SweptFrame::stacked)) > 1;
 }
 
 bool Sweep::IsSky(std::size_t index) const {
@@ -34,7 +34,10 @@ Sweep::Loaded* Sweep::Load(std::size_t index, bool settle) {
       return nullptr;
     }
     Loaded loaded{{}, std::make_shared<SkyFrame>(SkyFrame{frame->info, frame->calibrated})};
-    if (record.alignment) loaded.sky->position = record.alignment->to_native(CentreOf(frame->info));
+    if (record.alignment) {
+      frame->to_first = record.alignment->to_native;
+      loaded.sky->position = frame->to_first(CentreOf(frame->info));
+    }
     if (!options_.pass.place) frame->sharp_stars = record.sharp_stars;
     if (options_.model && record.alignment) {
       Expect(backend, *options_.model, record.alignment->to_native, 1 / record.alignment->scale,
@@ -47,6 +50,8 @@ Sweep::Loaded* Sweep::Load(std::size_t index, bool settle) {
       backend.Run(RemoveObjects{frame->calibrated,
                                 frame->expected ? frame->expected : backend.Zeros<float>(size_),
                                 loaded.sky->pixels});
+      if (context_.sky.few_positions && frame->expected && record.level)
+        loaded.sky->pixels = BridgeStars(backend, loaded.sky->pixels, frame->expected, record.level->noise);
       StartWatchingDrift(backend, *loaded.sky);
     }
     if (!record.level) loaded.level = StartMeasuringLevel(backend, frame->calibrated);
@@ -55,7 +60,7 @@ Sweep::Loaded* Sweep::Load(std::size_t index, bool settle) {
   }
   Loaded& loaded = loaded_.at(index);
   if (settle) {
-    if (!record.level) record.level = LevelOf(loaded.level->Get());
+    if (!record.level) record.survey = loaded.level->Get(), record.level = LevelOf(record.survey);
     loaded.sky->level = *record.level;
   }
   return &loaded;
@@ -64,7 +69,7 @@ Sweep::Loaded* Sweep::Load(std::size_t index, bool settle) {
 std::size_t Sweep::ChooseNeighbours(std::size_t index, Reduction& frame) {
   const std::size_t wanted = NeighboursWanted(context_.recipe);
   SkyFrame& own = *loaded_.at(index).sky;
-  std::vector<std::shared_ptr<const SkyFrame>> chosen;
+  std::vector<std::shared_ptr<SkyFrame>> chosen;
   std::size_t lowest = index;
   // Outwards in time, but not so far that frames at one position would fill the device.
   for (std::size_t step = 1; step <= 4 * wanted && chosen.size() < wanted; ++step) {
@@ -75,7 +80,12 @@ std::size_t Sweep::ChooseNeighbours(std::size_t index, Reduction& frame) {
     lowest = std::min(lowest, other);
     if (AreDithered(context_.backend, own, *loaded->sky)) chosen.push_back(loaded->sky);
   }
-  SetNeighbours(frame, std::move(chosen));
+  TakeNeighbours(context_.backend, frame, own, std::move(chosen));
+  records_[index].neighbours.clear();
+  for (const auto& [other, loaded] : loaded_) {
+    if (std::find(frame.neighbours.begin(), frame.neighbours.end(), loaded.sky) != frame.neighbours.end())
+      records_[index].neighbours.push_back(other);
+  }
   return lowest;
 }
 
@@ -92,6 +102,7 @@ Sweep::Reduced Sweep::Next() {
     Loaded* loaded = Load(index, true);
     if (!loaded) continue;
     reduced.frames.emplace_back(*std::exchange(loaded->frame, std::nullopt)).level = loaded->sky->level;
+    reduced.frames.back().survey = records_[index].survey;
     reduced.records.push_back(&records_[index]);
   }
   next_ = end;

@@ -97,6 +97,56 @@ struct RemoveObjects {
   }
 };
 
+// The light that a change of seeing would move about: what is both bright and unlike its surroundings.
+struct SharpLight {
+  In<float> light, surroundings;
+  Out<float> sharp;
+
+  NIGHTJAR_HD Size extent() const { return sharp.size(); }
+  NIGHTJAR_HD void operator()(int x, int y) const {
+    const float value = Or(light(x, y), 0.f);
+    sharp(x, y) = Min(value, fabsf(value - Or(surroundings(x, y), 0.f)));
+  }
+};
+
+// Where `sharp` exceeds the limit, a frame's sky becomes NaN or, with `fill`, that of `around`.
+struct ReplaceUnderStars {
+  In<float> sky_sample, sharp, around;
+  float limit;
+  bool fill;
+  Out<float> replaced;
+
+  NIGHTJAR_HD Size extent() const { return replaced.size(); }
+  NIGHTJAR_HD void operator()(int x, int y) const {
+    const float sample = sky_sample(x, y), filled = WithObjectMark(Or(around(x, y), sample), true);
+    const float instead = fill ? filled : kNan;
+    replaced(x, y) = (sharp(x, y) > limit) & IsDefined(sample) ? instead : sample;
+  }
+};
+
+// Nothing on the sky is darker than the sky. Such a spot is a star, a hit or a trail in a neighbour.
+struct FlagDarkSpots {
+  static constexpr float kCoreSigma = 5, kRimSigma = 1.5f;
+
+  In<float> science, variance;
+  Out<Flags> flags;
+
+  NIGHTJAR_HD Size extent() const { return science.size(); }
+  NIGHTJAR_HD bool IsDark(int x, int y, float sigma) const {
+    const float value = science(x, y);
+    return (value < 0) & (value * value > sigma * sigma * variance(x, y));
+  }
+  NIGHTJAR_HD void operator()(int x, int y) const {
+    if (!IsDark(x, y, kRimSigma)) return;
+    bool core = false;
+    for (int k = 0; k < 9; ++k) {
+      const int column = x + k % 3 - 1, row = y + k / 3 - 1;
+      core = core || (science.Contains(column, row) && IsDark(column, row, kCoreSigma));
+    }
+    if (core) flags(x, y) = static_cast<Flags>(flags(x, y) | flag::kOutlier);
+  }
+};
+
 // Adds the noise of the masters, which stays in a frame that has no running sky.
 struct AddCalibrationNoise {
   In<float> calibrated;
@@ -215,6 +265,6 @@ struct CorrelateFringes {
 using SkyOperations =
     Operations<SubtractRunningSky<8, false>, SubtractRunningSky<8, true>, SubtractRunningSky<16, false>,
                SubtractRunningSky<16, true>, RemoveObjects, AddCalibrationNoise, WidenMesh, SubtractMesh,
-               SubtractLines, CorrelateFringes>;
+               SubtractLines, CorrelateFringes, SharpLight, ReplaceUnderStars, FlagDarkSpots>;
 
 }  // namespace nightjar

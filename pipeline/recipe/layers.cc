@@ -75,6 +75,17 @@ absl::Status PutDistortionFile(const TomlValue& item, const std::optional<fs::pa
 absl::Status CheckWhole(const Recipe& recipe) {
   if (!recipe.motion.empty() && recipe.motion.size() != 2)
     return BadInput("registration.motion must be [x, y]");
+  for (const Numbers& region : recipe.sky_mask) {
+    const bool circle = region.size() == 3 && region[2] > 0;
+    const bool box = region.size() == 4 && region[2] > region[0] && region[3] > region[1];
+    const bool ellipse = region.size() == 5 && region[2] > 0 && region[3] > 0;
+    if (!circle && !box && !ellipse) {
+      return BadInput(
+          "a region of sky.mask is [x, y, radius], [x0, y0, x1, y1] or [x, y, a, b, degrees], with a size "
+          "above 0, not {}",
+          FormatToml(TomlList(region)));
+    }
+  }
   NumberLists polynomials = recipe.amplifier_linearity;
   polynomials.push_back(recipe.linearity);
   for (const Numbers& coefficients : polynomials) {

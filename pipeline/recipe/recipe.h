@@ -13,6 +13,7 @@ enum class Destripe { kOff, kRows, kColumns, kBoth };
 enum class OverscanMethod { kMean, kRows, kOff };
 enum class FlatSource { kFrames, kTwilightDifferences, kNightSky };
 enum class SkyMethod { kRunning, kBackground, kFringe, kOff };
+enum class SkyModel { kAuto, kMesh, kPlane, kConstant };
 enum class RegistrationMethod { kAuto, kStars, kCorrelation, kHeader, kOff };
 enum class DrizzleKernel { kPoint, kTurbo, kSquare, kGaussian, kTophat, kLanczos3 };
 

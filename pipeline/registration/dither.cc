@@ -35,13 +35,17 @@ const std::vector<Point>& Brightest(Backend& backend, SkyFrame& frame) {
 }  // namespace
 
 bool AreDithered(Backend& backend, SkyFrame& a, SkyFrame& b) {
-  if (a.position && b.position) return Distance(*a.position, *b.position) >= kLeastDither;
+  return AreDithered(backend, a, b, kLeastDither);
+}
+
+bool AreDithered(Backend& backend, SkyFrame& a, SkyFrame& b, double least) {
+  if (a.position && b.position) return Distance(*a.position, *b.position) >= least;
   // Equal pointings prove nothing: many headers give the target's position, whatever the offset.
-  if (HeaderSeparation(a.info, b.info) >= kLeastHeaderDither) return true;
+  if (HeaderSeparation(a.info, b.info) >= std::max(least, kLeastHeaderDither)) return true;
   const std::vector<Point>&ours = Brightest(backend, a), &theirs = Brightest(backend, b);
   const auto unmoved = std::count_if(ours.begin(), ours.end(), [&](Point peak) {
     return std::any_of(theirs.begin(), theirs.end(),
-                       [&](Point other) { return Distance(peak, other) < kLeastDither; });
+                       [&](Point other) { return Distance(peak, other) < least; });
   });
   // Many of the peaks are cosmic rays, which never repeat.
   return unmoved < std::max<std::ptrdiff_t>(std::min(std::ssize(ours), std::ssize(theirs)) / 4, 1);

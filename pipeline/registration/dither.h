@@ -23,5 +23,7 @@ struct SkyFrame {
 // Whether the stars of two frames fall on different pixels: by their places in the stack, by their headers
 // or, failing those, by their brightest peaks.
 bool AreDithered(Backend& backend, SkyFrame& a, SkyFrame& b);
+// The same, by at least `least` pixels.
+bool AreDithered(Backend& backend, SkyFrame& a, SkyFrame& b, double least);
 
 }  // namespace nightjar

@@ -56,7 +56,8 @@ bool OffSourceSky::Serve(const ChainContext& context, Reduction& frame) {
   if (!frames_.empty() && std::ssize(frames_) < kLeastNeighbours) {
     frame.warnings.emplace_back("there are fewer than three off-source frames: their stars leave dark spots");
   }
-  return !frames_.empty();
+  frame.off_source = !frames_.empty();
+  return frame.off_source;
 }
 
 }  // namespace nightjar

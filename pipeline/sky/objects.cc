@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "pipeline/sky/regions.h"
+#include "pipeline/sky/user_mask.h"
 #include "pipeline/statistics/fitting.h"
 #include "pipeline/statistics/levels.h"
 
@@ -74,6 +75,22 @@ LargestObject FindExtended(const Image<double>& light, const Image<double>& exce
   return largest;
 }
 
+LargestObject MarkUsersRegions(const NumberLists& regions, Point origin, const Image<double>& light,
+                               const Image<float>& mask) {
+  Region marked;
+  double flux = 0;
+  for (int y = 0; y < mask.height; ++y) {
+    for (int x = 0; x < mask.width; ++x) {
+      if (!IsMasked(regions, {origin.x + (x + 0.5) * kObjectCell, origin.y + (y + 0.5) * kObjectCell}))
+        continue;
+      mask(x, y) = 1;
+      marked.push_back({x, y});
+      if (!std::isnan(light(x, y))) flux += kObjectCell * kObjectCell * light(x, y);
+    }
+  }
+  return {kObjectCell * RadiusOf(marked), flux};
+}
+
 }  // namespace
 
 Plane<float> Smoothed(Backend& backend, const Plane<float>& image, int step) {
@@ -82,6 +99,11 @@ Plane<float> Smoothed(Backend& backend, const Plane<float>& image, int step) {
 
 LargestObject MarkObjectsIn(Backend& backend, const Recipe& recipe, const Plane<float>& model,
                             Plane<float> significance) {
+  return MarkObjectsIn(backend, recipe, model, std::move(significance), {});
+}
+
+LargestObject MarkObjectsIn(Backend& backend, const Recipe& recipe, const Plane<float>& model,
+                            Plane<float> significance, Point origin) {
   const StepScope step(backend, Step::kSky);
   const Size grid{model.size.width / kObjectCell, model.size.height / kObjectCell};
   Pending<CellLevel> cells = StartMeasuringCells(backend, model, grid);
@@ -96,7 +118,11 @@ LargestObject MarkObjectsIn(Backend& backend, const Recipe& recipe, const Plane<
   const std::vector<double> all(excess.pixels().begin(), excess.pixels().end());
   const double noise_limit = -recipe.mask_sigma * Quantile(all, 0.16), sky_error = -Quantile(all, 0.005);
   const Image<float> extended(grid.width, grid.height);
-  const LargestObject largest = FindExtended(light, excess, std::max(noise_limit, sky_error), extended);
+  LargestObject largest = FindExtended(light, excess, std::max(noise_limit, sky_error), extended);
+  if (!recipe.sky_mask.empty()) {
+    const LargestObject given = MarkUsersRegions(recipe.sky_mask, origin, light, extended);
+    if (given.radius > largest.radius) largest = given;
+  }
   const Level smooth = LevelOf(smooth_cells.Get());
   const double sky_error_in_sigmas =
       std::max(sky_error - noise_limit, 0.0) * LevelOf(sharp_cells.Get()).noise / LevelOf(cells.Get()).noise;

@@ -1,9 +1,13 @@
 #include "pipeline/sky/subtract.h"
 
 #include "pipeline/detector/noise_warning.h"
+#include "pipeline/sky/background.h"
 #include "pipeline/sky/drift.h"
+#include "pipeline/sky/few_positions.h"
 #include "pipeline/sky/mesh.h"
 #include "pipeline/sky/neighbours.h"
+#include "pipeline/sky/patches.h"
+#include "pipeline/sky/user_mask.h"
 #include "pipeline/statistics/fitting.h"
 
 namespace nightjar {
@@ -105,6 +109,26 @@ void MatchVarianceToNoise(Backend& backend, double predicted, Reduction& frame) 
     frame.warnings.push_back(std::move(warning));
 }
 
+// A wide object's mask would leave few cells, and only the faintest, from which to tell the noise.
+bool MasksMesh(const Reduction& frame) {
+  return frame.mask_objects && !frame.findings.wide_object.value_or(false);
+}
+
+// Sets the frame's noise from its faintest cells, and gives the variance that is predicted for the same ones.
+// On a wide object, texture and slope would pass for noise.
+double MeasureNoiseOfFaintest(const Image<CellLevel>& survey, const Image<CellLevel>& variance,
+                              Reduction& frame) {
+  std::vector<double> levels, noises, predicted;
+  for (const CellLevel& cell : survey.pixels()) levels.push_back(cell.mean);
+  const double limit = Quantile(levels, 0.3);
+  for (std::size_t k = 0; k < levels.size(); ++k) {
+    if (levels[k] <= limit)
+      noises.push_back(survey.pixels()[k].noise), predicted.push_back(variance.pixels()[k].mean);
+  }
+  frame.noise = Median(noises);
+  return Median(predicted);
+}
+
 }  // namespace
 
 ResidualSky SubtractSkyPattern(Backend& backend, const Recipe& recipe, Reduction& frame) {
@@ -121,10 +145,15 @@ ResidualSky SubtractSkyPattern(Backend& backend, const Recipe& recipe, Reduction
     if (recipe.sky_method == SkyMethod::kFringe) FitFringes(backend, frame);
     frame.has_running_sky = true;
     frame.neighbours.clear();
+    if (!frame.findings.patches.empty()) SubtractPatches(backend, frame);
   }
-  return {
-      StartMeasuringCells(backend, planes.science, GridOf(frame.size(), recipe.sky_mesh), 1, frame.objects()),
-      StartMeasuringLevel(backend, planes.variance)};
+  ResidualSky residual{StartMeasuringCells(backend, planes.science, GridOf(frame.size(), recipe.sky_mesh), 1,
+                                           MasksMesh(frame) ? frame.objects() : In<float>{}),
+                       StartMeasuringLevel(backend, planes.variance)};
+  if (frame.has_running_sky &&
+      (frame.off_source || recipe.sky_model != SkyModel::kAuto || !recipe.sky_mask.empty()))
+    residual.survey = StartMeasuringLevel(backend, planes.science);
+  return residual;
 }
 
 void SubtractBackground(Backend& backend, const Recipe& recipe, ResidualSky& residual, Reduction& frame) {
@@ -134,22 +163,36 @@ void SubtractBackground(Backend& backend, const Recipe& recipe, ResidualSky& res
     cells = StartMeasuringCells(backend, frame.planes.science, {cells.width, cells.height}).Get();
     frame.noise = LevelOf(cells).noise;
   }
-  const Image<float> mesh = FitMesh(cells, !frame.mask_objects);
-  const double predicted_variance = LevelOf(residual.variance.Get()).mean;
+  cells = WithoutMasked(cells, recipe.sky_mask, frame.size(), frame.to_first);
+  const Image<CellLevel> survey = residual.survey.started() ? residual.survey.Get() : frame.survey;
+  if (frame.off_source) frame.survey = survey;
+  const Image<float> stiff = StiffBackground(recipe, survey, cells, frame);
+  const Image<float> mesh =
+      !stiff.empty() && std::isnan(LevelOf(cells).mean) ? stiff : FitMesh(cells, !MasksMesh(frame));
+  const bool wide = !stiff.empty() && !frame.findings.wide_light.empty() && recipe.destripe == Destripe::kOff;
+  const double predicted_variance = wide && !frame.wants_stars
+                                        ? MeasureNoiseOfFaintest(survey, residual.variance.Get(), frame)
+                                        : LevelOf(residual.variance.Get()).mean;
 
   const StepScope step(backend, Step::kSky);
   frame.sky_free = frame.planes.science;
-  if (recipe.sky_method == SkyMethod::kOff) {
+  // Stars and stripes are found best under a mesh, whatever stays in the product. So are outliers and
+  // objects, since a stiff surface leaves each frame its own unevenness, unless the mesh would cut into a
+  // wide object.
+  const bool needs_mesh = frame.wants_stars || !wide || recipe.sky_model == SkyModel::kConstant;
+  if (recipe.sky_method == SkyMethod::kOff || (!stiff.empty() && needs_mesh)) {
     frame.sky_free = backend.New<float>(frame.size());
     backend.Run(Paste<float>{frame.planes.science, 0, 0, frame.sky_free});
   }
-  SubtractMeshFrom(backend, mesh, frame.sky_free);
+  if (stiff.empty() || needs_mesh) SubtractMeshFrom(backend, mesh, frame.sky_free);
+  if (!stiff.empty()) SubtractMeshFrom(backend, stiff, frame.planes.science);
   if (recipe.destripe == Destripe::kRows || recipe.destripe == Destripe::kBoth)
     SubtractStripes(backend, frame, false);
   if (recipe.destripe == Destripe::kColumns || recipe.destripe == Destripe::kBoth)
     SubtractStripes(backend, frame, true);
   if (recipe.destripe != Destripe::kOff) frame.noise = MeasureLevel(backend, frame.sky_free).noise;
   MatchVarianceToNoise(backend, predicted_variance, frame);
+  if (frame.few_positions) RejectDarkSpots(backend, frame);
 }
 
 }  // namespace nightjar

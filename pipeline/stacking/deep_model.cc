@@ -59,7 +59,8 @@ DeepModel DeepModelMaker::Finish(const Recipe& recipe, double fwhm) {
     backend_.Run(count);
   }
   layers_.clear();
-  model.largest = MarkObjectsIn(backend_, recipe, model.image, significance);
+  model.largest = MarkObjectsIn(backend_, recipe, model.image, significance,
+                                {static_cast<double>(model.grid.x), static_cast<double>(model.grid.y)});
   return model;
 }
 

@@ -14,6 +14,7 @@ struct ChainContext {
   const Recipe& recipe;
   std::shared_ptr<const Master> own_flat;         // from the night sky
   std::shared_ptr<const LineRepair> line_repair;  // null for none
+  SkyFindings sky;
 };
 
 // The start of the chain: everything up to ADU/s. The level is left for the caller to measure.

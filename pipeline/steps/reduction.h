@@ -15,6 +15,19 @@
 
 namespace nightjar {
 
+// What an observation's frames together have shown of its sky.
+struct SkyFindings {
+  std::optional<bool> wide_object;  // one that the mesh would take light from; unset, each frame judges alone
+  Image<float> patches;             // cells of the detector: up to 1 where the sky changes; may be empty
+  bool few_positions = false;       // two or three in the dither
+
+  // One frame's coarse cells less its sky. Every frame's sky is fitted beneath this same light, so that they
+  // agree even where the sky is uncertain. Empty without a wide object.
+  Image<CellLevel> wide_light;
+  Affine to_wide_light;     // from the first frame's pixels to that frame's
+  bool curved_sky = false;  // that frame's sky is a quadratic
+};
+
 struct Reduction {
   // From calibration.
   FrameInfo info;  // with the distortion that applies
@@ -48,6 +61,14 @@ struct Reduction {
   bool has_peers = false;    // `expected` comes from more frames than this one
   Plane<float> sky_free_originals, science_originals;  // defined only at hits; dropped after the chain
   RejectionQuota quota = {};                           // of the stack that it is about to join
+
+  // More for the sky, from whoever runs the chain.
+  Image<CellLevel> survey;  // the cells behind `level`, less any off-source sky; may be empty
+  SkyFindings findings;
+  Affine to_first;             // to the first frame's pixels, once the frame's place is known
+  bool off_source = false;     // its neighbours show another field
+  bool few_positions = false;  // they are at too few dither positions to outvote each other's stars
+  bool wants_stars = true;     // false on a pass that knows them
 
   Size size() const { return {info.width, info.height}; }
   In<float> objects() const { return mask_objects ? expected : In<float>{}; }

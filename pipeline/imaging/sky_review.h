@@ -1,0 +1,45 @@
+// What finishing learns of the sky once every frame has a place, for the later passes to act on.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "pipeline/engine/coroutine_job.h"
+#include "pipeline/imaging/pass.h"
+#include "pipeline/sky/wide_object.h"
+
+namespace nightjar {
+
+class SkyReview {
+ public:
+  // For each frame of the first pass.
+  void Note(const Recipe& recipe, const Reduction& frame, std::size_t index);
+
+  // Sets `context.sky`. The records are those whose indices Note was given.
+  CoroutineJob Run(ChainContext& context, std::span<const SweptFrame> records, Size size);
+
+  // Whether the first pass subtracted another sky than the later ones will.
+  bool outdates_first_pass() const { return outdates_first_pass_; }
+  // Whether a patch could not be told from an object, and stays in the frames.
+  bool patches_remain() const { return patches_remain_; }
+  const std::vector<std::string>& warnings() const { return warnings_; }
+
+ private:
+  struct Noted {
+    Image<CellLevel> survey;
+    bool has_flat = false;
+  };
+
+  void JudgeWideObject(ChainContext& context, std::span<const SweptFrame> records, Size size);
+  void MeasureWideLight(ChainContext& context, const SurveyedFrame& frame);
+
+  std::vector<Noted> noted_;
+  bool off_source_ = false, few_positions_ = false, outdates_first_pass_ = false, patches_remain_ = false;
+  std::vector<std::string> warnings_;
+};
+
+// Frames at one position that have the same neighbours share the noise of their sky, which then does not
+// average down. For each record, the covariance with all the others, in units of its own variance.
+std::vector<double> SharedSkyNoise(std::span<const SweptFrame> records);
+
+}  // namespace nightjar
