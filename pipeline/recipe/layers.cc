@@ -100,6 +100,17 @@ absl::Status CheckWhole(const Recipe& recipe) {
     return BadInput("registration.motion must be [x, y]");
   if (!recipe.distortion_table_size.empty() && recipe.distortion_table_size.size() != 2)
     return BadInput("distortion_table.size must be [width, height]");
+  for (const Numbers& region : recipe.sky_mask) {
+    const bool circle = region.size() == 3 && region[2] > 0;
+    const bool box = region.size() == 4 && region[2] > region[0] && region[3] > region[1];
+    const bool ellipse = region.size() == 5 && region[2] > 0 && region[3] > 0;
+    if (!circle && !box && !ellipse) {
+      return BadInput(
+          "a region of sky.mask is [x, y, radius], [x0, y0, x1, y1] or [x, y, a, b, degrees], with a size "
+          "above 0, not {}",
+          FormatToml(TomlList(region)));
+    }
+  }
   NumberLists polynomials = recipe.amplifier_linearity;
   polynomials.push_back(recipe.linearity);
   for (const Numbers& coefficients : polynomials) {
