@@ -158,7 +158,7 @@ void Engine::Release() {
 }
 
 absl::StatusOr<Product> Engine::Download(std::string_view name) {
-  NIGHTJAR_ASSIGN_OR_RETURN(const ProductType type, kind().FindProduct(name));
+  NIGHTJAR_ASSIGN_OR_RETURN(const ProductType type, kind().FindLiveProduct(name));
   if (summary().frames == 0) return absl::FailedPreconditionError("no frame has been stacked yet");
   NIGHTJAR_ASSIGN_OR_RETURN(Product product,
                             CatchingDeviceErrors([&] { return MakeLiveProduct(type.name); }));

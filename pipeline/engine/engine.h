@@ -23,7 +23,8 @@ namespace nightjar {
 struct Finished {
   std::vector<Product> products;  // in their kind's order; none when no frame could be used
   StackSummary summary;
-  std::vector<FrameResult> frames;  // by start time and then id
+  std::vector<FrameResult> frames;              // by start time and then id
+  std::map<std::string, StackSummary> further;  // of the further products, by name
 };
 
 // Gets each reduced frame, rejected ones too. An error ends the job.

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 namespace nightjar {
 namespace {
 
@@ -21,7 +23,15 @@ absl::StatusOr<Type> FindNamed(const Kind& kind, const std::vector<Type>& types,
 }  // namespace
 
 absl::StatusOr<ProductType> Kind::FindProduct(std::string_view product) const {
+  for (const ProductType& type : further_products) {
+    if (type.name == product) return type;
+  }
   return product.empty() ? products.front() : FindNamed(*this, products, "product", product);
+}
+
+absl::StatusOr<ProductType> Kind::FindLiveProduct(std::string_view product) const {
+  if (std::ranges::count(further_products, product, &ProductType::name) == 0) return FindProduct(product);
+  return absl::FailedPreconditionError(fmt::format("only a finished observation can have a {}", product));
 }
 
 absl::StatusOr<LayerType> Kind::FindLayer(std::string_view layer) const {

@@ -38,9 +38,13 @@ struct Kind {
       products;  // the first is the main one, which a client gets unless it names another
   std::vector<Figure> figures;
   std::vector<LayerType> layers;
+  // Made only by finishing, and only from frames that do not belong in the main product.
+  std::vector<ProductType> further_products;
 
   // An empty name means the main product. NotFound lists those that there are.
   absl::StatusOr<ProductType> FindProduct(std::string_view product) const;
+  // The same, but FailedPrecondition for a further product.
+  absl::StatusOr<ProductType> FindLiveProduct(std::string_view product) const;
   absl::StatusOr<LayerType> FindLayer(std::string_view layer) const;
 };
 

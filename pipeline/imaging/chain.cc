@@ -51,6 +51,7 @@ void RunChain(const ChainContext& context, const Pass& pass, Batch frames, Batch
     records[k]->result.quality = QualityOf(frames[k]);
     TakeMeasurements(frames[k], *records[k]);
     pass.place(frames[k], *records[k]);
+    frames[k].with_hits = {};
   }
   if (pass.drizzle) CombineFrames(context, pass, frames, records);
   for (Reduction& frame : frames) frame.sky_free_originals = frame.science_originals = {};
@@ -73,7 +74,7 @@ void ReduceFrames(const ChainContext& context, Batch frames, bool find_stars) {
     }
   }
   for (std::size_t k = 0; k < stars.size(); ++k)
-    ListStars(recipe, FinishStarTrial(backend, recipe, stars[k], frames[k]), frames[k]);
+    ListStars(backend, recipe, FinishStarTrial(backend, recipe, stars[k], frames[k]), frames[k]);
 }
 
 void CombineFrames(const ChainContext& context, const Pass& pass, Batch frames, BatchRecords records) {

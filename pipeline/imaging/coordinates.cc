@@ -41,7 +41,7 @@ std::optional<Tie> FindTie(const ChainContext& context, Registrar& registrar, Si
     frame->level = LevelOf(StartMeasuringLevel(context.backend, frame->calibrated).Get());
     ReduceFrames(context, {&*frame, 1}, true);
     const Placement placement =
-        registrar.Retry({frame->info, frame->catalogue, frame->sky_free, frame->noise});
+        registrar.Retry({frame->info, frame->catalogue, frame->starlight(), frame->noise});
     if (placement.failure.empty()) return Tie{frame->info, placement, known.to_stack};
   }
   return std::nullopt;

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
+#include "pipeline/imaging/further_fields.h"
 #include "pipeline/stacking/product_header.h"
 #include "pipeline/stacking/tally.h"
 #include "pipeline/statistics/fitting.h"
@@ -24,6 +26,23 @@ Size CommonSize(const std::vector<SweptFrame>& records) {
       most = count, common = {info.width, info.height};
   }
   return common;
+}
+
+// Where a faint star among galaxies gives the FWHM, the frames that miss it have measured only the galaxies.
+// A frame in which even those are much wider than usual does have poor seeing.
+void ForgetWidthsOfGalaxies(std::span<const Subject> subjects, std::span<const std::size_t> sound,
+                            std::span<SweptFrame> records) {
+  std::vector<double> stars, galaxies;
+  for (const std::size_t k : sound) {
+    const StarList& list = subjects[k].catalogue;
+    if (!std::isnan(list.galaxy_fwhm)) stars.push_back(list.fwhm), galaxies.push_back(list.galaxy_fwhm);
+  }
+  if (stars.size() < std::max<std::size_t>(2, sound.size() / 4)) return;
+  const double least = std::max(1.3 * Median(stars), 0.75 * Median(galaxies)), most = 1.3 * Median(galaxies);
+  for (const std::size_t k : sound) {
+    const StarList& list = subjects[k].catalogue;
+    if (list.fwhm > least && list.typical_fwhm() < most) records[k].result.quality.fwhm = NAN;
+  }
 }
 
 }  // namespace
@@ -75,7 +94,7 @@ CoroutineJob Finisher::Register() {
   };
   options.pass.place = [&](Reduction& frame, SweptFrame& record) {
     const std::size_t index = &record - records_.data();
-    subjects[index] = {frame.info, std::move(frame.catalogue), frame.sky_free, frame.noise};
+    subjects[index] = {frame.info, std::move(frame.catalogue), frame.starlight(), frame.noise};
     placements[index] =
         registrar_.Place(subjects[index], JudgeQuality(context_.recipe, record.result.quality).empty());
     subjects[index].image = {};
@@ -100,11 +119,20 @@ void Finisher::AlignFrames(const std::vector<Subject>& subjects, std::vector<Pla
     if (record.usable()) consistency_.Note(record.stored.info, record.result.quality);
   }
   consistency_.Settle(records_.size());
+  std::set<int> shared_fields;
+  for (const Placement& placement : placements) {
+    if (placement.IsByLight()) shared_fields.insert(placement.field);
+  }
   for (std::size_t k = 0; k < records_.size(); ++k) {
     if (!records_[k].usable()) continue;
     // Which field is the main one is known only now, and it may have grown to reach this frame.
     if (placements[k].field < 0 || placements[k].field != registrar_.main_field()) {
-      placements[k] = registrar_.Retry(subjects[k]);
+      const Placement again = registrar_.Retry(subjects[k]);
+      if (again.failure.empty()) {
+        placements[k] = again;
+      } else {
+        placements[k].failure = shared_fields.contains(placements[k].field) ? kOfAnotherField : again.failure;
+      }
     } else {
       placements[k].failure.clear();
     }
@@ -114,6 +142,7 @@ void Finisher::AlignFrames(const std::vector<Subject>& subjects, std::vector<Pla
     if (placements[k].failure.empty() && JudgeQuality(context_.recipe, records_[k].result.quality).empty())
       sound.push_back(k), fits.push_back(placements[k].fit);
   }
+  ForgetWidthsOfGalaxies(subjects, sound, records_);
   Layout& layout = stack_.layout();
   layout.FindClear(fits);
   if (!sound.empty()) {
@@ -135,6 +164,8 @@ void Finisher::AlignFrames(const std::vector<Subject>& subjects, std::vector<Pla
   }
   stacked_ = static_cast<int>(aligned.size());
   layout.SettleWcs(aligned);
+  if (options_.hands_on && stacked_ > 0)
+    handed_on_ = FramesOfFurtherFields(subjects, placements, registrar_.main_field());
 }
 
 void Finisher::LieAgainst(const Tie& tie) {
@@ -242,7 +273,9 @@ CoroutineJob Finisher::Combine() {
       inputs.push_back(
           stack_.Count(frame, *record.alignment, frame.has_running_sky ? 1 : UnditheredWith(record), result));
     }
-    if (options_.on_reduced_frame && delivered.ok())
+    const bool handed_on =
+        std::ranges::binary_search(handed_on_, static_cast<std::size_t>(&record - records_.data()));
+    if (options_.on_reduced_frame && delivered.ok() && !handed_on)
       delivered =
           options_.on_reduced_frame(result, DownloadFrame(context_.backend, context_.recipe, frame, result));
   };

@@ -28,6 +28,8 @@ class Finisher {
     std::function<absl::Status(const FrameResult&, Product)> on_reduced_frame;
     // Draws it on its first frame's pixels instead, so that it depends on nothing but the frames.
     bool on_own_pixels = false;
+    // The frames of further fields go to another Finisher, and not to `on_reduced_frame`.
+    bool hands_on = false;
   };
 
   // The records need only `stored`, and `excluded` in their results.
@@ -44,6 +46,8 @@ class Finisher {
   checks::Evidence evidence() { return survey_.evidence(); }
   // From the stack's coordinates to the observation's.
   const Affine& to_observation() const { return to_observation_; }
+  // With `hands_on`: the places among the records of those frames.
+  const std::vector<std::size_t>& handed_on() const { return handed_on_; }
 
  private:
   void MakeNightSkyFlat();
@@ -71,6 +75,7 @@ class Finisher {
   FrameSurvey survey_;
   Affine to_observation_;
   int stacked_ = 0;
+  std::vector<std::size_t> handed_on_;
   bool sky_drifts_ = false;
   std::vector<Sweep::Reduced> kept_;  // the first pass, when it is small enough to keep
   std::optional<DeepModel> model_;

@@ -4,6 +4,7 @@
 
 #include "pipeline/base/status.h"
 #include "pipeline/imaging/finisher.h"
+#include "pipeline/imaging/further_fields.h"
 #include "pipeline/imaging/views.h"
 #include "pipeline/photometry/calibrated_header.h"
 #include "pipeline/stacking/product_header.h"
@@ -40,10 +41,11 @@ bool ImagingEngine::OutdatesEarlierFrames(const FrameResult& result) const {
 
 void ImagingEngine::RejectEarlierFrames() {
   std::vector<FrameResult> results = frames();
+  const bool several = std::ranges::count(results, FrameStatus::kStacked, &FrameResult::status) > 1;
   for (FrameResult& result : results) {
     if (result.status != FrameStatus::kStacked) continue;
     result.status = FrameStatus::kRejected, result.registration = {}, result.weight = 0;
-    result.reason = "cannot be registered: it does not match the later frames";
+    result.reason = several ? kOfAnotherField : "cannot be registered: it does not match the later frames";
   }
   SetResults(std::move(results));
 }
@@ -109,30 +111,57 @@ CoroutineJob ImagingEngine::Rebuild() {
   co_return absl::OkStatus();
 }
 
-CoroutineJob ImagingEngine::Compute(ReducedFrameSink on_reduced_frame, Finished& finished) {
-  Finisher::Options options{.on_own_pixels = true};
-  options.known_place = [this](const std::string& id) { return PlaceOf(id); };
+CoroutineJob ImagingEngine::ComputeField(const ReducedFrameSink& on_reduced_frame, bool main,
+                                         bool may_hand_on, std::vector<SweptFrame>& records,
+                                         Finished& finished) {
+  const Notes none;
+  const Notes& field_notes = main ? notes() : none;
+  Finisher::Options options{.on_own_pixels = true, .hands_on = may_hand_on};
+  if (main) options.known_place = [this](const std::string& id) { return PlaceOf(id); };
   if (on_reduced_frame) {
     options.on_reduced_frame = [&](const FrameResult& result, Product product) {
-      photometry::WriteZeroPoint(notes(), product);
+      photometry::WriteZeroPoint(field_notes, product);
       return on_reduced_frame(result, std::move(product));
     };
   }
-  Finisher finisher(context_, UnreducedRecords(), options);
+  Finisher finisher(context_, std::exchange(records, {}), options);
   CoroutineJob job = finisher.Run();
   while (job.Resume()) co_yield {};
   if (!job.status().ok()) co_return job.status();
 
+  for (const std::size_t k : finisher.handed_on()) {
+    const StoredFrame& frame = finisher.records()[k].stored;
+    records.push_back({frame, {.id = frame.id}});
+  }
   std::vector<FrameResult> results;
   std::vector<std::string> names;
   for (SweptFrame& record : finisher.records()) {
-    if (record.stacked() && !PlaceOf(record.stored.id))
+    if (main && record.stacked() && !PlaceOf(record.stored.id))
       SetPlace(record.stored.id, finisher.to_observation().After(record.result.registration.to_stack));
     names.push_back(record.stored.info.name), results.push_back(std::move(record.result));
   }
   const checks::Evidence evidence = finisher.evidence();
-  finished = MeasureStack(finisher.stack(), std::move(results), names, finisher.to_observation(), notes(),
+  finished = MeasureStack(finisher.stack(), std::move(results), names, finisher.to_observation(), field_notes,
                           &evidence);
+  co_return absl::OkStatus();
+}
+
+CoroutineJob ImagingEngine::Compute(ReducedFrameSink on_reduced_frame, Finished& finished) {
+  const std::size_t most = FurtherStackTypes().size();
+  std::vector<SweptFrame> records = UnreducedRecords();
+  for (std::size_t field = 0; field == 0 || !records.empty(); ++field) {
+    const std::string target = field == 0 ? "" : records.front().stored.info.target;
+    Finished further;
+    CoroutineJob job =
+        ComputeField(on_reduced_frame, field == 0, field < most, records, field == 0 ? finished : further);
+    while (job.Resume()) co_yield {};
+    if (!job.status().ok()) co_return job.status();
+    if (field > 0) AddFurtherStack(std::move(further), target, finished);
+  }
+  for (FrameResult& frame : finished.frames) {
+    if (frame.reason == kOfAnotherField)
+      frame.reason = "it shows another field, which got no stack here: reduce its frames apart";
+  }
   co_return absl::OkStatus();
 }
 

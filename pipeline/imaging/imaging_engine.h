@@ -27,6 +27,10 @@ class ImagingEngine final : public Engine {
   absl::StatusOr<Image<float>> SampleLayer(std::string_view layer, Rect region, int bin) override;
   CoroutineJob Visit(std::size_t first, FrameVisitor visitor) override;
 
+  // Stacks the largest field of `records`, and leaves there the frames that may make further stacks. Only the
+  // `main` field has the observation's coordinates and notes.
+  CoroutineJob ComputeField(const ReducedFrameSink& on_reduced_frame, bool main, bool may_hand_on,
+                            std::vector<SweptFrame>& records, Finished& finished);
   // Whether earlier frames would now be reduced better.
   bool OutdatesEarlierFrames(const FrameResult& result) const;
   void RejectEarlierFrames();

@@ -1,5 +1,6 @@
 #include "pipeline/imaging/kind.h"
 
+#include "pipeline/imaging/further_fields.h"
 #include "pipeline/imaging/imaging_engine.h"
 
 namespace nightjar {
@@ -86,7 +87,8 @@ const Kind& ImagingKind() {
                             },
                             .products = {{"stack", "stacks"}},
                             .figures = ImagingFigures(),
-                            .layers = ImagingLayers()};
+                            .layers = ImagingLayers(),
+                            .further_products = FurtherStackTypes()};
   return kind;
 }
 

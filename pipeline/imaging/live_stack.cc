@@ -88,7 +88,8 @@ bool LiveStack::Place(const Reduction& frame, SweptFrame& record, const KnownFra
   FrameResult& result = record.result;
   const std::string inconsistency = JudgeFit(frame.info, result.quality);
   const bool sound = inconsistency.empty() && JudgeQuality(context_.recipe, result.quality).empty();
-  Placement placement = registrar_.Place({frame.info, frame.catalogue, frame.sky_free, frame.noise}, sound);
+  Placement placement =
+      registrar_.Place({frame.info, frame.catalogue, frame.starlight(), frame.noise}, sound);
   if (!inconsistency.empty()) placement.failure = inconsistency;
   if (field_ != registrar_.main_field()) {
     field_ = registrar_.main_field();

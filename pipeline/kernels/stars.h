@@ -106,6 +106,7 @@ struct MeasuredStar {
   float surroundings;  // the mean pixel just outside that aperture
   int peaks;           // in its cell
   bool saturated;
+  bool struck;  // a pixel of its core was taken for a cosmic ray
 };
 
 // Adaptive moments (Bernstein and Jarvis 2002, AJ 123, 583): a Gaussian window follows the star's own
@@ -127,7 +128,7 @@ struct MeasureStars {
   template <class Team>
   NIGHTJAR_HD void operator()(int cell, Team team) const {
     const CellPeak peak = peaks[cell];
-    MeasuredStar star{0, 0, 3, 0, 3, 0, 0, 0, peak.peaks, false};
+    MeasuredStar star{0, 0, 3, 0, 3, 0, 0, 0, peak.peaks, false, false};
     const int x = peak.x(image.width), y = peak.y(image.width);
     if (peak.key != 0 && Converge(x, y, star, team)) Weigh(x, y, star, team);
     star.x += static_cast<float>(x), star.y += static_cast<float>(y);
@@ -192,7 +193,7 @@ struct MeasureStars {
     const int margin = static_cast<int>(3 * sigma);
     if (!image.Contains(x - margin, y - margin) || !image.Contains(x + margin, y + margin)) return;
     const int half = static_cast<int>(1.1f * radius + 1.5f), side = 2 * half + 1;
-    float flux = 0, saturated = 0, corners[4] = {}, outside = 0;
+    float flux = 0, saturated = 0, struck = 0, corners[4] = {}, outside = 0;
     for (int k = team.rank(); k < side * side; k += Team::kSize) {
       const int column = k % side - half, row = k / side - half;
       const float distance =
@@ -207,6 +208,7 @@ struct MeasureStars {
       }
       if (distance < 2 * sigma && flags.Contains(x + column, y + row)) {
         saturated += (flags(x + column, y + row) & flag::kSaturated) != 0 ? 1.f : 0.f;
+        struck += (flags(x + column, y + row) & flag::kCosmicRay) != 0 && distance < 1.5f ? 1.f : 0.f;
       }
     }
     star.flux = Max(team.Sum(flux), 0.f);
@@ -217,9 +219,52 @@ struct MeasureStars {
                          Min(Max(corners[0], corners[1]), Max(corners[2], corners[3]));
     star.surroundings = 2 * middle / team.Sum(outside);
     star.saturated = team.Sum(saturated) > 0;
+    star.struck = team.Sum(struck) > 0;
   }
 };
 
-using StarOperations = Operations<FindPeaks, MeasureStars>;
+// Gives the pixels that were taken for cosmic rays their own light again. `out` starts as `sky_free`.
+struct PutBackHits {
+  In<float> calibrated;  // with the sky and the hits
+  In<float> sky_free;    // without either
+  In<Flags> flags;
+  Out<float> out;
+
+  NIGHTJAR_HD Size extent() const { return flags.size(); }
+  NIGHTJAR_HD bool Test(Around at) const { return (flags(at.x, at.y) & flag::kCosmicRay) != 0; }
+  NIGHTJAR_HD void Found(int x, int y) const {
+    float sky = 0, count = 0;
+    for (int row = Max(y - 2, 0); row <= Min(y + 2, flags.height - 1); ++row) {
+      for (int column = Max(x - 2, 0); column <= Min(x + 2, flags.width - 1); ++column) {
+        const float here = calibrated(column, row) - sky_free(column, row);
+        if (IsDefined(here) && (flags(column, row) & flag::kCosmicRay) == 0) sky += here, count += 1;
+      }
+    }
+    if (count > 0) out(x, y) = calibrated(x, y) - sky / count;
+  }
+};
+
+// Copies the square around each cell's peak into one column of squares. A pixel that is saturated becomes
+// infinite, and one outside the image undefined.
+struct CutStamps {
+  static constexpr int kHalf = 7, kSide = 2 * kHalf + 1;
+
+  In<float> image;
+  In<Flags> flags;
+  const CellPeak* peaks;
+  Out<float> stamps;  // kSide wide
+
+  NIGHTJAR_HD Size extent() const { return stamps.size(); }
+  NIGHTJAR_HD void operator()(int column, int row) const {
+    const CellPeak peak = peaks[row / kSide];
+    const int x = peak.x(image.width) + column - kHalf, y = peak.y(image.width) + row % kSide - kHalf;
+    float value = kNan;
+    if (peak.key != 0 && image.Contains(x, y))
+      value = (flags(x, y) & flag::kSaturated) != 0 ? kInfinity : image(x, y);
+    stamps(column, row) = value;
+  }
+};
+
+using StarOperations = Operations<FindPeaks, MeasureStars, PutBackHits, CutStamps>;
 
 }  // namespace nightjar

@@ -24,7 +24,7 @@ FourierTransform FourierTransformOf(Backend& backend, In<float> image, double no
   const Size size{QuickLength(DivideUp(image.width, bin)), QuickLength(DivideUp(image.height, bin))};
   const auto sources = backend.New<float>(size);
   backend.Run(IsolateSources{image, bin, static_cast<float>(noise), sources});
-  FourierTransform fourier{backend.New<Complex>({size.width / 2 + 1, size.height}), size, bin};
+  FourierTransform fourier{backend.New<Complex>({size.width / 2 + 1, size.height}), size, bin, sources};
   backend.Run(ForwardFft{size, sources.data(), fourier.values.data()});
   return fourier;
 }

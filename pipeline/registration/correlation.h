@@ -12,6 +12,7 @@ struct FourierTransform {
   Plane<Complex> values;
   Size size;  // of the transform
   int bin = 1;
+  Plane<float> sources;  // what was transformed
 };
 
 // `image` has no sky, and `noise` is that of one pixel.

@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "pipeline/geometry/measures.h"
+#include "pipeline/registration/chance.h"
 #include "pipeline/statistics/fitting.h"
 
 namespace nightjar {
@@ -51,18 +52,11 @@ class Ballot {
     return votes >= std::max(6, 2 * voters_ / 5);
   }
 
-  // `free_stars` match by construction, in each of the `trials`.
-  std::optional<StarMatch> Winner(int free_stars, double trials) const {
+  // `free_stars` match by construction.
+  std::optional<StarMatch> Winner(int free_stars, const Affine& guess) const {
     if (votes_ <= free_stars) return std::nullopt;
     const StarMatch match = reference_.Refine(subject_, best_);
-    if (match.confirmed < 3 || 4 * match.confirmed < match.overlapping) return std::nullopt;
-    const int evidence = match.confirmed - free_stars;
-    const double reach =
-        std::numbers::pi * tolerance_ * tolerance_ / static_cast<double>(reference_.frame().area());
-    const double by_chance =
-        reach * static_cast<double>(reference_.catalogue().stars.size()) * match.examined;
-    if (trials * std::pow(by_chance, evidence) / std::tgamma(evidence + 1) > 0.003) return std::nullopt;
-    return match;
+    return IsProven(reference_, subject_, match, guess) ? std::optional(match) : std::nullopt;
   }
 
  private:
@@ -88,11 +82,12 @@ std::optional<StarMatch> SearchShifts(const StarReference& reference, const Star
           ballot.Consider(Similarity(turns[0], from, to)) || ballot.Consider(Similarity(turns[1], from, to));
     }
   }
-  return ballot.Winner(1, 2.0 * proposers * partners);
+  return ballot.Winner(1, guess);
 }
 
 // Two stars of each frame propose a similarity, and the others vote on it.
-std::optional<StarMatch> SearchRotations(const StarReference& reference, const StarList& subject) {
+std::optional<StarMatch> SearchRotations(const StarReference& reference, const StarList& subject,
+                                         const Affine& guess) {
   const int proposers = Leading(subject, kProposers), partners = Leading(reference.catalogue(), kPartners);
   const std::vector<Star>& theirs = reference.catalogue().stars;
   Ballot ballot(reference, subject);
@@ -112,7 +107,7 @@ std::optional<StarMatch> SearchRotations(const StarReference& reference, const S
       }
     }
   }
-  return ballot.Winner(2, std::pow(proposers * partners, 2) / 8);
+  return ballot.Winner(2, guess);
 }
 
 double TypicalVariance(const StarList& catalogue) {
@@ -151,10 +146,31 @@ std::optional<StarMatch> SearchBehindBlemishes(const StarReference& reference, c
 
 }  // namespace
 
+bool IsProven(const StarReference& reference, const StarList& subject, const StarMatch& match,
+              const Affine& guess) {
+  if (match.confirmed < 3 || 4 * match.confirmed < match.overlapping) return false;
+  // Any of the leading stars may have met any other, with or without a meridian flip.
+  const double pairs = Leading(subject, kProposers) * Leading(reference.catalogue(), kPartners);
+  const Affine& found = match.transform;
+  // A fit that strays can shrink one frame onto a clump of the other's stars.
+  if (!(std::abs(std::log(found.determinant())) < 0.5)) return false;
+  if (std::abs(found.xx) == 1 && found.yx == 0)
+    return IsBeyondChance(reference, subject, found, 1, 2 * pairs);
+  // A second pair gave the rotation and scale. The nearer they are to the guess, the fewer pairs could have.
+  const Point turn{found.xx, found.yx};
+  const std::array<Point, 2> turns = TurnsOf(guess);
+  const Size frame = reference.frame();
+  const double reach = std::max(std::min(Distance(turn, turns[0]), Distance(turn, turns[1])) * 0.5 *
+                                    std::hypot(frame.width, frame.height),
+                                reference.Tolerance(subject));
+  const double share = std::min(std::numbers::pi * reach * reach / static_cast<double>(frame.area()), 0.125);
+  return IsBeyondChance(reference, subject, found, 2, pairs * pairs * share);
+}
+
 std::optional<StarMatch> MatchStars(const StarReference& reference, const StarList& subject,
                                     const Affine& guess) {
   std::optional<StarMatch> match = SearchShifts(reference, subject, guess);
-  if (!match) match = SearchRotations(reference, subject);
+  if (!match) match = SearchRotations(reference, subject, guess);
   if (!match) return std::nullopt;
   const Point star = subject.stars[0].position;
   if (Distance(match->transform(star), star) > reference.Tolerance(subject)) return match;
@@ -185,7 +201,8 @@ std::optional<StarMatch> MatchFewStars(const StarReference& reference, const Sta
           match.confirmed - std::min(match.flux_mismatch, 0.5) - (flipped ? 0.2 : 0) + (expected ? 0.1 : 0);
       const bool enough = expected || match.confirmed >= std::min(clear, 2);
       if (score > best_score && enough && 4 * match.confirmed >= match.overlapping &&
-          !reference.Contradicts(subject, match))
+          !reference.Contradicts(subject, match) &&
+          AreSameFewStars(reference, subject, match.transform, expected))
         best = match, best_score = score;
     }
   }

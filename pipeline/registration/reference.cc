@@ -85,8 +85,18 @@ const Star* StarReference::Nearest(Point position, double radius) const {
   return nearest;
 }
 
+std::vector<const Star*> StarReference::Within(Point position, double radius) const {
+  std::vector<const Star*> near;
+  const int end = starts_[StripOf(position.x + radius) + 1];
+  for (int k = starts_[StripOf(position.x - radius)]; k < end; ++k) {
+    const Star& star = catalogue_.stars[by_strip_[k]];
+    if (SquaredDistance(star.position, position) < radius * radius) near.push_back(&star);
+  }
+  return near;
+}
+
 double StarReference::Tolerance(const StarList& subject) const {
-  return std::max({2.5, 0.6 * subject.fwhm, 0.6 * catalogue_.fwhm});
+  return std::max({2.5, 0.6 * subject.typical_fwhm(), 0.6 * catalogue_.typical_fwhm()});
 }
 
 StarMatch StarReference::Refine(const StarList& subject, const Affine& start) const {
@@ -116,7 +126,7 @@ StarMatch StarReference::Refine(const StarList& subject, const Affine& start) co
       std::size_t k = 0;
       std::erase_if(links, [&](const Link&) { return misses[k++] > limit; });
     }
-    Fit(links, {match.transform.xx, match.transform.yx}, subject.fwhm, match);
+    Fit(links, {match.transform.xx, match.transform.yx}, subject.typical_fwhm(), match);
     match.matched = static_cast<int>(links.size());
     if (round >= 2 && pairs.size() <= before) break;
   }

@@ -30,6 +30,9 @@ class StarReference {
 
   // Null when there is none within `radius`.
   const Star* Nearest(Point position, double radius) const;
+  std::vector<const Star*> Within(Point position, double radius) const;
+  // Whether the frame reaches `margin` pixels beyond a position on every side.
+  bool Covers(Point position, double margin = 0) const;
   // Pixels within which two stars are taken for the same.
   double Tolerance(const StarList& subject) const;
 
@@ -45,7 +48,6 @@ class StarReference {
   };
 
   int StripOf(double x) const;
-  bool Covers(Point position, double margin = 0) const;
   void CountOverlap(const StarList& subject, StarMatch& match) const;
   // Of this frame's clear stars, those that `other` should show and does not.
   int CountMissing(const StarReference& other, const Affine& to_other, double flux_ratio) const;

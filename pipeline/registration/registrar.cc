@@ -4,6 +4,10 @@
 
 #include <algorithm>
 
+#include "pipeline/geometry/measures.h"
+#include "pipeline/registration/chance.h"
+#include "pipeline/registration/coincidence.h"
+#include "pipeline/registration/crowds.h"
 #include "pipeline/registration/headers.h"
 #include "pipeline/registration/matching.h"
 
@@ -14,9 +18,11 @@ constexpr std::size_t kMostFields = 4, kMostAnchors = 12, kAnchorsWithPixels = 2
 
 constexpr double kPreciseShift = 0.1;  // pixels; about what a correlation peak gives
 
-// More than noise could make, so that a frame without them is clouded.
-bool ShowsStars(const StarList& catalogue) {
-  return catalogue.stars.size() >= 6 || catalogue.CountClear() > 0;
+// More round sources than hits or hot pixels give.
+constexpr int kManySharpStars = 20;
+
+const StarList& WithoutHits(const StarList& catalogue) {
+  return catalogue.without_hits ? *catalogue.without_hits : catalogue;
 }
 
 Size SizeOf(const FrameInfo& frame) {
@@ -50,10 +56,19 @@ bool IsNearby(const FrameInfo& frame, const Affine& transform) {
 
 }  // namespace
 
+bool ShowsStars(const StarList& catalogue) {
+  const StarList& sure = WithoutHits(catalogue);
+  return sure.stars.size() >= 6 || sure.CountClear() > 0 || std::ssize(catalogue.stars) >= kManySharpStars;
+}
+
 std::string PlacementWarning(const Placement& placement) {
   if (placement.by_offsets)
     return "placed by its header's offsets alone, supposing that north is up and east is left";
   if (placement.method == RegisteredBy::kHeader) return "placed by its header's WCS alone";
+  if (placement.fit.matched == 1 && std::abs(std::log(placement.fit.flux_ratio)) > std::log(1.5)) {
+    return "placed by one star alone, whose flux has changed: unless there was cloud, check that it is the "
+           "same star";
+  }
   if (!placement.fit.distorted) return "";
   return fmt::format(
       "the stars lie {:.1f} px (RMS) from where the best shift, rotation and scale put them: the distortion "
@@ -65,7 +80,8 @@ bool Registrar::Field::HasStars() const {
   return ShowsStars(anchors.front().stars.catalogue()) || matched_by_light;
 }
 
-std::optional<StarMatch> Registrar::ByCorrelation(Anchor& anchor, const Subject& subject,
+std::optional<StarMatch> Registrar::ByCorrelation(Anchor& anchor, const StarReference& reference,
+                                                  const Subject& subject, const StarList& stars,
                                                   FourierTransform& fourier, const Affine& guess) {
   if (!subject.image || !anchor.image) return std::nullopt;
   if (!anchor.fourier.values) anchor.fourier = FourierTransformOf(*backend_, anchor.image, anchor.noise);
@@ -73,18 +89,31 @@ std::optional<StarMatch> Registrar::ByCorrelation(Anchor& anchor, const Subject&
   const std::optional<Point> shift = ShiftFrom(StartCorrelating(*backend_, anchor.fourier, fourier).Get(),
                                                anchor.fourier, ShiftOfCentre(subject.info, guess));
   if (!shift) return std::nullopt;
-  StarMatch match = anchor.stars.Refine(subject.catalogue, Affine::Shift(shift->x, shift->y));
+  StarMatch match = reference.Refine(stars, Affine::Shift(shift->x, shift->y));
+  // Lists that have only a part of a crowd share few stars even at the true shift.
+  const bool stars_tell = !stars.IsPartial() && !reference.catalogue().IsPartial();
   // The transform wraps around, so the peak can also mean a shift of over half a frame the other way.
   const double other_x = shift->x - std::copysign(fourier.bin * fourier.size.width, shift->x),
                other_y = shift->y - std::copysign(fourier.bin * fourier.size.height, shift->y);
   Point chosen = *shift;
   for (const Point alias : {Point{other_x, shift->y}, Point{shift->x, other_y}, Point{other_x, other_y}}) {
-    const StarMatch other = anchor.stars.Refine(subject.catalogue, Affine::Shift(alias.x, alias.y));
-    if (other.confirmed > match.confirmed) match = other, chosen = alias;
+    const StarMatch other = reference.Refine(stars, Affine::Shift(alias.x, alias.y));
+    if (other.confirmed > match.confirmed && (stars_tell || IsProven(reference, stars, other, {})))
+      match = other, chosen = alias;
   }
-  // Correlation finds no rotation, so it would misplace a frame that is expected to be turned.
-  if (std::abs(guess.radians()) > 0.01 && match.confirmed < 2) return std::nullopt;
-  if (!StarsAgree(anchor.stars, subject.catalogue, match)) return std::nullopt;
+  if (!IsProven(reference, stars, match, {})) {
+    if (!stars_tell) match = {};
+    // Correlation finds no rotation, so it would misplace a frame that is expected to be turned.
+    if (std::abs(guess.radians()) > 0.01 && match.confirmed < 2) return std::nullopt;
+    if (stars_tell && !StarsAgree(reference, stars, match)) return std::nullopt;
+    const Coincidence met = MeasureCoincidence(backend_->Download(anchor.fourier.sources).Get(),
+                                               backend_->Download(fourier.sources).Get(),
+                                               static_cast<int>(std::lround(chosen.x / fourier.bin)),
+                                               static_cast<int>(std::lround(chosen.y / fourier.bin)));
+    const bool same_stars = match.confirmed > 0 && met.coefficient > 0.5 &&
+                            AreSameFewStars(reference, stars, match.transform, false);
+    if (!met.IsBeyondChance() && !same_stars) return std::nullopt;
+  }
   // Stars that are better known than the peak improve on it; a galaxy's ragged centre does not.
   const double peak_error = kPreciseShift * fourier.bin;
   if (!(match.shift_error < peak_error))
@@ -92,8 +121,62 @@ std::optional<StarMatch> Registrar::ByCorrelation(Anchor& anchor, const Subject&
   return match;
 }
 
+std::optional<StarMatch> Registrar::ByCrowd(Anchor& anchor, const Subject& subject, Derived& derived) {
+  const StarList &own = subject.catalogue, &theirs = anchor.stars.catalogue();
+  if (std::optional<StarMatch> match = MatchCrowd(anchor.stars, own)) return match;
+  const auto has_more = [](const StarList& list) {
+    return list.count > std::max<std::ptrdiff_t>(std::ssize(list.stars) * 9 / 8, 60);
+  };
+  if (!has_more(own) || !has_more(theirs) || !subject.image || !anchor.image) return std::nullopt;
+  if (!anchor.crowd) {
+    anchor.crowd.emplace(
+        FindAllStars(*backend_, anchor.image, theirs, anchor.info.distortion.get(), anchor.noise),
+        anchor.stars.frame());
+  }
+  if (!derived.crowd)
+    derived.crowd = FindAllStars(*backend_, subject.image, own, subject.info.distortion.get(), subject.noise);
+  return MatchCrowd(*anchor.crowd, *derived.crowd);
+}
+
+std::optional<Placement> Registrar::ByLight(Anchor& anchor, const StarReference& reference,
+                                            const Subject& subject, const StarList& stars, Derived& derived,
+                                            const Affine& guess) {
+  const RegistrationMethod method = recipe_->registration;
+  std::optional<StarMatch> few;
+  if (method != RegistrationMethod::kCorrelation) {
+    std::optional<StarMatch> match = MatchStars(reference, stars, guess);
+    if (!match) match = ByCrowd(anchor, subject, derived);
+    if (match) return Placement{.method = RegisteredBy::kStars, .fit = *match};
+    few = MatchFewStars(reference, stars, guess, TransformByHeader(subject.info, anchor.info));
+  }
+  if (method != RegistrationMethod::kStars &&
+      !(few && (few->shift_error < kPreciseShift || few->matched > 1))) {
+    if (const auto match = ByCorrelation(anchor, reference, subject, stars, derived.fourier, guess))
+      return Placement{.method = RegisteredBy::kCorrelation, .fit = *match};
+  }
+  if (few) return Placement{.method = RegisteredBy::kStars, .fit = *few};
+  return std::nullopt;
+}
+
+// Sharp sources that do not match may have been hits, and those that have not moved may be hot pixels. What
+// the cosmic-ray step has left then decides.
+std::optional<Placement> Registrar::BySharpStars(Anchor& anchor, const Subject& subject, Derived& derived,
+                                                 const Affine& guess) {
+  const StarList& stars = subject.catalogue;
+  const std::optional<Placement> sharp = ByLight(anchor, anchor.stars, subject, stars, derived, guess);
+  const Point centre = CentreOf(subject.info);
+  if (sharp && Distance(sharp->fit.transform(centre), centre) > 0.5) return sharp;
+  const StarReference rest(WithoutHits(anchor.stars.catalogue()), anchor.stars.frame());
+  const std::optional<Placement> other = ByLight(anchor, rest, subject, WithoutHits(stars), derived, guess);
+  if (!sharp || !other) return sharp ? sharp : other;
+  const bool moved = Distance(other->fit.transform(centre), centre) > 1.5;
+  // What is left of true stars is ragged, and can match amiss.
+  return moved && WithoutHits(stars).fwhm > 2 * stars.fwhm && sharp->fit.matched < kManySharpStars ? other
+                                                                                                   : sharp;
+}
+
 std::optional<Placement> Registrar::Against(Anchor& anchor, const Field& field, const Subject& subject,
-                                            FourierTransform& fourier) {
+                                            Derived& derived) {
   const RegistrationMethod method = recipe_->registration;
   const StarList& stars = subject.catalogue;
   if (method == RegistrationMethod::kOff) {
@@ -111,18 +194,10 @@ std::optional<Placement> Registrar::Against(Anchor& anchor, const Field& field, 
 
   // Offsets say nothing of rotation.
   const Affine guess = has_wcs ? *header : last;
-  std::optional<StarMatch> few;
-  if (method != RegistrationMethod::kCorrelation) {
-    if (const auto match = MatchStars(anchor.stars, stars, guess))
-      return Placement{.method = RegisteredBy::kStars, .fit = *match};
-    few = MatchFewStars(anchor.stars, stars, guess, header);
-  }
-  if (method != RegistrationMethod::kStars &&
-      !(few && (few->shift_error < kPreciseShift || few->matched > 1))) {
-    if (const auto match = ByCorrelation(anchor, subject, fourier, guess))
-      return Placement{.method = RegisteredBy::kCorrelation, .fit = *match};
-  }
-  if (few) return Placement{.method = RegisteredBy::kStars, .fit = *few};
+  const bool sharp = stars.without_hits || anchor.stars.catalogue().without_hits;
+  if (auto placement = sharp ? BySharpStars(anchor, subject, derived, guess)
+                             : ByLight(anchor, anchor.stars, subject, stars, derived, guess))
+    return placement;
 
   // Where one frame has stars and the other shows none of them, the header would stack clouds. A pointing
   // alone is too coarse, and is often the target's whatever the dither.
@@ -133,9 +208,9 @@ std::optional<Placement> Registrar::Against(Anchor& anchor, const Field& field, 
   return Given(RegisteredBy::kHeader, *header, std::nullopt);
 }
 
-std::optional<Placement> Registrar::PlaceIn(Field& field, const Subject& subject, FourierTransform& fourier) {
+std::optional<Placement> Registrar::PlaceIn(Field& field, const Subject& subject, Derived& derived) {
   for (auto anchor = field.anchors.begin(); anchor != field.anchors.end(); ++anchor) {
-    std::optional<Placement> placement = Against(*anchor, field, subject, fourier);
+    std::optional<Placement> placement = Against(*anchor, field, subject, derived);
     if (!placement) continue;
     placement->field = field.id;
     placement->noise_area = subject.catalogue.noise_area;
@@ -163,9 +238,9 @@ void Registrar::Join(Field& field, const Subject& subject, const Placement& plac
   const StarList& present = field.anchors.front().stars.catalogue();
   // A frame that its header placed would pass the header's error on to all that follow.
   const bool better =
-      placement.fit.matched > 0 &&
-      (subject.catalogue.count > 2 * present.count + 2 ||
-       (subject.catalogue.count >= present.count && subject.catalogue.fwhm < 0.6 * present.fwhm));
+      placement.fit.matched > 0 && (subject.catalogue.count > 2 * present.count + 2 ||
+                                    (subject.catalogue.count >= present.count &&
+                                     subject.catalogue.typical_fwhm() < 0.6 * present.typical_fwhm()));
   if (!far && !better) return;
   StarMatch to_field = placement.fit;
   if (std::isnan(to_field.flux_ratio)) to_field.flux_ratio = field.anchors.front().to_field.flux_ratio;
@@ -173,7 +248,7 @@ void Registrar::Join(Field& field, const Subject& subject, const Placement& plac
       {subject.info, {subject.catalogue, SizeOf(subject.info)}, subject.image, subject.noise, {}, to_field});
   if (field.anchors.size() > kMostAnchors) field.anchors.pop_back();
   for (std::size_t k = kAnchorsWithPixels; k < field.anchors.size(); ++k)
-    field.anchors[k].image = {}, field.anchors[k].fourier = {};
+    field.anchors[k].image = {}, field.anchors[k].fourier = {}, field.anchors[k].crowd.reset();
 }
 
 Placement Registrar::StartField(const Subject& subject) {
@@ -205,10 +280,10 @@ std::string Registrar::Failure(const Subject& subject) const {
 }
 
 Placement Registrar::Place(const Subject& subject, bool sound) {
-  FourierTransform fourier;
+  Derived derived;
   std::optional<Placement> placement;
   for (Field& field : fields_) {
-    placement = PlaceIn(field, subject, fourier);
+    placement = PlaceIn(field, subject, derived);
     if (placement && sound) Join(field, subject, *placement);
     if (placement) break;
   }
@@ -217,12 +292,13 @@ Placement Registrar::Place(const Subject& subject, bool sound) {
     return std::pair(a.HasStars(), a.members) > std::pair(b.HasStars(), b.members);
   });
   if (!placement) placement.emplace();
-  if (placement->field != main_field() || placement->field < 0) placement->failure = Failure(subject);
+  if (placement->field != main_field() || placement->field < 0)
+    placement->failure = placement->IsByLight() ? kOfAnotherField : Failure(subject);
   return *placement;
 }
 
 Placement Registrar::Retry(const Subject& subject) {
-  FourierTransform none;
+  Derived none;
   const std::optional<Placement> placement =
       fields_.empty() ? std::nullopt : PlaceIn(fields_.front(), subject, none);
   return placement.value_or(Placement{.failure = Failure(subject)});

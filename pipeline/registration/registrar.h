@@ -1,7 +1,7 @@
 // Places each frame against the frames before it.
 //
 // Frames that match each other form a field. A frame that matches none starts a field of its own, and the
-// largest field is the one that is stacked. So a first frame that is clouded, or of something else, is
+// largest field is the main one. So a first frame that is clouded, or of something else, is
 // simply outgrown.
 #pragma once
 
@@ -24,7 +24,17 @@ struct Placement {
   double noise_area = NAN;  // of the frame's own stars, as in StarList
   bool by_offsets = false;  // by a header that does not say which way is north
   std::string failure;      // why it is not in the main field
+
+  // Whether what it shows has placed it against another frame.
+  bool IsByLight() const { return method == RegisteredBy::kStars || method == RegisteredBy::kCorrelation; }
 };
+
+// The failure of a frame that matches others, but not the main field.
+inline constexpr char kOfAnotherField[] =
+    "it shows another field than this stack: finishing gives that field a stack of its own";
+
+// More than noise or cosmic rays could make, so that a frame without them is clouded.
+bool ShowsStars(const StarList& catalogue);
 
 // What the user should know of a placement; empty for nothing.
 std::string PlacementWarning(const Placement& placement);
@@ -57,6 +67,13 @@ class Registrar {
     double noise;
     FourierTransform fourier;  // made when first needed
     StarMatch to_field;
+    std::optional<StarReference> crowd;  // all its stars, found when first needed
+  };
+
+  // What is made of a subject's pixels when first needed.
+  struct Derived {
+    FourierTransform fourier;
+    std::optional<StarList> crowd;
   };
 
   struct Field {
@@ -69,12 +86,19 @@ class Registrar {
     bool HasStars() const;
   };
 
-  std::optional<Placement> PlaceIn(Field& field, const Subject& subject, FourierTransform& fourier);
+  std::optional<Placement> PlaceIn(Field& field, const Subject& subject, Derived& derived);
   // Relative to the anchor.
   std::optional<Placement> Against(Anchor& anchor, const Field& field, const Subject& subject,
-                                   FourierTransform& fourier);
-  std::optional<StarMatch> ByCorrelation(Anchor& anchor, const Subject& subject, FourierTransform& fourier,
-                                         const Affine& guess);
+                                   Derived& derived);
+  // These two take one of the anchor's lists of stars, and one of the subject's.
+  std::optional<Placement> ByLight(Anchor& anchor, const StarReference& reference, const Subject& subject,
+                                   const StarList& stars, Derived& derived, const Affine& guess);
+  std::optional<StarMatch> ByCorrelation(Anchor& anchor, const StarReference& reference,
+                                         const Subject& subject, const StarList& stars,
+                                         FourierTransform& fourier, const Affine& guess);
+  std::optional<Placement> BySharpStars(Anchor& anchor, const Subject& subject, Derived& derived,
+                                        const Affine& guess);
+  std::optional<StarMatch> ByCrowd(Anchor& anchor, const Subject& subject, Derived& derived);
   Placement StartField(const Subject& subject);
   void Join(Field& field, const Subject& subject, const Placement& placement);
   std::string Failure(const Subject& subject) const;

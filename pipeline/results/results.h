@@ -64,6 +64,9 @@ struct FrameResult {
   StepSeconds seconds = {};  // of the live reduction
   // The values of its kind's figures, by name, apart from those that have a member above.
   std::map<std::string, double, std::less<>> figures;
+  // The further product that it went into, such as "stack_2"; empty for the main one. Its registration is
+  // then in that product's own pixels.
+  std::string product;
 };
 
 // What the check of a finished stack against its own frames found.

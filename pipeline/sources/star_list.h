@@ -1,6 +1,7 @@
 // The stars of one frame.
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "pipeline/backend/backend.h"
@@ -25,10 +26,18 @@ struct StarList {
   double ellipticity = NAN;
   double noise_area = NAN;  // pixels whose noise a fit of a star's profile sees
   bool has_halo = false;    // much of a star's light lies outside its core, as with adaptive optics
+  // Set when the stars are as sharp as cosmic rays, so that `stars` may have some hits among them: the list
+  // of what the cosmic-ray step had left.
+  std::shared_ptr<const StarList> without_hits;
+  // Pixels. Set when the typical source is wider than the few that gave `fwhm`.
+  double galaxy_fwhm = NAN;
 
+  double typical_fwhm() const { return std::fmax(fwhm, galaxy_fwhm); }
   // Whether a star of this height is too bright to be missed, or to be noise.
   bool IsClear(double height) const { return height > 3 * least_height; }
   int CountClear() const;
+  // Whether most of the stars that were seen are not listed.
+  bool IsPartial() const { return count > 2 * std::ssize(stars) && stars.size() >= 40; }
 };
 
 // The highest peak of each cell. `threshold` is in units of one pixel's value.
@@ -41,5 +50,9 @@ Pending<MeasuredStar> StartFindingStars(Backend& backend, In<float> image, In<Fl
 // `threshold` is the one by which the stars were found.
 StarList MakeStarList(const Image<MeasuredStar>& measured, const Distortion* distortion, double noise,
                       double shot_variance, double threshold);
+
+// Nearly every star of a crowded frame, where `known` has a bounded choice. Waits for the device.
+StarList FindAllStars(Backend& backend, In<float> image, const StarList& known, const Distortion* distortion,
+                      double noise);
 
 }  // namespace nightjar

@@ -42,6 +42,7 @@ struct Reduction {
   StarList catalogue;
   std::vector<std::string> warnings;
   std::map<std::string, double> figures;  // that the steps measured, for the frame's result
+  Plane<float> with_hits;  // `sky_free` before the cosmic-ray step, until a frame of sharp stars is placed
 
   // For cosmic rays and outliers.
   bool sharp_stars = false;  // they are about a pixel wide; a guess until they have been found
@@ -50,6 +51,7 @@ struct Reduction {
   RejectionQuota quota = {};                           // of the stack that it is about to join
 
   Size size() const { return {info.width, info.height}; }
+  const Plane<float>& starlight() const { return with_hits ? with_hits : sky_free; }
   In<float> objects() const { return mask_objects ? expected : In<float>{}; }
 };
 

@@ -16,7 +16,7 @@ double SeeingOf(const ObservationHost& host, const ObservationView& view) {
 photometry::FrameYield YieldOf(const FrameResult& result, std::optional<double> exposure,
                                double output_scale) {
   return {.exposure = exposure.value_or(NAN),
-          .weight = result.status == FrameStatus::kStacked ? result.weight : 0,
+          .weight = result.status == FrameStatus::kStacked && result.product.empty() ? result.weight : 0,
           .fwhm = result.quality.fwhm / output_scale};
 }
 

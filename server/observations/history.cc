@@ -177,6 +177,7 @@ ObservationView ObservationHistory::MakeView() const {
   view.kind_name = record_.kind;
   if (IsFinished()) {
     for (const StoredProduct& product : finish_->products) view.products.push_back(product.name);
+    view.further = finish_->further;
   } else if (view.kind) {
     for (const ProductType& product : view.kind->products) view.products.emplace_back(product.name);
   }

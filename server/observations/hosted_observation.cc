@@ -199,7 +199,8 @@ absl::StatusOr<FinishReport> HostedObservation::KeepProducts(Computed computed, 
   Finished& finished = computed.finished;
   if (View().has_finished_products && !sinks.allow_less_calibrated)
     NIGHTJAR_RETURN_IF_ERROR(CheckNoWorse(id(), finished, computed.calibration.losses));
-  FinishRecord finish = {.revision = history_->NextRevision(), .summary = finished.summary};
+  FinishRecord finish = {
+      .revision = history_->NextRevision(), .summary = finished.summary, .further = finished.further};
   if (finished.products.empty()) return Commit(computed, finish);
 
   const ObservationRecord record = history_->record();
@@ -209,7 +210,7 @@ absl::StatusOr<FinishReport> HostedObservation::KeepProducts(Computed computed, 
     const bool main = files.empty();
     files.push_back(Labelled({.bytes = EncodeProduct(std::exchange(product, {}), AllocateProduct),
                               .revision = finish.revision,
-                              .stacked_frames = finish.summary.frames},
+                              .stacked_frames = finish.SummaryOf(std::string(type.name)).frames},
                              type.name, type.collection, main));
     const ProductFile& file = files.back();
     finish.products.push_back(

@@ -86,7 +86,7 @@ absl::StatusOr<ProductFile> HostedObservation::LiveProduct(const std::string& na
                                                            const Abandoned& abandoned) {
   NIGHTJAR_RETURN_IF_ERROR(BegunEngine().status());
   const Kind& kind = *history_->kind();
-  NIGHTJAR_ASSIGN_OR_RETURN(const ProductType type, kind.FindProduct(name));
+  NIGHTJAR_ASSIGN_OR_RETURN(const ProductType type, kind.FindLiveProduct(name));
   // Any revision counts, since the notes go into the header.
   return live_products_.at(type.name).Get(revision(), 0, [&]() -> absl::StatusOr<ProductFile> {
     Product product;
@@ -118,9 +118,10 @@ absl::StatusOr<ProductFile> HostedObservation::FinishedProduct(const std::string
     if (!bytes.ok() && history_->finish()->revision != finish.revision)
       continue;  // it was finished again just now
     if (!bytes.ok()) return absl::DataLossError(MessageOf(bytes.status()) + "; finish the observation again");
-    return Labelled(
-        {.bytes = *std::move(bytes), .revision = finish.revision, .stacked_frames = finish.summary.frames},
-        product->name, product->collection, product == finish.products.begin());
+    return Labelled({.bytes = *std::move(bytes),
+                     .revision = finish.revision,
+                     .stacked_frames = finish.SummaryOf(product->name).frames},
+                    product->name, product->collection, product == finish.products.begin());
   }
 }
 

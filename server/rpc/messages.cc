@@ -208,8 +208,9 @@ void Fill(const FrameView& frame, Rect stack, v1::FrameResult* message) {
     Fill(result.quality, message->mutable_quality());
   }
   if (result.registration.method != RegisteredBy::kNothing) {
-    Fill(result.registration, stack, message->mutable_registration());
+    Fill(result.registration, result.product.empty() ? stack : Rect(), message->mutable_registration());
   }
+  message->set_product(result.product);
   message->set_weight(result.weight);
   Measured(result.stack_depth, message, &v1::FrameResult::set_stack_depth);
   Measured(photometry::MagnitudeOf(result.stack_depth, frame.zero_point), message,
@@ -244,6 +245,8 @@ void Fill(const ObservationView& observation, v1::Observation* message) {
   message->set_refining(observation.refining && !finished);
   message->set_kind(observation.kind_name);
   for (const std::string& name : observation.products) message->add_products(name);
+  for (const auto& [name, summary] : observation.further)
+    Fill(summary, &(*message->mutable_further_stacks())[name]);
 }
 
 void Fill(const Figure& figure, v1::Figure* message) {

@@ -28,7 +28,7 @@ namespace {
 #define RESULT_COLUMNS                                                                                     \
   "observation, frame, status, reason, warnings, provisional, weight, stack_depth, sky_level, sky_noise, " \
   "star_count, fwhm, ellipticity, transparency, registered_by, centre_x, centre_y, shift_x, shift_y, "     \
-  "rotation, shift_error, rotation_error, residual, matched_stars"
+  "rotation, shift_error, rotation_error, residual, matched_stars, product"
 
 const Names<FrameStatus> kStatuses = {{FrameStatus::kStacked, "stacked"},
                                       {FrameStatus::kRejected, "rejected"},
@@ -98,8 +98,12 @@ FrameResult ReadResult(SqlRow& row) {
                          .rotation_error = row.Real(),
                          .residual = row.Real(),
                          .matched_stars = row.Int()};
+  result.product = row.Text();
   return result;
 }
+
+// In `stacks`, a further stack goes by "OBSERVATION/PRODUCT". No id has a slash, or a wildcard.
+constexpr char kDeleteFurtherStacks[] = "DELETE FROM stacks WHERE observation GLOB ? || '/*'";
 
 Affine ReadAffine(SqlRow& row) {
   return {row.Real(), row.Real(), row.Real(), row.Real(), row.Real(), row.Real()};
@@ -185,6 +189,12 @@ absl::Status Index::LoadObservations(std::vector<StoredObservation>* observation
   };
   NIGHTJAR_RETURN_IF_ERROR(each("SELECT " STACK_COLUMNS " FROM stacks",
                                 [](StoredObservation& o, SqlRow& row) { o.finish = ReadFinish(row); }));
+  NIGHTJAR_RETURN_IF_ERROR(each("SELECT substr(observation, 1, instr(observation, '/') - 1), " STACK_COLUMNS
+                                " FROM stacks WHERE instr(observation, '/')",
+                                [](StoredObservation& o, SqlRow& row) {
+                                  const std::string product = row.Text().substr(o.record.id.size() + 1);
+                                  if (o.finish) o.finish->further[product] = ReadFinish(row).summary;
+                                }));
   NIGHTJAR_RETURN_IF_ERROR(
       each("SELECT " RESULT_COLUMNS " FROM results", [](StoredObservation& o, SqlRow& row) {
         const FrameResult result = ReadResult(row);
@@ -282,7 +292,7 @@ absl::Status Index::PutResult(const std::string& observation_id, const FrameResu
   const Registration& g = r.registration;
   NIGHTJAR_RETURN_IF_ERROR(
       database_->Run("INSERT OR REPLACE INTO results (" RESULT_COLUMNS ") VALUES "
-                     "(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                     "(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                      {observation_id,
                       r.id,
                       Named(kStatuses, r.status),
@@ -306,7 +316,8 @@ absl::Status Index::PutResult(const std::string& observation_id, const FrameResu
                       g.shift_error,
                       g.rotation_error,
                       g.residual,
-                      Whole(g.matched_stars)}));
+                      Whole(g.matched_stars),
+                      r.product}));
   for (const auto& [name, value] : r.figures) {
     NIGHTJAR_RETURN_IF_ERROR(
         database_->Run("INSERT OR REPLACE INTO figures (observation, frame, name, value) VALUES (?, ?, ?, ?)",
@@ -319,7 +330,8 @@ absl::Status Index::PutFinish(const std::string& observation_id, const FinishRec
                               const std::vector<FrameResult>& results) {
   for (const char* sql :
        {"DELETE FROM results WHERE observation = ?", "DELETE FROM figures WHERE observation = ?",
-        "DELETE FROM products WHERE observation = ?", "DELETE FROM masters WHERE observation = ?"})
+        "DELETE FROM products WHERE observation = ?", "DELETE FROM masters WHERE observation = ?",
+        kDeleteFurtherStacks})
     NIGHTJAR_RETURN_IF_ERROR(database_->Run(sql, {observation_id}));
   for (const FrameResult& result : results) NIGHTJAR_RETURN_IF_ERROR(PutResult(observation_id, result));
   std::int64_t position = 0;
@@ -335,11 +347,16 @@ absl::Status Index::PutFinish(const std::string& observation_id, const FinishRec
         {observation_id, Whole(k), m.name, Named(kFrameTypes, m.type), Whole(m.combined), m.mismatch,
          absl::StrJoin(m.frames, "\n"), absl::StrJoin(m.served, "\n")}));
   }
-  const StackSummary& s = finish.summary;
+  for (const auto& [product, summary] : finish.further)
+    NIGHTJAR_RETURN_IF_ERROR(PutStack(observation_id + "/" + product, finish, summary));
+  return PutStack(observation_id, finish, finish.summary);
+}
+
+absl::Status Index::PutStack(const std::string& key, const FinishRecord& finish, const StackSummary& s) {
   const Affine& a = s.to_observation;
   return database_->Run("INSERT OR REPLACE INTO stacks (" STACK_COLUMNS
                         ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                        {observation_id,
+                        {key,
                          Whole(finish.revision),
                          Whole(finish.current),
                          Whole(s.bounds.x),
@@ -431,7 +448,7 @@ absl::Status Index::RemoveObservation(const std::string& id) {
         "DELETE FROM results WHERE observation = ?", "DELETE FROM exclusions WHERE observation = ?",
         "DELETE FROM notes WHERE observation = ?", "DELETE FROM products WHERE observation = ?",
         "DELETE FROM figures WHERE observation = ?", "DELETE FROM places WHERE observation = ?",
-        "DELETE FROM masters WHERE observation = ?"}) {
+        "DELETE FROM masters WHERE observation = ?", kDeleteFurtherStacks}) {
     NIGHTJAR_RETURN_IF_ERROR(database_->Run(sql, {id}));
   }
   return absl::OkStatus();

@@ -45,6 +45,7 @@ class Index {
  private:
   Index(std::unique_ptr<Database> database, std::int64_t found_format)
       : database_(std::move(database)), found_format_(found_format) {}
+  absl::Status PutStack(const std::string& key, const FinishRecord& finish, const StackSummary& summary);
   absl::Status LoadObservations(std::vector<StoredObservation>* observations);
   absl::Status PutResult(const std::string& observation_id, const FrameResult& result);
   absl::Status LoadFrames(std::vector<FrameRecord>* frames);

@@ -65,6 +65,9 @@ CREATE TABLE masters (
 ALTER TABLE daemon ADD COLUMN identity TEXT NOT NULL DEFAULT '';
 UPDATE daemon SET identity = lower(hex(randomblob(16)));
 )",
+    R"(
+ALTER TABLE results ADD COLUMN product TEXT NOT NULL DEFAULT '';
+)",
 };
 
 }  // namespace

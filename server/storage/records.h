@@ -108,6 +108,12 @@ struct FinishRecord {
   std::vector<std::string> stacked;  // the ids of the frames in the products
   // Shared, since a record is copied for each download. Null for a finishing of stored format 1.
   std::shared_ptr<std::vector<UsedMaster>> masters;
+  std::map<std::string, StackSummary> further;  // the same of the further products, by name
+
+  const StackSummary& SummaryOf(const std::string& product) const {
+    const auto found = further.find(product);
+    return found == further.end() ? summary : found->second;
+  }
 };
 
 struct StoredObservation {

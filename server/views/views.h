@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -64,8 +65,9 @@ struct ObservationView {
   bool has_latest_frame = false;
   double zero_point = NAN;  // the observer's, or else the recipe's
 
-  StackSummary stack;  // the finished stack's while kFinished, otherwise `live`
-  StackSummary live;   // of what Engine::Sample shows
+  StackSummary stack;                           // the finished stack's while kFinished, otherwise `live`
+  std::map<std::string, StackSummary> further;  // while kFinished: of the further products, by name
+  StackSummary live;                            // of what Engine::Sample shows
   // Of each of the kind's layers. None, or empty, while the engine is released or not yet rebuilt.
   std::vector<Rect> bounds;
 

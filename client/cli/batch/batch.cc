@@ -103,6 +103,9 @@ class ProductSaver {
       if (frame == frames.end()) continue;
       frame->second->result = result;
       frame->second->stack = products.empty() ? "" : products.front().file;
+      for (const Report::Product& product : products) {
+        if (product.name == result.product()) frame->second->stack = product.file;
+      }
     }
     return Report::Observation{finished.observation, products};
   }

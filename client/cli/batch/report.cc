@@ -23,24 +23,29 @@ Json FrameJson(const Report::Frame& frame) {
   return object;
 }
 
-Json ProductJson(const v1::Observation& observation, Json file) {
+Json ProductJson(const v1::Observation& observation, const std::string& name, Json file) {
   Json described = ToJson(observation);
   Json object = {{"file", std::move(file)}};
   for (const char* key : {"target", "filter", "detector", "recipe", "device", "kind"})
     object[key] = described[key];
-  object.update(ToJson(observation.stack()));
+  object.update(ToJson(SummaryOf(observation, name)));
   return object;
 }
 
 }  // namespace
 
+const v1::StackSummary& SummaryOf(const v1::Observation& observation, const std::string& product) {
+  const auto further = observation.further_stacks().find(product);
+  return further == observation.further_stacks().end() ? observation.stack() : further->second;
+}
+
 std::string ReportJson(const Report& report, int indent) {
   Json object = {{"frames", Json::array()}, {"stacks", Json::array()}};
   for (const Report::Frame& frame : report.frames) object["frames"].push_back(FrameJson(frame));
   for (const auto& [observation, products] : report.observations) {
-    if (products.empty()) object["stacks"].push_back(ProductJson(observation, nullptr));
+    if (products.empty()) object["stacks"].push_back(ProductJson(observation, "", nullptr));
     for (const Report::Product& product : products)
-      object[product.collection].push_back(ProductJson(observation, product.file));
+      object[product.collection].push_back(ProductJson(observation, product.name, product.file));
   }
   if (!report.kept.empty()) object["kept"] = report.kept;
   return JsonText(object, indent);

@@ -27,6 +27,9 @@ struct Report {
   std::vector<std::string> kept;  // products of earlier runs that are still in the folder
 };
 
+// A further stack's own, and otherwise the observation's.
+const v1::StackSummary& SummaryOf(const v1::Observation& observation, const std::string& product);
+
 // On one line, unless `indent` is given.
 std::string ReportJson(const Report& report, int indent = -1);
 

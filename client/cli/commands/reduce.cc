@@ -67,13 +67,18 @@ void PrintInWords(const Report& report, double seconds) {
     PrintFrame(result, false);
   }
   for (const auto& [observation, products] : report.observations) {
-    for (const std::string& warning : observation.stack().warnings()) {
-      const auto& doubts = observation.stack().doubts();
-      if (std::find(doubts.begin(), doubts.end(), warning) == doubts.end())
-        PrintWarningOnce(warning, observation.name());
+    const auto warn = [&name = observation.name()](const v1::StackSummary& stack) {
+      for (const std::string& warning : stack.warnings()) {
+        if (std::find(stack.doubts().begin(), stack.doubts().end(), warning) == stack.doubts().end())
+          PrintWarningOnce(warning, name);
+      }
+    };
+    warn(observation.stack());
+    for (const Report::Product& product : products) {
+      const v1::StackSummary& stack = SummaryOf(observation, product.name);
+      if (&stack != &observation.stack()) warn(stack);
+      PrintRow("wrote", product.file + ": " + StackInWords(stack));
     }
-    for (const Report::Product& product : products)
-      PrintRow("wrote", product.file + ": " + StackInWords(observation.stack()));
   }
   PrintLine(fmt::format("{} stacked, {} calibration, {} rejected, {} failed, in {:.2f} s",
                         Count(report, v1::FRAME_STATUS_STACKED), Count(report, v1::FRAME_STATUS_CALIBRATION),

@@ -90,7 +90,7 @@ class FrameHeader(_message.Message):
     def __init__(self, id: _Optional[str] = ..., size: _Optional[int] = ..., raw: _Optional[_Union[RawPixels, _Mapping]] = ..., path: _Optional[str] = ..., detector: _Optional[str] = ..., type: _Optional[_Union[FrameType, str]] = ..., preferred: bool = ..., observation_id: _Optional[str] = ..., deferred: bool = ..., shared: _Optional[_Union[SharedSlice, _Mapping]] = ...) -> None: ...
 
 class FrameResult(_message.Message):
-    __slots__ = ["detector", "excluded", "exposure", "figures", "id", "observation_id", "path", "provisional", "quality", "reason", "registration", "stack_depth", "stack_depth_magnitude", "start", "status", "timings", "type", "warnings", "weight"]
+    __slots__ = ["detector", "excluded", "exposure", "figures", "id", "observation_id", "path", "product", "provisional", "quality", "reason", "registration", "stack_depth", "stack_depth_magnitude", "start", "status", "timings", "type", "warnings", "weight"]
     class FiguresEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -105,6 +105,7 @@ class FrameResult(_message.Message):
     ID_FIELD_NUMBER: _ClassVar[int]
     OBSERVATION_ID_FIELD_NUMBER: _ClassVar[int]
     PATH_FIELD_NUMBER: _ClassVar[int]
+    PRODUCT_FIELD_NUMBER: _ClassVar[int]
     PROVISIONAL_FIELD_NUMBER: _ClassVar[int]
     QUALITY_FIELD_NUMBER: _ClassVar[int]
     REASON_FIELD_NUMBER: _ClassVar[int]
@@ -124,6 +125,7 @@ class FrameResult(_message.Message):
     id: str
     observation_id: str
     path: str
+    product: str
     provisional: bool
     quality: Quality
     reason: str
@@ -136,7 +138,7 @@ class FrameResult(_message.Message):
     type: FrameType
     warnings: _containers.RepeatedScalarFieldContainer[str]
     weight: float
-    def __init__(self, id: _Optional[str] = ..., path: _Optional[str] = ..., detector: _Optional[str] = ..., type: _Optional[_Union[FrameType, str]] = ..., status: _Optional[_Union[FrameStatus, str]] = ..., reason: _Optional[str] = ..., warnings: _Optional[_Iterable[str]] = ..., observation_id: _Optional[str] = ..., provisional: bool = ..., excluded: bool = ..., start: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., exposure: _Optional[float] = ..., quality: _Optional[_Union[Quality, _Mapping]] = ..., registration: _Optional[_Union[Registration, _Mapping]] = ..., weight: _Optional[float] = ..., stack_depth: _Optional[float] = ..., stack_depth_magnitude: _Optional[float] = ..., timings: _Optional[_Union[Timings, _Mapping]] = ..., figures: _Optional[_Mapping[str, float]] = ...) -> None: ...
+    def __init__(self, id: _Optional[str] = ..., path: _Optional[str] = ..., detector: _Optional[str] = ..., type: _Optional[_Union[FrameType, str]] = ..., status: _Optional[_Union[FrameStatus, str]] = ..., reason: _Optional[str] = ..., warnings: _Optional[_Iterable[str]] = ..., observation_id: _Optional[str] = ..., provisional: bool = ..., excluded: bool = ..., start: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., exposure: _Optional[float] = ..., quality: _Optional[_Union[Quality, _Mapping]] = ..., registration: _Optional[_Union[Registration, _Mapping]] = ..., weight: _Optional[float] = ..., stack_depth: _Optional[float] = ..., stack_depth_magnitude: _Optional[float] = ..., timings: _Optional[_Union[Timings, _Mapping]] = ..., figures: _Optional[_Mapping[str, float]] = ..., product: _Optional[str] = ...) -> None: ...
 
 class FrameStored(_message.Message):
     __slots__ = ["durability", "id", "reason", "sequence"]

@@ -23,11 +23,19 @@ VERDICT_GOOD: Verdict
 VERDICT_UNSPECIFIED: Verdict
 
 class Observation(_message.Message):
-    __slots__ = ["detector", "device", "filter", "frames", "id", "kind", "name", "opened", "products", "recipe", "refining", "revision", "stack", "stack_revision", "state", "target", "updated", "workspace"]
+    __slots__ = ["detector", "device", "filter", "frames", "further_stacks", "id", "kind", "name", "opened", "products", "recipe", "refining", "revision", "stack", "stack_revision", "state", "target", "updated", "workspace"]
+    class FurtherStacksEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: StackSummary
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[StackSummary, _Mapping]] = ...) -> None: ...
     DETECTOR_FIELD_NUMBER: _ClassVar[int]
     DEVICE_FIELD_NUMBER: _ClassVar[int]
     FILTER_FIELD_NUMBER: _ClassVar[int]
     FRAMES_FIELD_NUMBER: _ClassVar[int]
+    FURTHER_STACKS_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
     KIND_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
@@ -46,6 +54,7 @@ class Observation(_message.Message):
     device: str
     filter: str
     frames: int
+    further_stacks: _containers.MessageMap[str, StackSummary]
     id: str
     kind: str
     name: str
@@ -60,7 +69,7 @@ class Observation(_message.Message):
     target: str
     updated: _timestamp_pb2.Timestamp
     workspace: str
-    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., workspace: _Optional[str] = ..., detector: _Optional[str] = ..., target: _Optional[str] = ..., filter: _Optional[str] = ..., recipe: _Optional[str] = ..., device: _Optional[str] = ..., state: _Optional[_Union[ObservationState, str]] = ..., revision: _Optional[int] = ..., stack_revision: _Optional[int] = ..., frames: _Optional[int] = ..., stack: _Optional[_Union[StackSummary, _Mapping]] = ..., opened: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., updated: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., refining: bool = ..., kind: _Optional[str] = ..., products: _Optional[_Iterable[str]] = ...) -> None: ...
+    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., workspace: _Optional[str] = ..., detector: _Optional[str] = ..., target: _Optional[str] = ..., filter: _Optional[str] = ..., recipe: _Optional[str] = ..., device: _Optional[str] = ..., state: _Optional[_Union[ObservationState, str]] = ..., revision: _Optional[int] = ..., stack_revision: _Optional[int] = ..., frames: _Optional[int] = ..., stack: _Optional[_Union[StackSummary, _Mapping]] = ..., opened: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., updated: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., refining: bool = ..., kind: _Optional[str] = ..., products: _Optional[_Iterable[str]] = ..., further_stacks: _Optional[_Mapping[str, StackSummary]] = ...) -> None: ...
 
 class ProductChunk(_message.Message):
     __slots__ = ["data", "info"]
