@@ -29,7 +29,8 @@ Size CommonSize(const std::vector<SweptFrame>& records) {
 }
 
 // Where a faint star among galaxies gives the FWHM, the frames that miss it have measured only the galaxies.
-// A frame in which even those are much wider than usual does have poor seeing.
+// A frame in which even those are much wider than usual does have poor seeing, unless they are wider than
+// seeing could make them, as the knots of a nebula are.
 void ForgetWidthsOfGalaxies(std::span<const Subject> subjects, std::span<const std::size_t> sound,
                             std::span<SweptFrame> records) {
   std::vector<double> stars, galaxies;
@@ -39,9 +40,11 @@ void ForgetWidthsOfGalaxies(std::span<const Subject> subjects, std::span<const s
   }
   if (stars.size() < std::max<std::size_t>(2, sound.size() / 4)) return;
   const double least = std::max(1.3 * Median(stars), 0.75 * Median(galaxies)), most = 1.3 * Median(galaxies);
+  const double widest_seeing = 4 * Median(stars);
   for (const std::size_t k : sound) {
     const StarList& list = subjects[k].catalogue;
-    if (list.fwhm > least && list.typical_fwhm() < most) records[k].result.quality.fwhm = NAN;
+    if (list.fwhm > least && (list.typical_fwhm() < most || list.fwhm > widest_seeing))
+      records[k].result.quality.fwhm = NAN;
   }
 }
 

@@ -84,19 +84,24 @@ absl::StatusOr<std::string> ProductHtml(const std::string& path, const std::stri
                      CalibrationsOf(file.hdus.front().header));
 }
 
-std::string ObservationHtml(const Report::Observation& reported,
-                            const std::vector<const v1::FrameResult*>& frames) {
-  const v1::StackSummary& stack = reported.observation.stack();
+std::string FactsOf(const v1::StackSummary& stack) {
   const std::vector<std::string> doubts(stack.doubts().begin(), stack.doubts().end());
   std::vector<std::string> warnings(stack.warnings().begin(), stack.warnings().end());
   std::erase_if(warnings, [&](const std::string& line) {
     return std::find(doubts.begin(), doubts.end(), line) != doubts.end();
   });
-  std::string facts = fmt::format(R"(<p>{0}. Verdict: <strong class="{1}">{1}</strong>.</p>)",
-                                  StackInWords(stack), VerdictInWords(stack)) +
-                      Listed("Doubts", doubts) + Listed("Warnings", warnings);
+  return fmt::format(R"(<p>{0}. Verdict: <strong class="{1}">{1}</strong>.</p>)", StackInWords(stack),
+                     VerdictInWords(stack)) +
+         Listed("Doubts", doubts) + Listed("Warnings", warnings);
+}
+
+std::string ObservationHtml(const Report::Observation& reported,
+                            const std::vector<const v1::FrameResult*>& frames) {
+  std::string facts = FactsOf(reported.observation.stack());
   std::string html = "<section><h2>" + Escaped(reported.observation.name()) + "</h2>";
   for (const Report::Product& product : reported.products) {
+    if (reported.observation.further_stacks().contains(product.name))
+      facts = FactsOf(SummaryOf(reported.observation, product.name));
     const absl::StatusOr<std::string> shown = ProductHtml(product.file, facts);
     html += shown.ok() ? *shown : facts + "<p>" + Escaped(MessageOf(shown.status())) + "</p>";
     facts.clear();

@@ -86,12 +86,15 @@ void PrintInWords(const Report& report, double seconds) {
                         seconds));
   // Last, where they are seen.
   for (const auto& [observation, products] : report.observations) {
-    const v1::StackSummary& stack = observation.stack();
-    if (products.empty() || stack.verdict() == v1::VERDICT_UNSPECIFIED) continue;
-    const std::string name = std::filesystem::path(products.front().file).filename();
-    if (stack.doubts().empty()) PrintRow(VerdictInWords(stack), name + ": it agrees with its frames");
-    for (const std::string& doubt : stack.doubts())
-      PrintRow(VerdictInWords(stack), fmt::format("{}: {}", name, doubt));
+    for (const Report::Product& product : products) {
+      if (&product != &products.front() && !observation.further_stacks().contains(product.name)) continue;
+      const v1::StackSummary& stack = SummaryOf(observation, product.name);
+      if (stack.verdict() == v1::VERDICT_UNSPECIFIED) continue;
+      const std::string name = std::filesystem::path(product.file).filename();
+      if (stack.doubts().empty()) PrintRow(VerdictInWords(stack), name + ": it agrees with its frames");
+      for (const std::string& doubt : stack.doubts())
+        PrintRow(VerdictInWords(stack), fmt::format("{}: {}", name, doubt));
+    }
   }
 }
 
