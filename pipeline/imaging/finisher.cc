@@ -2,11 +2,9 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "pipeline/calibration/flat_fitting.h"
 #include "pipeline/calibration/illumination.h"
-#include "pipeline/imaging/further_fields.h"
 #include "pipeline/stacking/product_header.h"
 #include "pipeline/stacking/tally.h"
 #include "pipeline/statistics/fitting.h"
@@ -28,26 +26,6 @@ Size CommonSize(const std::vector<SweptFrame>& records) {
       most = count, common = {info.width, info.height};
   }
   return common;
-}
-
-// Where a faint star among galaxies gives the FWHM, the frames that miss it have measured only the galaxies.
-// A frame in which even those are much wider than usual does have poor seeing, unless they are wider than
-// seeing could make them, as the knots of a nebula are.
-void ForgetWidthsOfGalaxies(std::span<const Subject> subjects, std::span<const std::size_t> sound,
-                            std::span<SweptFrame> records) {
-  std::vector<double> stars, galaxies;
-  for (const std::size_t k : sound) {
-    const StarList& list = subjects[k].catalogue;
-    if (!std::isnan(list.galaxy_fwhm)) stars.push_back(list.fwhm), galaxies.push_back(list.galaxy_fwhm);
-  }
-  if (stars.size() < std::max<std::size_t>(2, sound.size() / 4)) return;
-  const double least = std::max(1.3 * Median(stars), 0.75 * Median(galaxies)), most = 1.3 * Median(galaxies);
-  const double widest_seeing = 4 * Median(stars);
-  for (const std::size_t k : sound) {
-    const StarList& list = subjects[k].catalogue;
-    if (list.fwhm > least && (list.typical_fwhm() < most || list.fwhm > widest_seeing))
-      records[k].result.quality.fwhm = NAN;
-  }
 }
 
 }  // namespace
@@ -131,91 +109,6 @@ CoroutineJob Finisher::Register() {
   for (CoroutineJob job = survey_.FindLineRepair(context_, records_, size_); job.Resume();) co_yield {};
   if (context_.line_repair) kept_.clear();
   co_return absl::OkStatus();
-}
-
-void Finisher::AlignFrames(const std::vector<Subject>& subjects, std::vector<Placement>& placements) {
-  std::vector<std::size_t> sound;
-  std::vector<StarMatch> fits;
-  for (const SweptFrame& record : records_) {
-    if (record.usable()) consistency_.Note(record.stored.info, record.result.quality);
-  }
-  consistency_.Settle(records_.size());
-  std::set<int> shared_fields;
-  for (const Placement& placement : placements) {
-    if (placement.IsByLight()) shared_fields.insert(placement.field);
-  }
-  for (std::size_t k = 0; k < records_.size(); ++k) {
-    if (!records_[k].usable()) continue;
-    // Which field is the main one is known only now, and it may have grown to reach this frame.
-    if (placements[k].field < 0 || placements[k].field != registrar_.main_field()) {
-      const Placement again = registrar_.Retry(subjects[k]);
-      if (again.failure.empty()) {
-        placements[k] = again;
-      } else {
-        placements[k].failure = shared_fields.contains(placements[k].field) ? kOfAnotherField : again.failure;
-      }
-    } else {
-      placements[k].failure.clear();
-    }
-    if (std::string fault = consistency_.Fault(records_[k].stored.info, records_[k].result.quality);
-        !fault.empty())
-      placements[k].failure = std::move(fault);
-    if (placements[k].failure.empty() && JudgeQuality(context_.recipe, records_[k].result.quality).empty())
-      sound.push_back(k), fits.push_back(placements[k].fit);
-  }
-  ForgetWidthsOfGalaxies(subjects, sound, records_);
-  Layout& layout = stack_.layout();
-  layout.FindClear(fits);
-  if (!sound.empty()) {
-    const std::optional<Tie> tie = TieToObservation(subjects, placements, sound);
-    if (tie && !options_.on_own_pixels) {
-      layout.Anchor(tie->info, tie->placement, tie->to_stack);
-    } else {
-      layout.Anchor(subjects[sound.front()].info, placements[sound.front()]);
-      if (tie) LieAgainst(*tie);
-    }
-  }
-  std::vector<AlignedFrame> aligned;
-  for (std::size_t k = 0; k < records_.size(); ++k) {
-    SweptFrame& record = records_[k];
-    if (!record.usable()) continue;
-    record.alignment = layout.Admit(subjects[k].info, placements[k], record.result);
-    record.placement_warning = PlacementWarning(placements[k]);
-    if (record.stacked()) aligned.push_back({&subjects[k].info, record.alignment->to_native});
-  }
-  stacked_ = static_cast<int>(aligned.size());
-  layout.SettleWcs(aligned);
-  if (options_.hands_on && stacked_ > 0)
-    handed_on_ = FramesOfFurtherFields(subjects, placements, registrar_.main_field());
-}
-
-void Finisher::LieAgainst(const Tie& tie) {
-  // Any less is the scatter of registration, on which the finished pixels must not depend.
-  constexpr double kLeastTurn = 0.002;  // radians
-  Layout& layout = stack_.layout();
-  const auto to_observation = [&] {
-    return tie.to_stack.After(layout.ToStack(tie.info, tie.placement).Inverse());
-  };
-  if (const double turn = to_observation().radians(); std::abs(turn) > kLeastTurn) layout.TurnMotion(-turn);
-  to_observation_ = to_observation();
-}
-
-std::optional<Tie> Finisher::TieToObservation(const std::vector<Subject>& subjects,
-                                              const std::vector<Placement>& placements,
-                                              std::span<const std::size_t> sound) {
-  constexpr std::size_t kMostTries = 4;
-  if (!options_.known_place) return std::nullopt;
-  for (const std::size_t k : sound) {
-    if (const auto place = options_.known_place(records_[k].stored.id))
-      return Tie{subjects[k].info, placements[k], *place};
-  }
-  // Every frame that was placed before has been excluded since, or is now rejected.
-  std::vector<KnownFrame> others;
-  for (const SweptFrame& record : records_) {
-    if (const auto place = options_.known_place(record.stored.id); place && others.size() < kMostTries)
-      others.push_back({record.stored, *place});
-  }
-  return FindTie(context_, registrar_, size_, others);
 }
 
 CoroutineJob Finisher::MakeModel() {
