@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "pipeline/registration/registrar.h"
+
 namespace nightjar::checks {
 
 void CheckLostPixels(const Product& stack, double whole_weight, Findings& findings) {
@@ -40,10 +42,13 @@ void CheckLostPixels(const Product& stack, double whole_weight, Findings& findin
 }
 
 void CheckLostFrames(std::span<const FrameResult> frames, Findings& findings) {
-  const auto offered =
-      std::count_if(frames.begin(), frames.end(), [](const FrameResult& frame) { return !frame.excluded; });
-  const auto is_lost = [](const FrameResult& frame) {
-    return !frame.excluded && frame.status != FrameStatus::kStacked;
+  // A frame of another field has a stack of its own.
+  const auto is_offered = [](const FrameResult& frame) {
+    return !frame.excluded && frame.reason != kOfAnotherField;
+  };
+  const auto offered = std::count_if(frames.begin(), frames.end(), is_offered);
+  const auto is_lost = [&](const FrameResult& frame) {
+    return is_offered(frame) && frame.status != FrameStatus::kStacked;
   };
   const auto lost = std::count_if(frames.begin(), frames.end(), is_lost);
   if (3 * lost > offered) {
