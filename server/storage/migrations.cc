@@ -64,8 +64,6 @@ CREATE TABLE masters (
   served TEXT, PRIMARY KEY (observation, position));
 ALTER TABLE daemon ADD COLUMN identity TEXT NOT NULL DEFAULT '';
 UPDATE daemon SET identity = lower(hex(randomblob(16)));
-)",
-    R"(
 ALTER TABLE results ADD COLUMN product TEXT NOT NULL DEFAULT '';
 )",
 };
