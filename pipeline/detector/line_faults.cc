@@ -88,16 +88,21 @@ class Lines {
   int WidthOfBand(bool far_edge) const;
 
   // How far each part of a line stands above the lines on either side, once any band is taken off them all.
-  std::vector<double> Excess(int line) const {
+  // Empty unless half of the parts are beyond both `threshold` and the scatter of those lines, which is large
+  // across the Moon.
+  std::vector<double> Excess(int line, double threshold) const {
     std::vector<double> excess;
+    std::size_t far_off = 0;
     for (const std::vector<double>& part : with_sky_) {
       std::vector<double> around;
-      for (int other = std::max(line - 5, 0); other < std::min(line + 6, count_); ++other) {
+      for (int other = std::max(line - 8, 0); other < std::min(line + 9, count_); ++other) {
         if (other != line) around.push_back(part[other] - offsets_[other]);
       }
-      excess.push_back(part[line] - offsets_[line] - Median(around));
+      const double level = Median(around);
+      excess.push_back(part[line] - offsets_[line] - level);
+      if (std::abs(excess.back()) > std::max(threshold, 6 * RobustSigma(around, level))) ++far_off;
     }
-    return excess;
+    return 2 * far_off >= excess.size() ? excess : std::vector<double>();
   }
 
   // One level takes a line's fault off only if that is the same along it. One part may hold a galaxy.
@@ -154,6 +159,15 @@ void Lines::FindEdgeBand(bool far_edge, std::vector<std::string>& warnings) {
   const int widest = count_ / kBandsInSide;
   const bool wide = 4 * width > widest;
   if (wide) width = widest;
+  // Vignetting curves as much further in as it does at the edge.
+  const std::vector<double> profile = FromEdge(MedianOfParts(with_sky_), far_edge);
+  const auto most_beyond_trend = [&](int first) {
+    double most = 0;
+    for (const double level : BeyondTrend({profile.begin() + first, profile.end()}, widest, widest, false))
+      most = std::fmax(most, std::abs(level));
+    return most;
+  };
+  if (wide && most_beyond_trend(0) < 3 * most_beyond_trend(widest)) return;
   Parts excess;
   for (const std::vector<double>& part : wide ? with_sky_ : parts_)
     excess.push_back(BeyondTrend(FromEdge(part, far_edge), width, widest, !wide));
@@ -186,10 +200,7 @@ void Lines::FindBadLines(std::vector<std::string>& warnings) {
     };
     // Most lines end here, which keeps a sound detector quick.
     if (std::isnan(levels[line]) || (is_like(line - kWidest) && is_like(line + kWidest))) continue;
-    std::vector<double> excess = Excess(line);
-    const auto far_off =
-        std::count_if(excess.begin(), excess.end(), [&](double part) { return std::abs(part) > threshold; });
-    if (2 * far_off >= std::ssize(excess)) suspects[line] = std::move(excess);
+    suspects[line] = Excess(line, threshold);
   }
   std::vector<int> bad;
   for (int first = 0, end = 0; first < count_; first = end + 1) {

@@ -47,7 +47,9 @@ void Fit(const std::vector<Link>& links, Z start, double fwhm, StarMatch& match)
   match.shift_error = std::sqrt(excess / total);
   match.rotation_error = links.size() >= 2 ? std::sqrt(excess / lever) : NAN;
   match.residual = links.size() >= 3 ? std::sqrt(chi2 / total) : NAN;
-  match.distorted = links.size() >= 8 && excess > 9 && match.residual > std::max(0.15, 0.06 * fwhm);
+  // Pixels that are nearly as wide as a star pull its centre towards their own.
+  const double least_residual = std::max(fwhm < 2 ? 0.35 : 0.15, 0.06 * fwhm);
+  match.distorted = links.size() >= 8 && excess > 9 && match.residual > least_residual;
 }
 
 }  // namespace

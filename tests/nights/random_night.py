@@ -177,8 +177,9 @@ def faults_of(night, report):
         faults.append(f"stars have {np.round(measured / expected, 2)} of their flux")
 
     # Differences between pixels two apart, which leave out the sky model's own errors.
-    residual = ((science - truth) / np.sqrt(variance))[inner]
-    scatter = 1.4826 * np.nanmedian(np.abs(residual[:, 2:] - residual[:, :-2])) / np.sqrt(2)
+    residual, variance = (science - truth)[inner], variance[inner]
+    steps = (residual[:, 2:] - residual[:, :-2]) / np.sqrt(variance[:, 2:] + variance[:, :-2])
+    scatter = 1.4826 * np.nanmedian(np.abs(steps))
     if not 0.8 < scatter < 1.25:
         faults.append(f"the noise is {scatter:.2f} times the root of VAR")
     return faults
