@@ -43,7 +43,9 @@ void FrameSurvey::Inspect(const ChainContext& context, std::span<const SweptFram
   const StepScope step(context.backend, Step::kSky);
   exposure_ = frame.info.exposure, lines_.noise = frame.noise;
   sky_ = StartMeasuringLevel(context.backend, frame.calibrated);
-  if (context.recipe.mend_lines) lines_.sky_free.emplace_back(context.backend, frame.sky_free, 1);
+  // A recipe that keeps the sky wants the frames as the masters leave them.
+  if (context.recipe.mend_lines && context.recipe.sky_method != SkyMethod::kOff)
+    lines_.sky_free.emplace_back(context.backend, frame.sky_free, 1);
 }
 
 void FrameSurvey::TakeStars(std::span<const SweptFrame> records, std::span<const Subject> subjects,

@@ -25,7 +25,7 @@ constexpr double kRoundHitRate = 1, kSharpHitRate = 15;
 
 // Reorders `values`, which must not be empty.
 float SampleQuantile(std::span<float> values, double share) {
-  const auto at = values.begin() + static_cast<int>(share * static_cast<double>(values.size() - 1) + 0.5);
+  const auto at = values.begin() + std::lround(share * static_cast<double>(values.size() - 1));
   std::nth_element(values.begin(), at, values.end());
   return *at;
 }

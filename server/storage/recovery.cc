@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <ranges>
 #include <tuple>
 
 #include "absl/time/clock.h"
@@ -195,7 +194,9 @@ class Recovery {
   // Format 1 gave the numbers of its newest frames out again once those were removed, so the last rows of an
   // old index may name other frames' files. The first row that has its own file vouches for all before it.
   absl::Status SetAsideStrangers() {
-    for (const FrameRecord& frame : result_.contents.frames | std::views::reverse) {
+    const std::vector<FrameRecord>& frames = result_.contents.frames;
+    for (auto row = frames.rbegin(); row != frames.rend(); ++row) {
+      const FrameRecord& frame = *row;
       if (!files_.contains(frame.number)) continue;
       const absl::StatusOr<Trailer> trailer = spool_.TrailerOf(frame.number);
       if (absl::IsUnavailable(trailer.status())) break;

@@ -59,7 +59,7 @@ absl::Status Lost(const FrameRecord& frame, const fs::path& path, std::string_vi
 
 }  // namespace
 
-Spool::Spool(fs::path data_folder) : folder_(std::move(data_folder) / kSpoolFolder) {}
+Spool::Spool(const fs::path& data_folder) : folder_(data_folder / kSpoolFolder) {}
 
 absl::Status Spool::Unflushed::Flush() {
   for (const auto& [path, file] : files_) {

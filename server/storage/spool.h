@@ -28,7 +28,7 @@ class Spool {
  public:
   static constexpr std::int64_t kProbeNumber = 0;  // of a file that only tries the disk
 
-  explicit Spool(std::filesystem::path data_folder);
+  explicit Spool(const std::filesystem::path& data_folder);
 
   // Files that are written, but not yet known to be on the disk. Flushing several at once overlaps them.
   class Unflushed {

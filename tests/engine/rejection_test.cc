@@ -232,7 +232,7 @@ TEST_P(RealStructure, AFaintStarOfTheOtherFramesIsNoCosmicRay) {
       for (const Point star : InnerStars(night)) {
         const Point at = stacks.finished.to_scene[k].Inverse()(star);
         const Flags flags =
-            stacks.reduced[k].flags(static_cast<int>(at.x + 0.5), static_cast<int>(at.y + 0.5));
+            stacks.reduced[k].flags(static_cast<int>(std::lround(at.x)), static_cast<int>(std::lround(at.y)));
         lost += (flags & kRejectedFlags) != 0 ? 1 : 0;
       }
     }

@@ -60,7 +60,7 @@ def test_a_good_night_says_so_everywhere_and_keeps_its_airmass_and_pointing(nigh
     assert [header[f"CHK{name}"] for name in ("FLUX", "WIDTH", "NOISE")] == pytest.approx([1] * 3, abs=0.03)
     assert [header[name] for name in ("AIRMASS", "RA", "DEC")] == pytest.approx([1.3, 150, -30.5], abs=0.01)
     words = programs.run("reduce", night.raw, "--out", night.out, "--overwrite").stdout
-    assert words.splitlines()[-1].startswith("good")
+    assert words.splitlines()[-2].startswith("good")
 
 
 def shadow(night, pixels):
@@ -79,7 +79,7 @@ def test_what_the_flat_leaves_in_the_sky_is_doubted(night, spoil, doubt):
     assert night.stack["verdict"] == night.hdus[0].header["VERDICT"] == "doubtful"
     assert "doubt: " in str(night.hdus[0].header["HISTORY"])
     words = programs.run("reduce", night.raw, "--out", night.out, "--overwrite").stdout
-    assert re.search("doubtful.*" + doubt, words.partition(" failed, in ")[2])
+    assert re.search("doubtful.*" + doubt, words.partition("\nwrote")[2])
 
 
 def test_copies_of_one_frame_are_noisier_than_the_variance_says(night):

@@ -135,7 +135,7 @@ def test_a_clients_text_becomes_no_path_file_name_or_sql(start_daemon, tmp_path)
     daemon.start()
     assert [observation.detector for observation in Wire(daemon).observations()] == texts
     files = [str(path.relative_to(daemon.data_dir)) for path in daemon.data_dir.rglob("*") if path.is_file()]
-    own = r"nightjar\.lock|index\.sqlite[-a-z]*|spool/\d+/\d+\.frame|stacks/[A-Za-z0-9][\w.+-]*\.fits"
+    own = r"nightjar\.lock|running|index\.sqlite[-a-z]*|spool/\d+/\d+\.frame|stacks/[A-Za-z0-9][\w.+-]*\.fits"
     assert all(re.fullmatch(own, file) for file in files), files
     assert [path.name for path in tmp_path.iterdir()] == ["secret.fits"]
 

@@ -39,11 +39,12 @@ def assert_says_the_same(now, then, where=""):
         assert now == then, where
 
 
-def assert_same_image(now, then, name):
+def assert_same_image(now, then, name, most_changed=0):
     now, then = planes(now), planes(then)
     for plane, pixels in then.items():
         floor = 0 if pixels.dtype.kind in "iu" else TOLERANCE * np.nanmedian(np.abs(pixels))
-        np.testing.assert_allclose(now[plane], pixels, TOLERANCE, floor, err_msg=f"{plane} of {name}")
+        changed = ~np.isclose(now[plane], pixels, TOLERANCE, floor, equal_nan=True)
+        assert changed.sum() <= most_changed, f"{plane} of {name}"
 
 
 @pytest.fixture(scope="module", params=["first start", "second start"])
@@ -98,7 +99,8 @@ def test_the_masters_are_the_same(opened):
 @pytest.mark.filterwarnings("ignore::astropy.wcs.FITSFixedWarning")
 def test_finishing_again_gives_the_same_pixels_coordinates_and_zero_point(opened):
     for now, then, name in products(opened, "again", 3):
-        assert_same_image(now, then, name)
+        # The drop of one input pixel, which that release flagged and this one keeps.
+        assert_same_image(now, then, name, most_changed=4)
         now, then = (fits.getheader(io.BytesIO(product), "SCI") for product in (now, then))
         assert WCS(now).calc_footprint() == pytest.approx(WCS(then).calc_footprint(), abs=1e-6), name
         assert ("MAGZERO" in then) == (name != "again-resumed")

@@ -447,6 +447,7 @@ def test_what_a_backup_sets_aside_is_only_what_was_removed_and_can_come_back(dae
     stays = wire.submit([star_frame(0)])[0].result.observation_id
     goes = wire.submit(map(star_frame, range(4)), workspace="gone")[0].result.observation_id
     wire.call("ExcludeFrame", observation_id=goes, frame_id="f1")
+    wire.finish(goes)  # a batch's first stack stays in memory
     stack, frames = wire.stack(goes), frames_of(wire)
     for _ in range(2):
         wire.finish(stays)

@@ -80,11 +80,7 @@ void PrintInWords(const Report& report, double seconds) {
       PrintRow("wrote", product.file + ": " + StackInWords(stack));
     }
   }
-  PrintLine(fmt::format("{} stacked, {} calibration, {} rejected, {} failed, in {:.2f} s",
-                        Count(report, v1::FRAME_STATUS_STACKED), Count(report, v1::FRAME_STATUS_CALIBRATION),
-                        Count(report, v1::FRAME_STATUS_REJECTED), Count(report, v1::FRAME_STATUS_FAILED),
-                        seconds));
-  // Last, where they are seen.
+  // Beside the totals, where they are seen.
   for (const auto& [observation, products] : report.observations) {
     for (const Report::Product& product : products) {
       if (&product != &products.front() && !observation.further_stacks().contains(product.name)) continue;
@@ -96,6 +92,10 @@ void PrintInWords(const Report& report, double seconds) {
         PrintRow(VerdictInWords(stack), fmt::format("{}: {}", name, doubt));
     }
   }
+  PrintLine(fmt::format("{} stacked, {} calibration, {} rejected, {} failed, in {:.2f} s",
+                        Count(report, v1::FRAME_STATUS_STACKED), Count(report, v1::FRAME_STATUS_CALIBRATION),
+                        Count(report, v1::FRAME_STATUS_REJECTED), Count(report, v1::FRAME_STATUS_FAILED),
+                        seconds));
 }
 
 // Says on stderr what went wrong, for those who do not read stdout.

@@ -71,7 +71,10 @@ export class Viewer {
     if (shown.observation.id !== this.shown?.observation.id) this.chosenFrame = "";
     if (shown.kind.name !== this.shown?.kind.name) {
       const options = shown.kind.layers.map(({ name, title }) => new Option(title, name));
-      select("layer").replaceChildren(...options, ...(options.length ? [new Option("Chosen frame", "chosen")] : []));
+      select("layer").replaceChildren(
+        ...options,
+        ...(options.length ? [new Option("Chosen frame", "chosen")] : []),
+      );
     }
     this.shown = shown;
     this.refresh();
@@ -90,7 +93,7 @@ export class Viewer {
   }
 
   private drawRings(): void {
-    this.rings.show(this.source && this.source.layer.ofStack ? [...this.ringsByOwner.values()].flat() : []);
+    this.rings.show(this.source?.layer.ofStack ? [...this.ringsByOwner.values()].flat() : []);
   }
 
   private sourceOf(choice: string, { observation, kind, frames }: Shown): Source {
