@@ -39,11 +39,12 @@ def assert_says_the_same(now, then, where=""):
         assert now == then, where
 
 
-def assert_same_image(now, then, name, most_changed=0):
+def assert_same_image(now, then, name, most_changed=0, variance_tolerance=TOLERANCE):
     now, then = planes(now), planes(then)
     for plane, pixels in then.items():
         floor = 0 if pixels.dtype.kind in "iu" else TOLERANCE * np.nanmedian(np.abs(pixels))
-        changed = ~np.isclose(now[plane], pixels, TOLERANCE, floor, equal_nan=True)
+        tolerance = variance_tolerance if plane == "VAR" else TOLERANCE
+        changed = ~np.isclose(now[plane], pixels, tolerance, floor, equal_nan=True)
         assert changed.sum() <= most_changed, f"{plane} of {name}"
 
 
@@ -99,8 +100,9 @@ def test_the_masters_are_the_same(opened):
 @pytest.mark.filterwarnings("ignore::astropy.wcs.FITSFixedWarning")
 def test_finishing_again_gives_the_same_pixels_coordinates_and_zero_point(opened):
     for now, then, name in products(opened, "again", 3):
-        # The drop of one input pixel, which that release flagged and this one keeps.
-        assert_same_image(now, then, name, most_changed=4)
+        # That release flagged one input pixel that this one keeps. It also believed RDNOISE = 3, where the biases
+        # scatter by 4.4 ADU, which adds 2% to the variance.
+        assert_same_image(now, then, name, most_changed=1, variance_tolerance=0.025)
         now, then = (fits.getheader(io.BytesIO(product), "SCI") for product in (now, then))
         assert WCS(now).calc_footprint() == pytest.approx(WCS(then).calc_footprint(), abs=1e-6), name
         assert ("MAGZERO" in then) == (name != "again-resumed")
