@@ -89,10 +89,21 @@ Option ListOption(T Recipe::*member, std::string_view key, std::string_view unit
           [=](const TomlValue& value, Recipe& recipe) { return Read(value, recipe.*member); }};
 }
 
+// Brings the options of each table together, in the order in which the tables first appear.
+std::vector<Option> ByTable(std::vector<Option> options) {
+  const auto table = [](const Option& option) { return option.key.substr(0, option.key.find('.')); };
+  for (auto rest = options.begin(); rest != options.end();) {
+    const std::string_view first = table(*rest);
+    rest = std::stable_partition(rest, options.end(),
+                                 [&](const Option& option) { return table(option) == first; });
+  }
+  return options;
+}
+
 }  // namespace
 
 const std::vector<Option>& Options() {
-  static const std::vector<Option> options = {
+  static const std::vector<Option> options = ByTable({
 #define NIGHTJAR_NUMBER(type, member, key, fallback, ...) NumberOption(&Recipe::member, key, __VA_ARGS__),
 #define NIGHTJAR_SWITCH(member, key, fallback, ...) SwitchOption(&Recipe::member, key, __VA_ARGS__),
 #define NIGHTJAR_CHOICE(type, member, key, fallback, ...)                                        \
@@ -101,7 +112,7 @@ const std::vector<Option>& Options() {
                __VA_ARGS__),
 #define NIGHTJAR_LIST(type, member, ...) ListOption(&Recipe::member, __VA_ARGS__),
 #include "pipeline/recipe/options.def"
-  };
+  });
   return options;
 }
 
