@@ -52,11 +52,22 @@ Plane<float> TimesGrid(Backend& backend, const Plane<float>& flat, Size size,
   return product;
 }
 
+double HighestOnBorder(const std::vector<double>& cells, Size grid) {
+  double highest = 0;
+  for (int y = 0; y < grid.height; ++y) {
+    for (int x = 0; x < grid.width; ++x) {
+      if (x == 0 || y == 0 || x == grid.width - 1 || y == grid.height - 1)
+        highest = std::max(highest, cells[y * grid.width + x]);
+    }
+  }
+  return highest;
+}
+
 // `flat` may be null.
 absl::StatusOr<Master> WithIllumination(MasterStore& store, const std::shared_ptr<const Master>& flat,
                                         std::span<const StoredFrame> frames, const Recipe& recipe) {
   constexpr std::size_t kMostFrames = 15;
-  constexpr double kMostScatter = 0.02, kMostUsualRange = 0.15;
+  constexpr double kMostScatter = 0.02, kMostUsualRange = 0.15, kLeastHump = 0.01;
   Backend& backend = store.backend();
   const FrameInfo& info = frames.front().info;
   const CalibrationChoice choice = ChooseCalibration(store.groups(), info, recipe);
@@ -87,6 +98,11 @@ absl::StatusOr<Master> WithIllumination(MasterStore& store, const std::shared_pt
         fmt::format("the illumination correction spans {:.0f}%: if that is moonlight, a glow or an "
                     "object, it spoils the photometry, so turn flat.illumination off",
                     100 * (highest - lowest)));
+  } else if (const double hump = highest - HighestOnBorder(fit.model, sky.grid); flat && hump > kLeastHump) {
+    master.warnings.push_back(fmt::format(
+        "the illumination correction has a hump of {:.0f}% within the field: if that is an object, "
+        "its light is lost, so turn flat.illumination off",
+        100 * hump));
   }
   return master;
 }

@@ -52,9 +52,17 @@ std::string SpellGreek(std::string_view text) {
 }
 
 bool IsSameFilter(std::string_view a, std::string_view b) {
+  if (!absl::EqualsIgnoreCase({a.data(), a.size()}, {b.data(), b.size()})) return false;
   const auto is_letter = [](char c) { return absl::ascii_isalpha(c); };
-  return a == b || (std::count_if(a.begin(), a.end(), is_letter) > 1 &&
-                    absl::EqualsIgnoreCase({a.data(), a.size()}, {b.data(), b.size()}));
+  if (std::count_if(a.begin(), a.end(), is_letter) == 1) return a == b;
+  // These name one band as capitals and another as small letters, also in "R-band" or "SDSS r".
+  constexpr std::string_view kBands = "ubgvrizy";
+  for (std::size_t k = 0; k < a.size(); ++k) {
+    const bool alone = (k == 0 || !is_letter(a[k - 1])) && (k + 1 == a.size() || !is_letter(a[k + 1]));
+    if (alone && a[k] != b[k] && kBands.find(absl::ascii_tolower(a[k])) != std::string_view::npos)
+      return false;
+  }
+  return true;
 }
 
 const std::string& FilterNameOf(const FrameInfo& info) {

@@ -1,10 +1,13 @@
 #include "pipeline/imaging/finisher.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <map>
 
 #include "pipeline/calibration/flat_fitting.h"
 #include "pipeline/calibration/illumination.h"
+#include "pipeline/geometry/measures.h"
 #include "pipeline/stacking/product_header.h"
 #include "pipeline/stacking/tally.h"
 #include "pipeline/statistics/fitting.h"
@@ -165,6 +168,27 @@ bool Finisher::NeedsAnotherModel(int models, double flux_before) const {
   return largest.radius >= least_radius && std::abs(largest.flux - flux_before) > 0.01 * flux_before;
 }
 
+// Where an object overlaps itself at every position, no frame shows the sky behind it.
+void Finisher::WarnOfSelfSubtraction() {
+  constexpr double kLeastRadius = 24;  // pixels; a bright star or a blend can be as wide
+  if (context_.recipe.sky_method != SkyMethod::kRunning || sky_review_.off_source()) return;
+  double widest = 0;
+  for (const SweptFrame& record : records_) {
+    for (const std::size_t k : record.neighbours) {
+      if (record.stacked() && records_[k].stacked())
+        widest = std::max(widest,
+                          Distance(record.result.registration.shift, records_[k].result.registration.shift));
+    }
+  }
+  const double radius = model_->largest.radius;
+  if (widest == 0 || radius < kLeastRadius || 2 * radius < widest) return;
+  stack_.Warn(
+      fmt::format("an object {:.0f} px across is wider than the dither of {:.0f} px, so the running sky "
+                  "takes some of its "
+                  "light: dither more widely, or take off-source frames",
+                  2 * radius, widest));
+}
+
 double Finisher::UnditheredWith(const SweptFrame& record) const {
   const Registration& own = record.result.registration;
   double count = 0;
@@ -229,6 +253,7 @@ CoroutineJob Finisher::Run() {
       for (CoroutineJob pass = MakeModel(); pass.Resume();) co_yield {};
       if (!NeedsAnotherModel(models, before)) break;
     }
+    WarnOfSelfSubtraction();
   }
 
   CoroutineJob pass = Combine();

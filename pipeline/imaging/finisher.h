@@ -63,6 +63,7 @@ class Finisher {
   CoroutineJob MakeModel();
   double TypicalDither() const;  // pixels
   bool NeedsAnotherModel(int models, double flux_before) const;
+  void WarnOfSelfSubtraction();
   CoroutineJob Combine();
   double UnditheredWith(const SweptFrame& record) const;
   Sweep::Options SweepOptions();

@@ -1,7 +1,10 @@
 // How finishing settles each frame's place and scale, once all have been registered.
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <set>
 
+#include "pipeline/geometry/measures.h"
 #include "pipeline/imaging/finisher.h"
 #include "pipeline/imaging/further_fields.h"
 #include "pipeline/statistics/fitting.h"
@@ -29,11 +32,50 @@ void ForgetWidthsOfGalaxies(std::span<const Subject> subjects, std::span<const s
   }
 }
 
+// The flux ratio of the clearest of some frames, and its typical error.
+std::pair<double, double> ClearOf(const std::vector<StarMatch*>& fits) {
+  double brightest = 0;
+  for (const StarMatch* fit : fits) brightest = std::max(brightest, fit->flux_ratio);
+  std::vector<double> ratios, errors;
+  for (const StarMatch* fit : fits) {
+    if (std::log(brightest / fit->flux_ratio) <= std::max(0.03, 3 * fit->flux_ratio_error))
+      ratios.push_back(fit->flux_ratio), errors.push_back(fit->flux_ratio_error);
+  }
+  return {Median(ratios), Median(errors)};
+}
+
+// The first sky of a dither of two or three positions leaves negative images, and in a crowd they dim the
+// stars of one position more than those of another. Frames at one position have the same ones and still
+// compare well, so each position's clearest frames are taken to be equally clear. Returns the largest change
+// made.
+double LevelPositions(std::vector<Placement>& placements, std::span<const std::size_t> sound) {
+  constexpr double kSamePosition = 5;  // pixels
+  constexpr double kFirmError = 0.01, kMostBias = 0.25;
+  std::vector<std::vector<StarMatch*>> positions;
+  for (const std::size_t k : sound) {
+    StarMatch& fit = placements[k].fit;
+    if (!(fit.flux_ratio > 0 && fit.flux_ratio_error >= 0)) continue;
+    const auto same = std::ranges::find_if(positions, [&](const auto& position) {
+      return Distance(position.front()->transform({}), fit.transform({})) < kSamePosition;
+    });
+    (same == positions.end() ? positions.emplace_back() : *same).push_back(&fit);
+  }
+  double largest = 0;
+  for (std::size_t k = 1; k < positions.size(); ++k) {
+    const double first_clear = ClearOf(positions.front()).first;
+    const auto [clear, error] = ClearOf(positions[k]);
+    const double bias = std::abs(std::log(clear / first_clear));
+    if (error < kFirmError || bias > kMostBias) continue;
+    for (StarMatch* fit : positions[k]) fit->flux_ratio *= first_clear / clear;
+    largest = std::max(largest, bias);
+  }
+  return largest;
+}
+
 }  // namespace
 
 void Finisher::AlignFrames(const std::vector<Subject>& subjects, std::vector<Placement>& placements) {
   std::vector<std::size_t> sound;
-  std::vector<StarMatch> fits;
   for (const SweptFrame& record : records_) {
     if (record.usable()) consistency_.Note(record.stored.info, record.result.quality);
   }
@@ -59,8 +101,20 @@ void Finisher::AlignFrames(const std::vector<Subject>& subjects, std::vector<Pla
         !fault.empty())
       placements[k].failure = std::move(fault);
     if (placements[k].failure.empty() && JudgeQuality(context_.recipe, records_[k].result.quality).empty())
-      sound.push_back(k), fits.push_back(placements[k].fit);
+      sound.push_back(k);
   }
+  if (sky_review_.has_negative_images() && context_.recipe.scale_transparency) {
+    if (const double bias = LevelPositions(placements, sound); bias > 0.03) {
+      stack_.Warn(
+          fmt::format("stars differ by {:.0f}% between the dither's positions, which is put down to each "
+                      "other's negative "
+                      "images and not to cloud: a crowded field needs four positions or more",
+                      100 * bias));
+    }
+  }
+  std::vector<StarMatch> fits;
+  fits.reserve(sound.size());
+  for (const std::size_t k : sound) fits.push_back(placements[k].fit);
   ForgetWidthsOfGalaxies(subjects, sound, records_);
   Layout& layout = stack_.layout();
   layout.FindClear(fits);

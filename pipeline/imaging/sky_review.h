@@ -18,6 +18,9 @@ class SkyReview {
   // Sets `context.sky`. The records are those whose indices Note was given.
   CoroutineJob Run(ChainContext& context, std::span<const SweptFrame> records, Size size);
 
+  // Whether the first pass had too few dither positions to keep stars out of its sky.
+  bool has_negative_images() const { return few_positions_ && !off_source_; }
+  bool off_source() const { return off_source_; }
   // Whether the first pass subtracted another sky than the later ones will.
   bool outdates_first_pass() const { return outdates_first_pass_; }
   // Whether a patch could not be told from an object, and stays in the frames.

@@ -75,9 +75,9 @@ std::optional<TypeVerdict> CalibrationByPixels(const FrameInfo& info, const Type
   // A target's name may be left over from the last light, but then the frame may also be a clouded one.
   const bool aimed = !info.target.empty() && header.suggested == FrameType::kUnknown;
   if (light.flat_like()) {
-    // The infrared sky is as bright and even as a lamp.
+    // The infrared sky is as bright and even as a lamp, and so is a moonlit one in a long exposure.
     if (header.suggested != FrameType::kFlat &&
-        (info.infrared || (aimed && (info.exposure > kLongFlat || !light.vignetted())))) {
+        (info.infrared || info.exposure > kLongFlat || (aimed && !light.vignetted()))) {
       return std::nullopt;
     }
     return Inferred(FrameType::kFlat, "its pixels are bright and even, without stars");

@@ -48,6 +48,10 @@ StoredUnit UnitNamed(std::string_view name) {
           "maggies nmgy nanomaggy nanomaggies rayleigh rayleighs flam fnu cm")) {
     return {kPhysical};
   }
+  const std::size_t first = name.find_first_not_of(" ([");
+  const bool scaled =
+      first != std::string_view::npos && name[first] >= '0' && name[first] <= '9' && !has("bit bits");
+  if (scaled || has("ms msec millisecond us ks min minute h hr hour d day")) return {kUnknown};
   if (has("adu adus dn du count counts ct cts cnt cnts cps")) return unit;
   if (has("electron electrons photoelectrons photon photons ph el") || (!words.empty() && words[0] == "e")) {
     unit.quantity = kElectrons;

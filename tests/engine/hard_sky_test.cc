@@ -346,6 +346,35 @@ TEST_P(HardSky, TwoAndThreePositionsGiveASkyWithoutGhosts) {
   }
 }
 
+TEST_P(HardSky, ACrowdsNegativeImagesAreNotTakenForCloud) {
+  Begin(kInfrared, 8, 0, 384);
+  for (int k = 0; k < 8; ++k) night_->science[k].shift = {(k + 1) / 2 % 2 * 30.0, 0};
+  night_->science[5].transparency = 0.7;
+  simulator::Random random(1, 0);
+  night_->scene.stars.clear();
+  for (int k = 0; k < 600; ++k) {
+    night_->scene.stars.push_back(
+        {{random.Uniform(0, 384), random.Uniform(0, 384)}, noise_ * 130 * std::exp(random.Uniform(0, 3))});
+  }
+  Finish();
+  ASSERT_EQ(stack_.frames.size(), 8u);
+  const auto transparency = [&](int k) { return stack_.frames[k].quality.transparency; };
+  // One frame's figure at the second position has an error of about 3%, but no bias.
+  EXPECT_NEAR((transparency(0) + transparency(3) + transparency(4) + transparency(7)) / 4, 1, 0.01);
+  EXPECT_NEAR((transparency(1) + transparency(2) + transparency(6)) / 3, 1, 0.02);
+  EXPECT_NEAR(transparency(5), 0.7, 0.025);
+  EXPECT_TRUE(Says("negative images"));
+}
+
+TEST_P(HardSky, AnObjectWiderThanTheNodIsReported) {
+  Begin(kInfrared, 4, 0, 384);
+  for (int k = 0; k < 4; ++k) night_->science[k].shift = {(k + 1) / 2 % 2 * 25.0, 0};
+  Finish();
+  EXPECT_FALSE(Says("wider than the dither"));
+  Finish(Disc({190, 190}, 16));
+  EXPECT_TRUE(Says("wider than the dither of 25 px"));
+}
+
 TEST_P(HardSky, APlaneAfterARunningSkyLeavesASkyOfZero) {
   Begin(kInfrared, 5, 24);
   recipe_.sky_model = SkyModel::kPlane;

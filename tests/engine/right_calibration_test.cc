@@ -296,6 +296,10 @@ TEST_P(RightCalibration, TheSkyCorrectsADomesIllumination) {
   EXPECT_THAT(
       camera.Reduce({camera.Light(0, optics, {}, [](int x, int) { return 2000 + 5 * x; })})[0].history,
       HasLine("turn flat.illumination off"));
+  const Pixels with_wide_disc = [](int x, int y) {
+    return 2000 + 300 * std::exp(-std::hypot(x - 96, y - 80) / 40);
+  };
+  EXPECT_THAT(camera.Reduce({camera.Light(0, dome, {}, with_wide_disc)})[0].history, HasLine("has a hump"));
   EXPECT_THAT(corrected.history, HasLine("illumination from the sky of 4 frames"));
   EXPECT_THAT(camera.Reduce({camera.Light(0, optics, {}, Constant(0))}).back().history,
               HasLine("the illumination is not corrected: the sky is too faint"));

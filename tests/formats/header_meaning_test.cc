@@ -1,6 +1,7 @@
 #include "pipeline/frame/names.h"
 #include "pipeline/frame/pixels.h"
 #include "pipeline/instrument/grouping.h"
+#include "pipeline/instrument/processing.h"
 #include "tests/formats/fits_text.h"
 
 namespace nightjar::test {
@@ -101,6 +102,22 @@ TEST(FrameType, TellsKindsOfFlat) {
   EXPECT_EQ(FrameWith({"IMAGETYP= 'FLAT'"}, "flatoff_01.fits").info.flat_kind, FlatKind::kLampOff);
   EXPECT_EQ(FrameWith({"IMAGETYP= 'FLAT'", "FLATLAMP= 'OFF'"}).info.flat_kind, FlatKind::kLampOff);
   EXPECT_EQ(FrameWith({"IMAGETYP= 'FLAT'", "OBJECT  = 'Sky Survey 3'"}).info.flat_kind, FlatKind::kLampOn);
+}
+
+TEST(Filters, ABandsLetterKeepsItsCase) {
+  for (const auto& [a, b] : {std::pair("R", "r"), {"R'", "r'"}, {"R-band", "r-band"}, {"SDSS I", "sdss i"}})
+    EXPECT_FALSE(IsSameFilter(a, b)) << a;
+  for (const auto& [a, b] :
+       {std::pair("Ks", "KS"), {"H-alpha", "h-Alpha"}, {"SDSS r", "sdss r"}, {"Red", "RED"}})
+    EXPECT_TRUE(IsSameFilter(a, b)) << a;
+}
+
+TEST(Units, AFactorOrAnotherTimeIsNotKnown) {
+  for (const char* name : {"ADU/min", "1e-3 count/s", "10**3 electrons", "DN/ms"})
+    EXPECT_EQ(UnitNamed(name).quantity, StoredUnit::Quantity::kUnknown) << name;
+  for (const char* name : {"16-bit ADU", "count s-1"})
+    EXPECT_EQ(UnitNamed(name).quantity, StoredUnit::Quantity::kAdu) << name;
+  EXPECT_EQ(UnitNamed("1e-17 erg/s/cm2").quantity, StoredUnit::Quantity::kPhysical);
 }
 
 TEST(Exposure, IsInSecondsOverAllCoadds) {

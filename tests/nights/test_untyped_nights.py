@@ -41,6 +41,14 @@ def test_the_stack_is_that_of_the_same_night_with_types(tmp_path):
     assert [(file["type"], file["inferred"]) for file in files] == [(kind, True) for kind in TYPES]
 
 
+def test_a_long_exposure_of_a_bright_empty_sky_is_no_flat(tmp_path):
+    sky = np.random.default_rng(1).poisson(9000 * (1 - ((X - 100)**2 + (Y - 100)**2) / 1e5))
+    for seconds in 2, 60:
+        fits.writeto(tmp_path / f"img_{seconds}.fits", sky.astype("u2"), fits.Header({"EXPTIME": seconds}))
+    files = json_lines(run("inspect", tmp_path, "--json").stdout)
+    assert [file["type"] for file in files] == ["flat", "science"]
+
+
 @pytest.mark.parametrize("night", ["spec-keck-nirspec", "spec-lick-kast", "spec-ntt-efosc"])
 def test_real_spectra_are_not_stacked(shared, tmp_path, night):
     report = reduce(tmp_path, shared / "data" / night / "raw", expect=1)

@@ -89,11 +89,7 @@ class PhotometerEngine final : public Engine {
   Results live_;
 };
 
-}  // namespace
-}  // namespace nightjar
-
-int main(int argc, char** argv) {
-  using namespace nightjar;
+int RunWithPhotometer(int argc, char** argv) {
   static const Kind photometer = {
       .name = "photometer",
       .takes = [](const FrameInfo& frame) { return frame.instrument == "Photometer"; },
@@ -105,4 +101,11 @@ int main(int argc, char** argv) {
   DaemonParts parts = {OpenDevice, web::AddPage};
   parts.kinds.insert(parts.kinds.begin(), &photometer);
   RunDaemon(argc, argv, parts);
+}
+
+}  // namespace
+}  // namespace nightjar
+
+int main(int argc, char** argv) {
+  return nightjar::RunWithPhotometer(argc, argv);
 }

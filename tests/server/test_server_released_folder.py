@@ -100,8 +100,8 @@ def test_the_masters_are_the_same(opened):
 @pytest.mark.filterwarnings("ignore::astropy.wcs.FITSFixedWarning")
 def test_finishing_again_gives_the_same_pixels_coordinates_and_zero_point(opened):
     for now, then, name in products(opened, "again", 3):
-        # That release flagged one input pixel that this one keeps. It also believed RDNOISE = 3, where the biases
-        # scatter by 4.4 ADU, which adds 2% to the variance.
+        # That release flagged one input pixel that this one keeps. It also believed RDNOISE = 3, where
+        # the biases scatter by 4.4 ADU, which adds 2% to the variance.
         assert_same_image(now, then, name, most_changed=1, variance_tolerance=0.025)
         now, then = (fits.getheader(io.BytesIO(product), "SCI") for product in (now, then))
         assert WCS(now).calc_footprint() == pytest.approx(WCS(then).calc_footprint(), abs=1e-6), name
