@@ -30,16 +30,16 @@ Plane<float> TimesGrid(Backend& backend, const Plane<float>& flat, Size size,
   std::vector<float> pixels(size.area(), 1.f);
   if (flat) std::ranges::copy(backend.Download(flat).Get().pixels(), pixels.begin());
   std::vector<double> row(grid.width);
+  std::vector<CellPair> columns(size.width);
+  for (int x = 0; x < size.width; ++x) columns[x] = CellsAround(x, size.width, grid.width);
   auto pixel = pixels.begin();
   for (int y = 0; y < size.height; ++y) {
     const CellPair rows = CellsAround(y, size.height, grid.height);
     for (int k = 0; k < grid.width; ++k)
       row[k] =
           std::lerp(factors[rows.first * grid.width + k], factors[rows.second * grid.width + k], rows.share);
-    for (int x = 0; x < size.width; ++x) {
-      const CellPair columns = CellsAround(x, size.width, grid.width);
-      *pixel++ *= static_cast<float>(std::lerp(row[columns.first], row[columns.second], columns.share));
-    }
+    for (const CellPair& at : columns)
+      *pixel++ *= static_cast<float>(std::lerp(row[at.first], row[at.second], at.share));
   }
   const RawImage image{.type = PixelType::kFloat32,
                        .width = size.width,

@@ -196,25 +196,23 @@ std::shared_ptr<const Master> MasterStore::MasterOf(const CalibrationGroup* grou
   if (!group) return nullptr;
   const std::string signature = SignatureOf(group, recipe);
   std::erase(outdated_, group);
-  return Cached(
-             masters_, kCachedMasters,
-             [&](const CachedMaster& entry) {
-               return entry.signature == signature && CalibrateAlike(entry.recipe, recipe);
-             },
-             [&] {
-               return CachedMaster{signature, recipe, std::make_shared<const Master>(Make(*group, recipe))};
-             })
-      .master;
+  return CachedMasterOf(*group, signature, recipe);
 }
 
 std::shared_ptr<const Master> MasterStore::MasterOfPart(const CalibrationGroup& part, const Recipe& recipe) {
   const std::string signature =
       "from " + part.frames.front().id + " of " + Version(&groups_[part.id]) + SignatureOf(&part, recipe);
+  return CachedMasterOf(part, signature, recipe);
+}
+
+std::shared_ptr<const Master> MasterStore::CachedMasterOf(const CalibrationGroup& group,
+                                                          const std::string& signature,
+                                                          const Recipe& recipe) {
   const auto fits = [&](const CachedMaster& entry) {
     return entry.signature == signature && CalibrateAlike(entry.recipe, recipe);
   };
   const auto make = [&] {
-    return CachedMaster{signature, recipe, std::make_shared<const Master>(Make(part, recipe))};
+    return CachedMaster{signature, recipe, std::make_shared<const Master>(Make(group, recipe))};
   };
   return Cached(masters_, kCachedMasters, fits, make).master;
 }

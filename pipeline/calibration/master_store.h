@@ -83,6 +83,8 @@ class MasterStore {
   KnownStrips StripsFor(const CalibrationChoice& choice, const FrameInfo& frame, const Recipe& recipe);
   std::string SignatureOf(const CalibrationGroup* group, const Recipe& recipe) const;
   bool StarsMove(std::span<const StoredFrame> frames, const Recipe& recipe);
+  std::shared_ptr<const Master> CachedMasterOf(const CalibrationGroup& group, const std::string& signature,
+                                               const Recipe& recipe);
   Master Make(const CalibrationGroup& group, const Recipe& recipe);
   Master MakeFlat(std::string name, std::span<const StoredFrame> frames, MasterKind kind,
                   const Recipe& recipe);

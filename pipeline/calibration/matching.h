@@ -1,7 +1,9 @@
 // Which calibration frames belong together, and which suit a frame. Headers alone decide.
 #pragma once
 
+#include <array>
 #include <deque>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -21,6 +23,9 @@ struct CalibrationGroup {
   const FrameInfo& info() const { return frames.front().info; }
   std::string Kind() const;  // such as "twilight flat"
   std::string Name() const;
+  bool Holds(const StoredFrame* frame) const {
+    return !std::less()(frame, frames.data()) && std::less()(frame, frames.data() + frames.size());
+  }
 };
 
 // Groups are never removed, so pointers to them stay good.
@@ -44,6 +49,8 @@ struct CalibrationChoice {
   const CalibrationGroup* bad_pixels = nullptr;
   const CalibrationGroup* linearity = nullptr;
   std::vector<std::string> warnings;  // what is missing, or taken although it does not quite match
+
+  auto groups() const { return std::array{bias, dark, flat, lamp_off, bad_pixels, linearity}; }
 };
 
 CalibrationChoice ChooseCalibration(const CalibrationGroups& groups, const FrameInfo& frame,

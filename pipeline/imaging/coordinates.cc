@@ -47,23 +47,28 @@ std::optional<Tie> FindTie(const ChainContext& context, Registrar& registrar, Si
   return std::nullopt;
 }
 
-void MoveToObservation(const Affine& to_observation, Finished& finished) {
-  if (IsNearIdentity(to_observation)) return;
-  StackSummary& summary = finished.summary;
-  Rect& bounds = summary.bounds;
-  const Point centre{bounds.x + 0.5 * bounds.width, bounds.y + 0.5 * bounds.height},
-      moved = to_observation(centre);
-  const int dx = static_cast<int>(std::lround(moved.x - centre.x)),
-            dy = static_cast<int>(std::lround(moved.y - centre.y));
-  const Affine shift = Affine::Shift(dx, dy), rest = to_observation.After(shift.Inverse());
-  bounds.x += dx, bounds.y += dy;
-  if (!IsNearIdentity(rest)) summary.to_observation = rest;
+void ShiftCoordinates(int dx, int dy, StackSummary& summary, std::span<FrameResult> frames) {
+  const Affine shift = Affine::Shift(dx, dy);
+  summary.bounds.x += dx, summary.bounds.y += dy;
   if (summary.wcs) summary.wcs->to_plane = summary.wcs->to_plane.After(shift.Inverse());
-  for (FrameResult& frame : finished.frames) {
+  for (FrameResult& frame : frames) {
     Registration& placed = frame.registration;
     if (placed.method == RegisteredBy::kNothing) continue;
     placed.to_stack = shift.After(placed.to_stack), placed.centre = shift(placed.centre);
   }
+}
+
+void MoveToObservation(const Affine& to_observation, Finished& finished) {
+  if (IsNearIdentity(to_observation)) return;
+  StackSummary& summary = finished.summary;
+  const Rect bounds = summary.bounds;
+  const Point centre{bounds.x + 0.5 * bounds.width, bounds.y + 0.5 * bounds.height},
+      moved = to_observation(centre);
+  const int dx = static_cast<int>(std::lround(moved.x - centre.x)),
+            dy = static_cast<int>(std::lround(moved.y - centre.y));
+  const Affine rest = to_observation.After(Affine::Shift(dx, dy).Inverse());
+  if (!IsNearIdentity(rest)) summary.to_observation = rest;
+  ShiftCoordinates(dx, dy, summary, finished.frames);
   WritePhysicalCoordinates(summary, finished.products.front());
 }
 

@@ -28,6 +28,9 @@ struct Tie {
 std::optional<Tie> FindTie(const ChainContext& context, Registrar& registrar, Size size,
                            std::span<const KnownFrame> candidates);
 
+// Adds whole pixels to the coordinates of a stack and of its placed frames. The header is left to the caller.
+void ShiftCoordinates(int dx, int dy, StackSummary& summary, std::span<FrameResult> frames);
+
 // Moves a finished stack's coordinates by the whole pixels that bring them nearest to the observation's, and
 // puts what remains in the summary. The header gets all of it. No pixel changes.
 void MoveToObservation(const Affine& to_observation, Finished& finished);

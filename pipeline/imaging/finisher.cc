@@ -184,8 +184,7 @@ void Finisher::WarnOfSelfSubtraction() {
   if (widest == 0 || radius < kLeastRadius || 2 * radius < widest) return;
   stack_.Warn(
       fmt::format("an object {:.0f} px across is wider than the dither of {:.0f} px, so the running sky "
-                  "takes some of its "
-                  "light: dither more widely, or take off-source frames",
+                  "takes some of its light: dither more widely, or take off-source frames",
                   2 * radius, widest));
 }
 
@@ -193,10 +192,7 @@ double Finisher::UnditheredWith(const SweptFrame& record) const {
   const Registration& own = record.result.registration;
   double count = 0;
   for (const SweptFrame& other : records_) {
-    const Registration& theirs = other.result.registration;
-    if (!other.stacked() || std::abs(theirs.rotation - own.rotation) > 0.1) continue;
-    count += std::max(1 - std::abs(theirs.shift.x - own.shift.x), 0.0) *
-             std::max(1 - std::abs(theirs.shift.y - own.shift.y), 0.0);
+    if (other.stacked()) count += PixelOverlap(own, other.result.registration);
   }
   return count;
 }

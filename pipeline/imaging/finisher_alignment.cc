@@ -49,14 +49,13 @@ std::pair<double, double> ClearOf(const std::vector<StarMatch*>& fits) {
 // compare well, so each position's clearest frames are taken to be equally clear. Returns the largest change
 // made.
 double LevelPositions(std::vector<Placement>& placements, std::span<const std::size_t> sound) {
-  constexpr double kSamePosition = 5;  // pixels
   constexpr double kFirmError = 0.01, kMostBias = 0.25;
   std::vector<std::vector<StarMatch*>> positions;
   for (const std::size_t k : sound) {
     StarMatch& fit = placements[k].fit;
     if (!(fit.flux_ratio > 0 && fit.flux_ratio_error >= 0)) continue;
     const auto same = std::ranges::find_if(positions, [&](const auto& position) {
-      return Distance(position.front()->transform({}), fit.transform({})) < kSamePosition;
+      return Distance(position.front()->transform({}), fit.transform({})) < kSameDitherPosition;
     });
     (same == positions.end() ? positions.emplace_back() : *same).push_back(&fit);
   }
@@ -105,11 +104,10 @@ void Finisher::AlignFrames(const std::vector<Subject>& subjects, std::vector<Pla
   }
   if (sky_review_.has_negative_images() && context_.recipe.scale_transparency) {
     if (const double bias = LevelPositions(placements, sound); bias > 0.03) {
-      stack_.Warn(
-          fmt::format("stars differ by {:.0f}% between the dither's positions, which is put down to each "
-                      "other's negative "
-                      "images and not to cloud: a crowded field needs four positions or more",
-                      100 * bias));
+      stack_.Warn(fmt::format(
+          "stars differ by {:.0f}% between the dither's positions, which is put down to each "
+          "other's negative images and not to cloud: a crowded field needs four positions or more",
+          100 * bias));
     }
   }
   std::vector<StarMatch> fits;

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <set>
 
+#include "pipeline/imaging/coordinates.h"
+
 namespace nightjar {
 
 const std::vector<ProductType>& FurtherStackTypes() {
@@ -49,15 +51,10 @@ void AddFurtherStack(Finished further, std::string_view target, Finished& finish
           summary.frames, target, product.name));
       product.history.push_back("warning: " + summary.warnings.back());
     }
-    const Affine to_pixels = Affine::Shift(-summary.bounds.x, -summary.bounds.y);
     for (FrameResult& frame : further.frames) {
-      Registration& placed = frame.registration;
-      if (placed.method == RegisteredBy::kNothing) continue;
-      frame.product = product.name;
-      placed.to_stack = to_pixels.After(placed.to_stack), placed.centre = to_pixels(placed.centre);
+      if (frame.registration.method != RegisteredBy::kNothing) frame.product = product.name;
     }
-    if (summary.wcs) summary.wcs->to_plane = summary.wcs->to_plane.After(to_pixels.Inverse());
-    summary.bounds.x = summary.bounds.y = 0;
+    ShiftCoordinates(-summary.bounds.x, -summary.bounds.y, summary, further.frames);
     product.Set({"LTV1", 0.0, "[px] column of the stack coordinates' origin"});
     product.Set({"LTV2", 0.0, "[px] row of the stack coordinates' origin"});
   }

@@ -14,12 +14,12 @@ namespace nightjar {
 namespace {
 
 bool HasFewPositions(std::span<const SweptFrame> records) {
-  constexpr double kSamePosition = 5;  // pixels
   std::vector<Point> positions;
   for (const SweptFrame& record : records) {
     const Point shift = record.result.registration.shift;
-    if (record.stacked() && std::none_of(positions.begin(), positions.end(),
-                                         [&](Point other) { return Distance(shift, other) < kSamePosition; }))
+    if (record.stacked() && std::none_of(positions.begin(), positions.end(), [&](Point other) {
+          return Distance(shift, other) < kSameDitherPosition;
+        }))
       positions.push_back(shift);
     if (std::ssize(positions) > kLeastNeighbours) return false;
   }
@@ -83,12 +83,11 @@ void SkyReview::JudgeWideObject(ChainContext& context, std::span<const SweptFram
       AsksForStiffSky(context.recipe) ? Resemblance::kObject : JudgeWideLight(frames, size);
   if (verdict == Resemblance::kObject) {
     // The quietest frame has the least of twilight, moonlight and cloud.
-    const auto noise = [](const SurveyedFrame& frame) {
-      return std::fmin(LevelOf(frame.cells).noise, INFINITY);
-    };
-    MeasureWideLight(context,
-                     *std::min_element(frames.begin(), frames.end(),
-                                       [&](const auto& a, const auto& b) { return noise(a) < noise(b); }));
+    std::vector<double> noises;
+    noises.reserve(frames.size());
+    for (const SurveyedFrame& frame : frames)
+      noises.push_back(std::fmin(LevelOf(frame.cells).noise, INFINITY));
+    MeasureWideLight(context, frames[std::ranges::min_element(noises) - noises.begin()]);
   }
   context.sky.wide_object = verdict == Resemblance::kObject;
   outdates_first_pass_ |= verdict == Resemblance::kObject;
@@ -133,6 +132,12 @@ CoroutineJob SkyReview::Run(ChainContext& context, std::span<const SweptFrame> r
   co_return absl::OkStatus();
 }
 
+double PixelOverlap(const Registration& a, const Registration& b) {
+  if (std::abs(b.rotation - a.rotation) > 0.1) return 0;
+  return std::max(1 - std::abs(b.shift.x - a.shift.x), 0.0) *
+         std::max(1 - std::abs(b.shift.y - a.shift.y), 0.0);
+}
+
 std::vector<double> SharedSkyNoise(std::span<const SweptFrame> records) {
   constexpr std::size_t kReach = 64;  // frames further apart have no neighbour in common
   std::vector<double> shares(records.size());
@@ -141,11 +146,8 @@ std::vector<double> SharedSkyNoise(std::span<const SweptFrame> records) {
     const Registration& own = records[k].result.registration;
     for (std::size_t j = k - std::min(k, kReach); j < std::min(k + kReach, records.size()); ++j) {
       const std::vector<std::size_t>& theirs = records[j].neighbours;
-      const Registration& other = records[j].result.registration;
-      if (j == k || !records[j].stacked() || theirs.empty() || std::abs(other.rotation - own.rotation) > 0.1)
-        continue;
-      const double overlap = std::max(1 - std::abs(other.shift.x - own.shift.x), 0.0) *
-                             std::max(1 - std::abs(other.shift.y - own.shift.y), 0.0);
+      if (j == k || !records[j].stacked() || theirs.empty()) continue;
+      const double overlap = PixelOverlap(own, records[j].result.registration);
       if (!(overlap > 0)) continue;
       const auto common = std::count_if(ours.begin(), ours.end(), [&](std::size_t index) {
         return std::find(theirs.begin(), theirs.end(), index) != theirs.end();

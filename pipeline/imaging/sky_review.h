@@ -41,6 +41,12 @@ class SkyReview {
   std::vector<std::string> warnings_;
 };
 
+// Pixels. Frames that lie closer are at one position of a dither.
+inline constexpr double kSameDitherPosition = 5;
+
+// The share of a detector pixel that sees the same sky in both frames.
+double PixelOverlap(const Registration& a, const Registration& b);
+
 // Frames at one position that have the same neighbours share the noise of their sky, which then does not
 // average down. For each record, the covariance with all the others, in units of its own variance.
 std::vector<double> SharedSkyNoise(std::span<const SweptFrame> records);

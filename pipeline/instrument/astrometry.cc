@@ -11,12 +11,6 @@
 namespace nightjar {
 namespace {
 
-bool Mentions(std::string_view comment, std::string_view list) {
-  const std::vector<std::string> words = WordsOf(comment);
-  return std::any_of(words.begin(), words.end(),
-                     [&](const std::string& word) { return IsOneOf(word, list); });
-}
-
 // Degrees.
 std::optional<double> ReadCoordinate(const Fields& fields, HeaderField field) {
   const bool is_ra = field == HeaderField::kRa;

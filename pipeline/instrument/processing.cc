@@ -62,10 +62,13 @@ StoredUnit UnitNamed(std::string_view name) {
   return {vague ? kAdu : kUnknown};
 }
 
+bool IsUnitless(const FrameInfo& info) {
+  return info.type == FrameType::kBadPixels || info.type == FrameType::kLinearity ||
+         (info.type == FrameType::kFlat && info.is_master);
+}
+
 StoredUnit UnitOfPixels(const Fields& fields, const FrameInfo& info) {
-  if (info.type == FrameType::kBadPixels || info.type == FrameType::kLinearity ||
-      (info.type == FrameType::kFlat && info.is_master))
-    return {};
+  if (IsUnitless(info)) return {};
   return UnitNamed(fields.Text(HeaderField::kUnit));
 }
 

@@ -15,7 +15,10 @@ struct StoredUnit {
 // The meaning of a BUNIT.
 StoredUnit UnitNamed(std::string_view name);
 
-// The unit of the frame's pixels. A flat's level and a map's values mean the same in any unit.
+// A master flat's level and a map's values mean the same in any unit.
+bool IsUnitless(const FrameInfo& info);
+
+// The unit of the frame's pixels.
 StoredUnit UnitOfPixels(const Fields& fields, const FrameInfo& info);
 
 // nullopt when the header does not speak of calibration.

@@ -11,9 +11,7 @@ namespace nightjar {
 namespace {
 
 bool HasWord(std::string_view text, std::string_view list) {
-  const std::vector<std::string> words = WordsOf(text.substr(0, 80));
-  return std::any_of(words.begin(), words.end(),
-                     [&](const std::string& word) { return IsOneOf(word, list); });
+  return Mentions(text.substr(0, 80), list);
 }
 
 std::optional<FieldValue> SpectroscopicMode(const Header& header) {

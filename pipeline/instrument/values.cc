@@ -105,9 +105,7 @@ void Rescale(double factor, double offset, RawFrame& frame) {
 
 void ReadValues(const Fields& fields, RawFrame& frame) {
   const FrameInfo& info = frame.info;
-  if (info.type == FrameType::kBadPixels || info.type == FrameType::kLinearity ||
-      (info.type == FrameType::kFlat && info.is_master))
-    return;
+  if (IsUnitless(info)) return;
   if (!HoldsFloatCalibration(frame)) UndoNormalising(fields, frame);
 
   const Amplifier& first = frame.amplifiers[0];

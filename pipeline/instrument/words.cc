@@ -119,4 +119,8 @@ TypeWords ReadTypeWords(std::string_view text, std::string_view filter) {
   return result;
 }
 
+bool Mentions(std::string_view text, std::string_view list) {
+  return std::ranges::any_of(WordsOf(text), [&](const std::string& word) { return IsOneOf(word, list); });
+}
+
 }  // namespace nightjar

@@ -22,5 +22,7 @@ TypeWords ReadTypeWords(std::string_view text, std::string_view filter);
 
 // In lower case: "domeFlat_V2" is dome, flat, v and 2.
 std::vector<std::string> WordsOf(std::string_view text);
+// Whether one of those words is in `list`, which spaces divide.
+bool Mentions(std::string_view text, std::string_view list);
 
 }  // namespace nightjar

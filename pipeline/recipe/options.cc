@@ -91,11 +91,10 @@ Option ListOption(T Recipe::*member, std::string_view key, std::string_view unit
 
 // Brings the options of each table together, in the order in which the tables first appear.
 std::vector<Option> ByTable(std::vector<Option> options) {
-  const auto table = [](const Option& option) { return option.key.substr(0, option.key.find('.')); };
   for (auto rest = options.begin(); rest != options.end();) {
-    const std::string_view first = table(*rest);
+    const std::string_view first = rest->table();
     rest = std::stable_partition(rest, options.end(),
-                                 [&](const Option& option) { return table(option) == first; });
+                                 [&](const Option& option) { return option.table() == first; });
   }
   return options;
 }

@@ -16,6 +16,8 @@ struct Option {
   std::string allowed;  // "1 to 2", "true or false"
   std::function<TomlValue(const Recipe&)> get;
   std::function<bool(const TomlValue&, Recipe&)> set;  // false for a value that is not allowed
+
+  std::string_view table() const { return key.substr(0, key.find('.')); }
 };
 
 const std::vector<Option>& Options();

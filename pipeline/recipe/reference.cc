@@ -89,7 +89,7 @@ std::string RecipeReferencePage() {
   std::string page(kIntroduction);
   std::string_view table;
   for (const Option& option : Options()) {
-    if (const std::string_view next = option.key.substr(0, option.key.find('.')); next != table) {
+    if (const std::string_view next = option.table(); next != table) {
       table = next;
       page += fmt::format("\n### {}\n\n| Key | Default | Values | Meaning |\n|---|---|---|---|\n", table);
     }

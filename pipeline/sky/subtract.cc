@@ -167,19 +167,19 @@ void SubtractBackground(Backend& backend, const Recipe& recipe, ResidualSky& res
   const Image<CellLevel> survey = residual.survey.started() ? residual.survey.Get() : frame.survey;
   if (frame.off_source) frame.survey = survey;
   const Image<float> stiff = StiffBackground(recipe, survey, cells, frame);
-  const Image<float> mesh =
-      !stiff.empty() && std::isnan(LevelOf(cells).mean) ? stiff : FitMesh(cells, !MasksMesh(frame));
   const bool wide = !stiff.empty() && !frame.findings.wide_light.empty() && recipe.destripe == Destripe::kOff;
+  // Stars and stripes are found best under a mesh, whatever stays in the product. So are outliers and
+  // objects, since a stiff surface leaves each frame its own unevenness, unless the mesh would cut into a
+  // wide object.
+  const bool needs_mesh = frame.wants_stars || !wide || recipe.sky_model == SkyModel::kConstant;
+  const bool unfitted = !stiff.empty() && (!needs_mesh || std::isnan(LevelOf(cells).mean));
+  const Image<float> mesh = unfitted ? stiff : FitMesh(cells, !MasksMesh(frame));
   const double predicted_variance = wide && !frame.wants_stars
                                         ? MeasureNoiseOfFaintest(survey, residual.variance.Get(), frame)
                                         : LevelOf(residual.variance.Get()).mean;
 
   const StepScope step(backend, Step::kSky);
   frame.sky_free = frame.planes.science;
-  // Stars and stripes are found best under a mesh, whatever stays in the product. So are outliers and
-  // objects, since a stiff surface leaves each frame its own unevenness, unless the mesh would cut into a
-  // wide object.
-  const bool needs_mesh = frame.wants_stars || !wide || recipe.sky_model == SkyModel::kConstant;
   if (recipe.sky_method == SkyMethod::kOff || (!stiff.empty() && needs_mesh)) {
     frame.sky_free = backend.New<float>(frame.size());
     backend.Run(Paste<float>{frame.planes.science, 0, 0, frame.sky_free});

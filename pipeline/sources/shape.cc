@@ -96,6 +96,11 @@ double VarianceOf(const MeasuredStar& star) {
   return std::sqrt(star.xx * star.yy - star.xy * star.xy);
 }
 
+std::pair<double, double> AxesOf(const MeasuredStar& star) {
+  const double mean = 0.5 * (star.xx + star.yy), half = std::hypot(0.5 * (star.xx - star.yy), star.xy);
+  return {mean - half, mean + half};
+}
+
 Point ElongationOf(const MeasuredStar& star) {
   return {(star.xx - star.yy) / (star.xx + star.yy), 2 * star.xy / (star.xx + star.yy)};
 }

@@ -11,6 +11,8 @@ namespace nightjar {
 
 // px^2: the geometric mean of its two axes' variances.
 double VarianceOf(const MeasuredStar& star);
+// The variances along its minor and major axes.
+std::pair<double, double> AxesOf(const MeasuredStar& star);
 // The components of (a^2 - b^2) / (a^2 + b^2), which average across stars as a direction should.
 Point ElongationOf(const MeasuredStar& star);
 double ApertureAreaOf(const MeasuredStar& star);

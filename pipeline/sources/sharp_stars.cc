@@ -35,12 +35,6 @@ class Stamp {
   int middle_;
 };
 
-// The variances along its minor and major axes.
-std::pair<double, double> AxesOf(const MeasuredStar& star) {
-  const double mean = 0.5 * (star.xx + star.yy), half = std::hypot(0.5 * (star.xx - star.yy), star.xy);
-  return {mean - half, mean + half};
-}
-
 // Even a star of 0.8 px lights its neighbours both across and along, and a track or a hot pixel does not. Its
 // width on an axis depends on where it falls within its pixel.
 bool IsRound(const MeasuredStar& star) {

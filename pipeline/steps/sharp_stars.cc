@@ -1,5 +1,6 @@
 #include "pipeline/steps/sharp_stars.h"
 
+#include "pipeline/sources/shape.h"
 #include "pipeline/steps/cosmic_rays.h"
 #include "pipeline/steps/stars.h"
 
@@ -22,8 +23,7 @@ WidthCensus CensusOf(const Image<MeasuredStar>& stars) {
   WidthCensus census;
   for (const MeasuredStar& star : stars.pixels()) {
     if (!(star.flux > 0) || star.saturated) continue;
-    const double minor = 0.5 * (star.xx + star.yy) - std::hypot(0.5 * (star.xx - star.yy), star.xy);
-    ++(minor < kNarrowVariance ? census.narrow : census.wide);
+    ++(AxesOf(star).first < kNarrowVariance ? census.narrow : census.wide);
     census.peaks += star.peaks;
   }
   return census;

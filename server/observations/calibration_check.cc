@@ -36,7 +36,7 @@ class MastersInUse {
     if (!calibrated_.insert(checksum).second) return;
     CalibrationChoice c = ChooseCalibration(groups_, frame, recipe_);
     if (recipe_.flat_source == FlatSource::kNightSky) c.flat = nullptr;  // the science frames make their own
-    for (const CalibrationGroup* group : {c.bias, c.dark, c.flat, c.lamp_off, c.bad_pixels, c.linearity}) {
+    for (const CalibrationGroup* group : c.groups()) {
       if (group && Serve(*group, frame, checksum)) {
         for (const StoredFrame& member : group->frames) Include(*group, member);
       }
@@ -45,10 +45,8 @@ class MastersInUse {
 
   void ServeSkies(const FrameInfo& frame, std::uint64_t checksum) {
     for (const StoredFrame* sky : ChooseOffSourceSky(groups_, frame, recipe_)) {
-      const auto group = std::ranges::find_if(groups_, [&](const CalibrationGroup& one) {
-        return !std::less()(sky, one.frames.data()) &&
-               std::less()(sky, one.frames.data() + one.frames.size());
-      });
+      const auto group =
+          std::ranges::find_if(groups_, [&](const CalibrationGroup& one) { return one.Holds(sky); });
       Serve(*group, frame, checksum);
       Include(*group, *sky);
     }
@@ -95,9 +93,7 @@ class MastersInUse {
     const auto sound = sound_.find(member.id);
     if (sound == sound_.end()) return;
     masters_[group.id].frames.insert(sound->second);
-    if (!member.info.is_master && member.info.type != FrameType::kBadPixels &&
-        member.info.type != FrameType::kLinearity)
-      Calibrate(member.info, sound->second);
+    if (!IsReadyMade(member.info)) Calibrate(member.info, sound->second);
   }
 
   const CalibrationGroups& groups_;

@@ -110,8 +110,7 @@ void CalibrationNeeds::Keep(const CalibrationGroup* group, const Recipe& recipe)
 }
 
 void CalibrationNeeds::Keep(const CalibrationChoice& c, const Recipe& recipe) {
-  for (const CalibrationGroup* group : {c.bias, c.dark, c.flat, c.lamp_off, c.bad_pixels, c.linearity})
-    Keep(group, recipe);
+  for (const CalibrationGroup* group : c.groups()) Keep(group, recipe);
 }
 
 void CalibrationNeeds::KeepFor(const FrameInfo& frame, const Recipe& recipe) {
@@ -125,10 +124,7 @@ void CalibrationNeeds::KeepFor(const FrameInfo& frame, const Recipe& recipe) {
     }
   }
   for (const StoredFrame* sky : ChooseOffSourceSky(groups_, frame, recipe)) {
-    std::erase_if(replacements_, [&](const auto& candidate) {
-      const std::vector<StoredFrame>& frames = groups_[candidate.first].frames;
-      return !std::less()(sky, frames.data()) && std::less()(sky, frames.data() + frames.size());
-    });
+    std::erase_if(replacements_, [&](const auto& candidate) { return groups_[candidate.first].Holds(sky); });
     Keep(ChooseCalibration(groups_, sky->info, recipe), recipe);
   }
 }
