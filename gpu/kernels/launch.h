@@ -8,6 +8,7 @@
 namespace nightjar {
 struct ColourOperation;
 struct RampOperation;
+struct CurveOperation;
 struct SeriesOperation;
 struct SpectrumOperation;
 }  // namespace nightjar
@@ -17,6 +18,7 @@ namespace nightjar::gpu {
 void Launch(const FrameOperation& operation, cudaStream_t stream);
 void Launch(const StackOperation& operation, cudaStream_t stream);
 void Launch(const CombineOperation& operation, cudaStream_t stream);
+void Launch(const CurveOperation& operation, cudaStream_t stream);
 void Launch(const SeriesOperation& operation, cudaStream_t stream);
 void Launch(const SpectrumOperation& operation, cudaStream_t stream);
 void Launch(const ColourOperation& operation, cudaStream_t stream);

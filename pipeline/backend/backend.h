@@ -49,6 +49,7 @@ class Pending {
 // change to a formula compiles only its users again.
 struct ColourOperation;
 struct RampOperation;
+struct CurveOperation;
 struct SeriesOperation;
 struct SpectrumOperation;
 
@@ -67,6 +68,7 @@ class Backend : public Device {
   }
   virtual void Run(const ColourOperation&) { throw std::logic_error("this back end cannot reduce colour"); }
   virtual void Run(const RampOperation&) { throw std::logic_error("this back end cannot refit ramps"); }
+  virtual void Run(const CurveOperation&) { throw std::logic_error("this back end cannot measure curves"); }
 
   // Raw pixels. They are kept alive until they have been read.
   virtual std::shared_ptr<const std::byte> Upload(const SharedBytes& pixels) = 0;

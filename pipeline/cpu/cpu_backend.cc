@@ -72,6 +72,7 @@ class CpuBackend final : public Backend {
   void Run(const FrameOperation& operation) override { Execute(operation); }
   void Run(const StackOperation& operation) override { Execute(operation); }
   void Run(const CombineOperation& operation) override { Execute(operation); }
+  void Run(const CurveOperation& operation) override { Execute(operation); }
   void Run(const SeriesOperation& operation) override { Execute(operation); }
   void Run(const SpectrumOperation& operation) override { Execute(operation); }
   void Run(const ColourOperation& operation) override { Execute(operation); }

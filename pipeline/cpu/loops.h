@@ -9,6 +9,7 @@
 namespace nightjar {
 struct ColourOperation;
 struct RampOperation;
+struct CurveOperation;
 struct SeriesOperation;
 struct SpectrumOperation;
 }  // namespace nightjar
@@ -18,6 +19,7 @@ namespace nightjar::cpu {
 void Execute(const FrameOperation& operation);
 void Execute(const StackOperation& operation);
 void Execute(const CombineOperation& operation);
+void Execute(const CurveOperation& operation);
 void Execute(const SeriesOperation& operation);
 void Execute(const SpectrumOperation& operation);
 void Execute(const ColourOperation& operation);

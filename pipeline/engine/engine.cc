@@ -124,6 +124,7 @@ absl::StatusOr<Finished> Engine::FinishFromLive() {
   Finished finished{.summary = summary(), .frames = results_};
   finished.summary.warnings.push_back(warning);
   for (const ProductType& type : kind().products) {
+    if (!type.IsWanted(recipe(), notes_)) continue;
     absl::StatusOr<Product> product = Download(type.name);
     if (absl::IsFailedPrecondition(product.status())) continue;
     NIGHTJAR_RETURN_IF_ERROR(product.status());
@@ -193,6 +194,14 @@ std::unique_ptr<Job> Engine::VisitFrames(std::size_t first, FrameVisitor visitor
   return std::make_unique<CoroutineJob>(Visit(first, std::move(visitor)));
 }
 
+std::unique_ptr<Job> Engine::PrepareDownload(std::string_view name) {
+  return std::make_unique<CoroutineJob>(Prepare(std::string(name)));
+}
+
+std::unique_ptr<Job> Engine::TrackStars(curves::Tracker& tracker) {
+  return std::make_unique<CoroutineJob>(Track(tracker));
+}
+
 absl::StatusOr<Product> Engine::MakeLatestFrame() {
   return absl::FailedPreconditionError(fmt::format("{} makes no reduced frames", kind().name));
 }
@@ -203,6 +212,14 @@ absl::StatusOr<Image<float>> Engine::SampleLayer(std::string_view, Rect, int) {
 
 CoroutineJob Engine::Visit(std::size_t, FrameVisitor) {
   co_return absl::FailedPreconditionError(fmt::format("{} has no frames to show", kind().name));
+}
+
+CoroutineJob Engine::Prepare(std::string) {
+  co_return absl::OkStatus();
+}
+
+CoroutineJob Engine::Track(curves::Tracker&) {
+  co_return absl::FailedPreconditionError(fmt::format("{} has no light curves", kind().name));
 }
 
 }  // namespace nightjar

@@ -20,6 +20,10 @@
 
 namespace nightjar {
 
+namespace curves {
+class Tracker;
+}
+
 struct Finished {
   std::vector<Product> products;  // in their kind's order; none when no frame could be used
   StackSummary summary;
@@ -81,6 +85,7 @@ class Engine {
   std::uint64_t generation() const { return generation_; }
   const Kind& kind() const { return setup_.kind; }
   const Recipe& recipe() const { return setup_.recipe; }
+  const StarCatalog* catalog() const { return setup_.catalog.get(); }  // null for none
   const Notes& notes() const { return notes_; }
   MasterStore& masters() const { return setup_.library.masters(); }
   const std::vector<StoredFrame>& stored() const { return stored_; }   // in order of arrival
@@ -91,6 +96,8 @@ class Engine {
 
   // A live product; an empty name means the main one. FailedPrecondition while there is none.
   absl::StatusOr<Product> Download(std::string_view name = {});
+  // Does beforehand, in slices, the work that would make that call a long one.
+  std::unique_ptr<Job> PrepareDownload(std::string_view name);
   virtual bool has_latest_frame() const { return false; }
   absl::StatusOr<Product> DownloadLatestFrame();
 
@@ -101,6 +108,8 @@ class Engine {
   absl::StatusOr<Image<float>> Sample(std::string_view layer, Rect region, int bin);
   // Shows `visitor` the stacked frames from number `first` in order of arrival.
   std::unique_ptr<Job> VisitFrames(std::size_t first, FrameVisitor visitor);
+  // Has `tracker`, which must outlive the job, measure its stars in the frames that it has not seen.
+  std::unique_ptr<Job> TrackStars(curves::Tracker& tracker);
 
  protected:
   // What every kind supplies. These may throw what a back end throws.
@@ -120,6 +129,8 @@ class Engine {
   virtual absl::StatusOr<Product> MakeLatestFrame();
   virtual absl::StatusOr<Image<float>> SampleLayer(std::string_view layer, Rect region, int bin);
   virtual CoroutineJob Visit(std::size_t first, FrameVisitor visitor);
+  virtual CoroutineJob Prepare(std::string product);
+  virtual CoroutineJob Track(curves::Tracker& tracker);
 
   // Whether the live products, made under the notes `before`, are wrong under the present ones.
   virtual bool OutdatedByNotes(const Notes& /*before*/) const { return false; }

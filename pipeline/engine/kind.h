@@ -9,10 +9,12 @@
 #include "pipeline/calibration/library.h"
 #include "pipeline/results/figure.h"
 #include "pipeline/results/layer.h"
+#include "pipeline/results/results.h"
 
 namespace nightjar {
 
 class Engine;
+class StarCatalog;
 struct Kind;
 
 // What an engine is made from. The first three outlive it.
@@ -21,12 +23,17 @@ struct EngineSetup {
   Device& device;
   CalibrationLibrary& library;
   Recipe recipe;
+  std::shared_ptr<const StarCatalog> catalog;  // null for none
 };
 
 // Both names are stored, and go into file names: lower case, with underscores.
 struct ProductType {
   std::string_view name;        // such as "stack"
   std::string_view collection;  // such as "stacks": its folder, and its list in report.json
+  // Whether an observation makes it without being asked for it by name. Null for always.
+  bool (*wanted)(const Recipe&, const Notes&) = nullptr;
+
+  bool IsWanted(const Recipe& recipe, const Notes& notes) const { return !wanted || wanted(recipe, notes); }
 };
 
 // The texts must last as long as the program.

@@ -23,6 +23,7 @@ enum class DrizzleKernel { kPoint, kTurbo, kSquare, kGaussian, kTophat, kLanczos
 enum class DispersionAxis { kAuto, kX, kY };
 enum class WavelengthSource { kAuto, kArc, kSky };
 enum class Nodding { kAuto, kOn, kOff };
+enum class CurveChoice { kMarked, kAll, kOff };
 
 // How frames are reduced. The members are those of options.def; the defaults are the `ccd` recipe.
 struct Recipe {

@@ -92,6 +92,16 @@ struct FrameResult {
 enum class Verdict { kUnchecked, kGood, kDoubtful };
 std::string_view NameOf(Verdict verdict);
 
+// Where a star catalogue has put a stack.
+struct SolvedField {
+  SkyPosition centre;
+  double scale = NAN;  // arcseconds in a pixel
+  double angle = NAN;  // degrees east of north, of the y axis
+  bool mirrored = false;
+  int stars = 0;          // matched
+  double residual = NAN;  // arcseconds, RMS over those
+};
+
 // What the observer has said about an observation, such as marks and a zero point, by key.
 using Notes = std::map<std::string, std::string>;
 
@@ -114,6 +124,7 @@ struct StackSummary {
   Affine to_observation;
   Verdict verdict = Verdict::kUnchecked;
   std::vector<std::string> doubts;  // the reasons for kDoubtful, which are among the warnings too
+  std::optional<SolvedField> solved;
 };
 
 }  // namespace nightjar
