@@ -1,0 +1,52 @@
+#include "pipeline/catalog/folder.h"
+
+#include <cstdlib>
+#include <map>
+
+#include "absl/strings/numbers.h"
+#include "pipeline/base/status.h"
+#include "pipeline/fits/disk.h"
+#include "pipeline/fits/text.h"
+
+namespace nightjar {
+
+std::string TextOf(const CatalogManifest& manifest) {
+  return fmt::format(
+      "# A star catalogue, made by `nightjar catalog`.\nformat = {}\nstars = {}\nband = \"{}\"\ncolour = \"{}\"\n",
+      kCatalogFormat, manifest.stars, manifest.bands.magnitude, manifest.bands.colour);
+}
+
+absl::StatusOr<CatalogManifest> ReadCatalogManifest(const std::filesystem::path& folder) {
+  const std::string subject = ToUtf8(folder.string());
+  const absl::StatusOr<std::string> text = ReadTextFile(folder / catalog_file::kManifest);
+  if (absl::IsNotFound(text.status())) {
+    return absl::NotFoundError(
+        fmt::format("the folder {} holds no indexed star catalogue, which `nightjar catalog` makes", subject));
+  }
+  NIGHTJAR_RETURN_IF_ERROR(text.status());
+  std::map<std::string_view, std::string> values;
+  for (const std::string_view line : Split(*text, "\n")) {
+    if (const auto words = Split(line, " =\""); words.size() == 2) values[words[0]] = words[1];
+  }
+  CatalogManifest manifest{.bands = {values["band"], values["colour"]}};
+  int format = 0;
+  if (absl::SimpleAtoi(values["format"], &format) && format != kCatalogFormat) {
+    return BadInput("{}: it is a catalogue of format {}, and this version reads format {}; make it again with "
+                    "`nightjar catalog`", subject, format, kCatalogFormat);
+  }
+  if (format == 0 || !absl::SimpleAtoi(values["stars"], &manifest.stars))
+    return BadInput("{}: its {} is damaged", subject, catalog_file::kManifest);
+  return manifest;
+}
+
+std::filesystem::path UsualCatalogPath() {
+  const auto variable = [](const char* name) {
+    const char* value = std::getenv(name);
+    return std::filesystem::path(value ? value : "");
+  };
+  if (std::filesystem::path named = variable("NIGHTJAR_CATALOG"); !named.empty()) return named;
+  const std::filesystem::path data = variable("XDG_DATA_HOME");
+  return (data.empty() ? variable("HOME") / ".local/share" : data) / "nightjar/catalog";
+}
+
+}  // namespace nightjar
