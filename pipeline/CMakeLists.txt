@@ -30,7 +30,8 @@ list(REMOVE_ITEM sources ${format_sources})
 add_library(nightjar_pipeline STATIC ${sources})
 target_link_libraries(nightjar_pipeline
   PUBLIC nightjar_formats
-  PRIVATE TBB::tbb Eigen3::Eigen PkgConfig::HIGHWAY PkgConfig::KISSFFT)
+  PRIVATE PkgConfig::ERFA EXPAT::EXPAT ZLIB::ZLIB nanoflann::nanoflann
+          TBB::tbb Eigen3::Eigen PkgConfig::HIGHWAY PkgConfig::KISSFFT)
 nightjar_compile_by_folder(nightjar_formats nightjar_pipeline)
 
 # So are the standard stars and the atmosphere, each after its file's name.

@@ -31,6 +31,8 @@ int main(int argc, char** argv) {
       cli::InspectCommand(),
       cli::CombineCommand(),
       cli::PictureCommand(),
+      cli::SolveCommand(),
+      cli::CatalogCommand(),
       cli::RecipeCommand(),
       cli::CompletionCommand(commands),
       cli::ManualCommand(commands),

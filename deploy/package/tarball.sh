@@ -7,8 +7,8 @@ source "$(dirname "${BASH_SOURCE[0]}")/contents.sh"
 # The host's own C and C++ run-time libraries must be used, since its GPU driver is built for them.
 readonly left_to_host='^lib(c|m|dl|rt|pthread|stdc\+\+|gcc_s)\.so'
 # The Debian source packages whose libraries have been found not to be under the GPL.
-readonly may_be_carried=(abseil brotli c-ares cpp-httplib erfa fmtlib grpc highway kissfft libdeflate libpng1.6 libzstd lz4
-  onetbb openssl prometheus-cpp protobuf pugixml re2 spdlog sqlite3 tomlplusplus wcslib xxhash zlib)
+readonly may_be_carried=(abseil brotli c-ares cpp-httplib erfa expat fmtlib grpc highway kissfft libdeflate libpng1.6 libzstd
+  lz4 onetbb openssl prometheus-cpp protobuf pugixml re2 spdlog sqlite3 tomlplusplus wcslib xxhash zlib)
 
 name=nightjar-$version-linux-$(uname -m)
 top=$work/$name

@@ -139,8 +139,7 @@ const QuadIndex& StarCatalog::quads() const {
 }
 
 std::size_t QuadStarsInTile(std::span<const std::uint64_t> starts) {
-  // All of Tycho-2. More would take more memory to index, and longer to search in vain.
-  constexpr std::size_t kMostStars = 2'600'000;
+  constexpr std::size_t kMostStars = StarCatalog::kMostQuadStars;
   const auto fits = [&](std::size_t each) {
     std::size_t count = 0;
     for (std::size_t tile = 0; tile + 1 < starts.size(); ++tile) count += std::min(starts[tile + 1] - starts[tile], each);

@@ -13,6 +13,9 @@ namespace nightjar {
 
 class StarCatalog {
  public:
+  // All of Tycho-2. More would take more memory to index, and longer to search in vain.
+  static constexpr std::size_t kMostQuadStars = 2'600'000;
+
   // A file is read into memory, and a folder is mapped. Errors name the path; NotFound when it is not there.
   static absl::StatusOr<std::shared_ptr<const StarCatalog>> Open(const std::filesystem::path& path);
   StarCatalog(std::string name, CatalogBands bands, std::span<const CatalogStar> stars);

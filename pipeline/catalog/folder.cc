@@ -1,6 +1,5 @@
 #include "pipeline/catalog/folder.h"
 
-#include <cstdlib>
 #include <map>
 
 #include "absl/strings/numbers.h"
@@ -21,7 +20,7 @@ absl::StatusOr<CatalogManifest> ReadCatalogManifest(const std::filesystem::path&
   const absl::StatusOr<std::string> text = ReadTextFile(folder / catalog_file::kManifest);
   if (absl::IsNotFound(text.status())) {
     return absl::NotFoundError(
-        fmt::format("the folder {} holds no indexed star catalogue, which `nightjar catalog` makes", subject));
+        fmt::format("the folder {} holds no catalogue from `nightjar catalog`", subject));
   }
   NIGHTJAR_RETURN_IF_ERROR(text.status());
   std::map<std::string_view, std::string> values;
@@ -37,16 +36,6 @@ absl::StatusOr<CatalogManifest> ReadCatalogManifest(const std::filesystem::path&
   if (format == 0 || !absl::SimpleAtoi(values["stars"], &manifest.stars))
     return BadInput("{}: its {} is damaged", subject, catalog_file::kManifest);
   return manifest;
-}
-
-std::filesystem::path UsualCatalogPath() {
-  const auto variable = [](const char* name) {
-    const char* value = std::getenv(name);
-    return std::filesystem::path(value ? value : "");
-  };
-  if (std::filesystem::path named = variable("NIGHTJAR_CATALOG"); !named.empty()) return named;
-  const std::filesystem::path data = variable("XDG_DATA_HOME");
-  return (data.empty() ? variable("HOME") / ".local/share" : data) / "nightjar/catalog";
 }
 
 }  // namespace nightjar

@@ -27,8 +27,4 @@ std::string TextOf(const CatalogManifest& manifest);
 // Errors name the folder. One of another format is refused.
 absl::StatusOr<CatalogManifest> ReadCatalogManifest(const std::filesystem::path& folder);
 
-// Where a catalogue is kept and looked for when none is named: $NIGHTJAR_CATALOG, or else nightjar/catalog in
-// the user's data folder.
-std::filesystem::path UsualCatalogPath();
-
 }  // namespace nightjar

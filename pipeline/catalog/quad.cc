@@ -30,7 +30,6 @@ std::optional<Quad> QuadOf(const std::array<Point, 4>& stars) {
   return Quad{{static_cast<float>(c.x), static_cast<float>(up * c.y), static_cast<float>(d.x),
                static_cast<float>(up * d.y)},
               order,
-              up < 0,
               std::sqrt(longest)};
 }
 

@@ -15,7 +15,6 @@ struct Quad {
   // turned and mirrored so that x0 <= x1, x0 + x1 <= 0 and y0 >= 0.
   std::array<float, 4> code;
   std::array<std::uint8_t, 4> order;  // which of the given stars has each of those four places
-  bool mirrored;                      // that took a mirror
   double span;                        // between the first two
 };
 

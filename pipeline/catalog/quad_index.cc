@@ -210,7 +210,7 @@ std::vector<QuadIndex::Match> QuadIndex::Find(const Quad& quad, double tolerance
       const std::optional<NumberedQuad> found = QuadNumbered(stars_, entries_[k].quad);
       const auto near = [](float a, float b) { return std::abs(a - b) < 2 * kMostTolerance; };
       if (found && std::ranges::equal(found->shape.code, quad.code, near))
-        matches.push_back({found->stars, found->shape.mirrored});
+        matches.push_back(found->stars);
     }
   }
   return matches;

@@ -46,10 +46,7 @@ class QuadIndex {
   // From what WriteIndex wrote. Only sizes are checked, so that it costs nothing: other damage loses quads.
   static absl::StatusOr<QuadIndex> Open(SharedBytes bytes);
 
-  struct Match {
-    std::array<std::uint32_t, 4> stars;  // in the order of Quad::order
-    bool mirrored;                       // as in Quad, with east as x and north as y
-  };
+  using Match = std::array<std::uint32_t, 4>;  // places among stars(), in the order of Quad::order
   // The quads whose code is within `tolerance` of this one's.
   std::vector<Match> Find(const Quad& quad, double tolerance) const;
 

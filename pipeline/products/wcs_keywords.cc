@@ -17,8 +17,10 @@ void AddSip(char axis, const double* coefficients, const Distortion& distortion,
   keywords.push_back({fmt::format("{}_ORDER", axis), std::int64_t{std::max(order, 2)}, ""});
   for (int i = 0; i <= order; ++i) {
     for (int j = 0; i + j <= order; ++j) {
-      const double value = coefficients[Distortion::Term(i, j)] / std::pow(distortion.unit, i + j);
-      if (value != 0) keywords.push_back({fmt::format("{}_{}_{}", axis, i, j), value, ""});
+      const double pixels = coefficients[Distortion::Term(i, j)];
+      // Less is what rounding leaves of zero.
+      if (std::abs(pixels) > 1e-11)
+        keywords.push_back({fmt::format("{}_{}_{}", axis, i, j), pixels / std::pow(distortion.unit, i + j), ""});
     }
   }
 }

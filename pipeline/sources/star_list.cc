@@ -129,4 +129,13 @@ StarList FindAllStars(Backend& backend, In<float> image, const StarList& known, 
                        known.least_height, peaks.size.area());
 }
 
+StarList FindManyStars(Backend& backend, In<float> image, In<Flags> flags, const Distortion* distortion,
+                       double noise, double shot_variance, double threshold) {
+  constexpr int kCellsAcross = 40, kLeastCell = 12;
+  const int cell = std::max(static_cast<int>(std::sqrt(image.size().area())) / kCellsAcross, kLeastCell);
+  const Plane<CellPeak> peaks = PeaksInCells(backend, image, 0, LeastHeight(threshold), cell);
+  return ListBrightest(StartMeasuringPeaks(backend, image, flags, peaks).Get(), distortion, noise, shot_variance,
+                       LeastHeight(threshold), peaks.size.area());
+}
+
 }  // namespace nightjar

@@ -55,4 +55,8 @@ StarList MakeStarList(const Image<MeasuredStar>& measured, const Distortion* dis
 StarList FindAllStars(Backend& backend, In<float> image, const StarList& known, const Distortion* distortion,
                       double noise);
 
+// The same where nothing is known of the stars yet, with their flags and errors. The arguments are as above.
+StarList FindManyStars(Backend& backend, In<float> image, In<Flags> flags, const Distortion* distortion,
+                       double noise, double shot_variance, double threshold);
+
 }  // namespace nightjar

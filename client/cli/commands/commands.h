@@ -18,6 +18,8 @@ Command SimulateCommand();
 Command InspectCommand();
 Command CombineCommand();
 Command PictureCommand();
+Command SolveCommand();
+Command CatalogCommand();
 Command RecipeCommand();
 
 // These describe `commands`, which must outlive them.

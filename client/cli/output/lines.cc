@@ -91,6 +91,12 @@ std::string StackInWords(const v1::StackSummary& stack, std::string_view kind_na
          fmt::format(", 5-sigma depth {:.4g} {}", stack.depth(), kind ? kind->layers[0].unit : "ADU/s");
 }
 
+std::string FieldInWords(const v1::SolvedField& field) {
+  return fmt::format("RA {:.6f}, Dec {:+.6f}, {:.5g} arcsec/px, y axis {:.2f} deg east of north{}; {} stars, RMS {:.2g} arcsec",
+                     field.ra(), field.dec(), field.scale(), field.angle(), field.mirrored() ? ", mirrored" : "",
+                     field.stars(), field.residual());
+}
+
 std::string VerdictInWords(const v1::StackSummary& stack) {
   if (stack.verdict() == v1::VERDICT_UNSPECIFIED) return "not checked";
   return ShortName(v1::Verdict_descriptor()->FindValueByNumber(stack.verdict()));

@@ -20,6 +20,8 @@ void PrintProduct(const v1::ProductInfo& product, const std::string& file, bool 
 // "9 frames, 90 s, 560 x 560 px, FWHM 3.02 px, 5-sigma depth 21.3 ADU/s". The depth has the unit of the
 // kind's first layer.
 std::string StackInWords(const v1::StackSummary& stack, std::string_view kind_name);
+// "RA 295.336725, Dec +40.159343, 0.3707 arcsec/px, y axis 182.04 deg east of north, ..."
+std::string FieldInWords(const v1::SolvedField& field);
 // "good", "doubtful" or "not checked".
 std::string VerdictInWords(const v1::StackSummary& stack);
 // "1 frame", "2 frames"

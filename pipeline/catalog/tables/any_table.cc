@@ -33,7 +33,7 @@ class AnyTableParser final : public TableParser {
     } else {
       parser_ = MakeTextTableParser(rows_);
       if (start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF")) utf16_mark_ = start.substr(0, 2);
-      start.erase(0, start.starts_with("\xEF\xBB\xBF") ? 3 : utf16_mark_.size());
+      start.erase(0, utf16_mark_.size());
     }
     return Forward(start);
   }

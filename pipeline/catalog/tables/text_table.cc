@@ -75,6 +75,7 @@ class TextTableParser final : public TableParser {
   static constexpr std::string_view kSeparators = ",;\t| ";
 
   absl::Status EndLine(bool last) {
+    if (std::ranges::any_of(line_, [](unsigned char c) { return c > '~' || c == 0x1a; })) line_ = DecodeTextFile(line_);
     const std::string_view text = Trimmed(line_);
     if (text.starts_with('#') || text.starts_with('\\')) {
       if (header_.empty()) NoteComment(text.substr(1));

@@ -1,0 +1,58 @@
+#include "pipeline/astrometry/image_stars.h"
+
+#include "pipeline/frame/pixels.h"
+#include "pipeline/sky/mesh.h"
+#include "pipeline/sources/sharp_stars.h"
+#include "pipeline/statistics/levels.h"
+
+namespace nightjar::astrometry {
+
+Image<float> MeanOfPlanes(const RawImage& image) {
+  const Image<float> mean = ToFloat(image);
+  for (int plane = 1; plane < image.planes; ++plane) {
+    const Image<float> next = ToFloat(image, plane);
+    for (std::size_t k = 0; k < mean.size(); ++k)
+      mean.pixels()[k] += (next.pixels()[k] - mean.pixels()[k]) / static_cast<float>(plane + 1);
+  }
+  return mean;
+}
+
+Image<float> WithoutBayerPattern(const Image<float>& mosaic) {
+  const Image<float> smooth(mosaic.width, mosaic.height);
+  for (int y = 0; y < mosaic.height; ++y) {
+    for (int x = 0; x < mosaic.width; ++x) {
+      const int left = Mirror(x - 1, mosaic.width), right = Mirror(x + 1, mosaic.width);
+      const auto along = [&](int row) { return mosaic(left, row) + 2 * mosaic(x, row) + mosaic(right, row); };
+      smooth(x, y) = (along(Mirror(y - 1, mosaic.height)) + 2 * along(y) + along(Mirror(y + 1, mosaic.height))) / 16;
+    }
+  }
+  return smooth;
+}
+
+StarList FindStarsOverSky(Backend& backend, const Plane<float>& image, In<Flags> flags, double shot_variance) {
+  constexpr int kMostCellsAcross = 32, kLeastCell = 48;
+  const int cell = std::max(kLeastCell, std::max(image.size.width, image.size.height) / kMostCellsAcross);
+  const Image<CellLevel> cells = StartMeasuringCells(backend, image, GridOf(image.size, cell), cell / 16 | 1).Get();
+  const Level level = LevelOf(cells);
+  if (!(level.spread > 0)) return {};
+  const auto sky_free = backend.New<float>(image.size);
+  backend.Run(Paste<float>{image, 0, 0, sky_free});
+  SubtractMeshFrom(backend, FitMesh(cells, false), sky_free);
+  // The spread, since resampled or demosaiced pixels differ less from their neighbours than from the sky.
+  return FindStarsToSolve(backend, sky_free, flags, level.spread, shot_variance);
+}
+
+StarList FindStarsToSolve(Backend& backend, In<float> image, In<Flags> flags, double noise, double shot_variance) {
+  constexpr double kSigmas = 6, kSharpFwhm = 1.8;  // a fainter star's centroid is of no use
+  const double threshold = kSigmas * noise;
+  StarList stars = FindManyStars(backend, image, flags, nullptr, noise, shot_variance, threshold);
+  if (stars.stars.size() >= 8 && stars.fwhm > kSharpFwhm) return stars;
+  const Plane<Flags> none = flags.size().area() > 0 ? Plane<Flags>() : backend.Zeros<Flags>(image.size());
+  if (const auto sharp = FindSharpStars(backend, image, none ? In<Flags>(none) : flags, threshold)) {
+    StarList others = MakeStarList(*sharp, nullptr, noise, shot_variance, threshold);
+    if (others.stars.size() > stars.stars.size()) return others;
+  }
+  return stars;
+}
+
+}  // namespace nightjar::astrometry

@@ -1,0 +1,20 @@
+// The stars of an image that has not been through the chain, or that keeps its sky.
+#pragma once
+
+#include "pipeline/frame/frame.h"
+#include "pipeline/sources/star_list.h"
+
+namespace nightjar::astrometry {
+
+// Of a cube's planes, such as its colours.
+Image<float> MeanOfPlanes(const RawImage& image);
+// Smoothed so that each pixel has the same share of every colour.
+Image<float> WithoutBayerPattern(const Image<float>& mosaic);
+
+// `flags` may be null. `shot_variance` is as for MakeStarList. Waits for the device.
+StarList FindStarsOverSky(Backend& backend, const Plane<float>& image, In<Flags> flags, double shot_variance);
+
+// The same for an image without a sky, whose empty pixels have that noise.
+StarList FindStarsToSolve(Backend& backend, In<float> image, In<Flags> flags, double noise, double shot_variance);
+
+}  // namespace nightjar::astrometry
