@@ -24,19 +24,21 @@ struct PlateFit {
   Eigen::ArrayXd misses;  // squared
 };
 
-Eigen::MatrixXcd DesignAt(std::span<const PlateTerm> terms, std::span<const Point> pixels, Point axis, double unit) {
+Eigen::MatrixXcd DesignAt(std::span<const PlateTerm> terms, std::span<const Point> pixels, Point axis,
+                          double unit) {
   Eigen::MatrixXcd columns(terms.size(), pixels.size());
   for (Eigen::Index k = 0; k < columns.cols(); ++k)
     EvaluateTerms(terms, (AsComplex(pixels[k]) - AsComplex(axis)) / unit, columns.col(k).data());
   return columns.transpose();
 }
 
-PlateData DataOf(const Field& field, std::span<const MatchedStar> matches, const PlainCamera& camera, Point axis,
-                 int max_order) {
+PlateData DataOf(const Field& field, std::span<const MatchedStar> matches, const PlainCamera& camera,
+                 Point axis, int max_order) {
   constexpr std::size_t kStarsForTerm = 3;
   PlateData data{.offsets = Eigen::VectorXcd(matches.size()), .variances = Eigen::ArrayXd(matches.size())};
   for (const PlateTerm term : PlateTerms()) {
-    if (term.order() <= max_order && (data.terms.size() < 2 || kStarsForTerm * data.terms.size() < matches.size()))
+    if (term.order() <= max_order &&
+        (data.terms.size() < 2 || kStarsForTerm * data.terms.size() < matches.size()))
       data.terms.push_back(term);
   }
   std::vector<Point> pixels;
@@ -48,7 +50,8 @@ PlateData DataOf(const Field& field, std::span<const MatchedStar> matches, const
   }
   const double right = field.size.width - 1, top = field.size.height - 1;
   data.design = DesignAt(data.terms, pixels, axis, field.radius());
-  data.corners = DesignAt(data.terms, std::array<Point, 4>{{{0, 0}, {right, 0}, {0, top}, {right, top}}}, axis, field.radius());
+  data.corners = DesignAt(data.terms, std::array<Point, 4>{{{0, 0}, {right, 0}, {0, top}, {right, top}}},
+                          axis, field.radius());
   return data;
 }
 
@@ -69,17 +72,21 @@ PlateFit FitBestModel(const PlateData& data, const Eigen::ArrayXd& weights) {
   const auto forward = lower.triangularView<Eigen::Lower>();
   const Eigen::MatrixXcd gains = forward.solve(weighted.adjoint() * data.offsets);
   const Eigen::MatrixXcd levers = forward.solve(data.corners.adjoint());
-  const double total = (weights * data.offsets.array().abs2()).sum(), values = 2.0 * static_cast<double>(weights.size());
+  const double total = (weights * data.offsets.array().abs2()).sum(),
+               values = 2.0 * static_cast<double>(weights.size());
 
   PlateFit fit;
   Eigen::Index best = 2;
   double least_score = INFINITY;
   for (Eigen::Index count = 2; count <= gains.size(); ++count) {
-    const double lever = levers.topRows(count).colwise().squaredNorm().maxCoeff(), free = 2.0 * static_cast<double>(count);
-    if (!EndsModel(data.terms, count) || (count > 2 && !(lever * weights.mean() < kMostCornerVariance))) continue;
+    const double lever = levers.topRows(count).colwise().squaredNorm().maxCoeff(),
+                 free = 2.0 * static_cast<double>(count);
+    if (!EndsModel(data.terms, count) || (count > 2 && !(lever * weights.mean() < kMostCornerVariance)))
+      continue;
     const double chi2 = std::max(total - gains.topRows(count).squaredNorm(), 1e-12 * total);
     const double score = values * std::log(chi2) + free * std::log(values) * values / (values - free - 1);
-    if (score < least_score) least_score = score, best = count, fit.corner_error = std::sqrt(lever * chi2 / (values - free));
+    if (score < least_score)
+      least_score = score, best = count, fit.corner_error = std::sqrt(lever * chi2 / (values - free));
   }
   const Eigen::MatrixXcd upper = lower.topLeftCorner(best, best).adjoint();
   fit.coefficients = upper.triangularView<Eigen::Upper>().solve(gains.topRows(best));
@@ -92,7 +99,8 @@ double ExcessVariance(const PlateData& data, const PlateFit& fit) {
   constexpr double kLeast = 0.002 * 0.002;
   const auto count = static_cast<double>(fit.misses.size());
   const double shrinkage = 1 - static_cast<double>(fit.coefficients.size()) / count;
-  const double limit = Quantile({data.variances.begin(), data.variances.end()}, std::clamp(30 / count, 0.3, 1.0));
+  const double limit =
+      Quantile({data.variances.begin(), data.variances.end()}, std::clamp(30 / count, 0.3, 1.0));
   std::vector<double> excesses;
   for (Eigen::Index k = 0; k < fit.misses.size(); ++k) {
     if (data.variances[k] <= limit)
@@ -101,7 +109,8 @@ double ExcessVariance(const PlateData& data, const PlateFit& fit) {
   return std::fmax(Median(excesses), kLeast);
 }
 
-Distortion AsDistortion(std::span<const PlateTerm> terms, const Eigen::VectorXcd& coefficients, Point axis, double unit) {
+Distortion AsDistortion(std::span<const PlateTerm> terms, const Eigen::VectorXcd& coefficients, Point axis,
+                        double unit) {
   Distortion distortion{.origin = axis, .unit = unit};
   for (Eigen::Index k = 0; k < coefficients.size(); ++k) {
     // By the power of v, after multiplying by u + iv and u - iv as often as the term says.
@@ -109,7 +118,8 @@ Distortion AsDistortion(std::span<const PlateTerm> terms, const Eigen::VectorXcd
     const int order = terms[k].order();
     for (int factor = 0; factor < order; ++factor) {
       expanded.emplace_back();
-      for (int q = factor + 1; q > 0; --q) expanded[q] += expanded[q - 1] * Complex(0, factor < terms[k].p ? 1 : -1);
+      for (int q = factor + 1; q > 0; --q)
+        expanded[q] += expanded[q - 1] * Complex(0, factor < terms[k].p ? 1 : -1);
     }
     for (int q = 0; q <= order; ++q) {
       distortion.x[Distortion::Term(order - q, q)] += expanded[q].real();
@@ -127,12 +137,14 @@ Solution SolutionOf(const PlainCamera& camera, const Distortion& fitted) {
   for (int round = 0; round < 12; ++round) origin += target - AsComplex(fitted(AsPoint(origin)));
   Distortion rest = Recentred(fitted, AsPoint(origin));
   const int u = Distortion::Term(1, 0), v = Distortion::Term(0, 1);
-  const Affine linear{1 + rest.x[u] / rest.unit, rest.x[v] / rest.unit, 0, rest.y[u] / rest.unit, 1 + rest.y[v] / rest.unit, 0};
+  const Affine linear{1 + rest.x[u] / rest.unit, rest.x[v] / rest.unit,     0,
+                      rest.y[u] / rest.unit,     1 + rest.y[v] / rest.unit, 0};
   const Affine to_plain = Affine::Shift(origin.real() + rest.x[0], origin.imag() + rest.y[0])
                               .After(linear)
                               .After(Affine::Shift(-origin.real(), -origin.imag()));
   const Affine to_degrees{1 / kRadiansPerDegree, 0, 0, 0, 1 / kRadiansPerDegree, 0};
-  Solution solution{{PositionOf(camera.plane.Deproject({})), to_degrees.After(camera.to_pixel.Inverse()).After(to_plain)}};
+  Solution solution{
+      {PositionOf(camera.plane.Deproject({})), to_degrees.After(camera.to_pixel.Inverse()).After(to_plain)}};
   for (int term = 0; term < Distortion::kMaxTerms; ++term) {
     const Point own = term <= v ? Point() : linear.Inverse()({rest.x[term], rest.y[term]});
     rest.x[term] = own.x, rest.y[term] = own.y;
@@ -144,7 +156,8 @@ Solution SolutionOf(const PlainCamera& camera, const Distortion& fitted) {
 }  // namespace
 
 Solution FitSolution(const Field& field, std::vector<MatchedStar> matches, int max_order) {
-  // A miss squared, over twice its variance, exceeds the first in one star of 150 and the second in one of 20,000.
+  // A miss squared, over twice its variance, exceeds the first in one star of 150 and the second in one of
+  // 20,000.
   constexpr double kHalfWeight = 5, kOutlier = 10;
   std::vector<Sighting> sightings;
   for (const MatchedStar& match : matches) sightings.push_back({match.measured.position, match.direction});
@@ -166,7 +179,8 @@ Solution FitSolution(const Field& field, std::vector<MatchedStar> matches, int m
   for (Eigen::Index k = 0; k < surprise.size(); ++k) {
     if (surprise[k] < kOutlier) solution.matches.push_back(matches[k]), sum += fit.misses[k];
   }
-  solution.residual = solution.scale() * std::sqrt(sum / static_cast<double>(solution.matches.size()));
+  solution.stars = static_cast<int>(solution.matches.size());
+  solution.residual = solution.scale() * std::sqrt(sum / solution.stars);
   solution.corner_error = fit.corner_error;
   return solution;
 }

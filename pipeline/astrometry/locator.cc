@@ -10,8 +10,10 @@ namespace {
 // The solution of a frame that `to_solved` lays on a solved one. The distortion stays with the detector.
 std::shared_ptr<const Solution> Following(const Solution& solved, const Affine& to_solved, Point centre) {
   const Point exact = solved.Undistorted(to_solved(centre)), linear = to_solved(solved.Undistorted(centre));
-  auto moved = std::make_shared<Solution>(Solution{solved.wcs, solved.distortion});
-  moved->wcs.to_plane = solved.wcs.to_plane.After(Affine::Shift(exact.x - linear.x, exact.y - linear.y)).After(to_solved);
+  auto moved =
+      std::make_shared<Solution>(Solution{solved.wcs, solved.distortion, {}, solved.stars, solved.residual});
+  moved->wcs.to_plane =
+      solved.wcs.to_plane.After(Affine::Shift(exact.x - linear.x, exact.y - linear.y)).After(to_solved);
   return moved;
 }
 
@@ -45,9 +47,9 @@ std::shared_ptr<const Solution> Locator::Find(const StarCatalog& catalog, const 
   return std::make_shared<const Solution>(*std::move(solved));
 }
 
-std::shared_ptr<const Solution> Locator::Locate(const StarCatalog& catalog,
-                                                const FrameInfo& frame, const StarList& stars,
-                                                const Placement& placement, Method method, int max_order, FrameResult& result) {
+std::shared_ptr<const Solution> Locator::Locate(const StarCatalog& catalog, const FrameInfo& frame,
+                                                const StarList& stars, const Placement& placement,
+                                                Method method, int max_order, FrameResult& result) {
   Field field{.size = {frame.width, frame.height}, .year = YearOf(frame)};
   const Point centre = frame.distortion ? (*frame.distortion)(field.centre()) : field.centre();
   if (frame.distortion) max_order = 1;
@@ -62,7 +64,8 @@ std::shared_ptr<const Solution> Locator::Locate(const StarCatalog& catalog,
   if (!tied || method == Method::kFit) {
     field.stars = stars;
     absl::StatusOr<Solution> own = absl::NotFoundError("");
-    if (expected) own = SolveAsExpected(catalog, field, [&](Point at) { return expected->ToSky(at); }, {max_order});
+    if (expected)
+      own = SolveAsExpected(catalog, field, [&](Point at) { return expected->ToSky(at); }, {max_order});
     if (own.ok()) solution = std::make_shared<const Solution>(*std::move(own));
     if (!solution) solution = Find(catalog, field, HintOf(frame), max_order);
   }

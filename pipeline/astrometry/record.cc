@@ -8,20 +8,21 @@
 namespace nightjar::astrometry {
 
 SolvedField Summarise(const Solution& solution, Point centre) {
-  return DescribeField(solution.wcs, solution.Undistorted(centre), static_cast<int>(solution.matches.size()),
-                       solution.residual);
+  return DescribeField(solution.wcs, solution.Undistorted(centre), solution.stars, solution.residual);
 }
 
 std::vector<Keyword> EvidenceKeywords(const StarCatalog& catalog, const Solution& solution) {
-  return {{"WCSCAT", catalog.name(), "star catalogue behind the WCS"},
-          {"WCSSTARS", std::int64_t{std::ssize(solution.matches)}, "stars matched to it"},
-          {"WCSRMS", solution.residual, "[arcsec] residual of those stars"},
-          {"WCSODDS", std::round(solution.log10_odds), "log10 of the odds against a chance match"}};
+  std::vector<Keyword> keywords = SolvedKeywords({.stars = solution.stars, .residual = solution.residual});
+  keywords.push_back({"WCSCAT", catalog.name(), "star catalogue"});
+  keywords.push_back(
+      {"WCSODDS", std::round(solution.log10_odds), "log10 of the odds against a chance match"});
+  return keywords;
 }
 
 TableExtension MatchesTable(const StarCatalog& catalog, const Solution& solution) {
   TableExtension table{"MATCHES", {}, {{"BAND", catalog.bands().magnitude, "of MAG"}}};
-  if (!catalog.bands().colour.empty()) table.keywords.push_back({"COLOUR", catalog.bands().colour, "of COLOUR"});
+  if (!catalog.bands().colour.empty())
+    table.keywords.push_back({"COLOUR", catalog.bands().colour, "of COLOUR"});
   const auto add = [&](const char* name, const char* unit, const auto& value_of) {
     std::vector<std::remove_cvref_t<decltype(value_of(MatchedStar()))>> values;
     for (const MatchedStar& match : solution.matches) values.push_back(value_of(match));
@@ -51,13 +52,15 @@ std::string DoubtAbout(const Solution& solution) {
   constexpr double kMostCornerError = 1, kMostResidual = 2;  // pixels
   if (solution.corner_error > kMostCornerError) {
     return fmt::format(
-        "the WCS rests on {} stars that leave its corners uncertain by {:.1f} px: use a deeper or wider catalogue",
+        "the WCS rests on {} stars that leave its corners uncertain by {:.1f} px: use a deeper or wider "
+        "catalogue",
         solution.matches.size(), solution.corner_error);
   }
   // Seeing, and the motions of an old catalogue's stars, can explain an arcsecond.
   if (solution.residual > std::max(kMostResidual * solution.scale(), 1.0)) {
     return fmt::format(
-        "the WCS misses its stars by {:.1f} px: for more distortion, raise astrometry.max_order or use a deeper "
+        "the WCS misses its stars by {:.1f} px: for more distortion, raise astrometry.max_order or use a "
+        "deeper "
         "catalogue",
         solution.residual / solution.scale());
   }

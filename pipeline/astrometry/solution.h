@@ -39,9 +39,10 @@ struct Solution {
   Wcs wcs;                                       // ICRS, of the pixels that `distortion` gives
   std::shared_ptr<const Distortion> distortion;  // null for none; it has no constant or linear terms
   std::vector<MatchedStar> matches;              // those that the fit kept, the brightest first
-  double residual = NAN;                         // arcseconds, RMS over the matches
-  double corner_error = NAN;                     // pixels: the fit's standard error at the worst corner
-  double log10_odds = NAN;                       // against chance
+  int stars = 0;          // how many it rests on, even when it follows another solution and has no matches
+  double residual = NAN;  // arcseconds, RMS over the matches
+  double corner_error = NAN;  // pixels: the fit's standard error at the worst corner
+  double log10_odds = NAN;    // against chance
 
   Point Undistorted(Point pixel) const { return distortion ? (*distortion)(pixel) : pixel; }
   SkyPosition ToSky(Point pixel) const { return wcs.ToSky(Undistorted(pixel)); }

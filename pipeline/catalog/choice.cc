@@ -23,11 +23,14 @@ std::filesystem::path UsualCatalogPath() {
   return (data.empty() ? PathInVariable("HOME") / ".local/share" : data) / "nightjar/catalog";
 }
 
+bool HasUsualCatalog() {
+  std::error_code ignored;
+  return !PathInVariable(kCatalogVariable).empty() || std::filesystem::exists(UsualCatalogPath(), ignored);
+}
+
 absl::StatusOr<ChosenCatalog> ChooseCatalog(const std::string& named) {
   const std::filesystem::path path = named.empty() ? UsualCatalogPath() : std::filesystem::path(named);
-  const bool wanted = !named.empty() || !PathInVariable(kCatalogVariable).empty();
-  if (std::error_code ignored; path == "none" || (!wanted && !std::filesystem::exists(path, ignored)))
-    return ChosenCatalog();
+  if (path == "none" || (named.empty() && !HasUsualCatalog())) return ChosenCatalog();
   const absl::StatusOr<std::shared_ptr<const StarCatalog>> opened = StarCatalog::Open(path);
   if (opened.ok()) return ChosenCatalog{*opened, (*opened)->warnings()};
   if (!absl::IsNotFound(opened.status())) return opened.status();

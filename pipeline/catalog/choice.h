@@ -18,6 +18,8 @@ inline constexpr char kNoCatalogNote[] =
 // Where a catalogue is kept and looked for when none is named: $NIGHTJAR_CATALOG, or else nightjar/catalog in
 // the user's data folder.
 std::filesystem::path UsualCatalogPath();
+// Whether something is there, or the variable says that something should be.
+bool HasUsualCatalog();
 
 struct ChosenCatalog {
   std::shared_ptr<const StarCatalog> catalog;  // null for none

@@ -2,6 +2,7 @@
 
 #include "pipeline/base/status.h"
 #include "pipeline/imaging/coordinates.h"
+#include "pipeline/imaging/solving.h"
 #include "pipeline/photometry/calibrated_header.h"
 #include "pipeline/sky/few_positions.h"
 #include "pipeline/sky/neighbours.h"
@@ -141,7 +142,8 @@ void CombineFrames(const ChainContext& context, const Pass& pass, Batch frames, 
 }
 
 Finished MeasureStack(const Stack& stack, std::vector<FrameResult> frames, std::span<const std::string> names,
-                      const Affine& to_observation, const Notes& notes, const checks::Evidence* evidence) {
+                      const Affine& to_observation, const Notes& notes, const checks::Evidence* evidence,
+                      const StarCatalog* catalog) {
   Finished measured{.summary = stack.Summary(), .frames = std::move(frames)};
   if (stack.frames() == 0) return measured;
   const Stack::Planes planes = stack.Resolve();
@@ -151,6 +153,7 @@ Finished MeasureStack(const Stack& stack, std::vector<FrameResult> frames, std::
   if (check) check->Conclude(*evidence, measured.frames, product, measured.summary);
   WarnOfFilling(product, measured.summary);
   FillHoles(stack.recipe().fill_reach, product);
+  SolveStack(catalog, stack, planes, measured);
   MoveToObservation(to_observation, measured);
   photometry::WriteZeroPoint(notes, product, &measured.summary);
   photometry::WriteKnownPositions(notes, measured.summary, product);

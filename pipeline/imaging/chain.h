@@ -21,9 +21,10 @@ void ReduceFrames(const ChainContext& context, Batch frames, bool find_stars);
 void CombineFrames(const ChainContext& context, const Pass& pass, Batch frames, BatchRecords records);
 
 // `frames` are all those of the observation, and `names` what the header calls them. `to_observation` takes
-// the stack's own coordinates to the observation's. With `evidence`, the stack is checked.
+// the stack's own coordinates to the observation's. With `evidence`, the stack is checked, and with
+// `catalog` it is solved by its own stars.
 Finished MeasureStack(const Stack& stack, std::vector<FrameResult> frames, std::span<const std::string> names,
                       const Affine& to_observation, const Notes& notes,
-                      const checks::Evidence* evidence = nullptr);
+                      const checks::Evidence* evidence = nullptr, const StarCatalog* catalog = nullptr);
 
 }  // namespace nightjar

@@ -105,6 +105,8 @@ CoroutineJob Finisher::Register() {
     placements[index] =
         registrar_.Place(subjects[index], JudgeQuality(context_.recipe, record.result.quality).empty());
     subjects[index].image = {};
+    LocateFrame(context_, locator_, astrometry::Locator::Method::kFit, frame.info, subjects[index].catalogue,
+                placements[index], record);
   };
   Sweep sweep(context_, records_, size_, options);
   while (!sweep.done()) {
@@ -221,8 +223,9 @@ CoroutineJob Finisher::Combine() {
     const bool handed_on =
         std::ranges::binary_search(handed_on_, static_cast<std::size_t>(&record - records_.data()));
     if (options_.on_reduced_frame && delivered.ok() && !handed_on)
-      delivered =
-          options_.on_reduced_frame(result, DownloadFrame(context_.backend, context_.recipe, frame, result));
+      delivered = options_.on_reduced_frame(
+          result,
+          WithSolution(context_, record, DownloadFrame(context_.backend, context_.recipe, frame, result)));
   };
   Sweep sweep(context_, records_, size_, options);
   for (std::size_t batch = 0; kept_.empty() ? !sweep.done() : batch < kept_.size(); ++batch) {
@@ -241,6 +244,7 @@ CoroutineJob Finisher::Run() {
   const Recipe& recipe = context_.recipe;
   if (recipe.flat_source == FlatSource::kNightSky) MakeNightSkyFlat();
   FitFlatsToSky();
+  for (CoroutineJob fit = FitOptics(context_, locator_, records_, size_); fit.Resume();) co_yield {};
   for (CoroutineJob pass = Register(); pass.Resume();) co_yield {};
   for (CoroutineJob review = sky_review_.Run(context_, records_, size_); review.Resume();) co_yield {};
   for (const std::string& warning : sky_review_.warnings()) stack_.Warn(warning);

@@ -12,6 +12,7 @@
 #include "pipeline/engine/coroutine_job.h"
 #include "pipeline/imaging/coordinates.h"
 #include "pipeline/imaging/sky_review.h"
+#include "pipeline/imaging/solving.h"
 #include "pipeline/imaging/survey.h"
 #include "pipeline/imaging/sweep.h"
 #include "pipeline/stacking/consistency.h"
@@ -42,6 +43,7 @@ class Finisher {
   std::vector<SweptFrame>& records() { return records_; }
   Stack& stack() { return stack_; }
   Registrar& registrar() { return registrar_; }
+  astrometry::Locator& locator() { return locator_; }
   const ConsistencyCheck& consistency() const { return consistency_; }
   const ChainContext& context() const { return context_; }
   checks::Evidence evidence() { return survey_.evidence(); }
@@ -73,6 +75,7 @@ class Finisher {
   const Options options_;
   Size size_;
   Registrar registrar_;
+  astrometry::Locator locator_;
   Stack stack_;
   ConsistencyCheck consistency_;
   FrameSurvey survey_;

@@ -129,6 +129,7 @@ void Finisher::AlignFrames(const std::vector<Subject>& subjects, std::vector<Pla
     SweptFrame& record = records_[k];
     if (!record.usable()) continue;
     record.alignment = layout.Admit(subjects[k].info, placements[k], record.result);
+    LendSolution(record, layout);
     record.placement_warning = PlacementWarning(placements[k]);
     if (record.stacked()) aligned.push_back({&subjects[k].info, record.alignment->to_native});
   }

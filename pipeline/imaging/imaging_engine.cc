@@ -13,7 +13,9 @@
 namespace nightjar {
 
 ImagingEngine::ImagingEngine(EngineSetup setup)
-    : Engine(std::move(setup)), context_{backend(), masters(), recipe()}, live_(std::in_place, context_) {}
+    : Engine(std::move(setup)),
+      context_{.backend = backend(), .masters = masters(), .recipe = recipe(), .catalog = catalog()},
+      live_(std::in_place, context_) {}
 
 // The first and the latest that are in the stack, and then the same of those that were excluded.
 std::vector<KnownFrame> ImagingEngine::FramesToTieTo() const {
@@ -74,10 +76,12 @@ CoroutineJob ImagingEngine::Rebuild() {
   Finisher::Options options{.in_background = true};
   options.known_place = [this](const std::string& id) { return PlaceOf(id); };
   Finisher finisher(context_, UnreducedRecords(), options);
+  finisher.locator() = live_->locator().Restarted();
   for (CoroutineJob job = finisher.Run(); job.Resume();) co_yield {};
 
   LiveStack next(finisher.context(), std::move(finisher.registrar()), std::move(finisher.stack()),
                  finisher.consistency());
+  next.locator() = finisher.locator();
   std::vector<FrameResult> updated(count);
   for (SweptFrame& record : finisher.records()) updated[IndexOf(record.stored.id)] = std::move(record.result);
   // The frames that came meanwhile go in the live way, after those that give them their sky.
@@ -142,7 +146,7 @@ CoroutineJob ImagingEngine::ComputeField(const ReducedFrameSink& on_reduced_fram
   }
   const checks::Evidence evidence = finisher.evidence();
   finished = MeasureStack(finisher.stack(), std::move(results), names, finisher.to_observation(), field_notes,
-                          &evidence);
+                          &evidence, catalog());
   co_return absl::OkStatus();
 }
 
@@ -182,7 +186,10 @@ StackSummary ImagingEngine::summary() const {
 absl::StatusOr<Product> ImagingEngine::MakeLiveProduct(std::string_view) {
   std::vector<std::string> names;
   for (const StoredFrame& frame : stored()) names.push_back(frame.info.name);
-  return std::move(MeasureStack(live_->stack(), frames(), names, {}, notes()).products.front());
+  // Without the raw frames, no finished stack will come.
+  const StarCatalog* own_stars = all_kept() ? nullptr : catalog();
+  return std::move(
+      MeasureStack(live_->stack(), frames(), names, {}, notes(), nullptr, own_stars).products.front());
 }
 
 absl::StatusOr<Product> ImagingEngine::MakeLatestFrame() {

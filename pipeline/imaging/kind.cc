@@ -12,7 +12,7 @@ double IfPlaced(const FrameResult& frame, double value) {
 
 std::vector<Figure> ImagingFigures() {
   using Frame = const FrameResult&;
-  constexpr Figure::Plot kDrift = {"Drift x, y", 1, -1, 1};
+  constexpr Figure::Plot kDrift = {"Drift x, y", 1, -1, 1}, kCoordinate = {.decimals = 7};
   return {
       {"fwhm",
        "px",
@@ -61,6 +61,11 @@ std::vector<Figure> ImagingFigures() {
        {},
        [](Frame frame) { return frame.stack_depth; }},
       {"frame_depth", "ADU/s", "The flux of a star seen at 5 sigma in this frame alone."},
+      {"solved_ra", "deg", "The right ascension (ICRS) of the frame's centre, by the star catalogue.",
+       kCoordinate},
+      {"solved_dec", "deg", "Its declination.", kCoordinate},
+      {"offset_east", "arcsec", "How far east the solved centre lies of the header's pointing."},
+      {"offset_north", "arcsec", "How far north it lies."},
   };
 }
 

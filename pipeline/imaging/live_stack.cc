@@ -113,6 +113,9 @@ bool LiveStack::Place(const Reduction& frame, SweptFrame& record, const KnownFra
   }
   record.placement_warning = PlacementWarning(placement);
   record.alignment = layout.Admit(frame.info, placement, result);
+  LocateFrame(context_, locator_, astrometry::Locator::Method::kFollow, frame.info, frame.catalogue,
+              placement, record);
+  LendSolution(record, layout);
   return inconsistency.empty();
 }
 
@@ -153,6 +156,7 @@ LiveStack::Outcome LiveStack::Add(const RawFrame& raw, const KnownFrames& known)
   RunChain(context_, pass, {&added, 1}, std::array{&swept});
   sharp_stars_ = swept.sharp_stars;
   if (consistent) Keep(own);
+  if (swept.solution) added.info.wcs = swept.solution->wcs;
   outcome.result = std::move(swept.result);
   return outcome;
 }

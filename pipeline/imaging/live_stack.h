@@ -7,6 +7,7 @@
 #include <functional>
 #include "pipeline/imaging/coordinates.h"
 #include "pipeline/imaging/pass.h"
+#include "pipeline/imaging/solving.h"
 #include "pipeline/sky/neighbours.h"
 #include "pipeline/stacking/consistency.h"
 #include "pipeline/stacking/expectation.h"
@@ -37,6 +38,7 @@ class LiveStack {
 
   const ChainContext& context() const { return context_; }
   const Stack& stack() const { return stack_; }
+  astrometry::Locator& locator() { return locator_; }
   // How many earlier frames Remember is worth calling for.
   std::size_t memory() const;
 
@@ -53,6 +55,7 @@ class LiveStack {
 
   ChainContext context_;
   Registrar registrar_;
+  astrometry::Locator locator_;
   Stack stack_;
   ConsistencyCheck consistency_;
   int field_ = -1;  // that `stack_` is of

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "pipeline/astrometry/solution.h"
 #include "pipeline/stacking/layout.h"
 #include "pipeline/steps/calibrate.h"
 
@@ -20,9 +21,10 @@ struct SweptFrame {
   std::optional<Level> level;  // of the calibrated frame
   std::optional<Alignment> alignment;
   std::string placement_warning;
-  bool sharp_stars = false;             // as in Reduction
-  Image<CellLevel> survey;              // the cells behind `level`
-  std::vector<std::size_t> neighbours;  // the records that last gave it a running sky
+  bool sharp_stars = false;                              // as in Reduction
+  Image<CellLevel> survey;                               // the cells behind `level`
+  std::vector<std::size_t> neighbours;                   // the records that last gave it a running sky
+  std::shared_ptr<const astrometry::Solution> solution;  // null unless it was solved
 
   bool usable() const { return !result.excluded && result.status != FrameStatus::kFailed; }
   bool stacked() const { return result.status == FrameStatus::kStacked; }

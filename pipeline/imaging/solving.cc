@@ -36,16 +36,21 @@ double NumberIn(const Product& product, std::string_view name) {
 astrometry::Field FieldOfStack(const Stack& stack, const Stack::Planes& planes, const Finished& measured) {
   const Product& product = measured.products.front();
   const Recipe& recipe = stack.recipe();
-  const double shot_variance = std::fmax(1 / NumberIn(product, "GAIN"), 0), date = NumberIn(product, "MJD-AVG");
-  astrometry::Field field{.size = planes.science.size, .year = std::isnan(date) ? NAN : JulianYear(TimeOfMjd(date))};
-  field.stars = recipe.sky_method == SkyMethod::kOff
-                    ? astrometry::FindStarsOverSky(stack.backend(), planes.science, planes.flags, shot_variance)
-                    : astrometry::FindStarsToSolve(stack.backend(), planes.science, planes.flags,
-                                                   measured.summary.noise * std::pow(recipe.output_scale, 2), shot_variance);
+  const double shot_variance = std::fmax(1 / NumberIn(product, "GAIN"), 0),
+               date = NumberIn(product, "MJD-AVG");
+  astrometry::Field field{.size = planes.science.size,
+                          .year = std::isnan(date) ? NAN : JulianYear(TimeOfMjd(date))};
+  field.stars =
+      recipe.sky_method == SkyMethod::kOff
+          ? astrometry::FindStarsOverSky(stack.backend(), planes.science, planes.flags, shot_variance)
+          : astrometry::FindStarsToSolve(stack.backend(), planes.science, planes.flags,
+                                         measured.summary.noise * std::pow(recipe.output_scale, 2),
+                                         shot_variance);
   // The stack lies on one frame's plane, which touches the sky at that frame's centre.
   const auto first = std::ranges::find(measured.frames, FrameStatus::kStacked, &FrameResult::status);
   const Rect bounds = measured.summary.bounds;
-  if (first != measured.frames.end()) field.axis = Affine::Shift(-bounds.x, -bounds.y)(first->registration.centre);
+  if (first != measured.frames.end())
+    field.axis = Affine::Shift(-bounds.x, -bounds.y)(first->registration.centre);
   return field;
 }
 
@@ -54,7 +59,8 @@ absl::StatusOr<astrometry::Solution> SolveOwnStars(const StarCatalog& catalog, c
   const Product& product = measured.products.front();
   const astrometry::SolveOptions options{stack.recipe().solve_order};
   if (measured.summary.solved)
-    return astrometry::SolveAsExpected(catalog, field, [&](Point at) { return product.wcs->ToSky(at); }, options);
+    return astrometry::SolveAsExpected(
+        catalog, field, [&](Point at) { return product.wcs->ToSky(at); }, options);
   astrometry::Hint hint = astrometry::HintOf(stack.first_frame());
   if (hint.scale) *hint.scale *= stack.recipe().output_scale;
   return astrometry::Solve(catalog, field, hint, options);
@@ -68,12 +74,12 @@ void WarnOfWcs(const std::string& warning, Finished& measured) {
 
 }  // namespace
 
-CoroutineJob FitOptics(ChainContext& context, astrometry::Locator& locator, std::span<const SweptFrame> records,
-                       Size size) {
+CoroutineJob FitOptics(ChainContext& context, astrometry::Locator& locator,
+                       std::span<const SweptFrame> records, Size size) {
   const Recipe& recipe = context.recipe;
   std::vector<SweptFrame> trial;  // copies, since a sweep writes to them
-  if (context.catalog && recipe.solve && recipe.undistort && recipe.solve_order > 1 && recipe.distortion_x.empty() &&
-      recipe.registration != RegistrationMethod::kOff) {
+  if (context.catalog && recipe.solve && recipe.undistort && recipe.solve_order > 1 &&
+      recipe.distortion_x.empty() && recipe.registration != RegistrationMethod::kOff) {
     std::ranges::copy_if(records, std::back_inserter(trial), &SweptFrame::usable);
   }
   const auto has_own = [](const SweptFrame& record) { return record.stored.info.distortion != nullptr; };
@@ -85,31 +91,35 @@ CoroutineJob FitOptics(ChainContext& context, astrometry::Locator& locator, std:
     co_yield {};
     if (reduced.frames.empty() || !JudgeQuality(recipe, QualityOf(reduced.frames[0])).empty()) continue;
     const Reduction& frame = reduced.frames[0];
-    astrometry::Field field{astrometry::FindStarsToSolve(context.backend, frame.sky_free, frame.planes.flags, frame.noise,
-                                                         frame.detector.shot_variance / frame.detector.exposure),
-                            size, astrometry::YearOf(frame.info)};
+    astrometry::Field field{
+        astrometry::FindStarsToSolve(context.backend, frame.sky_free, frame.planes.flags, frame.noise,
+                                     frame.detector.shot_variance / frame.detector.exposure),
+        size, astrometry::YearOf(frame.info)};
     if (frame.catalogue.stars.size() > field.stars.stars.size()) field.stars = frame.catalogue;
-    const auto solution = locator.Find(*context.catalog, field, astrometry::HintOf(frame.info), recipe.solve_order);
+    const auto solution =
+        locator.Find(*context.catalog, field, astrometry::HintOf(frame.info), recipe.solve_order);
     if (!solution) continue;
-    if (solution->distortion && IsWorthRemoving(*solution->distortion, size)) context.optics = solution->distortion;
+    if (solution->distortion && IsWorthRemoving(*solution->distortion, size))
+      context.optics = solution->distortion;
     // A frame under cloud may solve, and yet have too few stars to show a distortion.
     if (context.optics || solution->matches.size() >= 50) break;
   }
   co_return absl::OkStatus();
 }
 
-void LocateFrame(const ChainContext& context, astrometry::Locator& locator, astrometry::Locator::Method method,
-                 const FrameInfo& frame, const StarList& stars, const Placement& placement, SweptFrame& record) {
+void LocateFrame(const ChainContext& context, astrometry::Locator& locator,
+                 astrometry::Locator::Method method, const FrameInfo& frame, const StarList& stars,
+                 const Placement& placement, SweptFrame& record) {
   if (!context.catalog || !context.recipe.solve) return;
-  record.solution =
-      locator.Locate(*context.catalog, frame, stars, placement, method, context.recipe.solve_order, record.result);
+  record.solution = locator.Locate(*context.catalog, frame, stars, placement, method,
+                                   context.recipe.solve_order, record.result);
 }
 
 void LendSolution(const SweptFrame& record, Layout& layout) {
   const astrometry::Solution* solution = record.solution.get();
-  if (!solution || solution->matches.empty() || !record.stacked() || layout.solved()) return;
+  if (!solution || !record.stacked() || layout.solved()) return;
   layout.TakeSolvedWcs(solution->wcs, record.alignment->to_native,
-                       {static_cast<int>(solution->matches.size()), solution->residual});
+                       {.stars = solution->stars, .residual = solution->residual});
 }
 
 Product WithSolution(const ChainContext& context, const SweptFrame& record, Product frame) {
@@ -119,20 +129,23 @@ Product WithSolution(const ChainContext& context, const SweptFrame& record, Prod
   if (record.solution->matches.empty()) {
     frame.history.emplace_back("The WCS is that of a solved frame to which this one is registered.");
   } else {
-    for (Keyword& keyword : astrometry::EvidenceKeywords(*context.catalog, *record.solution)) frame.Set(std::move(keyword));
+    for (Keyword& keyword : astrometry::EvidenceKeywords(*context.catalog, *record.solution))
+      frame.Set(std::move(keyword));
   }
   return frame;
 }
 
-void SolveStack(const StarCatalog* catalog, const Stack& stack, const Stack::Planes& planes, Finished& measured) {
+void SolveStack(const StarCatalog* catalog, const Stack& stack, const Stack::Planes& planes,
+                Finished& measured) {
   if (!catalog || !stack.recipe().solve) return;
   Product& product = measured.products.front();
   StackSummary& summary = measured.summary;
   const astrometry::Field field = FieldOfStack(stack, planes, measured);
   // The stars of a stack that follows a moving target are trails.
   const absl::StatusOr<astrometry::Solution> solved =
-      stack.recipe().motion.empty() ? SolveOwnStars(*catalog, stack, field, measured)
-                                    : absl::NotFoundError("no frame of the moving target matches the catalogue");
+      stack.recipe().motion.empty()
+          ? SolveOwnStars(*catalog, stack, field, measured)
+          : absl::NotFoundError("no frame of the moving target matches the catalogue");
   if (solved.ok()) {
     product.wcs = summary.wcs = solved->wcs, product.distortion = solved->distortion;
     summary.wcs->to_plane = solved->wcs.to_plane.After(Affine::Shift(-summary.bounds.x, -summary.bounds.y));

@@ -16,4 +16,9 @@ SolvedField DescribeField(const Wcs& wcs, Point centre, int stars, double residu
           .residual = residual};
 }
 
+std::vector<Keyword> SolvedKeywords(const SolvedField& field) {
+  return {{"WCSSTARS", std::int64_t{field.stars}, "catalogue stars behind the WCS"},
+          {"WCSRMS", field.residual, "[arcsec] residual of those stars"}};
+}
+
 }  // namespace nightjar

@@ -109,7 +109,7 @@ void Layout::SettleWcs(std::span<const AlignedFrame> frames) {
     if (frame.info->wcs) claims.push_back(NativeWcs(*frame.info, frame.to_native));
   }
   // With a moving target the sky slides under the stack, and the WCS is that of its first frame.
-  if (claims.size() < 3 || !recipe_->motion.empty()) return;
+  if (solved_ || claims.size() < 3 || !recipe_->motion.empty()) return;
   wcs_ = MostTypical(claims, native_bounds_);
   std::vector<double> xs, ys;
   for (const Wcs& claim : claims) {
@@ -117,6 +117,11 @@ void Layout::SettleWcs(std::span<const AlignedFrame> frames) {
     xs.push_back(claimed.x - first_centre_.x), ys.push_back(claimed.y - first_centre_.y);
   }
   wcs_->to_plane = wcs_->to_plane.After(Affine::Shift(Median(xs), Median(ys)));
+}
+
+void Layout::TakeSolvedWcs(const Wcs& wcs, const Affine& to_native, const SolvedField& evidence) {
+  wcs_ = wcs, solved_ = evidence;
+  wcs_->to_plane = wcs.to_plane.After(to_native.Inverse());
 }
 
 Affine Layout::ToNative(const FrameInfo& frame, const Placement& placement) const {

@@ -42,6 +42,10 @@ class Layout {
   void FindClear(std::span<const StarMatch> fits);
   // Takes the WCS from what most of the stacked frames say. Until then, it is the first one's.
   void SettleWcs(std::span<const AlignedFrame> frames);
+  // Takes it from a frame that a catalogue has placed, whatever the headers say.
+  void TakeSolvedWcs(const Wcs& wcs, const Affine& to_native, const SolvedField& evidence);
+  // Has only the stars and the residual of that frame.
+  const std::optional<SolvedField>& solved() const { return solved_; }
 
   // Fills in the result's registration, transparency, status and reason. The alignment is that of any frame
   // that was placed in the main field, stacked or not.
@@ -70,6 +74,7 @@ class Layout {
   std::optional<Wcs> wcs_;
   Rect bounds_, native_bounds_;
   double motion_turn_ = 0;
+  std::optional<SolvedField> solved_;
 };
 
 }  // namespace nightjar

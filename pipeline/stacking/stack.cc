@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "pipeline/frame/names.h"
+#include "pipeline/results/solved_field.h"
 #include "pipeline/stacking/product_header.h"
 
 namespace nightjar {
@@ -104,6 +105,12 @@ StackSummary Stack::Summary() const {
     summary.depth_magnitude = recipe_->zero_point - 2.5 * std::log10(summary.depth);
   summary.wcs = layout_.native_wcs();
   if (summary.wcs) summary.wcs->to_plane = summary.wcs->to_plane.After(layout_.native_to_stack().Inverse());
+  if (const std::optional<SolvedField>& solved = layout_.solved()) {
+    const Rect all = summary.bounds;
+    summary.solved =
+        DescribeField(*summary.wcs, {all.x + (all.width - 1) / 2.0, all.y + (all.height - 1) / 2.0},
+                      solved->stars, solved->residual);
+  }
   return summary;
 }
 
@@ -129,6 +136,7 @@ std::vector<Keyword> Stack::Keywords(const StackSummary& summary) const {
               {"DEPTHMAG", summary.depth_magnitude, "[mag] point source at 5 sigma"},
               {"LTV1", 0.0 - summary.bounds.x, "[px] column of the stack coordinates' origin"},
               {"LTV2", 0.0 - summary.bounds.y, "[px] row of the stack coordinates' origin"}});
+  if (summary.solved) std::ranges::move(SolvedKeywords(*summary.solved), std::back_inserter(keywords));
   if (std::isfinite(mjd_begin_)) {
     const absl::Time begin = TimeOfMjd(mjd_begin_);
     keywords.push_back({"DATE-OBS", absl::FormatTime("%Y-%m-%dT%H:%M:%E3S", begin, absl::UTCTimeZone()),

@@ -21,6 +21,7 @@ class Stack {
   Rect bounds() const {
     return (colours_ ? colours_->of(kColours - 1) : pixels_).grid().empty() ? Rect{} : layout_.bounds();
   }
+  const FrameInfo& first_frame() const { return first_; }
   int frames() const { return frames_; }
   double fwhm() const { return fwhm_sum_ / fwhm_weight_; }  // pixels; NaN without stars
 

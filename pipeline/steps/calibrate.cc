@@ -55,6 +55,7 @@ absl::StatusOr<Reduction> CalibrateWith(const ChainContext& context, const RawFr
   NIGHTJAR_ASSIGN_OR_RETURN(auto distortion,
                             RecipeDistortion(context.recipe, raw.info.width, raw.info.height));
   if (distortion) frame.info.distortion = std::move(distortion);
+  if (!frame.info.distortion) frame.info.distortion = context.optics;
   NIGHTJAR_ASSIGN_OR_RETURN(UploadedFrame uploaded, UploadedFrame::Make(context.backend, raw, context.recipe,
                                                                         frame.masters->linearity));
   uploaded.CheckStrips(frame.masters->strips);

@@ -5,6 +5,7 @@
 
 namespace nightjar {
 
+class StarCatalog;
 struct LineRepair;
 
 // What every step of one observation works with.
@@ -16,6 +17,9 @@ struct ChainContext {
   std::shared_ptr<const LineRepair> line_repair;  // null for none
   std::vector<FittedFlat> fitted_flats;           // where the pixels overrule the headers
   SkyFindings sky;
+  const StarCatalog* catalog = nullptr;
+  std::shared_ptr<const Distortion>
+      optics;  // as the catalogue shows it, for frames that have none; may be null
 };
 
 // The start of the chain: everything up to ADU/s. The level is left for the caller to measure.

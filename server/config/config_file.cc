@@ -37,7 +37,7 @@ struct Entry {
     if (item.kind != ValueKind::kText) return MustBe("text in quotes");
     constexpr std::string_view kSocket = "unix:";
     *text = item.text;
-    if (IsOneOf(option.type, "FILE DIR") && !text->empty()) {
+    if ((IsOneOf(option.type, "FILE DIR") || (option.type == "PATH" && *text != "none")) && !text->empty()) {
       *text = folder / item.text;
     } else if (text->starts_with(kSocket) && text->size() > kSocket.size()) {
       *text = std::string(kSocket) + (folder / item.text.substr(kSocket.size())).string();

@@ -10,7 +10,7 @@ namespace nightjar {
 
 struct DaemonOption {
   std::string name;  // the key; the flag has two dashes before it
-  std::string type;  // for the help. A FILE or a DIR in the configuration file is relative to that file
+  std::string type;  // for the help. A FILE, DIR or PATH in the configuration file is relative to it
   std::variant<std::string*, std::vector<std::string>*, std::size_t*, double*, bool*> value;
   std::string help;
   double least = 0, most = 0;        // of a number

@@ -74,6 +74,8 @@ std::vector<DaemonOption> Declare(DaemonOptions& options, AsWritten& written) {
       {"max-watchers", "N", &options.core.max_watchers, "Most subscriptions and waiting pages", 1, 1e4},
       {"profiles", "DIR", &options.profiles,
        "Instrument profiles (*.toml), tried before the built-in ones; read again on SIGHUP"},
+      {"catalog", "PATH", &options.catalog,
+       "Stars for plate solving: a table, a folder from `nightjar catalog`, or none. Default: the usual one"},
       {"tls-certificate", "FILE", &options.tls_certificate, "Turns TLS on (PEM)"},
       {"tls-key", "FILE", &options.tls_key, "The certificate's key (PEM)"},
       {"tls-client-ca", "FILE", &options.tls_client_authority,

@@ -16,7 +16,7 @@ struct DaemonOptions {
   std::vector<std::string> devices = {"auto"};
   int threads = 0;
   CoreOptions core;
-  std::string tls_certificate, tls_key, tls_client_authority, tokens, profiles;  // paths
+  std::string tls_certificate, tls_key, tls_client_authority, tokens, profiles, catalog;  // paths
   bool insecure = false, exit_with_parent = false;
   bool check = false;                 // nothing is to start
   std::optional<std::string> backup;  // a folder to copy the data to, instead of starting

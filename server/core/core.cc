@@ -25,6 +25,7 @@ absl::StatusOr<std::unique_ptr<Core>> Core::Open(CoreOptions options,
   Context& context = core->context_;
   context.storage = std::move(storage);
   context.kinds = core->options_.kinds;
+  context.catalog = core->options_.catalog;
   context.first_revision = contents.earlier_starts * kRevisionsInOneRun;
   for (const std::string& problem : context.storage->recovery_problems()) core->AddProblem(problem, "");
   std::vector<Worker*> workers;

@@ -17,6 +17,7 @@ struct CoreOptions {
   StorageOptions storage;
   Retention retention;
   Kinds kinds;
+  std::shared_ptr<const StarCatalog> catalog;  // may be null
   std::size_t queue_bytes = std::size_t{2} << 30;
   std::size_t max_open_observations = 4096;
   std::size_t max_watchers = 256;

@@ -1,4 +1,6 @@
 #include "server/daemon/daemon.h"
+#include "pipeline/catalog/catalog.h"
+#include "pipeline/catalog/choice.h"
 
 #include <malloc.h>
 #include <sys/resource.h>
@@ -78,7 +80,7 @@ class Daemon {
         listen_->NumericText() == http_address_->NumericText()) {
       return BadInput("--listen and --http are both {}", options_.http);
     }
-    return absl::OkStatus();
+    return OpenCatalog();
   }
 
   absl::Status Start() {
@@ -195,6 +197,18 @@ class Daemon {
           device->description());
     }
     return devices;
+  }
+
+  absl::Status OpenCatalog() {
+    NIGHTJAR_ASSIGN_OR_RETURN(const ChosenCatalog chosen, ChooseCatalog(options_.catalog));
+    options_.core.catalog = chosen.catalog;
+    for (const std::string& warning : chosen.warnings) Log(LogLevel::kWarning, "{}", warning);
+    if (chosen.catalog) {
+      Log(LogLevel::kInfo, "solving with the {} stars of {}", chosen.catalog->size(), chosen.catalog->name());
+    } else if (chosen.warnings.empty() && !options_.check) {
+      Log(LogLevel::kInfo, "{}", kNoCatalogNote);
+    }
+    return absl::OkStatus();
   }
 
   absl::Status OpenCore() {

@@ -16,7 +16,8 @@ struct Context {
   Metrics metrics;
   ChangeFeed changes;
   Kinds kinds;
-  std::uint64_t first_revision = 0;  // above any that an earlier run of the daemon gave out
+  std::shared_ptr<const StarCatalog> catalog;  // null for none
+  std::uint64_t first_revision = 0;            // above any that an earlier run of the daemon gave out
 };
 
 }  // namespace nightjar

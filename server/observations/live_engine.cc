@@ -51,8 +51,9 @@ absl::Status LiveEngine::Build(const std::shared_ptr<CalibrationLibrary>& librar
   }
   library_ = library.get();
   const Kind& kind = *history_->kind();
-  engine_.reset(kind.make_engine({kind, worker().device(), *library, *history_->recipe()}).release(),
-                [library](Engine* engine) { delete engine; });
+  engine_.reset(
+      kind.make_engine({kind, worker().device(), *library, *history_->recipe(), context_.catalog}).release(),
+      [library](Engine* engine) { delete engine; });
   engine_->RestorePlaces(history_->places());
   seen_notes_ = 0;
   seen_revision_ = engine_->revision();

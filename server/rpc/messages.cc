@@ -140,6 +140,16 @@ void Fill(const Latency& latency, const StepSeconds& steps, v1::Timings* message
   }
 }
 
+void Fill(const SolvedField& field, v1::SolvedField* message) {
+  message->set_ra(field.centre.ra);
+  message->set_dec(field.centre.dec);
+  message->set_scale(field.scale);
+  message->set_angle(field.angle);
+  message->set_mirrored(field.mirrored);
+  message->set_stars(field.stars);
+  message->set_residual(field.residual);
+}
+
 void Fill(const StackSummary& stack, v1::StackSummary* message) {
   message->set_width(stack.bounds.width);
   message->set_height(stack.bounds.height);
@@ -156,6 +166,7 @@ void Fill(const StackSummary& stack, v1::StackSummary* message) {
                        : stack.verdict == Verdict::kDoubtful ? v1::VERDICT_DOUBTFUL
                                                              : v1::VERDICT_UNSPECIFIED);
   Fill(stack.doubts, message->mutable_doubts());
+  if (stack.solved) Fill(*stack.solved, message->mutable_solved());
   if (stack.to_observation == Affine()) return;
   const Affine map = stack.to_observation.After(Affine::Shift(stack.bounds.x, stack.bounds.y));
   for (const double term : {map.xx, map.xy, map.dx, map.yx, map.yy, map.dy}) message->add_to_stack(term);

@@ -21,9 +21,11 @@ namespace {
 #define OBSERVATION_COLUMNS \
   "id, name, workspace, detector, target, filter, recipe, named, opened, updated, kind"
 #define AFFINE_COLUMNS "xx, xy, dx, yx, yy, dy"
+#define SOLVED_COLUMNS \
+  "solved_ra, solved_dec, solved_scale, solved_angle, mirrored, solved_stars, solved_residual"
 #define STACK_COLUMNS                                                                           \
   "observation, revision, current, x, y, width, height, frames, exposure, noise, fwhm, depth, " \
-  "depth_magnitude, warnings, " AFFINE_COLUMNS ", verdict, doubts, masters_recorded"
+  "depth_magnitude, warnings, " AFFINE_COLUMNS ", verdict, doubts, " SOLVED_COLUMNS ", masters_recorded"
 #define MASTER_COLUMNS "name, type, combined, mismatch, frames, served"
 #define RESULT_COLUMNS                                                                                     \
   "observation, frame, status, reason, warnings, provisional, weight, stack_depth, sky_level, sky_noise, " \
@@ -109,6 +111,12 @@ Affine ReadAffine(SqlRow& row) {
   return {row.Real(), row.Real(), row.Real(), row.Real(), row.Real(), row.Real()};
 }
 
+std::optional<SolvedField> ReadSolvedField(SqlRow& row) {
+  const SolvedField field{{row.Real(), row.Real()}, row.Real(), row.Real(),
+                          row.Integer() != 0,       row.Int(),  row.Real()};
+  return field.stars > 0 ? std::optional(field) : std::nullopt;
+}
+
 FinishRecord ReadFinish(SqlRow& row) {
   return {.revision = static_cast<std::uint64_t>(row.Integer()),
           .current = row.Integer() != 0,
@@ -122,7 +130,8 @@ FinishRecord ReadFinish(SqlRow& row) {
                       .warnings = Lines(row.Text()),
                       .to_observation = ReadAffine(row),
                       .verdict = ByName(kVerdicts, row.Text()).value_or(Verdict::kUnchecked),
-                      .doubts = Lines(row.Text())},
+                      .doubts = Lines(row.Text()),
+                      .solved = ReadSolvedField(row)},
           .masters = row.Integer() != 0 ? std::make_shared<std::vector<UsedMaster>>() : nullptr};
 }
 
@@ -354,31 +363,40 @@ absl::Status Index::PutFinish(const std::string& observation_id, const FinishRec
 
 absl::Status Index::PutStack(const std::string& key, const FinishRecord& finish, const StackSummary& s) {
   const Affine& a = s.to_observation;
-  return database_->Run("INSERT OR REPLACE INTO stacks (" STACK_COLUMNS
-                        ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                        {key,
-                         Whole(finish.revision),
-                         Whole(finish.current),
-                         Whole(s.bounds.x),
-                         Whole(s.bounds.y),
-                         Whole(s.bounds.width),
-                         Whole(s.bounds.height),
-                         Whole(s.frames),
-                         s.exposure,
-                         s.noise,
-                         s.fwhm,
-                         s.depth,
-                         s.depth_magnitude,
-                         absl::StrJoin(s.warnings, "\n"),
-                         a.xx,
-                         a.xy,
-                         a.dx,
-                         a.yx,
-                         a.yy,
-                         a.dy,
-                         Named(kVerdicts, s.verdict),
-                         absl::StrJoin(s.doubts, "\n"),
-                         Whole(finish.masters != nullptr)});
+  const SolvedField solved = s.solved.value_or(SolvedField());
+  return database_->Run(
+      "INSERT OR REPLACE INTO stacks (" STACK_COLUMNS
+      ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      {key,
+       Whole(finish.revision),
+       Whole(finish.current),
+       Whole(s.bounds.x),
+       Whole(s.bounds.y),
+       Whole(s.bounds.width),
+       Whole(s.bounds.height),
+       Whole(s.frames),
+       s.exposure,
+       s.noise,
+       s.fwhm,
+       s.depth,
+       s.depth_magnitude,
+       absl::StrJoin(s.warnings, "\n"),
+       a.xx,
+       a.xy,
+       a.dx,
+       a.yx,
+       a.yy,
+       a.dy,
+       Named(kVerdicts, s.verdict),
+       absl::StrJoin(s.doubts, "\n"),
+       solved.centre.ra,
+       solved.centre.dec,
+       solved.scale,
+       solved.angle,
+       Whole(solved.mirrored),
+       Whole(solved.stars),
+       solved.residual,
+       Whole(finish.masters != nullptr)});
 }
 
 absl::Status Index::PutPlace(const std::string& observation_id, const std::string& frame_id,

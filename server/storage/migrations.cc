@@ -51,6 +51,13 @@ ALTER TABLE stacks ADD COLUMN yy REAL NOT NULL DEFAULT 1;
 ALTER TABLE stacks ADD COLUMN dy REAL NOT NULL DEFAULT 0;
 ALTER TABLE stacks ADD COLUMN verdict TEXT;
 ALTER TABLE stacks ADD COLUMN doubts TEXT;
+ALTER TABLE stacks ADD COLUMN solved_ra REAL;
+ALTER TABLE stacks ADD COLUMN solved_dec REAL;
+ALTER TABLE stacks ADD COLUMN solved_scale REAL;
+ALTER TABLE stacks ADD COLUMN solved_angle REAL;
+ALTER TABLE stacks ADD COLUMN mirrored INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE stacks ADD COLUMN solved_stars INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE stacks ADD COLUMN solved_residual REAL;
 CREATE TABLE figures (
   observation TEXT, frame TEXT, name TEXT, value REAL, PRIMARY KEY (observation, frame, name));
 CREATE TABLE places (

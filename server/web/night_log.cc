@@ -31,8 +31,8 @@ std::string Text(std::string_view text) {
   return cell + '"';
 }
 
-std::string Number(double value) {
-  return std::isfinite(value) ? fmt::format("{:.6g}", value) : "";
+std::string Number(double value, int digits = 6) {
+  return std::isfinite(value) ? fmt::format("{:.{}g}", value, digits) : "";
 }
 
 std::string Time(std::optional<absl::Time> time) {
@@ -71,7 +71,8 @@ std::string Row(const std::vector<std::string>& columns, const FrameView& frame,
       {"depth_mag", Number(photometry::MagnitudeOf(result.stack_depth, frame.zero_point))},
       {"latency_s", Number(frame.latency.total > 0 ? frame.latency.total : NAN)},
       {"warnings", Text(fmt::format("{}", fmt::join(result.warnings, "; ")))}};
-  for (const Figure& figure : frame.figures()) cells.emplace(ColumnOf(figure), Number(figure.Of(result)));
+  for (const Figure& figure : frame.figures())
+    cells.emplace(ColumnOf(figure), Number(figure.Of(result), std::max(6, 3 + figure.plot.decimals)));
   std::string row;
   for (const std::string& column : columns) row.append(cells[column]).append(",");
   return row.replace(row.size() - 1, 1, "\r\n");

@@ -51,7 +51,8 @@ pid_t Spawn(std::vector<std::string> arguments, int output) {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<PrivateDaemon>> PrivateDaemon::Start(const std::string& device,
-                                                                    std::optional<int> threads) {
+                                                                    std::optional<int> threads,
+                                                                    const std::string& catalog) {
   std::unique_ptr<PrivateDaemon> daemon(new PrivateDaemon);
   std::string folder = fs::temp_directory_path() / "nightjar-XXXXXX";
   if (!mkdtemp(folder.data())) return client::ErrorOfErrno(folder);
@@ -66,6 +67,7 @@ absl::StatusOr<std::unique_ptr<PrivateDaemon>> PrivateDaemon::Start(const std::s
                                         "--http=off",        "--data-dir=" + folder,
                                         "--spool=temporary", "--log-level=warning"};
   if (!device.empty()) arguments.push_back("--device=" + device);
+  if (!catalog.empty()) arguments.push_back("--catalog=" + catalog);
   if (threads) arguments.push_back(fmt::format("--threads={}", *threads));
   daemon->process_ = Spawn(arguments, its_end.get());
   if (daemon->process_ < 0) return client::ErrorOfErrno("cannot start nightjard");

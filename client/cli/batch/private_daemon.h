@@ -15,9 +15,11 @@ namespace nightjar::cli {
 // A nightjard for one batch, with a temporary folder. It ends with this object, or with this process.
 class PrivateDaemon {
  public:
-  // Returns at once, so that the caller can work while the daemon starts. `device` may be empty.
+  // Returns at once, so that the caller can work while the daemon starts. `device` and `catalog` may be
+  // empty.
   static absl::StatusOr<std::unique_ptr<PrivateDaemon>> Start(const std::string& device,
-                                                              std::optional<int> threads);
+                                                              std::optional<int> threads,
+                                                              const std::string& catalog);
   ~PrivateDaemon();
 
   // Waits until it listens. It prints the cause of a failure itself.

@@ -11,6 +11,7 @@
 #include "client/cli/output/lines.h"
 #include "client/cli/output/table.h"
 #include "client/cli/sending/flags.h"
+#include "pipeline/catalog/choice.h"
 
 namespace nightjar::cli {
 namespace {
@@ -19,7 +20,7 @@ struct ReduceFlags {
   InputFlags input;
   RecipeFlags recipe;
   ServerFlags server;
-  std::string out, device, products = "all";
+  std::string out, device, catalog, products = "all";
   std::optional<int> threads;
   bool overwrite = false, json = false;
 };
@@ -60,7 +61,7 @@ std::size_t Count(const Report& report, v1::FrameStatus status) {
                        [&](const Report::Frame& frame) { return frame.result.status() == status; });
 }
 
-void PrintInWords(const Report& report, double seconds) {
+void PrintInWords(const Report& report, bool lacks_catalog, double seconds) {
   for (const Report::Frame& frame : report.frames) {
     v1::FrameResult result = frame.result;
     result.clear_timings();  // of its arrival only: the work came later
@@ -78,8 +79,13 @@ void PrintInWords(const Report& report, double seconds) {
       const v1::StackSummary& stack = SummaryOf(observation, product.name);
       if (&stack != &observation.stack()) warn(stack);
       PrintRow("wrote", product.file + ": " + StackInWords(stack, observation.kind()));
+      if (stack.has_solved()) PrintRow("solved", FieldInWords(stack.solved()));
     }
   }
+  if (lacks_catalog && std::ranges::any_of(report.observations, [](const auto& one) {
+        return one.observation.kind() == "imaging";
+      }))
+    PrintRow("note", kNoCatalogNote);
   // Beside the totals, where they are seen.
   for (const auto& [observation, products] : report.observations) {
     for (const Report::Product& product : products) {
@@ -134,6 +140,8 @@ absl::StatusOr<int> Run(const ReduceFlags& flags) {
   if (!is_private && (!flags.device.empty() || flags.threads)) {
     return UsageError("--device and --threads are for a private daemon, and cannot go with --server");
   }
+  if (!is_private && !flags.catalog.empty())
+    return UsageError("with --server, the star catalogue is the daemon's: give --catalog to nightjard");
   if (flags.out.empty()) return UsageError("--out needs a folder");
   ProductFolder folder(flags.out, flags.overwrite);
   NIGHTJAR_RETURN_IF_ERROR(folder.Check());
@@ -149,7 +157,7 @@ absl::StatusOr<int> Run(const ReduceFlags& flags) {
   // The daemon starts while the headers are read.
   std::unique_ptr<PrivateDaemon> daemon;
   if (is_private) {
-    NIGHTJAR_ASSIGN_OR_RETURN(daemon, PrivateDaemon::Start(flags.device, flags.threads));
+    NIGHTJAR_ASSIGN_OR_RETURN(daemon, PrivateDaemon::Start(flags.device, flags.threads, flags.catalog));
   }
   NIGHTJAR_ASSIGN_OR_RETURN(batch.settings, flags.recipe.Settings());
   batch.settings.set_workspace(client::UniqueName("reduce"));
@@ -170,7 +178,8 @@ absl::StatusOr<int> Run(const ReduceFlags& flags) {
   if (flags.json) {
     PrintLine(ReportJson(*report));
   } else {
-    PrintInWords(*report, std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count());
+    PrintInWords(*report, is_private && flags.catalog.empty() && !HasUsualCatalog(),
+                 std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count());
   }
   NIGHTJAR_RETURN_IF_ERROR(written);
   return Verdict(*report);
@@ -210,6 +219,10 @@ Command ReduceCommand() {
         .help = "Its CPU threads. Default: one for each core.",
         .target = &flags->threads,
         .range = {{1, 4096}}},
+       {"--catalog", "PATH",
+        "Stars for plate solving: a table, a folder from `nightjar catalog`, or none. Default: the usual "
+        "one.",
+        &flags->catalog},
        {"--products", "", "With stacks, no reduced frames are written.", &flags->products, {"all", "stacks"}},
        {"--overwrite", "", "Replaces the products of an earlier run in DIR.", &flags->overwrite},
        {"--json", "", "Prints the report, on one line.", &flags->json}});
