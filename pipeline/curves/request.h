@@ -1,0 +1,40 @@
+// Which light curves are asked for, and how. Positions are in a stack's coordinates.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "pipeline/recipe/recipe.h"
+#include "pipeline/results/results.h"
+
+namespace nightjar::curves {
+
+struct Target {
+  std::string name;
+  Point position;
+};
+
+struct Request {
+  bool every_star = false;
+  std::vector<Target> targets;
+  std::vector<Point> comparisons;     // empty for the steadiest
+  double aperture = 0;                // radius in input pixels; 0 for that of least scatter
+  std::vector<std::string> warnings;  // of what was asked and cannot be done
+
+  bool operator==(const Request& other) const;
+};
+
+// Whether the recipe or the observer's marks ask for any.
+bool AreWanted(const Recipe& recipe, const Notes& notes);
+
+// What they ask of this stack. Without a target, that is every star.
+Request RequestOf(const Recipe& recipe, const Notes& notes, const StackSummary& stack);
+
+// Of the stack's coordinates, with the observer's corrections.
+std::optional<Wcs> SkyOf(const Notes& notes, const StackSummary& stack);
+
+// From the first frame's pixels, in which a recipe names stars, to the stack's coordinates.
+Affine FirstFrameToStack(double output_scale, const StackSummary& stack);
+
+}  // namespace nightjar::curves

@@ -1,0 +1,42 @@
+// Measures a fixed list of stars in frame after frame, on the frames' own pixels.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "pipeline/curves/photometry.h"
+#include "pipeline/curves/request.h"
+#include "pipeline/stacking/stack.h"
+
+namespace nightjar::curves {
+
+// It keeps nothing on the device between calls, so any one thread at a time may read or destroy it.
+class Tracker {
+ public:
+  explicit Tracker(Request request) : request_(std::move(request)) {}
+
+  // Chooses the stars in `stack`, and forgets all frames. `frames` is how many there are so far.
+  void Begin(const Stack& stack, const StackSummary& summary, std::size_t frames);
+  // `result` has the frame's place in the coordinates of that stack. Waits for the device.
+  void Add(Backend& backend, const Reduction& frame, const FrameResult& result);
+
+  const Request& request() const { return request_; }
+  const Photometry& photometry() const { return photometry_; }
+
+  // How far a live observation has been followed, for its engine to keep.
+  struct Progress {
+    std::uint64_t generation = 0;
+    std::size_t frames = 0;
+  };
+  std::optional<Progress> progress;
+
+ private:
+  std::vector<ApertureSums> Measure(Backend& backend, const Reduction& frame, const Registration& place,
+                                    const MeasuredFrame& measured) const;
+
+  Request request_;
+  Photometry photometry_;
+  double usual_fwhm_ = NAN;
+};
+
+}  // namespace nightjar::curves
