@@ -6,6 +6,7 @@
 #include <memory>
 #include <span>
 #include <stdexcept>
+#include <string>
 #include <utility>
 
 #include "pipeline/backend/device.h"
@@ -47,9 +48,12 @@ class Pending {
 
 // The formulas that monochrome imaging does not use. Each group has a header beside this one, so that a
 // change to a formula compiles only its users again.
+struct CensusOperation;
 struct ColourOperation;
-struct RampOperation;
 struct CurveOperation;
+struct DifferenceOperation;
+struct MosaicOperation;
+struct RampOperation;
 struct SeriesOperation;
 struct SpectrumOperation;
 
@@ -61,14 +65,15 @@ class Backend : public Device {
   virtual void Run(const StackOperation& operation) = 0;
   virtual void Run(const CombineOperation& operation) = 0;
   virtual void Run(const NativeOperation& operation) = 0;
-  // A back end that knows only imaging need not have these.
-  virtual void Run(const SeriesOperation&) { throw std::logic_error("this back end cannot reduce a series"); }
-  virtual void Run(const SpectrumOperation&) {
-    throw std::logic_error("this back end cannot reduce spectra");
-  }
-  virtual void Run(const ColourOperation&) { throw std::logic_error("this back end cannot reduce colour"); }
-  virtual void Run(const RampOperation&) { throw std::logic_error("this back end cannot refit ramps"); }
-  virtual void Run(const CurveOperation&) { throw std::logic_error("this back end cannot measure curves"); }
+  // A back end that only stacks monochrome images need not have these.
+  virtual void Run(const CensusOperation&) { Lack("measure sources"); }
+  virtual void Run(const ColourOperation&) { Lack("reduce colour"); }
+  virtual void Run(const CurveOperation&) { Lack("measure curves"); }
+  virtual void Run(const DifferenceOperation&) { Lack("subtract a template"); }
+  virtual void Run(const MosaicOperation&) { Lack("make a mosaic"); }
+  virtual void Run(const RampOperation&) { Lack("refit ramps"); }
+  virtual void Run(const SeriesOperation&) { Lack("reduce a series"); }
+  virtual void Run(const SpectrumOperation&) { Lack("reduce spectra"); }
 
   // Raw pixels. They are kept alive until they have been read.
   virtual std::shared_ptr<const std::byte> Upload(const SharedBytes& pixels) = 0;
@@ -121,6 +126,9 @@ class Backend : public Device {
   virtual std::shared_ptr<std::byte> Allocate(std::size_t bytes) = 0;
   virtual void CopyToDevice(void* device, const void* host, std::size_t bytes) = 0;
   virtual Transfer CopyToHost(std::shared_ptr<std::byte> device, std::size_t bytes) = 0;
+
+ private:
+  static void Lack(const std::string& work) { throw std::logic_error("this back end cannot " + work); }
 };
 
 class StepScope {

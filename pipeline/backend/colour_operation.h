@@ -5,13 +5,8 @@
 
 namespace nightjar {
 
-struct ColourOperation {
-  template <class Op>
-  requires std::constructible_from<JoinedOperations<ColourOperations>::Variant, Op> ColourOperation(
-      const Op& op)
-      : formula(op) {}
-
-  JoinedOperations<ColourOperations>::Variant formula;
+struct ColourOperation : OperationGroup<ColourOperations> {
+  using OperationGroup::OperationGroup;
 };
 
 }  // namespace nightjar

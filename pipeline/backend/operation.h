@@ -26,6 +26,17 @@ template <class... First, class... Second, class... Rest>
 struct JoinedOperations<Operations<First...>, Operations<Second...>, Rest...>
     : JoinedOperations<Operations<First..., Second...>, Rest...> {};
 
+// One of the formulas in `Lists`. A group derives from this, so that it can be declared without them.
+template <class... Lists>
+struct OperationGroup {
+  using Formula = typename JoinedOperations<Lists...>::Variant;
+
+  template <class Op>
+  requires std::constructible_from<Formula, Op> OperationGroup(const Op& op) : formula(op) {}
+
+  Formula formula;
+};
+
 // Formulas on one frame.
 using FrameOperation = JoinedOperations<CalibrationOperations, ArithmeticOperations, SkyOperations,
                                         CosmicRayOperations, StarOperations, CorrelationOperations>::Variant;

@@ -5,12 +5,8 @@
 
 namespace nightjar {
 
-struct RampOperation {
-  template <class Op>
-  requires std::constructible_from<JoinedOperations<RampOperations>::Variant, Op> RampOperation(const Op& op)
-      : formula(op) {}
-
-  JoinedOperations<RampOperations>::Variant formula;
+struct RampOperation : OperationGroup<RampOperations> {
+  using OperationGroup::OperationGroup;
 };
 
 }  // namespace nightjar

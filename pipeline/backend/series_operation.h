@@ -7,13 +7,8 @@
 
 namespace nightjar {
 
-struct SeriesOperation {
-  using Formula = JoinedOperations<SeriesOperations, CentringOperations, ShiftAndAddOperations>::Variant;
-
-  template <class Op>
-  requires std::constructible_from<Formula, Op> SeriesOperation(const Op& op) : formula(op) {}
-
-  Formula formula;
+struct SeriesOperation : OperationGroup<SeriesOperations, CentringOperations, ShiftAndAddOperations> {
+  using OperationGroup::OperationGroup;
 };
 
 }  // namespace nightjar

@@ -8,14 +8,8 @@
 
 namespace nightjar {
 
-struct SpectrumOperation {
-  using Formula = JoinedOperations<QuietOffsetOperations, SpectralFrameOperations, SlitOperations,
-                                   ExtractionOperations>::Variant;
-
-  template <class Op>
-  requires std::constructible_from<Formula, Op> SpectrumOperation(const Op& op) : formula(op) {}
-
-  Formula formula;
+struct SpectrumOperation : OperationGroup<QuietOffsetOperations, SpectralFrameOperations, SlitOperations, ExtractionOperations> {
+  using OperationGroup::OperationGroup;
 };
 
 }  // namespace nightjar

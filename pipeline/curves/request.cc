@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "pipeline/geometry/measures.h"
 #include "pipeline/photometry/calibrated_header.h"
 #include "pipeline/photometry/marks.h"
 
@@ -17,7 +18,8 @@ std::vector<Point> PlacesIn(const NumberLists& lists, const char* key, const Aff
     if (list.size() == 2) {
       places.push_back(to_stack({list[0], list[1]}));
     } else {
-      warnings.push_back(fmt::format("[{}] in {} is passed over: write a star as [x, y]", fmt::join(list, ", "), key));
+      warnings.push_back(
+          fmt::format("[{}] in {} is passed over: write a star as [x, y]", fmt::join(list, ", "), key));
     }
   }
   return places;
@@ -25,8 +27,8 @@ std::vector<Point> PlacesIn(const NumberLists& lists, const char* key, const Aff
 
 }  // namespace
 
-bool Request::operator==(const Request& other) const {
-  const auto same_place = [](Point a, Point b) { return a.x == b.x && a.y == b.y; };
+bool Request::IsLike(const Request& other) const {
+  const auto same_place = [](Point a, Point b) { return Distance(a, b) <= 1; };
   const auto same_target = [&](const Target& a, const Target& b) {
     return a.name == b.name && same_place(a.position, b.position);
   };
@@ -41,7 +43,8 @@ bool AreWanted(const Recipe& recipe, const Notes& notes) {
 }
 
 std::optional<Wcs> SkyOf(const Notes& notes, const StackSummary& stack) {
-  std::optional<Wcs> wcs = photometry::FieldCalibration::FromNotes(notes).Correct(photometry::HeaderWcs(stack));
+  std::optional<Wcs> wcs =
+      photometry::FieldCalibration::FromNotes(notes).Correct(photometry::HeaderWcs(stack));
   if (wcs) wcs->to_plane = wcs->to_plane.After(stack.to_observation);
   return wcs;
 }
@@ -54,7 +57,8 @@ Affine FirstFrameToStack(double output_scale, const StackSummary& stack) {
 Request RequestOf(const Recipe& recipe, const Notes& notes, const StackSummary& stack) {
   Request request{.aperture = recipe.curve_aperture};
   const Affine to_stack = FirstFrameToStack(recipe.output_scale, stack);
-  request.comparisons = PlacesIn(recipe.curve_comparisons, "light_curves.comparisons", to_stack, request.warnings);
+  request.comparisons =
+      PlacesIn(recipe.curve_comparisons, "light_curves.comparisons", to_stack, request.warnings);
   for (const Point place : PlacesIn(recipe.curve_targets, "light_curves.targets", to_stack, request.warnings))
     request.targets.push_back({fmt::format("target {}", request.targets.size() + 1), place});
 
@@ -70,7 +74,8 @@ Request RequestOf(const Recipe& recipe, const Notes& notes, const StackSummary& 
           fmt::format("{} has no light curve: the stack has no sky coordinates to find it by", mark.name));
     }
   }
-  request.every_star = recipe.curve_stars == CurveChoice::kAll || (recipe.curve_targets.empty() && marks.empty());
+  request.every_star =
+      recipe.curve_stars == CurveChoice::kAll || (recipe.curve_targets.empty() && marks.empty());
   return request;
 }
 

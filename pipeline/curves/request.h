@@ -22,7 +22,8 @@ struct Request {
   double aperture = 0;                // radius in input pixels; 0 for that of least scatter
   std::vector<std::string> warnings;  // of what was asked and cannot be done
 
-  bool operator==(const Request& other) const;
+  // Places within a pixel are the same, since neither a click nor a WCS repeats exactly.
+  bool IsLike(const Request& other) const;
 };
 
 // Whether the recipe or the observer's marks ask for any.

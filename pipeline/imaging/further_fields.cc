@@ -6,6 +6,7 @@
 #include <set>
 
 #include "pipeline/imaging/coordinates.h"
+#include "pipeline/imaging/light_curves.h"
 
 namespace nightjar {
 
@@ -57,6 +58,10 @@ void AddFurtherStack(Finished further, std::string_view target, Finished& finish
     ShiftCoordinates(-summary.bounds.x, -summary.bounds.y, summary, further.frames);
     product.Set({"LTV1", 0.0, "[px] column of the stack coordinates' origin"});
     product.Set({"LTV2", 0.0, "[px] row of the stack coordinates' origin"});
+    if (further.products.size() > 1) {
+      further.products.back().name = LightCurvesOf(product.name);
+      finished.products.push_back(std::move(further.products.back()));
+    }
   }
   for (FrameResult& frame : further.frames)
     *std::ranges::find(finished.frames, frame.id, &FrameResult::id) = std::move(frame);

@@ -5,6 +5,7 @@
 #include "pipeline/base/status.h"
 #include "pipeline/imaging/finisher.h"
 #include "pipeline/imaging/further_fields.h"
+#include "pipeline/imaging/light_curves.h"
 #include "pipeline/imaging/views.h"
 #include "pipeline/photometry/calibrated_header.h"
 #include "pipeline/stacking/product_header.h"
@@ -53,6 +54,7 @@ void ImagingEngine::RejectEarlierFrames() {
 }
 
 FrameResult ImagingEngine::Reduce(const StoredFrame& frame, const RawFrame& raw) {
+  if (!all_kept() || !frame.load) TrackUnkeptFrame();
   LiveStack::Outcome outcome = live_->Add(raw, [this] { return FramesToTieTo(); });
   const FrameResult& result = outcome.result;
   if (outcome.frame) latest_ = std::move(outcome.frame), latest_index_ = stored().size();
@@ -68,6 +70,14 @@ FrameResult ImagingEngine::Reduce(const StoredFrame& frame, const RawFrame& raw)
 std::vector<SweptFrame> ImagingEngine::UnreducedRecords() const {
   std::vector<SweptFrame> records;
   for (std::size_t k = 0; k < stored().size(); ++k) records.push_back({stored()[k], Unreduced(k)});
+  return records;
+}
+
+std::vector<SweptFrame> ImagingEngine::ReducedRecords() const {
+  std::vector<SweptFrame> records;
+  for (std::size_t k = 0; k < stored().size(); ++k)
+    records.push_back(
+        {.stored = stored()[k], .result = frames()[k], .sharp_stars = AreSharp(frames()[k].quality.fwhm)});
   return records;
 }
 
@@ -147,6 +157,7 @@ CoroutineJob ImagingEngine::ComputeField(const ReducedFrameSink& on_reduced_fram
   const checks::Evidence evidence = finisher.evidence();
   finished = MeasureStack(finisher.stack(), std::move(results), names, finisher.to_observation(), field_notes,
                           &evidence, catalog());
+  for (CoroutineJob more = AddLightCurves(finisher, main, field_notes, finished); more.Resume();) co_yield {};
   co_return absl::OkStatus();
 }
 
@@ -172,6 +183,7 @@ CoroutineJob ImagingEngine::Compute(ReducedFrameSink on_reduced_frame, Finished&
 void ImagingEngine::Clear() {
   live_.emplace(context_);
   latest_.reset();
+  tracker_.reset(), prepared_curves_.reset();
   frames_seen_ = 0, adrift_ = false;
 }
 
@@ -183,7 +195,8 @@ StackSummary ImagingEngine::summary() const {
   return summary;
 }
 
-absl::StatusOr<Product> ImagingEngine::MakeLiveProduct(std::string_view) {
+absl::StatusOr<Product> ImagingEngine::MakeLiveProduct(std::string_view name) {
+  if (name == LightCurveType().name) return MakeLiveCurves();
   std::vector<std::string> names;
   for (const StoredFrame& frame : stored()) names.push_back(frame.info.name);
   // Without the raw frames, no finished stack will come.
@@ -233,10 +246,7 @@ CoroutineJob ImagingEngine::Visit(std::size_t first, FrameVisitor visitor) {
   if (latest_ && (!all_kept() || (first == latest_index_ && first + 1 == stored().size()))) {
     if (latest_index_ >= first) Show(visitor, frames()[latest_index_], *latest_);
   } else if (all_kept()) {
-    std::vector<SweptFrame> records;
-    for (std::size_t k = 0; k < stored().size(); ++k)
-      records.push_back(
-          {.stored = stored()[k], .result = frames()[k], .sharp_stars = AreSharp(frames()[k].quality.fwhm)});
+    std::vector<SweptFrame> records = ReducedRecords();
     const ChainContext current = live_->context();
     const FrameInfo& shape = stored()[latest_ ? latest_index_ : 0].info;
     Sweep sweep(current, records, {shape.width, shape.height}, {.first = first});

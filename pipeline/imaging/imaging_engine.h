@@ -27,6 +27,13 @@ class ImagingEngine final : public Engine {
   absl::StatusOr<Image<float>> SampleLayer(std::string_view layer, Rect region, int bin) override;
   CoroutineJob Visit(std::size_t first, FrameVisitor visitor) override;
 
+  // These are in light_curves.cc.
+  CoroutineJob Prepare(std::string product) override;
+  CoroutineJob Track(curves::Tracker& tracker) override;
+  absl::StatusOr<Product> MakeLiveCurves();
+  std::shared_ptr<curves::Tracker> OwnTracker();  // of the live product
+  void TrackUnkeptFrame();                        // the latest, before the next replaces it
+
   // Stacks the largest field of `records`, and leaves there the frames that may make further stacks. Only the
   // `main` field has the observation's coordinates and notes.
   CoroutineJob ComputeField(const ReducedFrameSink& on_reduced_frame, bool main, bool may_hand_on,
@@ -35,6 +42,7 @@ class ImagingEngine final : public Engine {
   bool OutdatesEarlierFrames(const FrameResult& result) const;
   void RejectEarlierFrames();
   std::vector<SweptFrame> UnreducedRecords() const;
+  std::vector<SweptFrame> ReducedRecords() const;
   std::vector<KnownFrame> FramesToTieTo() const;
   void Show(const FrameVisitor& visitor, const FrameResult& result, const Reduction& frame) const;
 
@@ -46,6 +54,8 @@ class ImagingEngine final : public Engine {
   bool adrift_ = false;
   std::optional<Reduction> latest_;
   std::size_t latest_index_ = 0;
+  std::shared_ptr<curves::Tracker> tracker_;  // null until curves are asked for
+  std::optional<Product> prepared_curves_;
 };
 
 }  // namespace nightjar

@@ -2,6 +2,7 @@
 
 #include "pipeline/imaging/further_fields.h"
 #include "pipeline/imaging/imaging_engine.h"
+#include "pipeline/imaging/light_curves.h"
 
 namespace nightjar {
 namespace {
@@ -93,10 +94,10 @@ const Kind& ImagingKind() {
                             .make_engine = [](EngineSetup setup) -> std::unique_ptr<Engine> {
                               return std::make_unique<ImagingEngine>(std::move(setup));
                             },
-                            .products = {{"stack", "stacks"}},
+                            .products = {{"stack", "stacks"}, LightCurveType()},
                             .figures = ImagingFigures(),
                             .layers = ImagingLayers(),
-                            .further_products = FurtherStackTypes()};
+                            .further_products = WithLightCurveTypes(FurtherStackTypes())};
   return kind;
 }
 

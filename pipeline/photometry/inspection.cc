@@ -45,13 +45,4 @@ absl::StatusOr<Detection> DetectTarget(const LayerCutter& cut, Point place, doub
   return DetectNear(stack, place, fwhm, fwhm, kCentringSnr);
 }
 
-absl::StatusOr<CurveStars> ChooseCurveStars(const LayerCutter& cut, Point star, double fwhm) {
-  constexpr double kReach = 700;  // pixels within which comparison stars are sought
-  NIGHTJAR_ASSIGN_OR_RETURN(const std::vector<Cutout> layers,
-                            cut({layer_name::kStack, layer_name::kFlags}, SquareAround(star, kReach)));
-  const double flux = MeasureFlux(layers[0], star, fwhm, kRatioRadius).flux;
-  if (std::isnan(flux)) return absl::FailedPreconditionError("the stack does not hold the whole star");
-  return CurveStars{{star, flux}, ChooseComparisons(layers[0], layers[1], star, fwhm)};
-}
-
 }  // namespace nightjar::photometry

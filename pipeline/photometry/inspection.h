@@ -6,7 +6,6 @@
 
 #include "absl/status/statusor.h"
 #include "pipeline/photometry/detection.h"
-#include "pipeline/photometry/light_curve.h"
 #include "pipeline/photometry/star.h"
 #include "pipeline/results/layer.h"
 
@@ -32,13 +31,5 @@ absl::StatusOr<InspectedStar> InspectStar(const LayerCutter& cut, Point near, do
 
 // A marked target, which may be too faint to centre on.
 absl::StatusOr<Detection> DetectTarget(const LayerCutter& cut, Point place, double fwhm);
-
-struct CurveStars {
-  ComparisonStar star;
-  std::vector<ComparisonStar> comparisons;
-};
-
-// What a light curve measures in each frame.
-absl::StatusOr<CurveStars> ChooseCurveStars(const LayerCutter& cut, Point star, double fwhm);
 
 }  // namespace nightjar::photometry

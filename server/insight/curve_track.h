@@ -1,52 +1,28 @@
-// The light curve of one star, extended as frames come.
+// The light curve of one star, made again as frames come.
 #pragma once
 
 #include <memory>
-#include <mutex>
-#include <set>
-#include <string>
 #include <vector>
 
-#include "pipeline/photometry/light_curve.h"
-#include "server/insight/stack_access.h"
+#include "nightjar/v1/insight.pb.h"
+#include "server/observations/observation_host.h"
 
 namespace nightjar::insight {
 
-struct LightCurve {
-  struct Entry {
-    std::string frame_id;
-    photometry::RelativeFlux flux;
-  };
-  std::vector<Entry> points;
-  std::vector<photometry::ComparisonStar> comparisons;
-  bool complete = false;
-  unsigned edition = 0;
-};
-
-// Not thread-safe.
-class CurveTrack {
+// The curves that were last asked for, of one observation. Not thread-safe.
+class CurveTracks {
  public:
-  // Chooses the comparison stars in the live stack. Waits for the worker.
-  static absl::StatusOr<std::unique_ptr<CurveTrack>> Begin(ObservationHost& host, Point star, double fwhm);
+  CurveTracks();
+  ~CurveTracks();
 
-  // Gives the points from number `first` that are ready, and asks for those of any new frames.
-  absl::StatusOr<LightCurve> Read(const std::shared_ptr<ObservationHost>& host, std::size_t frames,
-                                  std::size_t first);
-
-  Point position() const { return stars_.star.position; }
+  // Gives what is ready, and has any new frames measured in the worker's idle time.
+  absl::Status Read(const std::shared_ptr<ObservationHost>& host, const v1::GetLightCurveRequest& request,
+                    v1::GetLightCurveResponse& response);
 
  private:
-  void Add(const FrameResult& frame, const FrameCutter& cut);
+  class Track;
 
-  photometry::CurveStars stars_;
-  double fwhm_ = 0;
-  unsigned edition_ = 0;
-  std::size_t next_frame_ = 0;
-  std::set<std::string> visited_;  // the worker's alone
-
-  std::mutex mutex_;  // shares `points_` with the worker
-  std::vector<LightCurve::Entry> points_;
-  std::unique_ptr<BackgroundVisit> visit_;  // last, so that it ends first
+  std::vector<std::unique_ptr<Track>> tracks_;  // the last read is last
 };
 
 }  // namespace nightjar::insight

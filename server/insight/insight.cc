@@ -180,21 +180,7 @@ absl::Status Insight::MeasureStar(const v1::MeasureStarRequest& request, v1::Mea
 absl::Status Insight::GetLightCurve(const v1::GetLightCurveRequest& request,
                                     v1::GetLightCurveResponse& response) {
   NIGHTJAR_ASSIGN_OR_RETURN(const auto inspector, InspectorOf(request.observation_id()));
-  NIGHTJAR_ASSIGN_OR_RETURN(const Point position, PositionOf(request));
-  NIGHTJAR_ASSIGN_OR_RETURN(const LightCurve curve,
-                            inspector->GetLightCurve(position, request.first_point()));
-  for (const LightCurve::Entry& entry : curve.points) {
-    v1::LightCurvePoint& point = *response.add_points();
-    point.set_frame_id(entry.frame_id);
-    point.set_flux(entry.flux.flux);
-    SET_IF_FINITE(point, relative, entry.flux.relative);
-    SET_IF_FINITE(point, error, entry.flux.error);
-  }
-  for (const photometry::ComparisonStar& star : curve.comparisons)
-    Put(star.position, response.add_comparisons());
-  response.set_complete(curve.complete);
-  response.set_edition(curve.edition);
-  return absl::OkStatus();
+  return inspector->GetLightCurve(request, response);
 }
 
 absl::Status Insight::IdentifyStar(const v1::IdentifyStarRequest& request,

@@ -111,26 +111,10 @@ absl::StatusOr<StarReport> Inspector::MeasureStar(Point near, double reach) cons
   return star;
 }
 
-absl::StatusOr<LightCurve> Inspector::GetLightCurve(Point star, std::size_t first) {
-  constexpr std::size_t kMostCurves = 16;
-  constexpr double kSameStar = 1;  // pixels
-  NIGHTJAR_RETURN_IF_ERROR(CheckPixel(star));
-  host_->NoteWatched();
+absl::Status Inspector::GetLightCurve(const v1::GetLightCurveRequest& request,
+                                      v1::GetLightCurveResponse& response) {
   const std::lock_guard lock(mutex_);
-  const ObservationView view = host_->View();
-  yields_.Update(*host_, view);
-  if (yields_.edition() != curves_edition_) curves_.clear(), curves_edition_ = yields_.edition();
-  const auto known = std::find_if(curves_.begin(), curves_.end(), [&](const auto& curve) {
-    return Within(kSameStar, curve->position(), star);
-  });
-  if (known != curves_.end()) {
-    curves_.splice(curves_.begin(), curves_, known);
-  } else {
-    NIGHTJAR_ASSIGN_OR_RETURN(auto curve, CurveTrack::Begin(*host_, star, SeeingOf(*host_, view)));
-    curves_.push_front(std::move(curve));
-    if (curves_.size() > kMostCurves) curves_.pop_back();
-  }
-  return curves_.front()->Read(host_, view.frames, first);
+  return curves_.Read(host_, request, response);
 }
 
 absl::Status Inspector::IdentifyStar(Point star, std::optional<double> magnitude,

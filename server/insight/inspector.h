@@ -1,7 +1,6 @@
 // The questions that can be asked of one observation. Any thread but a worker may ask.
 #pragma once
 
-#include <list>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -44,7 +43,7 @@ class Inspector {
   void KeepUp();
 
   absl::StatusOr<StarReport> MeasureStar(Point near, double reach) const;
-  absl::StatusOr<LightCurve> GetLightCurve(Point star, std::size_t first);
+  absl::Status GetLightCurve(const v1::GetLightCurveRequest& request, v1::GetLightCurveResponse& response);
   absl::Status IdentifyStar(Point star, std::optional<double> magnitude, std::optional<SkyPosition> position);
 
  private:
@@ -55,8 +54,7 @@ class Inspector {
   Yields yields_;
   int frames_measured_ = 0;
   std::map<std::string, TargetTrack> targets_;
-  std::list<std::unique_ptr<CurveTrack>> curves_;  // the last read is first
-  unsigned curves_edition_ = 0;
+  CurveTracks curves_;
 };
 
 }  // namespace nightjar::insight

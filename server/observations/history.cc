@@ -179,7 +179,9 @@ ObservationView ObservationHistory::MakeView() const {
     for (const StoredProduct& product : finish_->products) view.products.push_back(product.name);
     view.further = finish_->further;
   } else if (view.kind) {
-    for (const ProductType& product : view.kind->products) view.products.emplace_back(product.name);
+    for (const ProductType& product : view.kind->products) {
+      if (!recipe_ || product.IsWanted(*recipe_, notes_)) view.products.emplace_back(product.name);
+    }
   }
   view.finish_revision = finish_ ? finish_->revision : 0;
   return view;

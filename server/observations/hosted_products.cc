@@ -6,7 +6,9 @@
 #include "pipeline/fits/disk.h"
 #include "pipeline/fits/file.h"
 #include "pipeline/fits/text.h"
+#include "pipeline/frame/pixels.h"
 #include "pipeline/products/colour_preview.h"
+#include "pipeline/products/table_csv.h"
 #include "pipeline/products/writer.h"
 #include "server/base/product_memory.h"
 #include "server/observations/hosted_observation.h"
@@ -27,6 +29,13 @@ std::string SafeStem(const FrameRecord& frame) {
 }
 
 }  // namespace
+
+absl::StatusOr<ProductFile> AsCsv(ProductFile file) {
+  NIGHTJAR_ASSIGN_OR_RETURN(std::string csv, ProductCsv(file.bytes));
+  file.bytes = SharedBytes::Own(std::move(csv));
+  file.file_name = FitsStem(file.file_name) + ".csv";
+  return file;
+}
 
 absl::StatusOr<ProductFile> HostedObservation::SharedProduct::Get(
     std::uint64_t not_before, int variant, const std::function<absl::StatusOr<ProductFile>()>& make) {
@@ -81,6 +90,13 @@ absl::StatusOr<ProductFile> HostedObservation::LiveProduct(const std::string& na
   return live_products_.at(type.name).Get(revision(), 0, [&]() -> absl::StatusOr<ProductFile> {
     Product product;
     ProductFile file;
+    // A product that is made only on request takes long, and may lack the frames that come meanwhile.
+    const std::uint64_t prepared_from = revision();
+    if (type.wanted) {
+      NIGHTJAR_RETURN_IF_ERROR(WhenReady([](Engine&) { return absl::OkStatus(); }, abandoned));
+      NIGHTJAR_RETURN_IF_ERROR(
+          RunJob([&](Engine& engine) { return engine.PrepareDownload(type.name); }, abandoned));
+    }
     const auto download = [&](Engine& engine) {
       NIGHTJAR_ASSIGN_OR_RETURN(product, engine.Download(type.name));
       file = Stamped("");
@@ -88,6 +104,7 @@ absl::StatusOr<ProductFile> HostedObservation::LiveProduct(const std::string& na
       return absl::OkStatus();
     };
     NIGHTJAR_RETURN_IF_ERROR(WhenReady(download, abandoned));
+    if (type.wanted) file.revision = prepared_from;
     file.bytes = EncodeProduct(product, AllocateProduct);
     return Labelled(std::move(file), type.name, type.collection, type.name == kind.products.front().name);
   });
@@ -100,9 +117,11 @@ absl::StatusOr<ProductFile> HostedObservation::FinishedProduct(const std::string
         std::find_if(finish.products.begin(), finish.products.end(),
                      [&](const StoredProduct& stored) { return name.empty() || stored.name == name; });
     if (product == finish.products.end()) {
-      if (const Kind* kind = history_->kind()) NIGHTJAR_RETURN_IF_ERROR(kind->FindProduct(name).status());
+      const Kind* kind = history_->kind();
+      NIGHTJAR_ASSIGN_OR_RETURN(const ProductType type, kind ? kind->FindProduct(name) : ProductType());
       return absl::FailedPreconditionError(
-          fmt::format("observation {} has no finished {}", id(), name.empty() ? "stack" : name));
+          fmt::format("observation {} has no finished {}{}", id(), name.empty() ? "stack" : name,
+                      type.wanted ? ", which finishing makes only when asked: fetch the live kind" : ""));
     }
     absl::StatusOr<SharedBytes> bytes = context_.storage->LoadStack(product->file);
     if (!bytes.ok() && history_->finish()->revision != finish.revision)

@@ -27,6 +27,9 @@ struct ProductFile {
   std::string name, collection;  // for one of a kind's products, as in ProductType
 };
 
+// The product's first table. FailedPrecondition when it has none.
+absl::StatusOr<ProductFile> AsCsv(ProductFile file);
+
 struct FinishReport {
   ObservationView observation;    // with the finished stack's summary
   std::vector<FrameView> frames;  // by start time and then id

@@ -206,8 +206,10 @@ absl::Status SendProductOf(ObservationHost& observation, const v1::FetchProductR
     const bool finished = observation.View().state == ObservationState::kFinished;
     kind = finished ? v1::PRODUCT_KIND_FINISHED_STACK : v1::PRODUCT_KIND_LIVE_STACK;
   }
-  NIGHTJAR_ASSIGN_OR_RETURN(const ProductFile file,
-                            MakeProduct(observation, kind, request, stream.abandoned));
+  NIGHTJAR_ASSIGN_OR_RETURN(ProductFile file, MakeProduct(observation, kind, request, stream.abandoned));
+  if (request.csv()) {
+    NIGHTJAR_ASSIGN_OR_RETURN(file, AsCsv(std::move(file)));
+  }
   return SendProduct(stream, kind, observation.id(), file);
 }
 

@@ -45,8 +45,10 @@ void AddDownloadRoutes(Extensions& extensions) {
   };
   add("/download/stack", [](ObservationHost& host, const HttpRequest& request) {
     const std::string name = TextOf(request, "product");
-    return host.View().state == ObservationState::kFinished ? host.FinishedProduct(name)
-                                                            : host.LiveProduct(name);
+    absl::StatusOr<ProductFile> file = host.View().state == ObservationState::kFinished
+                                           ? host.FinishedProduct(name)
+                                           : host.LiveProduct(name);
+    return file.ok() && TextOf(request, "format") == "csv" ? AsCsv(*std::move(file)) : file;
   });
   add("/download/reduced", [](ObservationHost& host, const HttpRequest& request) {
     return host.ReducedFrame(TextOf(request, "frame"));

@@ -8,28 +8,11 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
 #include "pipeline/photometry/field_calibration.h"
+#include "pipeline/products/table_csv.h"
 #include "server/web/troubles.h"
 
 namespace nightjar::web {
 namespace {
-
-// Quoted, and after an apostrophe where a spreadsheet would take it for a formula.
-std::string Text(std::string_view text) {
-  const std::size_t first = text.find_first_not_of(" \t\r\n");
-  const bool formula =
-      first != std::string_view::npos && std::string_view("=+-@").find(text[first]) != std::string_view::npos;
-  std::string cell = formula ? "\"'" : "\"";
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    const char letter = static_cast<unsigned char>(text[i]) < ' ' ? ' ' : text[i];
-    cell.append(letter == '"' ? 2 : 1, letter);
-    // Where the list separator is a semicolon, a spreadsheet begins a cell after one, quotes or not.
-    if (letter == ';' && i + 1 < text.size() &&
-        std::string_view("=+-@\"").find(text[i + 1]) != std::string_view::npos) {
-      cell += '\'';
-    }
-  }
-  return cell + '"';
-}
 
 std::string Number(double value, int digits = 6) {
   return std::isfinite(value) ? fmt::format("{:.{}g}", value, digits) : "";
@@ -59,18 +42,18 @@ std::string Row(const std::vector<std::string>& columns, const FrameView& frame,
   std::map<std::string, std::string> cells = {
       {"received_utc", Time(frame.received)},
       {"start_utc", Time(frame.start)},
-      {"frame", Text(result.id)},
-      {"file", Text(frame.path)},
-      {"observation", Text(view.id)},
-      {"detector", Text(frame.detector)},
-      {"target", Text(view.target)},
-      {"filter", Text(view.filter)},
+      {"frame", CsvText(result.id)},
+      {"file", CsvText(frame.path)},
+      {"observation", CsvText(view.id)},
+      {"detector", CsvText(frame.detector)},
+      {"target", CsvText(view.target)},
+      {"filter", CsvText(view.filter)},
       {"status", OutcomeOf(result)},
-      {"reason", Text(result.reason)},
+      {"reason", CsvText(result.reason)},
       {"exposure_s", Number(frame.exposure.value_or(NAN))},
       {"depth_mag", Number(photometry::MagnitudeOf(result.stack_depth, frame.zero_point))},
       {"latency_s", Number(frame.latency.total > 0 ? frame.latency.total : NAN)},
-      {"warnings", Text(fmt::format("{}", fmt::join(result.warnings, "; ")))}};
+      {"warnings", CsvText(fmt::format("{}", fmt::join(result.warnings, "; ")))}};
   for (const Figure& figure : frame.figures())
     cells.emplace(ColumnOf(figure), Number(figure.Of(result), std::max(6, 3 + figure.plot.decimals)));
   std::string row;

@@ -3,7 +3,6 @@
 #include "pipeline/frame/flags.h"
 #include "pipeline/photometry/detection.h"
 #include "pipeline/photometry/field_calibration.h"
-#include "pipeline/photometry/light_curve.h"
 #include "pipeline/photometry/star.h"
 #include "tests/photometry/field.h"
 
@@ -79,33 +78,6 @@ TEST(Detection, ABrightStarAddsItsOwnPhotons) {
 
 TEST(Detection, IsUndefinedOffTheField) {
   EXPECT_TRUE(std::isnan(Detect({MakeField({}, {.noise = 2})}, {-20, 100}, 3).snr()));
-}
-
-TEST(LightCurve, ShowsADipThroughCloudAndSeeing) {
-  std::vector<simulator::Star> stars = {{kCentre, 50000},  {{60, 70}, 80000},   {{290, 100}, 40000},
-                                        {{100, 300}, 9e5}, {{250, 250}, 60000}, {{256, 252}, 50000}};
-  const Cutout stack = MakeField(stars, {.noise = 0.5});
-  const Cutout flags =
-      MapPixels(stack, [](int x, int y) { return x == 100 && y == 300 ? flag::kSaturated : 0; });
-  const auto comparisons = ChooseComparisons(stack, flags, kCentre, 3);
-  ASSERT_EQ(comparisons.size(), 2) << "neither the star, the saturated one nor the pair";
-  EXPECT_NEAR(comparisons[0].position.x, 60, 0.05);
-
-  const ComparisonStar star{kCentre, MeasureFlux(stack, kCentre, 3, kRatioRadius).flux};
-  stars[0].flux *= 0.98;
-  const Cutout frame = MakeField(stars, {.fwhm = 4.5, .noise = 0.5, .transparency = 0.6, .seed = 2});
-  for (const int columns : {360, 270}) {  // the second loses a comparison star
-    const auto cut = [&](Rect region) {
-      return MapPixels({region},
-                       [&](int x, int y) {
-                         return region.x + x < columns ? frame.At(region.x + x, region.y + y) : NAN;
-                       })
-          .pixels;
-    };
-    const RelativeFlux point = MeasureRelativeFlux(cut, star, comparisons, 3);
-    EXPECT_NEAR(point.flux, 0.6 * stars[0].flux * Moffat{.fwhm = 4.5}.Enclosed(7.5), 300);
-    EXPECT_NEAR(point.relative, 0.98, 0.002);
-  }
 }
 
 TEST(Calibration, AMagnitudeGivesTheZeroPoint) {

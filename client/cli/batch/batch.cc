@@ -8,10 +8,12 @@
 #include "client/cli/files.h"
 #include "client/cli/output/console.h"
 #include "client/cli/sending/sender.h"
+#include "pipeline/base/bytes.h"
 #include "pipeline/base/status.h"
 #include "pipeline/fits/disk.h"
 #include "pipeline/fits/part_name.h"
 #include "pipeline/fits/text.h"
+#include "pipeline/products/table_csv.h"
 
 namespace nightjar::cli {
 namespace {
@@ -65,6 +67,15 @@ void SortAsSent(const std::vector<InputFile>& files, std::vector<Report::Frame>&
   std::sort(frames.begin(), frames.end(), [&](const auto& a, const auto& b) { return key(a) < key(b); });
 }
 
+// Light curves also go to people who have only a spreadsheet.
+absl::Status StageCsv(Report::Product& product) {
+  if (product.collection != "light_curves") return absl::OkStatus();
+  NIGHTJAR_ASSIGN_OR_RETURN(const SharedBytes bytes, ReadFile(ProductFolder::Staged(product.file)));
+  NIGHTJAR_ASSIGN_OR_RETURN(const std::string csv, ProductCsv(bytes));
+  product.csv = fs::path(product.file).replace_extension(".csv");
+  return WriteFile(ProductFolder::Staged(product.csv), AsBytes(csv), {.overwrite = true});
+}
+
 using FramesById = std::map<std::string, Report::Frame*>;
 
 class ProductSaver {
@@ -102,6 +113,7 @@ class ProductSaver {
     }
     NIGHTJAR_ASSIGN_OR_RETURN(const client::FinishedObservation finished,
                               client.FinishObservation(id, options));
+    for (Report::Product& product : products) NIGHTJAR_RETURN_IF_ERROR(StageCsv(product));
     for (const v1::FrameResult& result : finished.frames) {
       const auto frame = frames.find(result.id());
       if (frame == frames.end()) continue;

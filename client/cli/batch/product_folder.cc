@@ -108,7 +108,7 @@ fs::path ProductFolder::Staged(const fs::path& product) {
 absl::Status ProductFolder::Publish(Report& batch) const {
   std::set<fs::path> fresh;
   for (const Report::Observation& observation : batch.observations) {
-    for (const Report::Product& product : observation.products) fresh.insert(product.file);
+    for (const Report::Product& product : observation.products) fresh.insert({product.file, product.csv});
   }
   for (const Report::Frame& frame : batch.frames) fresh.insert(frame.reduced);
   fresh.erase(fs::path());
@@ -140,12 +140,15 @@ std::set<fs::path> ProductFolder::EarlierProducts() const {
   // Only the names count, since the folder may have been moved.
   const auto add = [&](const fs::path& folder, const fs::path& named) {
     std::error_code ignored;
-    if (IsFitsName(named) && fs::is_regular_file(folder / named.filename(), ignored))
+    if ((IsFitsName(named) || named.extension() == ".csv") &&
+        fs::is_regular_file(folder / named.filename(), ignored))
       products.insert(folder / named.filename());
   };
   for (const auto& [key, list] : last.items()) {
     if (!IsCollection(key)) continue;
-    for (const Json& product : list) add(root_ / key, PathIn(MemberOf(product, "file")));
+    for (const Json& product : list) {
+      for (const char* member : {"file", "csv"}) add(root_ / key, PathIn(MemberOf(product, member)));
+    }
   }
   for (const Json& frame : MemberOf(last, "frames")) add(reduced(), PathIn(MemberOf(frame, "reduced")));
   for (const Json& kept : MemberOf(last, "kept")) {

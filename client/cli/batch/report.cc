@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "absl/strings/str_replace.h"
 #include "client/cli/output/json.h"
 #include "pipeline/fits/part_name.h"
 
@@ -38,7 +39,9 @@ Json ProductJson(const v1::Observation& observation, const std::string& name, Js
 }  // namespace
 
 const v1::StackSummary& SummaryOf(const v1::Observation& observation, const std::string& product) {
-  const auto further = observation.further_stacks().find(product);
+  // "light_curves_2" is of "stack_2".
+  const auto further =
+      observation.further_stacks().find(absl::StrReplaceAll(product, {{"light_curves", "stack"}}));
   return further == observation.further_stacks().end() ? observation.stack() : further->second;
 }
 
@@ -47,8 +50,10 @@ std::string ReportJson(const Report& report, int indent) {
   for (const Report::Frame& frame : report.frames) object["frames"].push_back(FrameJson(frame));
   for (const auto& [observation, products] : report.observations) {
     if (products.empty()) object["stacks"].push_back(ProductJson(observation, "", nullptr));
-    for (const Report::Product& product : products)
+    for (const Report::Product& product : products) {
       object[product.collection].push_back(ProductJson(observation, product.name, product.file));
+      if (!product.csv.empty()) object[product.collection].back()["csv"] = product.csv;
+    }
   }
   if (!report.kept.empty()) object["kept"] = report.kept;
   if (!report.unread.empty()) object["not_read"] = report.unread;

@@ -17,6 +17,7 @@ struct Report {
   };
   struct Product {
     std::string name, collection, file;
+    std::string csv;  // its first table, for light curves; otherwise empty
   };
   struct Observation {
     v1::Observation observation;

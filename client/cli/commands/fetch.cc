@@ -25,7 +25,7 @@ const std::map<std::string, v1::ProductKind>& Kinds() {
 struct FetchFlags {
   std::string observation, kind, product, frame, master, detector, out = ".";
   int size = 2048;
-  bool overwrite = false, json = false;
+  bool light_curves = false, csv = false, overwrite = false, json = false;
   ServerFlags server;
 };
 
@@ -59,7 +59,10 @@ fs::path OwnName(const v1::ProductInfo& product) {
   return product.kind() == v1::PRODUCT_KIND_REDUCED_FRAME ? fs::path(name.stem() += "_reduced.fits") : name;
 }
 
-absl::StatusOr<int> Run(const FetchFlags& flags) {
+absl::StatusOr<int> Run(FetchFlags flags) {
+  if (flags.light_curves && !flags.product.empty())
+    return UsageError("--light-curves goes with no --product");
+  if (flags.light_curves) flags.product = "light_curves";
   const bool named_png = LowerCase(flags.out).ends_with(".png");
   const char* usual_kind = !flags.frame.empty() ? "reduced" : named_png ? "preview" : "stack";
   const std::string kind = flags.kind.empty() ? usual_kind : flags.kind;
@@ -67,6 +70,8 @@ absl::StatusOr<int> Run(const FetchFlags& flags) {
     return UsageError("--frame goes with --kind reduced or raw");
   if (!flags.product.empty() && kind != "stack" && kind != "live" && kind != "finished")
     return UsageError("--product goes with --kind stack, live or finished");
+  if (flags.csv && (!flags.master.empty() || kind == "reduced" || kind == "raw" || kind == "preview"))
+    return UsageError("--csv goes with a product that has a table, such as --light-curves");
   if (!flags.master.empty() && !(flags.observation + flags.kind + flags.product + flags.frame).empty()) {
     return UsageError("--master goes with no observation, --kind, --product or --frame");
   }
@@ -84,6 +89,7 @@ absl::StatusOr<int> Run(const FetchFlags& flags) {
     request.set_kind(Kinds().at(kind));
     request.set_observation_id(observation.item.id());
     request.set_name(flags.product);
+    request.set_csv(flags.csv || LowerCase(flags.out).ends_with(".csv"));
     request.set_preview_size(flags.size);
     if (!flags.frame.empty()) {
       NIGHTJAR_ASSIGN_OR_RETURN(*request.mutable_frame_id(),
@@ -130,6 +136,9 @@ Command FetchCommand() {
                    &flags->kind, kinds},
                   {"--product", "NAME", "Another of the observation's products, in place of the stack.",
                    &flags->product},
+                  {"--light-curves", "", "The same as --product light_curves.", &flags->light_curves},
+                  {"--csv", "", "Saves the product's first table as CSV, as does an --out that ends in .csv.",
+                   &flags->csv},
                   {"--frame", "FRAME", "The id or file name of a reduced or raw frame. Default: the latest.",
                    &flags->frame},
                   {"--master", "NAME", "A master, by the beginning of the name that 'nightjar status' shows.",
@@ -144,6 +153,7 @@ Command FetchCommand() {
                   {"--overwrite", "", "Replaces a file that is there.", &flags->overwrite}},
       .examples = {{"The newest stack", "nightjar fetch --out stack.fits"},
                    {"A picture of a target", "nightjar fetch M31 --out M31.png"},
+                   {"Light curves for a spreadsheet", "nightjar fetch --light-curves --out curves.csv"},
                    {"Tonight's flat", "nightjar fetch --master 'flat Ks' --out flat.fits"}},
       .run = [flags] { return Run(*flags); }};
   command.Add(flags->server.OptionsForSeveral());

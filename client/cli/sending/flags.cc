@@ -22,12 +22,16 @@ std::vector<Option> RecipeFlags::Options() {
        &recipe},
       {"--instrument", "NAME|FILE", "The instrument profile. Without it, the header decides.", &instrument},
       {"--set", "KEY=TOML_VALUE", "Changes one option of the recipe; 'nightjar recipe' lists them.",
-       &settings}};
+       &settings},
+      {"--light-curves", "",
+       "Also makes a light curve of every star. The same as --set light_curves.stars=all.", &light_curves}};
 }
 
 absl::StatusOr<v1::Settings> RecipeFlags::Settings() const {
   v1::Settings composed;
-  NIGHTJAR_ASSIGN_OR_RETURN(*composed.mutable_recipe(), Usage(ComposeRecipe(recipe, settings)));
+  std::vector<std::string> all = settings;
+  if (light_curves) all.insert(all.begin(), R"(light_curves.stars="all")");
+  NIGHTJAR_ASSIGN_OR_RETURN(*composed.mutable_recipe(), Usage(ComposeRecipe(recipe, all)));
   if (!instrument.empty()) {
     NIGHTJAR_ASSIGN_OR_RETURN(*composed.mutable_instrument(), Usage(ComposeProfile(instrument)));
   }

@@ -12,6 +12,7 @@ namespace nightjar::cli {
 struct RecipeFlags {
   std::string recipe, instrument;
   std::vector<std::string> settings;
+  bool light_curves = false;
 
   std::vector<Option> Options();
   // Faults are usage errors.

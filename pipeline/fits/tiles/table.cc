@@ -40,10 +40,10 @@ absl::StatusOr<TileTable> TileTable::Open(const Hdu& hdu) {
     column.element = column.form == 'P' || column.form == 'Q' ? form[letter + 1] : column.form;
     if (letter > 9 || BytesOf(column.element) == 0)
       return BadInput("TFORM{} is '{:.40}'", field, Trimmed(form));
-    const std::size_t repeat = letter == 0 ? 1 : std::stoul(form);
-    offset += repeat * BytesOf(column.form);
+    column.repeat = letter == 0 ? 1 : std::stoul(form);
+    offset += column.repeat * BytesOf(column.form);
     if (offset > table.row_bytes_) return BadInput("the columns are wider than NAXIS1");
-    if (repeat > 0) table.columns_.push_back(std::move(column));
+    if (column.repeat > 0) table.columns_.push_back(std::move(column));
   }
   return table;
 }
@@ -85,6 +85,11 @@ std::optional<double> TileTable::Number(const Column* column, std::size_t row) c
     default:
       return std::nullopt;
   }
+}
+
+std::string_view TileTable::Text(const Column& column, std::size_t row) const {
+  const std::string_view cell = AsText(cells_.subspan(row * row_bytes_ + column.offset, column.repeat));
+  return cell.substr(0, cell.find('\0'));
 }
 
 }  // namespace nightjar

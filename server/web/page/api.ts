@@ -138,10 +138,18 @@ export interface Star {
 }
 
 export interface LightCurve {
-  points: { frameId: string; flux: number; relative?: number }[];
+  points: { frameId: string; flux: number; relative?: number; flags: number }[];
   comparisons: Position[];
   complete: boolean;
   edition: number;
+  aperture?: number;
+  scatter?: number;
+  warnings: string[];
+}
+
+export interface CurveChoice {
+  aperture?: number;
+  comparisons?: Position[];
 }
 
 export interface Calibration {
@@ -174,7 +182,7 @@ interface InsightCalls {
   RemoveTarget: [{ name: string }, object];
   ListTargets: [object, { targets: Target[] }];
   MeasureStar: [{ position: Position; reach: number }, { star: Star }];
-  GetLightCurve: [{ position: Position; firstPoint: number }, LightCurve];
+  GetLightCurve: [CurveChoice & { position: Position; firstPoint: number }, LightCurve];
   IdentifyStar: [{ position: Position; magnitude?: number; sky?: Sky }, { calibration: Calibration }];
   GetSpectrum: [{ slitPosition?: number }, Spectra];
   PlaceObject: [{ slitPosition: number; remove: boolean }, object];

@@ -14,6 +14,7 @@ from nightjar.v1 import frame_pb2, observation_pb2
 if TYPE_CHECKING:
     from astropy.io.fits import HDUList
     from astropy.nddata import CCDData
+    from astropy.table import Table
 
 COLOURS = ("red", "green", "blue")
 
@@ -47,7 +48,7 @@ class Answer:
 
 @dataclass(frozen=True)
 class Product:
-    """A FITS or PNG file in memory. `hdulist` and `ccddata` need astropy."""
+    """A FITS, CSV or PNG file in memory. `hdulist`, `table` and `ccddata` need astropy."""
 
     info: observation_pb2.ProductInfo
     data: bytes = field(repr=False)
@@ -70,6 +71,12 @@ class Product:
         from astropy.io import fits
 
         return fits.open(io.BytesIO(self.data), lazy_load_hdus=False)
+
+    def table(self, name: str = "CURVES") -> Table:
+        """One of a FITS product's tables, with its units."""
+        from astropy.table import Table
+
+        return Table.read(self.hdulist()[name])
 
     def ccddata(self, colour: str | None = None) -> CCDData:
         """SCI with its unit and WCS, VAR as the uncertainty, and a mask wherever DQ is not 0.

@@ -70,9 +70,13 @@ class AsyncClient:
                                        allow_less_calibrated=allow_less_calibrated)
 
     async def fetch(self, observation_id: str, kind: ProductKind = "stack", *, frame_id: str = "",
-                    preview_size: int = 0, name: str = "") -> Product:
+                    preview_size: int = 0, name: str = "", csv: bool = False) -> Product:
         return await asyncio.to_thread(self._client.fetch, observation_id, kind, frame_id=frame_id,
-                                       preview_size=preview_size, name=name)
+                                       preview_size=preview_size, name=name, csv=csv)
+
+    async def light_curves(self, observation_id: str, kind: ProductKind = "stack", *,
+                           csv: bool = False) -> Product:
+        return await asyncio.to_thread(self._client.light_curves, observation_id, kind, csv=csv)
 
     async def masters(self) -> list[reducer_pb2.Master]:
         return await asyncio.to_thread(self._client.masters)

@@ -213,12 +213,18 @@ class Client:
                         [product for product in sent if product.kind == "reduced_frame"], named)
 
     def fetch(self, observation_id: str, kind: ProductKind = "stack", *, frame_id: str = "",
-              preview_size: int = 0, name: str = "") -> Product:
+              preview_size: int = 0, name: str = "", csv: bool = False) -> Product:
         """ "stack" is the finished one of a finished observation, and otherwise the live one. `name` picks
-        another of the observation's products. Without `frame_id`, a reduced or raw frame is the latest."""
+        another of the observation's products. Without `frame_id`, a reduced or raw frame is the latest.
+        `csv` asks for a product's first table as CSV."""
         return self._products(self._stream(
             "FetchProduct", kind=_enum(observation_pb2, "PRODUCT_KIND_", kind, ProductKind),
-            observation_id=observation_id, frame_id=frame_id, preview_size=preview_size, name=name))[0]
+            observation_id=observation_id, frame_id=frame_id, preview_size=preview_size, name=name,
+            csv=csv))[0]
+
+    def light_curves(self, observation_id: str, kind: ProductKind = "stack", *, csv: bool = False) -> Product:
+        """Those of the marked targets or of every star, as the recipe says. `table()` has their points."""
+        return self.fetch(observation_id, kind, name="light_curves", csv=csv)
 
     def masters(self) -> list[reducer_pb2.Master]:
         response = self._call("ListMasters", workspace=self._workspace, detector=self._endpoint.detector)

@@ -8,18 +8,18 @@ const FINISH_LABELS = { open: "Finish", finishing: "Finishing…", finished: "Fi
 
 export class Heading {
   private troubles = textList(byId("troubles"));
-  private downloads = new KeyedList<{ observation: string; product: string }>(
+  private downloads = new KeyedList<{ observation: string; product: string; format: string }>(
     byId("downloads"),
-    ({ product }) => product,
+    ({ product, format }) => `${product}.${format}`,
     () => {
       const element = make("a", "button");
       return {
         element,
         show: (query) => {
           const words = query.product.replaceAll("_", " ").replace(/ 2d$/, ", 2-D");
-          element.id = `download-${query.product}`;
+          element.id = `download-${query.product}${query.format === "csv" ? "-csv" : ""}`;
           element.href = address("download/stack", query);
-          setText(element, `${words[0].toUpperCase()}${words.slice(1)} (FITS)`);
+          setText(element, `${words[0].toUpperCase()}${words.slice(1)} (${query.format.toUpperCase()})`);
         },
       };
     },
@@ -44,7 +44,10 @@ export class Heading {
     setText(byId("summary"), facts.join(" · "));
     this.troubles.show(observation.troubles);
     const products = observation.stacked === 0 ? [] : observation.products;
-    this.downloads.show(products.map((product) => ({ ...query, product })));
+    const formatsOf = (product: string) => (product.startsWith("light_curves") ? ["fits", "csv"] : ["fits"]);
+    this.downloads.show(
+      products.flatMap((product) => formatsOf(product).map((format) => ({ ...query, product, format }))),
+    );
     const finish = byId<HTMLButtonElement>("finish");
     setText(finish, FINISH_LABELS[observation.state]);
     finish.disabled = observation.state !== "open";

@@ -5,6 +5,7 @@ import { count, fixed, parseSky, positionText, significant, skyText } from "../f
 import type { Ring } from "../image/map";
 import { afterImage, coalesced } from "../pace";
 import type { Shown } from "../session";
+import { LightCurvePanel } from "./light_curve";
 import { Plot } from "./plot";
 
 const HINT = "Click a star to measure it.";
@@ -47,14 +48,14 @@ export class StarPanel {
   private shown?: Shown;
   private choice?: Choice;
   private profile = new Plot(byId("profile"), { span: [0, 0] });
-  private lightCurve: Plot;
+  private lightCurve: LightCurvePanel;
   private measure = coalesced(
     () => this.measureOnce(),
     () => 300,
   );
 
   constructor(private listeners: Listeners) {
-    this.lightCurve = new Plot(byId("light-curve"), { time: true, picked: listeners.picked });
+    this.lightCurve = new LightCurvePanel(listeners.picked, () => this.measure());
     onSubmit(byId("identify"), "use this star", () => this.identify());
   }
 
@@ -63,6 +64,7 @@ export class StarPanel {
     this.shown = shown;
     if (shown.observation.id !== before?.id) {
       this.choice = undefined;
+      this.lightCurve.reset();
       this.clear(HINT);
     } else if (shown.observation.revision !== before.revision) {
       this.measure();
@@ -107,15 +109,8 @@ export class StarPanel {
   }
 
   private async extendCurve(choice: Choice): Promise<void> {
-    const known = choice.curve;
-    const firstPoint = known?.points.length ?? 0;
-    const more = await insight("GetLightCurve", choice.observationId, {
-      position: choice.position,
-      firstPoint,
-    });
-    const anew = known !== undefined && known.edition !== more.edition;
-    choice.curve = anew ? undefined : { ...more, points: (known?.points ?? []).concat(more.points) };
-    if (!choice.curve?.complete) this.measure();
+    choice.curve = await this.lightCurve.read(choice.observationId, choice.position);
+    if (!choice.curve.complete) this.measure();
   }
 
   private drawStar(star: Star): void {
@@ -140,15 +135,7 @@ export class StarPanel {
 
   private drawCurve({ position, curve }: Choice, failure: string): void {
     const comparisons = curve?.comparisons ?? [];
-    const times = new Map(this.shown?.frames.map(({ id, time }) => [id, time]));
-    const dots = (curve?.points ?? []).flatMap(({ frameId, flux, relative }) => {
-      const [x, y] = [times.get(frameId), comparisons.length > 0 ? relative : flux];
-      return x === undefined || y === undefined ? [] : { x, y, frameId };
-    });
-    const title =
-      comparisons.length > 0 ? `Flux vs ${count(comparisons.length, "star")}` : "Flux, no comparison";
-    this.lightCurve.caption(failure || title, curve?.complete ? `n=${dots.length}` : failure ? "" : "…");
-    this.lightCurve.draw([{ dots, ink: "accent", style: "dots" }]);
+    this.lightCurve.draw(curve, failure, this.shown);
     this.listeners.rings([
       { position, kind: "star" },
       ...comparisons.map((position): Ring => ({ position, kind: "comparison" })),
