@@ -23,16 +23,19 @@ Image<float> WithoutBayerPattern(const Image<float>& mosaic) {
     for (int x = 0; x < mosaic.width; ++x) {
       const int left = Mirror(x - 1, mosaic.width), right = Mirror(x + 1, mosaic.width);
       const auto along = [&](int row) { return mosaic(left, row) + 2 * mosaic(x, row) + mosaic(right, row); };
-      smooth(x, y) = (along(Mirror(y - 1, mosaic.height)) + 2 * along(y) + along(Mirror(y + 1, mosaic.height))) / 16;
+      smooth(x, y) =
+          (along(Mirror(y - 1, mosaic.height)) + 2 * along(y) + along(Mirror(y + 1, mosaic.height))) / 16;
     }
   }
   return smooth;
 }
 
-StarList FindStarsOverSky(Backend& backend, const Plane<float>& image, In<Flags> flags, double shot_variance) {
+StarList FindStarsOverSky(Backend& backend, const Plane<float>& image, In<Flags> flags,
+                          double shot_variance) {
   constexpr int kMostCellsAcross = 32, kLeastCell = 48;
   const int cell = std::max(kLeastCell, std::max(image.size.width, image.size.height) / kMostCellsAcross);
-  const Image<CellLevel> cells = StartMeasuringCells(backend, image, GridOf(image.size, cell), cell / 16 | 1).Get();
+  const Image<CellLevel> cells =
+      StartMeasuringCells(backend, image, GridOf(image.size, cell), cell / 16 | 1).Get();
   const Level level = LevelOf(cells);
   if (!(level.spread > 0)) return {};
   const auto sky_free = backend.New<float>(image.size);
@@ -42,7 +45,8 @@ StarList FindStarsOverSky(Backend& backend, const Plane<float>& image, In<Flags>
   return FindStarsToSolve(backend, sky_free, flags, level.spread, shot_variance);
 }
 
-StarList FindStarsToSolve(Backend& backend, In<float> image, In<Flags> flags, double noise, double shot_variance) {
+StarList FindStarsToSolve(Backend& backend, In<float> image, In<Flags> flags, double noise,
+                          double shot_variance) {
   constexpr double kSigmas = 6, kSharpFwhm = 1.8;  // a fainter star's centroid is of no use
   const double threshold = kSigmas * noise;
   StarList stars = FindManyStars(backend, image, flags, nullptr, noise, shot_variance, threshold);

@@ -15,6 +15,7 @@ Image<float> WithoutBayerPattern(const Image<float>& mosaic);
 StarList FindStarsOverSky(Backend& backend, const Plane<float>& image, In<Flags> flags, double shot_variance);
 
 // The same for an image without a sky, whose empty pixels have that noise.
-StarList FindStarsToSolve(Backend& backend, In<float> image, In<Flags> flags, double noise, double shot_variance);
+StarList FindStarsToSolve(Backend& backend, In<float> image, In<Flags> flags, double noise,
+                          double shot_variance);
 
 }  // namespace nightjar::astrometry

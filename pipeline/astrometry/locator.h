@@ -23,10 +23,11 @@ class Locator {
   // Null when the frame does not solve. Otherwise the result gets its figures. The
   // solution is of the frame's distortion-free pixels; one that follows another has no matches.
   std::shared_ptr<const Solution> Locate(const StarCatalog& catalog, const FrameInfo& frame,
-                                         const StarList& stars, const Placement& placement, Method method, int max_order,
-                                         FrameResult& result);
+                                         const StarList& stars, const Placement& placement, Method method,
+                                         int max_order, FrameResult& result);
   // A search, unless so many have failed that this frame is not due for one.
-  std::shared_ptr<const Solution> Find(const StarCatalog& catalog, const Field& field, Hint hint, int max_order);
+  std::shared_ptr<const Solution> Find(const StarCatalog& catalog, const Field& field, Hint hint,
+                                       int max_order);
 
  private:
   struct Anchor {

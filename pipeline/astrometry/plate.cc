@@ -41,7 +41,8 @@ PlainCamera FitPlainCamera(std::span<const Sighting> sightings, const UnitVector
   sky /= count, pixel /= count, lever -= count * std::norm(sky);
   direct -= count * pixel * std::conj(sky), mirrored -= count * pixel * sky;
   const double hand = std::norm(mirrored) > std::norm(direct) ? -1 : 1;
-  const Complex a = (hand < 0 ? mirrored : direct) / lever, b = pixel - a * Complex(sky.real(), hand * sky.imag());
+  const Complex a = (hand < 0 ? mirrored : direct) / lever,
+                b = pixel - a * Complex(sky.real(), hand * sky.imag());
   return {plane, {a.real(), -hand * a.imag(), b.real(), a.imag(), hand * a.real(), b.imag()}};
 }
 

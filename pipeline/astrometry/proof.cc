@@ -19,9 +19,11 @@ class DistortionFilter {
   };
 
   // `distortion` is the share of the field's radius by which a corner may well be off.
-  DistortionFilter(const Field& field, double distortion) : centre_(AsComplex(field.centre())), radius_(field.radius()) {
+  DistortionFilter(const Field& field, double distortion)
+      : centre_(AsComplex(field.centre())), radius_(field.radius()) {
     constexpr double kLikelySizes[kTerms] = {0, 0, 0.3, 2, 0.4, 0.4, 0.4, 0.2, 0.2, 0.2, 0.5};
-    for (int k = 0; k < kTerms; ++k) covariance_[k][k] = std::pow(radius_ * (k < 2 ? 0.1 : distortion * kLikelySizes[k]), 2);
+    for (int k = 0; k < kTerms; ++k)
+      covariance_[k][k] = std::pow(radius_ * (k < 2 ? 0.1 : distortion * kLikelySizes[k]), 2);
   }
 
   Prediction Predict(Complex undistorted) const {
@@ -78,7 +80,8 @@ double Prover::DensityLike(const Star& star, std::size_t expected) const {
   if (stars.size() <= kNeighbours) return density;
   std::vector<double> apart;
   apart.reserve(stars.size());
-  for (const Star& other : stars) apart.push_back(std::norm(AsComplex(other.position) - AsComplex(star.position)));
+  for (const Star& other : stars)
+    apart.push_back(std::norm(AsComplex(other.position) - AsComplex(star.position)));
   std::nth_element(apart.begin(), apart.begin() + kNeighbours, apart.end());
   const double local = (kNeighbours - 1) / (std::numbers::pi * apart[kNeighbours]);
   return density * std::max(1.0, local * area / count);
@@ -95,20 +98,23 @@ Proof Prover::Follow(const Guess& guess, const PlainCamera& camera, std::span<co
   for (const Sighting& sighting : guess.sightings) {
     filter.Learn(filter.Predict(AsComplex(camera.PixelOf(sighting.direction))), sighting.pixel,
                  guess.error ? 2 * *guess.error * *guess.error : VarianceOf(false, camera));
-    if (const Star* star = bright_.Nearest(sighting.pixel, 1); star && !guess.error) uses[star - stars.data()] = kGuessed;
+    if (const Star* star = bright_.Nearest(sighting.pixel, 1); star && !guess.error)
+      uses[star - stars.data()] = kGuessed;
   }
   Proof proof;
   double log_odds = 0;
   for (const Expected& next : expected) {
     const DistortionFilter::Prediction prediction = filter.Predict(next.pixel);
     if (!bright_.Covers(AsPoint(prediction.pixel))) continue;
-    const double own = VarianceOf(next.reference->listed.has_motion(), camera), variance = prediction.variance + own;
+    const double own = VarianceOf(next.reference->listed.has_motion(), camera),
+                 variance = prediction.variance + own;
     const Star* star = bright_.Nearest(AsPoint(prediction.pixel), kMostSigmas * std::sqrt(variance));
     const Use use = star ? uses[star - stars.data()] : kMatched;
     double ratio = 0;
     if (use == kFree) {
       const double miss = std::norm(AsComplex(star->position) - prediction.pixel);
-      ratio = std::exp(-miss / variance) / (std::numbers::pi * variance * DensityLike(*star, expected.size()));
+      ratio =
+          std::exp(-miss / variance) / (std::numbers::pi * variance * DensityLike(*star, expected.size()));
     }
     if (use != kGuessed) log_odds += std::log(1 - kSeen + kSeen * ratio);
     if (ratio > 3) filter.Learn(prediction, star->position, own);

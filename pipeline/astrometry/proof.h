@@ -2,8 +2,9 @@
 //
 // The catalogue's stars are taken in turn, outwards from the guess. A Kalman filter over the terms of a
 // distortion predicts where each should be, and how surely. The odds are then multiplied by how much likelier
-// the image is if a star is there than if its stars are strewn at random, and a star that is found teaches the
-// filter. Each prediction comes before the look, so a wrong guess reaches odds of N less than once in N times.
+// the image is if a star is there than if its stars are strewn at random, and a star that is found teaches
+// the filter. Each prediction comes before the look, so a wrong guess reaches odds of N less than once in N
+// times.
 #pragma once
 
 #include <array>

@@ -13,7 +13,7 @@ struct Reference {
 };
 
 // The brightest first, as many as put about `in_frame` of them within the frame.
-std::vector<Reference> ReferencesFor(const StarCatalog& catalog, const Field& field, const PlainCamera& camera,
-                                     std::size_t in_frame);
+std::vector<Reference> ReferencesFor(const StarCatalog& catalog, const Field& field,
+                                     const PlainCamera& camera, std::size_t in_frame);
 
 }  // namespace nightjar::astrometry

@@ -15,9 +15,8 @@ constexpr SearchRound kQuickRound = {60, 6}, kThoroughRound = {120, 12};
 std::vector<Point> NearestBrighter(std::span<const Star> stars, std::size_t star, std::size_t most) {
   std::vector<Point> places;
   for (const Star& other : stars.first(star)) places.push_back(other.position);
-  std::ranges::stable_sort(places, {}, [&](Point place) {
-    return std::norm(AsComplex(place) - AsComplex(stars[star].position));
-  });
+  std::ranges::stable_sort(
+      places, {}, [&](Point place) { return std::norm(AsComplex(place) - AsComplex(stars[star].position)); });
   places.resize(std::min(most, places.size()));
   return places;
 }
@@ -43,7 +42,8 @@ bool VisitImageQuads(std::span<const Star> stars, SearchRound round, SearchRound
 bool IsProven(const Proof& proof, std::size_t guesses) {
   constexpr double kLeastOdds = 1e6;
   constexpr std::size_t kLeastMatches = 5;
-  return proof.matches.size() >= kLeastMatches && proof.log_odds > std::log(kLeastOdds * static_cast<double>(guesses));
+  return proof.matches.size() >= kLeastMatches &&
+         proof.log_odds > std::log(kLeastOdds * static_cast<double>(guesses));
 }
 
 // Whether the guess is of a camera that can exist, and puts a fifth star of the index on one of the image's.
@@ -57,7 +57,8 @@ bool Search::IsPromising(const QuadIndex& index, const QuadIndex::Match& match, 
       if (other >= index.stars().size() || std::ranges::count(match, other) > 0) continue;
       const Point pixel = camera.PixelOf(index.stars()[other].direction());
       if (!prover_.bright().Covers(pixel)) continue;
-      if (prover_.bright().Nearest(pixel, 2 + 0.015 * std::sqrt(std::norm(AsComplex(pixel) - middle)))) return true;
+      if (prover_.bright().Nearest(pixel, 2 + 0.015 * std::sqrt(std::norm(AsComplex(pixel) - middle))))
+        return true;
     }
   }
   return false;
@@ -71,7 +72,8 @@ std::optional<Proof> Search::TryQuad(const QuadIndex& index, const std::array<Po
   const double tolerance = (0.004 + 1.2 / quad->span) * (index.stars().size() < 200'000 ? 2 : 1);
   for (const QuadIndex::Match& match : index.Find(*quad, tolerance)) {
     Guess guess;
-    for (int k = 0; k < 4; ++k) guess.sightings[k] = {stars[quad->order[k]], index.stars()[match[k]].direction()};
+    for (int k = 0; k < 4; ++k)
+      guess.sightings[k] = {stars[quad->order[k]], index.stars()[match[k]].direction()};
     ++guesses_, --guesses_left_;
     if (!IsPromising(index, match, guess)) continue;
     --proofs_left_;

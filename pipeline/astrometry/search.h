@@ -17,7 +17,8 @@ bool IsProven(const Proof& proof, std::size_t guesses);
 class Search {
  public:
   // Both must outlive it.
-  Search(const StarCatalog& catalog, const Field& field) : catalog_(catalog), field_(field), prover_(catalog, field) {}
+  Search(const StarCatalog& catalog, const Field& field)
+      : catalog_(catalog), field_(field), prover_(catalog, field) {}
 
   // Among the `stars` brightest of the catalogue within `radius` degrees.
   std::optional<Proof> Near(SkyPosition centre, double radius, std::size_t stars, Effort effort);

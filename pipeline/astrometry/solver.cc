@@ -11,7 +11,8 @@ namespace nightjar::astrometry {
 namespace {
 
 // Each of the catalogue's stars, the brightest first, takes the nearest of the image's if that is free.
-std::vector<MatchedStar> MatchAll(const Field& field, std::span<const Reference> references, const Solution& solution) {
+std::vector<MatchedStar> MatchAll(const Field& field, std::span<const Reference> references,
+                                  const Solution& solution) {
   StarList undistorted = field.stars;
   for (Star& star : undistorted.stars) star.position = solution.Undistorted(star.position);
   const StarReference image(std::move(undistorted), field.size);
@@ -22,7 +23,8 @@ std::vector<MatchedStar> MatchAll(const Field& field, std::span<const Reference>
   std::vector<MatchedStar> matches;
   for (const Reference& reference : references) {
     const Point place = plane.Project(reference.direction);
-    const Star* nearest = image.Nearest(to_pixel({place.x / kRadiansPerDegree, place.y / kRadiansPerDegree}), radius);
+    const Star* nearest =
+        image.Nearest(to_pixel({place.x / kRadiansPerDegree, place.y / kRadiansPerDegree}), radius);
     if (!nearest) continue;
     const std::ptrdiff_t star = nearest - image.catalogue().stars.data();
     if (!taken[star]) matches.push_back({field.stars.stars[star], reference.listed, reference.direction});
@@ -35,9 +37,10 @@ std::vector<MatchedStar> MatchAll(const Field& field, std::span<const Reference>
 Solution Complete(const StarCatalog& catalog, const Field& field, const Proof& proof, int max_order) {
   constexpr int kMostRounds = 4;
   std::vector<Sighting> sightings;
-  for (const MatchedStar& match : proof.matches) sightings.push_back({match.measured.position, match.direction});
-  const std::vector<Reference> references =
-      ReferencesFor(catalog, field, FitPlainCamera(sightings, field.centre()), 30 + field.stars.stars.size() * 2);
+  for (const MatchedStar& match : proof.matches)
+    sightings.push_back({match.measured.position, match.direction});
+  const std::vector<Reference> references = ReferencesFor(
+      catalog, field, FitPlainCamera(sightings, field.centre()), 30 + field.stars.stars.size() * 2);
   Solution solution = FitSolution(field, proof.matches, max_order);
   std::size_t matched = 0;
   for (int round = 0; round < kMostRounds; ++round) {
@@ -52,8 +55,8 @@ Solution Complete(const StarCatalog& catalog, const Field& field, const Proof& p
 }
 
 // In ever wider cones, each with about fifty stars to a field.
-std::optional<Proof> SearchByHint(Search& search, const StarCatalog& catalog, const Field& field, const Hint& hint,
-                                  Effort effort) {
+std::optional<Proof> SearchByHint(Search& search, const StarCatalog& catalog, const Field& field,
+                                  const Hint& hint, Effort effort) {
   constexpr double kStarsInField = 50;
   if (!hint.centre) return std::nullopt;
   if (!(hint.scale > 0)) {
@@ -64,9 +67,11 @@ std::optional<Proof> SearchByHint(Search& search, const StarCatalog& catalog, co
   }
   for (const double radii : {2.0, 6.0}) {
     const double pixels = radii * field.radius();
-    const double stars = kStarsInField * std::numbers::pi * pixels * pixels / static_cast<double>(field.size.area());
+    const double stars =
+        kStarsInField * std::numbers::pi * pixels * pixels / static_cast<double>(field.size.area());
     // The first cone is so small that a thorough search of it is quick.
-    if (auto proof = search.Near(*hint.centre, pixels * *hint.scale / 3600, static_cast<std::size_t>(std::min(stars, 1e4)),
+    if (auto proof = search.Near(*hint.centre, pixels * *hint.scale / 3600,
+                                 static_cast<std::size_t>(std::min(stars, 1e4)),
                                  radii == 2 ? Effort::kThorough : effort))
       return proof;
   }
@@ -82,18 +87,21 @@ absl::Status TooFewStars(const Field& field) {
 
 absl::Status WhyUnsolved(const StarCatalog& catalog, const Field& field, const Hint& hint) {
   constexpr std::size_t kEnough = 10;
-  const std::string failure = fmt::format("its {} stars match nothing in {}", field.stars.stars.size(), catalog.name());
+  const std::string failure =
+      fmt::format("its {} stars match nothing in {}", field.stars.stars.size(), catalog.name());
   if (hint.centre && hint.scale > 0) {
     const double width = std::sqrt(static_cast<double>(field.size.area())) * *hint.scale / 3600;
-    const std::size_t listed = catalog.Brightest(*hint.centre, width * std::numbers::inv_sqrtpi, kEnough).size();
+    const std::size_t listed =
+        catalog.Brightest(*hint.centre, width * std::numbers::inv_sqrtpi, kEnough).size();
     if (listed < kEnough) {
-      return absl::NotFoundError(
-          fmt::format("{}, which has only {} in a field of {:.3g} arcminutes at RA {:.3f}, Dec {:+.3f}: use a deeper "
-                      "catalogue of that place",
-                      failure, listed, 60 * width, hint.centre->ra, hint.centre->dec));
+      return absl::NotFoundError(fmt::format(
+          "{}, which has only {} in a field of {:.3g} arcminutes at RA {:.3f}, Dec {:+.3f}: use a deeper "
+          "catalogue of that place",
+          failure, listed, 60 * width, hint.centre->ra, hint.centre->dec));
     }
   }
-  return absl::NotFoundError(failure + ": check that the catalogue covers the field, with ten of its stars or more");
+  return absl::NotFoundError(failure +
+                             ": check that the catalogue covers the field, with ten of its stars or more");
 }
 
 }  // namespace
@@ -115,7 +123,8 @@ absl::StatusOr<Solution> SolveAsExpected(const StarCatalog& catalog, const Field
   if (field.stars.stars.size() < kLeastStars) return TooFewStars(field);
   Guess guess{.error = 3};
   for (int k = 0; k < 4; ++k) {
-    const Point pixel{field.size.width * (k % 2 == 0 ? 0.25 : 0.75), field.size.height * (k < 2 ? 0.25 : 0.75)};
+    const Point pixel{field.size.width * (k % 2 == 0 ? 0.25 : 0.75),
+                      field.size.height * (k < 2 ? 0.25 : 0.75)};
     guess.sightings[k] = {pixel, DirectionOf(expected(pixel))};
   }
   const Proof proof = Prover(catalog, field).Test(guess);

@@ -8,7 +8,8 @@
 
 namespace nightjar {
 
-struct SpectrumOperation : OperationGroup<QuietOffsetOperations, SpectralFrameOperations, SlitOperations, ExtractionOperations> {
+struct SpectrumOperation
+    : OperationGroup<QuietOffsetOperations, SpectralFrameOperations, SlitOperations, ExtractionOperations> {
   using OperationGroup::OperationGroup;
 };
 

@@ -38,7 +38,8 @@ struct RunCursor {
 };
 
 absl::Status CannotWriteCatalog(const std::filesystem::path& folder, const std::string& cause) {
-  return absl::UnavailableError(fmt::format("cannot write the catalogue in {}: {}", ToUtf8(folder.string()), cause));
+  return absl::UnavailableError(
+      fmt::format("cannot write the catalogue in {}: {}", ToUtf8(folder.string()), cause));
 }
 
 }  // namespace
@@ -53,7 +54,8 @@ absl::StatusOr<std::unique_ptr<CatalogBuilder>> CatalogBuilder::Start(const std:
   return std::unique_ptr<CatalogBuilder>(new CatalogBuilder(folder, scratch, run_length));
 }
 
-CatalogBuilder::CatalogBuilder(std::filesystem::path folder, std::filesystem::path scratch, std::size_t run_length)
+CatalogBuilder::CatalogBuilder(std::filesystem::path folder, std::filesystem::path scratch,
+                               std::size_t run_length)
     : folder_(std::move(folder)),
       scratch_(std::move(scratch)),
       run_length_(run_length),
@@ -130,7 +132,8 @@ absl::Status CatalogBuilder::WriteQuads(const std::vector<std::uint64_t>& starts
   return Check(quads.flush());
 }
 
-// The manifest goes first and comes last, so that nobody opens a mixture. A daemon keeps the files that it has.
+// The manifest goes first and comes last, so that nobody opens a mixture. A daemon keeps the files that it
+// has.
 absl::Status CatalogBuilder::Publish(const CatalogManifest& manifest) const {
   std::error_code error;
   std::filesystem::remove(folder_ / catalog_file::kManifest, error);

@@ -5,7 +5,6 @@
 #include <numeric>
 #include <queue>
 
-
 #include "pipeline/base/status.h"
 #include "pipeline/catalog/folder.h"
 #include "pipeline/catalog/tables/star_file.h"
@@ -49,8 +48,10 @@ StarCatalog::StarCatalog(std::string name, CatalogBands bands, std::span<const C
 }
 
 void StarCatalog::Hold(SharedBytes stars, SharedBytes tiles) {
-  stars_ = {reinterpret_cast<const CatalogStar*>(stars.bytes.data()), stars.bytes.size() / sizeof(CatalogStar)};
-  starts_ = {reinterpret_cast<const std::uint64_t*>(tiles.bytes.data()), tiles.bytes.size() / sizeof(std::uint64_t)};
+  stars_ = {reinterpret_cast<const CatalogStar*>(stars.bytes.data()),
+            stars.bytes.size() / sizeof(CatalogStar)};
+  starts_ = {reinterpret_cast<const std::uint64_t*>(tiles.bytes.data()),
+             tiles.bytes.size() / sizeof(std::uint64_t)};
   star_bytes_ = std::move(stars), tile_bytes_ = std::move(tiles);
 }
 
@@ -69,7 +70,8 @@ absl::StatusOr<std::shared_ptr<const StarCatalog>> StarCatalog::OpenFile(const s
     stars.push_back(star);
     return stars.size() <= kMostInMemory
                ? absl::OkStatus()
-               : BadInput("it has more than {} stars: make a folder of it with `nightjar catalog`", kMostInMemory);
+               : BadInput("it has more than {} stars: make a folder of it with `nightjar catalog`",
+                          kMostInMemory);
   };
   NIGHTJAR_ASSIGN_OR_RETURN(const TableSummary table, ReadStarFile(path, "", keep));
   const std::string subject = ToUtf8(path.string());
@@ -79,7 +81,8 @@ absl::StatusOr<std::shared_ptr<const StarCatalog>> StarCatalog::OpenFile(const s
   return catalog;
 }
 
-absl::StatusOr<std::shared_ptr<const StarCatalog>> StarCatalog::OpenFolder(const std::filesystem::path& path) {
+absl::StatusOr<std::shared_ptr<const StarCatalog>> StarCatalog::OpenFolder(
+    const std::filesystem::path& path) {
   const std::string subject = ToUtf8(path.string());
   NIGHTJAR_ASSIGN_OR_RETURN(const CatalogManifest manifest, ReadCatalogManifest(path));
   const auto damaged = [&](const absl::Status& cause) {
@@ -109,7 +112,8 @@ std::vector<CatalogStar> StarCatalog::Brightest(SkyPosition centre, double radiu
   const double least_cosine = std::cos(std::min(radius, 180.0) * kRadiansPerDegree);
   std::priority_queue<TileCursor> tiles;
   for (const int tile : SkyTilesAround(centre, radius)) {
-    if (starts_[tile] < starts_[tile + 1]) tiles.push({&stars_[starts_[tile]], stars_.data() + starts_[tile + 1]});
+    if (starts_[tile] < starts_[tile + 1])
+      tiles.push({&stars_[starts_[tile]], stars_.data() + starts_[tile + 1]});
   }
   std::vector<CatalogStar> found;
   while (found.size() < most && !tiles.empty()) {
@@ -130,7 +134,8 @@ const QuadIndex& StarCatalog::quads() const {
     const std::size_t most = QuadStarsInTile(starts_);
     QuadStars chosen;
     for (std::size_t tile = 0; tile + 1 < starts_.size(); ++tile) {
-      for (const CatalogStar& star : stars_.subspan(starts_[tile], std::min(starts_[tile + 1] - starts_[tile], most)))
+      for (const CatalogStar& star :
+           stars_.subspan(starts_[tile], std::min(starts_[tile + 1] - starts_[tile], most)))
         chosen.Add(DirectionOf(star.position), star.magnitude);
     }
     quads_.emplace(std::move(chosen));
@@ -142,11 +147,13 @@ std::size_t QuadStarsInTile(std::span<const std::uint64_t> starts) {
   constexpr std::size_t kMostStars = StarCatalog::kMostQuadStars;
   const auto fits = [&](std::size_t each) {
     std::size_t count = 0;
-    for (std::size_t tile = 0; tile + 1 < starts.size(); ++tile) count += std::min(starts[tile + 1] - starts[tile], each);
+    for (std::size_t tile = 0; tile + 1 < starts.size(); ++tile)
+      count += std::min(starts[tile + 1] - starts[tile], each);
     return count <= kMostStars;
   };
   std::size_t most = 0;
-  for (std::size_t step = std::bit_floor(kMostStars); step > 0; step /= 2) most += fits(most + step) ? step : 0;
+  for (std::size_t step = std::bit_floor(kMostStars); step > 0; step /= 2)
+    most += fits(most + step) ? step : 0;
   return most;
 }
 

@@ -11,7 +11,8 @@ namespace nightjar {
 
 std::string TextOf(const CatalogManifest& manifest) {
   return fmt::format(
-      "# A star catalogue, made by `nightjar catalog`.\nformat = {}\nstars = {}\nband = \"{}\"\ncolour = \"{}\"\n",
+      "# A star catalogue, made by `nightjar catalog`.\nformat = {}\nstars = {}\nband = \"{}\"\ncolour = "
+      "\"{}\"\n",
       kCatalogFormat, manifest.stars, manifest.bands.magnitude, manifest.bands.colour);
 }
 
@@ -30,8 +31,10 @@ absl::StatusOr<CatalogManifest> ReadCatalogManifest(const std::filesystem::path&
   CatalogManifest manifest{.bands = {values["band"], values["colour"]}};
   int format = 0;
   if (absl::SimpleAtoi(values["format"], &format) && format != kCatalogFormat) {
-    return BadInput("{}: it is a catalogue of format {}, and this version reads format {}; make it again with "
-                    "`nightjar catalog`", subject, format, kCatalogFormat);
+    return BadInput(
+        "{}: it is a catalogue of format {}, and this version reads format {}; make it again with "
+        "`nightjar catalog`",
+        subject, format, kCatalogFormat);
   }
   if (format == 0 || !absl::SimpleAtoi(values["stars"], &manifest.stars))
     return BadInput("{}: its {} is damaged", subject, catalog_file::kManifest);

@@ -19,7 +19,8 @@ struct QuadIndexSizes {
 constexpr std::array<int, 3> kNeighbourTriples[] = {{0, 1, 2}, {0, 1, 3}, {0, 2, 3}, {1, 2, 3}, {0, 1, 4},
                                                     {0, 2, 4}, {1, 2, 4}, {0, 3, 4}, {1, 3, 4}, {2, 3, 4}};
 
-// A code is counted in steps, from -1. A cell of the code's space is 32 steps a side, and is hashed to a bucket.
+// A code is counted in steps, from -1. A cell of the code's space is 32 steps a side, and is hashed to a
+// bucket.
 using CodeSteps = std::array<int, 4>;
 constexpr float kStepsInUnit = 1024;
 constexpr int kCellBits = 5;
@@ -98,7 +99,8 @@ struct NearestBrighter : nanoflann::KNNResultSet<float, std::uint32_t> {
 
 // A tree of the brightest n stars serves the fainter three quarters of them, so that few are passed over.
 void FindBrighterNeighbours(std::span<IndexedStar> stars, std::span<const float> magnitudes) {
-  using Tree = nanoflann::KDTreeSingleIndexAdaptor<nanoflann::L2_Simple_Adaptor<float, StarCloud>, StarCloud, 3>;
+  using Tree =
+      nanoflann::KDTreeSingleIndexAdaptor<nanoflann::L2_Simple_Adaptor<float, StarCloud>, StarCloud, 3>;
   StarCloud cloud{stars, std::vector<std::uint32_t>(stars.size())};
   std::iota(cloud.chosen.begin(), cloud.chosen.end(), 0);
   std::vector<std::uint32_t> ranks(stars.size()), by_rank = cloud.chosen;
@@ -130,7 +132,8 @@ std::span<const T> TakeArray(std::span<const std::byte>& bytes, std::size_t coun
 
 void QuadStars::Add(const UnitVector& direction, float magnitude) {
   IndexedStar& star = stars_.emplace_back();
-  star.vector = {static_cast<float>(direction.x), static_cast<float>(direction.y), static_cast<float>(direction.z)};
+  star.vector = {static_cast<float>(direction.x), static_cast<float>(direction.y),
+                 static_cast<float>(direction.z)};
   star.brighter.fill(IndexedStar::kNone);
   magnitudes_.push_back(magnitude);
 }
@@ -168,8 +171,10 @@ QuadIndex::QuadIndex(QuadStars stars) {
 
 absl::StatusOr<QuadIndex> QuadIndex::Open(SharedBytes bytes) {
   std::span<const std::byte> rest = bytes.bytes;
-  const QuadIndexSizes sizes = rest.size() < sizeof sizes ? QuadIndexSizes() : TakeArray<QuadIndexSizes>(rest, 1)[0];
-  if (std::max({sizes.stars, sizes.buckets, sizes.entries}) > rest.size() || !std::has_single_bit(sizes.buckets) ||
+  const QuadIndexSizes sizes =
+      rest.size() < sizeof sizes ? QuadIndexSizes() : TakeArray<QuadIndexSizes>(rest, 1)[0];
+  if (std::max({sizes.stars, sizes.buckets, sizes.entries}) > rest.size() ||
+      !std::has_single_bit(sizes.buckets) ||
       rest.size() != sizes.stars * sizeof(IndexedStar) + (sizes.buckets + 1) * sizeof(std::uint32_t) +
                          sizes.entries * sizeof(Entry)) {
     return BadInput("its index of quads is damaged or cut short");
@@ -209,8 +214,7 @@ std::vector<QuadIndex::Match> QuadIndex::Find(const Quad& quad, double tolerance
       // Another cell may share the bucket and the low bits.
       const std::optional<NumberedQuad> found = QuadNumbered(stars_, entries_[k].quad);
       const auto near = [](float a, float b) { return std::abs(a - b) < 2 * kMostTolerance; };
-      if (found && std::ranges::equal(found->shape.code, quad.code, near))
-        matches.push_back(found->stars);
+      if (found && std::ranges::equal(found->shape.code, quad.code, near)) matches.push_back(found->stars);
     }
   }
   return matches;

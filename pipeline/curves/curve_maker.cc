@@ -41,7 +41,8 @@ std::vector<Comparison> TakeEnough(const std::vector<Comparison>& ranked, const 
     const bool helps = taken.size() < kLeast || (taken.size() < kMost && weight < kAmpleWeight * own);
     if (!helps && std::ranges::none_of(bare, shows)) continue;
     taken.push_back(candidate), weight += candidate.weight;
-    std::erase_if(bare, [&](std::size_t frame) { return shows(frame) && ++in_frame[frame] == kLeastInFrame; });
+    std::erase_if(bare,
+                  [&](std::size_t frame) { return shows(frame) && ++in_frame[frame] == kLeastInFrame; });
   }
   return taken;
 }
@@ -71,7 +72,8 @@ CurveMaker::CurveMaker(const Photometry& photometry)
 }
 
 double CurveMaker::ContaminationOf(std::size_t star, int aperture, const MeasuredFrame* seeing) const {
-  return seeing ? Contamination(photometry_.stars[star].neighbours, seeing->radii[aperture], seeing->fwhm) : 0;
+  return seeing ? Contamination(photometry_.stars[star].neighbours, seeing->radii[aperture], seeing->fwhm)
+                : 0;
 }
 
 double CurveMaker::BlendingVariance(std::size_t star, int aperture) const {
@@ -96,7 +98,8 @@ int CurveMaker::ChooseAperture(std::size_t star) const {
     double variance = survey.noise(scatter.predicted) + BlendingVariance(star, aperture);
     if (scatter.IsNoisierThan(variance)) variance = scatter.white;
     const double cost =
-        variance * std::pow((1 + kDilutionPenalty * ContaminationOf(star, aperture, median_)) / scatter.points, 2);
+        variance *
+        std::pow((1 + kDilutionPenalty * ContaminationOf(star, aperture, median_)) / scatter.points, 2);
     if (cost < least) least = cost, best = aperture;
   }
   return best;
@@ -117,7 +120,8 @@ std::vector<Comparison> CurveMaker::ChooseComparisons(std::size_t star, int aper
     if (user_chose_) {
       weight = member.weight > 0 ? member.weight : 1 / survey.scatters[k].total;
     } else if (distance * photometry_.output_scale > kNearest * median_->fwhm) {
-      weight = member.weight * std::pow(SharedFrames(own, member.light) / (1 + std::pow(distance / reach, 2)), 2);
+      weight =
+          member.weight * std::pow(SharedFrames(own, member.light) / (1 + std::pow(distance / reach, 2)), 2);
     }
     if (weight > 0) ranked.push_back({k, weight});
   }
@@ -131,7 +135,8 @@ CurveMaker::Compared CurveMaker::CompareStar(std::size_t star, int aperture, dou
   const bool was_fitted = without != references_.response.without.end();
   const Response& response = was_fitted ? without->second : references_.response.all;
 
-  Compared compared{SeriesOf(photometry_, star, aperture, response, 0), {}, ChooseComparisons(star, aperture, reach)};
+  Compared compared{
+      SeriesOf(photometry_, star, aperture, response, 0), {}, ChooseComparisons(star, aperture, reach)};
   std::vector<Ensemble::Member> members;
   double total_weight = 0;
   for (Comparison& comparison : compared.comparisons) {
@@ -162,24 +167,27 @@ double CurveMaker::ChooseReach() const {
   for (std::size_t k = 0; k < references_.stars.size() && trials.size() < kMostTrials; ++k) {
     if (survey.members[k].weight > 0 && survey.scatters[k].total > 0) trials.push_back(references_.stars[k]);
   }
-  const double diagonal = std::hypot(photometry_.detector.width, photometry_.detector.height) / photometry_.output_scale;
+  const double diagonal =
+      std::hypot(photometry_.detector.width, photometry_.detector.height) / photometry_.output_scale;
   double best = diagonal, least = INFINITY;
   for (const double reach : {diagonal, diagonal / 4, diagonal / 10}) {
     double cost = 0;
-    for (const std::size_t star : trials) cost += std::log(std::fmin(CompareStar(star, aperture, reach).scatter.total, 1));
+    for (const std::size_t star : trials)
+      cost += std::log(std::fmin(CompareStar(star, aperture, reach).scatter.total, 1));
     if (cost < least) least = cost, best = reach;
   }
   return best;
 }
 
-// The field says what a star like this one should have. Its own noise is no less than its scatter from point to
-// point, and no more than its whole scatter, which includes whatever it truly does.
+// The field says what a star like this one should have. Its own noise is no less than its scatter from point
+// to point, and no more than its whole scatter, which includes whatever it truly does.
 double CurveMaker::ExcessOf(std::size_t star, int aperture, const Scatter& scatter) const {
   constexpr int kLeastPoints = 12;
   const NoiseModel& noise = references_.surveys[aperture].noise;
   double variance = noise(scatter.predicted) + BlendingVariance(star, aperture);
   if (scatter.IsNoisierThan(variance)) variance = scatter.white;
-  if (scatter.points >= kLeastPoints) variance = std::fmin(variance, scatter.total * (1 + scatter.uncertainty()));
+  if (scatter.points >= kLeastPoints)
+    variance = std::fmin(variance, scatter.total * (1 + scatter.uncertainty()));
   return std::fmax(variance - noise.factor * scatter.predicted, 0);
 }
 
@@ -199,7 +207,8 @@ Curve CurveMaker::CurveOf(std::size_t star) const {
               .contamination = ContaminationOf(star, aperture, median_)};
   double sum = 0, squares = 0, good = 0;
   for (std::size_t k = 0; k < light.flux.size(); ++k) {
-    CurvePoint& point = curve.points.emplace_back(CurvePoint{.flags = FlagsOf(photometry_.frames[k], star, aperture)});
+    CurvePoint& point =
+        curve.points.emplace_back(CurvePoint{.flags = FlagsOf(photometry_.frames[k], star, aperture)});
     if ((point.flags & point_flag::kAbsent) != 0) continue;
     if (comparisons.empty() || std::isnan(light.flux[k])) point.flags |= point_flag::kNoComparison;
     if (!detected) point.flags |= point_flag::kUndetected;
@@ -216,22 +225,26 @@ std::vector<std::string> CurveMaker::Warnings() const {
   constexpr double kNotableRedNoise = 0.002;
   std::vector<std::string> warnings = photometry_.warnings;
   const ApertureSurvey& survey = references_.surveys[references_.usual_aperture];
-  if (references_.stars.empty()) warnings.emplace_back("the light curves have no comparison star, so cloud shows in them");
+  if (references_.stars.empty())
+    warnings.emplace_back("the light curves have no comparison star, so cloud shows in them");
   for (std::size_t k = 0; k < references_.stars.size(); ++k) {
     const Scatter& scatter = survey.scatters[k];
     if (!photometry_.stars[references_.stars[k]].comparison || survey.members[k].weight > 0) continue;
     const Point place = photometry_.stars[references_.stars[k]].position;
-    warnings.push_back(fmt::format(
-        "the comparison star near [{:.0f}, {:.0f}] {}: choose another", place.x * photometry_.output_scale,
-        place.y * photometry_.output_scale,
-        scatter.total > 0 ? fmt::format("varies by {:.2g}%", 100 * std::sqrt(scatter.total)) : "has no good points"));
+    warnings.push_back(fmt::format("the comparison star near [{:.0f}, {:.0f}] {}: choose another",
+                                   place.x * photometry_.output_scale, place.y * photometry_.output_scale,
+                                   scatter.total > 0
+                                       ? fmt::format("varies by {:.2g}%", 100 * std::sqrt(scatter.total))
+                                       : "has no good points"));
   }
   const double red_noise = std::sqrt(survey.noise.floor - survey.white_noise.floor);
-  if (red_noise > kNotableRedNoise && std::ranges::none_of(photometry_.frames, &MeasuredFrame::flat_fielded)) {
-    warnings.push_back(fmt::format(
-        "steady stars wander by {:.2g}% in the light curves, which their errors include, and binning will not "
-        "reduce: take flats, or keep the stars on the same pixels",
-        100 * red_noise));
+  if (red_noise > kNotableRedNoise &&
+      std::ranges::none_of(photometry_.frames, &MeasuredFrame::flat_fielded)) {
+    warnings.push_back(
+        fmt::format("steady stars wander by {:.2g}% in the light curves, which their errors include, and "
+                    "binning will not "
+                    "reduce: take flats, or keep the stars on the same pixels",
+                    100 * red_noise));
   }
   return warnings;
 }

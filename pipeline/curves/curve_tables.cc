@@ -13,7 +13,8 @@ namespace {
 // Takes a table row by row, as the values of its columns in their order.
 class TableFiller {
  public:
-  TableFiller(std::string name, std::vector<TableColumn> columns) : table_{std::move(name), std::move(columns)} {}
+  TableFiller(std::string name, std::vector<TableColumn> columns)
+      : table_{std::move(name), std::move(columns)} {}
 
   template <class... Cells>
   void AddRow(const Cells&... cells) {
@@ -61,13 +62,15 @@ class StarTables {
       const CurvePoint& point = curve.points[k];
       const bool absent = (point.flags & point_flag::kAbsent) != 0;
       const ApertureSums sums = absent ? ApertureSums{kNan, kNan, kNan} : (*photometry_.frames[k].sums)[star];
-      points_.AddRow(number_, k + 1, place.x, place.y, moments[k].bjd_tdb, point.relative, point.error, point.flags,
-                     moments[k].airmass, sums.x, sums.y, sums.width, absent ? kNan : sums.flux[curve.aperture]);
+      points_.AddRow(number_, k + 1, place.x, place.y, moments[k].bjd_tdb, point.relative, point.error,
+                     point.flags, moments[k].airmass, sums.x, sums.y, sums.width,
+                     absent ? kNan : sums.flux[curve.aperture]);
       if (point.flags == 0) errors.push_back(point.error);
     }
     const SkyPosition sky = timing_.PositionOf(star).value_or(SkyPosition{NAN, NAN});
     stars_.AddRow(number_, tracked.name, place.x, place.y, first.x, first.y, sky.ra, sky.dec, curve.level,
-                  curve.radius, errors.size(), curve.scatter, Median(errors), curve.red_noise, curve.contamination);
+                  curve.radius, errors.size(), curve.scatter, Median(errors), curve.red_noise,
+                  curve.contamination);
     for (const Comparison& comparison : curve.comparisons) {
       const Point other = to_product_(photometry_.stars[comparison.star].position);
       comparisons_.AddRow(number_, other.x, other.y, comparison.weight);
@@ -85,21 +88,23 @@ class StarTables {
   const Timing& timing_;
   const Affine to_product_, to_first_;
   int number_ = 0;
-  TableFiller points_{"CURVES",
-                      {Column<Integer>("STAR"), Column<Integer>("FRAME"), Column<float>("X", "pix"),
-                       Column<float>("Y", "pix"), Column<double>("BJD_TDB", "d"), Column<float>("RELATIVE_FLUX"),
-                       Column<float>("RELATIVE_FLUX_ERROR"), Column<Integer>("FLAGS"), Column<float>("AIRMASS"),
-                       Column<float>("FRAME_X", "pix"), Column<float>("FRAME_Y", "pix"), Column<float>("FWHM", "pix"),
-                       Column<float>("FLUX", "adu/s")}};
-  TableFiller stars_{"STARS",
-                     {Column<Integer>("STAR"), Column<std::string>("NAME"), Column<float>("X", "pix"),
-                      Column<float>("Y", "pix"), Column<float>("FIRST_X", "pix"), Column<float>("FIRST_Y", "pix"),
-                      Column<double>("RA", "deg"), Column<double>("DEC", "deg"), Column<float>("FLUX", "adu/s"),
-                      Column<float>("APERTURE", "pix"), Column<Integer>("POINTS"), Column<float>("SCATTER"),
-                      Column<float>("ERROR"), Column<float>("RED_NOISE"), Column<float>("CONTAMINATION")}};
-  TableFiller comparisons_{
-      "COMPARISONS",
-      {Column<Integer>("STAR"), Column<float>("X", "pix"), Column<float>("Y", "pix"), Column<float>("WEIGHT")}};
+  TableFiller points_{
+      "CURVES",
+      {Column<Integer>("STAR"), Column<Integer>("FRAME"), Column<float>("X", "pix"),
+       Column<float>("Y", "pix"), Column<double>("BJD_TDB", "d"), Column<float>("RELATIVE_FLUX"),
+       Column<float>("RELATIVE_FLUX_ERROR"), Column<Integer>("FLAGS"), Column<float>("AIRMASS"),
+       Column<float>("FRAME_X", "pix"), Column<float>("FRAME_Y", "pix"), Column<float>("FWHM", "pix"),
+       Column<float>("FLUX", "adu/s")}};
+  TableFiller stars_{
+      "STARS",
+      {Column<Integer>("STAR"), Column<std::string>("NAME"), Column<float>("X", "pix"),
+       Column<float>("Y", "pix"), Column<float>("FIRST_X", "pix"), Column<float>("FIRST_Y", "pix"),
+       Column<double>("RA", "deg"), Column<double>("DEC", "deg"), Column<float>("FLUX", "adu/s"),
+       Column<float>("APERTURE", "pix"), Column<Integer>("POINTS"), Column<float>("SCATTER"),
+       Column<float>("ERROR"), Column<float>("RED_NOISE"), Column<float>("CONTAMINATION")}};
+  TableFiller comparisons_{"COMPARISONS",
+                           {Column<Integer>("STAR"), Column<float>("X", "pix"), Column<float>("Y", "pix"),
+                            Column<float>("WEIGHT")}};
 };
 
 TableExtension FrameTable(const Photometry& photometry) {
@@ -109,7 +114,8 @@ TableExtension FrameTable(const Photometry& photometry) {
                                Column<float>("FWHM", "pix"), Column<std::int32_t>("STACKED")});
   int number = 0;
   for (const MeasuredFrame& frame : photometry.frames) {
-    const double days = frame.middle ? absl::FDivDuration(*frame.middle - absl::UnixEpoch(), absl::Hours(24)) : NAN;
+    const double days =
+        frame.middle ? absl::FDivDuration(*frame.middle - absl::UnixEpoch(), absl::Hours(24)) : NAN;
     table.AddRow(++number, frame.name, kMjdOfUnixEpoch + days, frame.exposure, frame.fwhm, frame.stacked);
   }
   return table.Take();
@@ -129,8 +135,8 @@ std::vector<Keyword> CurveKeywords(const Timing& timing) {
 
 }  // namespace
 
-CurveTables MakeCurveTables(const Photometry& photometry, const StackSummary& stack, const std::optional<Wcs>& wcs,
-                            const std::stop_token& stop) {
+CurveTables MakeCurveTables(const Photometry& photometry, const StackSummary& stack,
+                            const std::optional<Wcs>& wcs, const std::stop_token& stop) {
   const CurveMaker maker(photometry);
   const Timing timing(photometry, wcs);
   StarTables tables(photometry, stack, timing);

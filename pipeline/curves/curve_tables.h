@@ -17,7 +17,7 @@ struct CurveTables {
 
 // The curves of the wanted stars. `wcs` is of the stack's coordinates. It uses no device, and leaves stars
 // out once `stop` is requested.
-CurveTables MakeCurveTables(const Photometry& photometry, const StackSummary& stack, const std::optional<Wcs>& wcs,
-                            const std::stop_token& stop = {});
+CurveTables MakeCurveTables(const Photometry& photometry, const StackSummary& stack,
+                            const std::optional<Wcs>& wcs, const std::stop_token& stop = {});
 
 }  // namespace nightjar::curves

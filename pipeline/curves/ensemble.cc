@@ -31,7 +31,8 @@ void Ensemble::Count(std::size_t member, std::size_t frame, int sign, Totals& to
   const auto& [light, weight, excess] = members_[member];
   const double scale = weight / levels_[member];
   totals.weight += sign * weight, totals.light += sign * scale * light.flux[frame];
-  totals.variance += sign * scale * scale * light.variance[frame], totals.excess += sign * weight * weight * excess;
+  totals.variance += sign * scale * scale * light.variance[frame],
+      totals.excess += sign * weight * weight * excess;
   totals.members += sign;
 }
 
@@ -89,8 +90,8 @@ std::optional<std::size_t> Ensemble::OutlierIn(std::size_t frame) const {
     const Totals others = Without(member, frame);
     const Member& own = members_[member];
     const double level = levels_[member], clear = others.transparency();
-    const double variance =
-        own.light.variance[frame] / (level * level) + own.excess * clear * clear + others.transparency_variance();
+    const double variance = own.light.variance[frame] / (level * level) + own.excess * clear * clear +
+                            others.transparency_variance();
     const double miss = own.light.flux[frame] / level - clear;
     if (miss * miss > most * variance) most = miss * miss / variance, worst = member;
   }
@@ -115,9 +116,11 @@ Series Ensemble::Correct(const Series& star, std::optional<std::size_t> member) 
   Series corrected = star;
   for (std::size_t frame = 0; frame < totals_.size(); ++frame) {
     const Totals others = Without(member, frame);
-    const double clear = others.transparency() > 0 ? others.transparency() : NAN, flux = star.flux[frame] / clear;
+    const double clear = others.transparency() > 0 ? others.transparency() : NAN,
+                 flux = star.flux[frame] / clear;
     corrected.flux[frame] = flux;
-    corrected.variance[frame] = (star.variance[frame] + flux * flux * others.transparency_variance()) / (clear * clear);
+    corrected.variance[frame] =
+        (star.variance[frame] + flux * flux * others.transparency_variance()) / (clear * clear);
   }
   return corrected;
 }

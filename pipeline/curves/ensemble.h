@@ -23,8 +23,8 @@ class Ensemble {
   // Leaves out the points in which one member disagrees with the rest, as under a satellite.
   void RejectOutliers();
 
-  // A star's light as a frame of transparency 1 would show it, with the ensemble's variance added. NaN in frames
-  // that have no member. A star that is a member gives its index, and is held against the others.
+  // A star's light as a frame of transparency 1 would show it, with the ensemble's variance added. NaN in
+  // frames that have no member. A star that is a member gives its index, and is held against the others.
   Series Correct(const Series& star, std::optional<std::size_t> member = std::nullopt) const;
 
   // NaN in frames that have no member.

@@ -33,18 +33,22 @@ class StarGrid {
 
  private:
   std::pair<int, int> CellOf(Point position) const {
-    return {static_cast<int>(std::floor(position.x / reach_)), static_cast<int>(std::floor(position.y / reach_))};
+    return {static_cast<int>(std::floor(position.x / reach_)),
+            static_cast<int>(std::floor(position.y / reach_))};
   }
 
   double reach_;
   absl::flat_hash_map<std::pair<int, int>, std::vector<std::size_t>> cells_;
 };
 
-std::vector<StarPlace> HighestPeaks(Backend& backend, const Plane<float>& image, double least_height, double fwhm) {
+std::vector<StarPlace> HighestPeaks(Backend& backend, const Plane<float>& image, double least_height,
+                                    double fwhm) {
   constexpr std::size_t kMostPeaks = 100'000;
   const auto cells = backend.Zeros<CellPeak>(GridOf(image.size, std::max(static_cast<int>(fwhm), 4)));
   const double level = MeasureLevel(backend, image).mean;
-  backend.Run(FindPeaks{image, static_cast<float>(std::isnan(level) ? 0 : level), static_cast<float>(least_height),
+  backend.Run(FindPeaks{image,
+                        static_cast<float>(std::isnan(level) ? 0 : level),
+                        static_cast<float>(least_height),
                         {cells.data(), cells.size}});
   Pending<CellPeak> found = backend.Download(cells);
   std::vector<CellPeak> peaks;
@@ -61,13 +65,24 @@ std::vector<StarPlace> HighestPeaks(Backend& backend, const Plane<float>& image,
   return places;
 }
 
-Image<ApertureSums> MeasureCores(Backend& backend, const FramePlanes& planes, const std::vector<StarPlace>& peaks,
-                                 float noise, float fwhm) {
+Image<ApertureSums> MeasureCores(Backend& backend, const FramePlanes& planes,
+                                 const std::vector<StarPlace>& peaks, float noise, float fwhm) {
   const Size count{static_cast<int>(peaks.size()), 1};
   const Plane<StarPlace> places = backend.Table(peaks.data(), count);
   const auto sums = backend.New<ApertureSums>(count);
-  backend.Run(CurveOperation{{planes.science, planes.variance, planes.flags, 0, noise, fwhm, 1, {0.8f * fwhm},
-                              3 * fwhm, 5 * fwhm, places.data(), count.width, sums.data()}});
+  backend.Run(CurveOperation{{planes.science,
+                              planes.variance,
+                              planes.flags,
+                              0,
+                              noise,
+                              fwhm,
+                              1,
+                              {0.8f * fwhm},
+                              3 * fwhm,
+                              5 * fwhm,
+                              places.data(),
+                              count.width,
+                              sums.data()}});
   return backend.Download(sums).Get();
 }
 
@@ -76,7 +91,9 @@ std::vector<TrackedStar> WithoutTwins(const std::vector<TrackedStar>& peaks, dou
   std::vector<TrackedStar> stars;
   StarGrid grid(kSameStar * fwhm);
   for (const TrackedStar& peak : peaks) {
-    const auto is_twin = [&](std::size_t k) { return Distance(stars[k].position, peak.position) < kSameStar * fwhm; };
+    const auto is_twin = [&](std::size_t k) {
+      return Distance(stars[k].position, peak.position) < kSameStar * fwhm;
+    };
     if (std::ranges::any_of(grid.Near(peak.position), is_twin)) continue;
     grid.Add(peak.position, stars.size());
     stars.push_back(peak);
@@ -111,8 +128,8 @@ std::vector<TrackedStar> FindFieldStars(const Stack& stack, const StackSummary& 
   if (!(noise > 0)) return {};
   const Stack::Planes planes = stack.Resolve();
   // A peak's height is a mean of eight pixels.
-  const std::vector<StarPlace> peaks =
-      HighestPeaks(stack.backend(), planes.science, stack.recipe().star_sigma * frame_noise / std::sqrt(8.0), fwhm);
+  const std::vector<StarPlace> peaks = HighestPeaks(
+      stack.backend(), planes.science, stack.recipe().star_sigma * frame_noise / std::sqrt(8.0), fwhm);
   if (peaks.empty()) return {};
   const Image<ApertureSums> cores =
       MeasureCores(stack.backend(), planes, peaks, static_cast<float>(noise), static_cast<float>(fwhm));

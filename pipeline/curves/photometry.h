@@ -57,11 +57,11 @@ struct Photometry {
 // The bits of a point's flags. 0 is good.
 namespace point_flag {
 
-inline constexpr int kAbsent = 1;         // the frame does not hold the whole aperture, or has no place
-inline constexpr int kSaturated = 2;      // a pixel of the aperture is
-inline constexpr int kTainted = 4;        // bad pixels or a cosmic ray on the star, or an afterimage
-inline constexpr int kNoComparison = 8;   // the frame shows none of its comparison stars
-inline constexpr int kUndetected = 16;    // too faint, over all frames, for a flux to be relative to
+inline constexpr int kAbsent = 1;        // the frame does not hold the whole aperture, or has no place
+inline constexpr int kSaturated = 2;     // a pixel of the aperture is
+inline constexpr int kTainted = 4;       // bad pixels or a cosmic ray on the star, or an afterimage
+inline constexpr int kNoComparison = 8;  // the frame shows none of its comparison stars
+inline constexpr int kUndetected = 16;   // too faint, over all frames, for a flux to be relative to
 
 }  // namespace point_flag
 

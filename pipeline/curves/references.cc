@@ -25,9 +25,11 @@ Ensemble Compare(ApertureSurvey& survey) {
   survey.scatters.clear();
   for (std::size_t k = 0; k < survey.members.size(); ++k)
     survey.scatters.push_back(ScatterOf(ensemble.Correct(survey.members[k].light, k)));
-  const auto judged = std::ranges::count_if(survey.scatters, [](const Scatter& star) { return star.total > 0; });
+  const auto judged =
+      std::ranges::count_if(survey.scatters, [](const Scatter& star) { return star.total > 0; });
   survey.white_noise = FitNoise(survey.scatters, &Scatter::white);
-  survey.noise = judged < kLeastForSlowNoise ? survey.white_noise : FitNoise(survey.scatters, &Scatter::total);
+  survey.noise =
+      judged < kLeastForSlowNoise ? survey.white_noise : FitNoise(survey.scatters, &Scatter::total);
   return ensemble;
 }
 
@@ -88,7 +90,8 @@ std::vector<double> FrameExcess(const ApertureSurvey& survey, const Ensemble& en
   return excess;
 }
 
-void TakeLight(const Photometry& photometry, const References& references, int aperture, ApertureSurvey& survey) {
+void TakeLight(const Photometry& photometry, const References& references, int aperture,
+               ApertureSurvey& survey) {
   survey.members.resize(references.stars.size());
   for (std::size_t k = 0; k < references.stars.size(); ++k)
     survey.members[k].light = SeriesOf(photometry, references.stars[k], aperture, references.response.all);
@@ -125,7 +128,8 @@ Series SeriesOf(const Photometry& photometry, std::size_t star, int aperture, co
     if ((FlagsOf(frame, star, aperture) & (unusable | point_flag::kAbsent)) != 0) continue;
     const ApertureSums& sums = (*frame.sums)[star];
     const double scale = 1 / response(sums.x, sums.y);
-    series.flux[k] = scale * sums.flux[aperture], series.variance[k] = scale * scale * sums.variance[aperture];
+    series.flux[k] = scale * sums.flux[aperture],
+    series.variance[k] = scale * scale * sums.variance[aperture];
   }
   return series;
 }

@@ -38,7 +38,8 @@ struct Sighting {
   Row row;
 };
 
-std::vector<Sighting> SightingsOf(const Photometry& photometry, int aperture, std::span<const SteadyStar> stars) {
+std::vector<Sighting> SightingsOf(const Photometry& photometry, int aperture,
+                                  std::span<const SteadyStar> stars) {
   constexpr std::size_t kMostFrames = 100;
   constexpr double kLeastSnr = 10;
   const std::size_t all = photometry.frames.size(), taken = std::min(all, kMostFrames);
@@ -50,8 +51,9 @@ std::vector<Sighting> SightingsOf(const Photometry& photometry, int aperture, st
       const ApertureSums& sums = (*frame.sums)[stars[s].star];
       const double flux = sums.flux[aperture], variance = sums.variance[aperture];
       if (!(flux > kLeastSnr * std::sqrt(variance))) continue;
-      Sighting& added = sightings.emplace_back(Sighting{s, k, 1 / std::max(stars[s].variance, variance / (flux * flux)),
-                                                        TermsAt(photometry.detector, sums.x, sums.y)});
+      Sighting& added =
+          sightings.emplace_back(Sighting{s, k, 1 / std::max(stars[s].variance, variance / (flux * flux)),
+                                          TermsAt(photometry.detector, sums.x, sums.y)});
       added.row.back() = std::log(flux);
     }
   }
@@ -81,7 +83,8 @@ std::vector<double> Solve(const Moments& all, const Moments& left_out, int terms
   std::vector<double> matrix(static_cast<std::size_t>(terms) * terms), right(terms);
   for (int i = 0; i < terms; ++i) {
     for (int j = 0; j <= i; ++j)
-      matrix[i * terms + j] = matrix[j * terms + i] = all[i][j] - left_out[i][j] + (i == j ? kPriorWeight : 0);
+      matrix[i * terms + j] = matrix[j * terms + i] =
+          all[i][j] - left_out[i][j] + (i == j ? kPriorWeight : 0);
     right[i] = all[kTerms][i] - left_out[kTerms][i];
   }
   return SolveSymmetric(matrix, right);

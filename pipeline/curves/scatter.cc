@@ -31,7 +31,8 @@ double WhiteExcess(const Deviations& points, double usual) {
   for (std::size_t k = 3; k < points.values.size(); ++k) {
     const double *value = &points.values[k - 3], *variance = &points.variances[k - 3];
     const double difference = value[0] - 3 * value[1] + 3 * value[2] - value[3];
-    squares.Add(difference * difference / 20, (variance[0] + 9 * variance[1] + 9 * variance[2] + variance[3]) / 20);
+    squares.Add(difference * difference / 20,
+                (variance[0] + 9 * variance[1] + 9 * variance[2] + variance[3]) / 20);
     ratios.push_back(squares.values.back() / squares.variances.back());
   }
   const double limit = kClip * Median(ratios) / kMedianOfChiSquare;
@@ -65,20 +66,24 @@ NoiseModel GuessNoise(std::vector<Scatter> stars, double Scatter::*variance) {
   std::ranges::sort(stars, {}, &Scatter::predicted);
   std::vector<double> excesses, ratios;
   for (std::size_t k = 0; k < stars.size(); ++k) {
-    if (k < std::max<std::size_t>(7, stars.size() / 8)) excesses.push_back(stars[k].*variance - stars[k].predicted);
+    if (k < std::max<std::size_t>(7, stars.size() / 8))
+      excesses.push_back(stars[k].*variance - stars[k].predicted);
     if (k >= stars.size() / 2) ratios.push_back(stars[k].*variance / stars[k].predicted);
   }
-  return {stars.size() < kLeastForFactor ? 1 : std::max(Median(ratios), 1.0), std::max(Median(excesses), 0.0)};
+  return {stars.size() < kLeastForFactor ? 1 : std::max(Median(ratios), 1.0),
+          std::max(Median(excesses), 0.0)};
 }
 
 // One step of least squares, in which the factor stays near 1 unless the stars show otherwise.
-NoiseModel ImproveNoise(const std::vector<Scatter>& stars, double Scatter::*variance, const NoiseModel& model) {
+NoiseModel ImproveNoise(const std::vector<Scatter>& stars, double Scatter::*variance,
+                        const NoiseModel& model) {
   constexpr double kFactorWeight = 1 / (0.15 * 0.15), kLeastFactor = 0.02;
   double pp = kFactorWeight, p1 = 0, ones = 0, pv = kFactorWeight, v1 = 0;
   for (const Scatter& star : stars) {
     if (model.IsExceeded(star, star.*variance)) continue;
     // Each star has a floor of its own, about as far from the common one as that is from 0.
-    const double weight = 1 / (std::pow(model(star.predicted) * star.uncertainty(), 2) + model.floor * model.floor);
+    const double weight =
+        1 / (std::pow(model(star.predicted) * star.uncertainty(), 2) + model.floor * model.floor);
     pp += weight * star.predicted * star.predicted, p1 += weight * star.predicted, ones += weight;
     pv += weight * star.predicted * (star.*variance), v1 += weight * (star.*variance);
   }
@@ -97,7 +102,8 @@ Scatter ScatterOf(const Series& series) {
   const double level = Median(series.flux);
   Deviations points;
   for (std::size_t k = 0; k < series.flux.size(); ++k) {
-    if (!std::isnan(series.flux[k])) points.Add(series.flux[k] / level - 1, series.variance[k] / (level * level));
+    if (!std::isnan(series.flux[k]))
+      points.Add(series.flux[k] / level - 1, series.variance[k] / (level * level));
   }
   Scatter scatter{.points = static_cast<int>(points.values.size())};
   const double usual = Median(points.variances);
@@ -111,7 +117,8 @@ Scatter ScatterOf(const Series& series) {
     mean += weight * value, square += weight * value * value;
   }
   scatter.level = level, scatter.predicted = predicted / weights;
-  if (kept.values.size() >= 3) scatter.total = (square - mean * mean / weights) / (weights - weights2 / weights);
+  if (kept.values.size() >= 3)
+    scatter.total = (square - mean * mean / weights) / (weights - weights2 / weights);
   scatter.white = scatter.predicted + WhiteExcess(points, usual);
   return scatter;
 }

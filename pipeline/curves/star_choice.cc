@@ -19,7 +19,8 @@ TrackedStar* StarAt(std::vector<TrackedStar>& field, Point place, double reach) 
 }
 
 bool IsWithin(Point place, Rect bounds) {
-  return place.x >= bounds.x && place.y >= bounds.y && place.x <= bounds.right() - 1 && place.y <= bounds.top() - 1;
+  return place.x >= bounds.x && place.y >= bounds.y && place.x <= bounds.right() - 1 &&
+         place.y <= bounds.top() - 1;
 }
 
 // Bright stars come first, unless they saturate or a neighbour shares their light.
@@ -44,10 +45,10 @@ void WantEveryStar(std::size_t frames, std::vector<TrackedStar>& field, std::vec
   const std::size_t most = kMostPoints / std::max<std::size_t>(frames, 1);
   for (std::size_t k = 0; k < std::min(most, field.size()); ++k) field[k].wanted = true;
   if (field.size() <= most) return;
-  warnings.push_back(
-      fmt::format("only the brightest {} of {} stars have light curves, since a file holds {} points: name any "
-                  "others in light_curves.targets",
-                  most, field.size(), kMostPoints));
+  warnings.push_back(fmt::format(
+      "only the brightest {} of {} stars have light curves, since a file holds {} points: name any "
+      "others in light_curves.targets",
+      most, field.size(), kMostPoints));
 }
 
 }  // namespace
@@ -66,13 +67,14 @@ Photometry ChooseStars(std::vector<TrackedStar> field, const Request& request, c
       continue;
     }
     // A target is likely to vary, so it serves no other star.
-    TrackedStar& star = chosen.stars.emplace_back(
-        found ? *found : TrackedStar{.position = target.position, .centre = false});
+    TrackedStar& star =
+        chosen.stars.emplace_back(found ? *found : TrackedStar{.position = target.position, .centre = false});
     star.name = target.name, star.wanted = true;
   }
   std::erase_if(field, [&](const TrackedStar& star) {
-    return std::ranges::any_of(chosen.stars,
-                               [&](const TrackedStar& target) { return Distance(target.position, star.position) == 0; });
+    return std::ranges::any_of(chosen.stars, [&](const TrackedStar& target) {
+      return Distance(target.position, star.position) == 0;
+    });
   });
   if (!recipe.motion.empty()) {
     chosen.warnings.emplace_back(
@@ -86,9 +88,9 @@ Photometry ChooseStars(std::vector<TrackedStar> field, const Request& request, c
     if (TrackedStar* const star = StarAt(field, place, reach)) {
       star->comparison = star->reference = true;
     } else {
-      chosen.warnings.push_back(
-          fmt::format("the comparison star at [{:.1f}, {:.1f}] is passed over: no star is there, or it is a target",
-                      to_first(place).x, to_first(place).y));
+      chosen.warnings.push_back(fmt::format(
+          "the comparison star at [{:.1f}, {:.1f}] is passed over: no star is there, or it is a target",
+          to_first(place).x, to_first(place).y));
     }
   }
   if (!request.comparisons.empty() && std::ranges::none_of(field, &TrackedStar::comparison))

@@ -6,7 +6,8 @@
 
 namespace nightjar::curves {
 
-Timing::Timing(const Photometry& photometry, std::optional<Wcs> wcs) : photometry_(photometry), wcs_(std::move(wcs)) {
+Timing::Timing(const Photometry& photometry, std::optional<Wcs> wcs)
+    : photometry_(photometry), wcs_(std::move(wcs)) {
   for (const MeasuredFrame& frame : photometry.frames) {
     vantages_.push_back(frame.middle ? std::optional(Vantage(*frame.middle, frame.site)) : std::nullopt);
     if (!pointing_ && frame.stacked) pointing_ = frame.pointing;

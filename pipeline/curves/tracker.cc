@@ -62,10 +62,13 @@ void Tracker::Begin(const Stack& stack, const StackSummary& summary, std::size_t
 void Tracker::Add(Backend& backend, const Reduction& frame, const FrameResult& result) {
   MeasuredFrame measured = Describe(frame, result);
   if (result.registration.method != RegisteredBy::kNothing && frame.noise > 0 && !photometry_.stars.empty()) {
-    measured.fwhm = UsableFwhm(std::isnan(result.quality.fwhm) ? usual_fwhm_ : WidthAlongTrail(result.quality));
+    measured.fwhm =
+        UsableFwhm(std::isnan(result.quality.fwhm) ? usual_fwhm_ : WidthAlongTrail(result.quality));
     for (int k = 0; k < kApertures; ++k)
-      measured.radii[k] = static_cast<float>(request_.aperture > 0 ? request_.aperture : kRadii[k] * measured.fwhm);
-    measured.sums = std::make_shared<std::vector<ApertureSums>>(Measure(backend, frame, result.registration, measured));
+      measured.radii[k] =
+          static_cast<float>(request_.aperture > 0 ? request_.aperture : kRadii[k] * measured.fwhm);
+    measured.sums =
+        std::make_shared<std::vector<ApertureSums>>(Measure(backend, frame, result.registration, measured));
   }
   photometry_.detector = frame.size();
   std::vector<MeasuredFrame>& frames = photometry_.frames;
@@ -73,8 +76,8 @@ void Tracker::Add(Backend& backend, const Reduction& frame, const FrameResult& r
   frames.insert(later, std::move(measured));
 }
 
-std::vector<ApertureSums> Tracker::Measure(Backend& backend, const Reduction& frame, const Registration& place,
-                                           const MeasuredFrame& measured) const {
+std::vector<ApertureSums> Tracker::Measure(Backend& backend, const Reduction& frame,
+                                           const Registration& place, const MeasuredFrame& measured) const {
   const Affine to_frame = place.to_stack.Inverse();
   std::vector<StarPlace> stars;
   for (const TrackedStar& star : photometry_.stars) {

@@ -53,7 +53,8 @@ class TangentPlane {
 // How far `to` lies from `from` along a great circle, split by its bearing into east and north.
 inline Point OffsetInArcseconds(SkyPosition from, SkyPosition to) {
   const UnitVector target = DirectionOf(to);
-  const double east = target.Dot(DirectionOf({from.ra + 90, 0})), north = target.Dot(DirectionOf({from.ra, from.dec + 90}));
+  const double east = target.Dot(DirectionOf({from.ra + 90, 0})),
+               north = target.Dot(DirectionOf({from.ra, from.dec + 90}));
   const double sine = std::hypot(east, north), arc = std::atan2(sine, target.Dot(DirectionOf(from)));
   const double factor = 3600 / kRadiansPerDegree * (sine > 0 ? arc / sine : 1);
   return {factor * east, factor * north};

@@ -20,7 +20,8 @@ void AddSip(char axis, const double* coefficients, const Distortion& distortion,
       const double pixels = coefficients[Distortion::Term(i, j)];
       // Less is what rounding leaves of zero.
       if (std::abs(pixels) > 1e-11)
-        keywords.push_back({fmt::format("{}_{}_{}", axis, i, j), pixels / std::pow(distortion.unit, i + j), ""});
+        keywords.push_back(
+            {fmt::format("{}_{}_{}", axis, i, j), pixels / std::pow(distortion.unit, i + j), ""});
     }
   }
 }

@@ -134,8 +134,8 @@ StarList FindManyStars(Backend& backend, In<float> image, In<Flags> flags, const
   constexpr int kCellsAcross = 40, kLeastCell = 12;
   const int cell = std::max(static_cast<int>(std::sqrt(image.size().area())) / kCellsAcross, kLeastCell);
   const Plane<CellPeak> peaks = PeaksInCells(backend, image, 0, LeastHeight(threshold), cell);
-  return ListBrightest(StartMeasuringPeaks(backend, image, flags, peaks).Get(), distortion, noise, shot_variance,
-                       LeastHeight(threshold), peaks.size.area());
+  return ListBrightest(StartMeasuringPeaks(backend, image, flags, peaks).Get(), distortion, noise,
+                       shot_variance, LeastHeight(threshold), peaks.size.area());
 }
 
 }  // namespace nightjar

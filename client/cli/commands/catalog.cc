@@ -49,8 +49,10 @@ absl::StatusOr<std::set<std::filesystem::path>> FindTables(const std::vector<std
 absl::StatusOr<std::optional<TapCone>> ConeOf(const CatalogFlags& flags) {
   NIGHTJAR_ASSIGN_OR_RETURN(const std::optional<SkyPosition> centre, flags.place.Place());
   if (flags.tap.empty() && !centre && !flags.radius) return std::nullopt;
-  if (flags.tap.empty() || !centre || !flags.radius) return UsageError("--tap, --ra, --dec and --radius go together");
-  return TapCone{flags.tap, flags.table, *centre, *flags.radius, flags.band, flags.faintest.value_or(TapCone().faintest)};
+  if (flags.tap.empty() || !centre || !flags.radius)
+    return UsageError("--tap, --ra, --dec and --radius go together");
+  return TapCone{flags.tap,     flags.table, *centre,
+                 *flags.radius, flags.band,  flags.faintest.value_or(TapCone().faintest)};
 }
 
 // Magnitudes of two bands would give a zero point that is right for neither.
@@ -60,7 +62,8 @@ absl::Status AdmitTable(const std::string& subject, const TableSummary& table, C
     const std::string& own = table.bands.*member;
     if ((bands.*member).empty()) bands.*member = own;
     if (!own.empty() && own != bands.*member)
-      return BadInput("{} has {}, but an earlier table has {}: a catalogue is of one band", subject, own, bands.*member);
+      return BadInput("{} has {}, but an earlier table has {}: a catalogue is of one band", subject, own,
+                      bands.*member);
   }
   return absl::OkStatus();
 }
@@ -71,7 +74,8 @@ void PrintCatalog(const std::filesystem::path& folder, std::size_t stars, const 
 }
 
 absl::StatusOr<int> RunCatalog(const CatalogFlags& flags) {
-  const std::filesystem::path folder = flags.out.empty() ? UsualCatalogPath() : std::filesystem::path(flags.out);
+  const std::filesystem::path folder =
+      flags.out.empty() ? UsualCatalogPath() : std::filesystem::path(flags.out);
   NIGHTJAR_ASSIGN_OR_RETURN(const std::optional<TapCone> cone, ConeOf(flags));
   NIGHTJAR_ASSIGN_OR_RETURN(const std::set<std::filesystem::path> files, FindTables(flags.paths));
   if (files.empty() && !cone) {
@@ -79,7 +83,8 @@ absl::StatusOr<int> RunCatalog(const CatalogFlags& flags) {
     PrintCatalog(folder, catalog->size(), catalog->bands());
     return kSuccess;
   }
-  if (!flags.overwrite && std::filesystem::exists(folder / catalog_file::kManifest)) return OverwriteRefused(folder);
+  if (!flags.overwrite && std::filesystem::exists(folder / catalog_file::kManifest))
+    return OverwriteRefused(folder);
 
   const std::stop_token interruption = Interruption();
   NIGHTJAR_ASSIGN_OR_RETURN(const std::unique_ptr<CatalogBuilder> builder, CatalogBuilder::Start(folder));
@@ -110,20 +115,27 @@ Command CatalogCommand() {
       .name = "catalog",
       .summary = "Makes an indexed star catalogue, for plate solving.",
       .description =
-          "Reads tables of stars of any size, as the archives give them: CSV, ECSV, FITS or VOTable, also gzipped, "
-          "with the columns of Gaia, 2MASS or Pan-STARRS, or just ra, dec and mag. It also reads the Tycho-2 stars "
+          "Reads tables of stars of any size, as the archives give them: CSV, ECSV, FITS or VOTable, also "
+          "gzipped, "
+          "with the columns of Gaia, 2MASS or Pan-STARRS, or just ra, dec and mag. It also reads the Tycho-2 "
+          "stars "
           "of the whole sky from Debian's package astrometry-data-tycho2-07. Only --tap uses the network.\n\n"
-          "The usual catalogue is $NIGHTJAR_CATALOG, or else ~/.local/share/nightjar/catalog. reduce, solve and "
-          "nightjard use it unless --catalog names another. With nothing to read, this describes the catalogue.",
-      .options = {{"tables", "PATH", "Tables of stars, or folders of them.", &flags->paths},
-                  {"--out", "DIR", "The catalogue's folder. Default: the usual one.", &flags->out},
-                  {"--band", "NAME", "The band or the column of the magnitudes, such as Ks. Default: the table's main one.",
-                   &flags->band},
-                  {"--faintest", "MAG", "Leaves out fainter stars.", &flags->faintest, {}, false, {{-30, 50}}},
-                  {"--overwrite", "", "Replaces the catalogue in DIR.", &flags->overwrite},
-                  {"--tap", "URL", "A TAP service from which to fetch a cone.", &flags->tap},
-                  {"--table", "NAME", "Its table of stars.", &flags->table}},
-      .examples = {{"The whole sky, after `apt install astrometry-data-tycho2-07`", "nightjar catalog /usr/share/astrometry"},
+          "The usual catalogue is $NIGHTJAR_CATALOG, or else ~/.local/share/nightjar/catalog. reduce, solve "
+          "and "
+          "nightjard use it unless --catalog names another. With nothing to read, this describes the "
+          "catalogue.",
+      .options =
+          {{"tables", "PATH", "Tables of stars, or folders of them.", &flags->paths},
+           {"--out", "DIR", "The catalogue's folder. Default: the usual one.", &flags->out},
+           {"--band", "NAME",
+            "The band or the column of the magnitudes, such as Ks. Default: the table's main one.",
+            &flags->band},
+           {"--faintest", "MAG", "Leaves out fainter stars.", &flags->faintest, {}, false, {{-30, 50}}},
+           {"--overwrite", "", "Replaces the catalogue in DIR.", &flags->overwrite},
+           {"--tap", "URL", "A TAP service from which to fetch a cone.", &flags->tap},
+           {"--table", "NAME", "Its table of stars.", &flags->table}},
+      .examples = {{"The whole sky, after `apt install astrometry-data-tycho2-07`",
+                    "nightjar catalog /usr/share/astrometry"},
                    {"From tables that you have downloaded", "nightjar catalog downloads/ --out gaia"}},
       .run = [flags] { return RunCatalog(*flags); }};
   command.Add(flags->place.Options("the cone's centre"));

@@ -38,7 +38,8 @@ absl::StatusOr<SolvedImage> SolveImage(const StarCatalog& catalog, const ImageTo
                                        const astrometry::Hint& hint, int max_order) {
   const std::unique_ptr<Device> cpu = MakeCpuDevice();
   const Plane<float> pixels{image.grey.storage, {image.grey.width, image.grey.height}};
-  const astrometry::Field field{astrometry::FindStarsOverSky(cpu->backend(), pixels, {}, 0), pixels.size, image.year};
+  const astrometry::Field field{astrometry::FindStarsOverSky(cpu->backend(), pixels, {}, 0), pixels.size,
+                                image.year};
   const absl::Time began = absl::Now();
   SolvedImage solved;
   NIGHTJAR_ASSIGN_OR_RETURN(solved.solution, astrometry::Solve(catalog, field, hint, {max_order}));
@@ -80,9 +81,10 @@ absl::StatusOr<int> RunSolve(const SolveFlags& flags) {
   }
   NIGHTJAR_ASSIGN_OR_RETURN(const ChosenCatalog chosen, Usage(ChooseCatalog(flags.catalog)));
   if (!chosen.catalog) {
-    return UsageError("{}", chosen.warnings.empty()
-                                ? "there is no star catalogue: give --catalog, or see `nightjar catalog --help`"
-                                : chosen.warnings.front());
+    return UsageError("{}",
+                      chosen.warnings.empty()
+                          ? "there is no star catalogue: give --catalog, or see `nightjar catalog --help`"
+                          : chosen.warnings.front());
   }
   for (const std::string& warning : chosen.warnings) PrintNote("warning: " + warning);
   NIGHTJAR_ASSIGN_OR_RETURN(const ImageToSolve image, ReadImageToSolve(flags.path, flags.hdu));
@@ -91,9 +93,11 @@ absl::StatusOr<int> RunSolve(const SolveFlags& flags) {
   if (flags.scale) hint.scale = flags.scale;
   const absl::StatusOr<SolvedImage> solved = SolveImage(*chosen.catalog, image, hint, flags.max_order);
   if (!solved.ok()) return About(flags.path + " did not solve", solved.status());
-  if (const std::string doubt = astrometry::DoubtAbout(solved->solution); !doubt.empty()) PrintNote("warning: " + doubt);
+  if (const std::string doubt = astrometry::DoubtAbout(solved->solution); !doubt.empty())
+    PrintNote("warning: " + doubt);
   PrintLine(flags.json ? SolutionJson(flags.path, *solved) : flags.path + ": " + FieldInWords(solved->field));
-  if (!flags.out.empty()) NIGHTJAR_RETURN_IF_ERROR(WriteSolvedCopy(flags, *chosen.catalog, image, solved->solution));
+  if (!flags.out.empty())
+    NIGHTJAR_RETURN_IF_ERROR(WriteSolvedCopy(flags, *chosen.catalog, image, solved->solution));
   return kSuccess;
 }
 
@@ -105,11 +109,14 @@ Command SolveCommand() {
       .name = "solve",
       .summary = "Finds where on the sky an image is.",
       .description =
-          "Matches the image's stars to a star catalogue, at any rotation and parity: near the header's pointing "
-          "first, and then anywhere in the catalogue. The image may be raw or reduced, and pixels count as they are "
+          "Matches the image's stars to a star catalogue, at any rotation and parity: near the header's "
+          "pointing "
+          "first, and then anywhere in the catalogue. The image may be raw or reduced, and pixels count as "
+          "they are "
           "stored. No daemon is involved. Exits 1 when it does not solve.",
       .options = {{"file", "FILE", "The image.", &flags->path, {}, true},
-                  {"--catalog", "PATH", "A table of stars, or a folder from `nightjar catalog`. Default: the usual one.",
+                  {"--catalog", "PATH",
+                   "A table of stars, or a folder from `nightjar catalog`. Default: the usual one.",
                    &flags->catalog},
                   {"--out", "FILE", "Writes a copy of the image with the WCS.", &flags->out}},
       .examples = {{"With the usual catalogue", "nightjar solve frame.fits"},
@@ -117,12 +124,25 @@ Command SolveCommand() {
                     "nightjar solve frame.fits --catalog gaia.vot.gz --out solved.fits"}},
       .run = [flags] { return RunSolve(*flags); }};
   command.Add(flags->place.Options("where to look first"));
-  command.Add({{"--scale", "N", "Roughly the arcseconds in a pixel.", &flags->scale, {}, false, {{1e-4, 3600}}},
-               {"--blind", "", "Takes no pointing or scale from the header.", &flags->blind},
-               {"--hdu", "N", "Which HDU, from 0. Default: the first with pixels.", &flags->hdu, {}, false, {{0, 4096}}},
-               {"--max-order", "N", "The highest order of distortion; 1 for none.", &flags->max_order, {}, false, {{1, 7}}},
-               {"--overwrite", "", "Replaces an existing copy.", &flags->overwrite},
-               {"--json", "", "Prints the solution and its WCS keywords, on one line.", &flags->json}});
+  command.Add(
+      {{"--scale", "N", "Roughly the arcseconds in a pixel.", &flags->scale, {}, false, {{1e-4, 3600}}},
+       {"--blind", "", "Takes no pointing or scale from the header.", &flags->blind},
+       {"--hdu",
+        "N",
+        "Which HDU, from 0. Default: the first with pixels.",
+        &flags->hdu,
+        {},
+        false,
+        {{0, 4096}}},
+       {"--max-order",
+        "N",
+        "The highest order of distortion; 1 for none.",
+        &flags->max_order,
+        {},
+        false,
+        {{1, 7}}},
+       {"--overwrite", "", "Replaces an existing copy.", &flags->overwrite},
+       {"--json", "", "Prints the solution and its WCS keywords, on one line.", &flags->json}});
   return command;
 }
 

@@ -92,9 +92,11 @@ std::string StackInWords(const v1::StackSummary& stack, std::string_view kind_na
 }
 
 std::string FieldInWords(const v1::SolvedField& field) {
-  return fmt::format("RA {:.6f}, Dec {:+.6f}, {:.5g} arcsec/px, y axis {:.2f} deg east of north{}; {} stars, RMS {:.2g} arcsec",
-                     field.ra(), field.dec(), field.scale(), field.angle(), field.mirrored() ? ", mirrored" : "",
-                     field.stars(), field.residual());
+  return fmt::format(
+      "RA {:.6f}, Dec {:+.6f}, {:.5g} arcsec/px, y axis {:.2f} deg east of north{}; {} stars, RMS {:.2g} "
+      "arcsec",
+      field.ra(), field.dec(), field.scale(), field.angle(), field.mirrored() ? ", mirrored" : "",
+      field.stars(), field.residual());
 }
 
 std::string VerdictInWords(const v1::StackSummary& stack) {

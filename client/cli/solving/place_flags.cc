@@ -18,7 +18,8 @@ absl::StatusOr<std::optional<SkyPosition>> PlaceFlags::Place() const {
                           ParseNumber(dec).value_or(ParseSexagesimal(dec).value_or(NAN))};
   if (!(place.ra >= 0 && place.ra <= 360))
     return UsageError("--ra takes degrees from 0 to 360, or hours as 19:41:18, not '{}'", ToUtf8(ra));
-  if (!(std::abs(place.dec) <= 90)) return UsageError("--dec takes degrees from -90 to 90, not '{}'", ToUtf8(dec));
+  if (!(std::abs(place.dec) <= 90))
+    return UsageError("--dec takes degrees from -90 to 90, not '{}'", ToUtf8(dec));
   return place;
 }
 

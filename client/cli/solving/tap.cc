@@ -46,13 +46,17 @@ class TapService {
     const httplib::Result result = client_.Get(
         path_, query, {{"User-Agent", "nightjar/" NIGHTJAR_VERSION}},
         [&](const httplib::Response& response) { return (code = response.status) > 0; },
-        [&](const char* bytes, std::size_t size) { return (parsed = parser->Feed({bytes, size})).ok(); });
+        [&](const char* bytes, std::size_t size) {
+          return (parsed = parser->Feed({bytes, size})).ok();
+        });
     if (!result && parsed.ok())
-      return absl::UnavailableError(fmt::format("no whole answer came ({})", httplib::to_string(result.error())));
+      return absl::UnavailableError(
+          fmt::format("no whole answer came ({})", httplib::to_string(result.error())));
     if (parsed.ok()) parsed = parser->Finish();
     // A service explains a failure in a VOTable, and a proxy does not.
     if (code != 200 && !absl::IsFailedPrecondition(parsed))
-      return absl::UnavailableError(fmt::format("it answers with the HTTP status {}", result ? result->status : code));
+      return absl::UnavailableError(
+          fmt::format("it answers with the HTTP status {}", result ? result->status : code));
     NIGHTJAR_RETURN_IF_ERROR(parsed);
     return rows.summary();
   }
@@ -67,7 +71,8 @@ std::string ConeQuery(const TapCone& cone, const std::vector<std::string>& colum
   std::vector<std::string> names;
   std::ranges::transform(columns, std::back_inserter(names), AdqlName);
   return fmt::format(
-      "SELECT {0} FROM {1} WHERE 1 = CONTAINS(POINT('ICRS', {2}, {3}), CIRCLE('ICRS', {5:.8f}, {6:.8f}, {7:.8f})) "
+      "SELECT {0} FROM {1} WHERE 1 = CONTAINS(POINT('ICRS', {2}, {3}), CIRCLE('ICRS', {5:.8f}, {6:.8f}, "
+      "{7:.8f})) "
       "AND {4} > -30 AND {4} < {8:.3f} AND {3} >= {9:.8f} ORDER BY {3}",
       absl::StrJoin(names, ", "), AdqlTable(cone.table), names[0], names[1], names[2], cone.centre.ra,
       cone.centre.dec, cone.radius, cone.faintest, least_dec);
@@ -87,12 +92,14 @@ absl::StatusOr<TableSummary> FetchPages(TapService& service, const TapCone& cone
       ordered = ordered && star.position.dec >= reached, reached = star.position.dec;
       return sink(star);
     };
-    NIGHTJAR_ASSIGN_OR_RETURN(const TableSummary page,
-                              service.Query(ConeQuery(cone, whole.columns, from), kRowsAtOnce, cone.band, follow));
+    NIGHTJAR_ASSIGN_OR_RETURN(const TableSummary page, service.Query(ConeQuery(cone, whole.columns, from),
+                                                                     kRowsAtOnce, cone.band, follow));
     whole.stars += page.stars;
     if (!page.overflowed) return whole;
     if (!ordered || reached < from + 2 * kOverlap)
-      return BadInput("it cuts its answers short at {} rows, and gives no way to the rest: ask for a smaller cone", page.stars);
+      return BadInput(
+          "it cuts its answers short at {} rows, and gives no way to the rest: ask for a smaller cone",
+          page.stars);
     from = reached - kOverlap;
   }
 }

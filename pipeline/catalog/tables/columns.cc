@@ -14,7 +14,8 @@ using TableFields = std::span<const TableField>;
 constexpr std::string_view kRaNames =
     "ra ramdeg raicrs ramean radeg raj2000 ra2000 rastack alphaj2000 alpha rightascension";
 constexpr std::string_view kDecNames =
-    "dec demdeg deicrs decicrs decmean decdeg dedeg dej2000 decj2000 de2000 dec2000 decstack deltaj2000 delta "
+    "dec demdeg deicrs decicrs decmean decdeg dedeg dej2000 decj2000 de2000 dec2000 decstack deltaj2000 "
+    "delta "
     "de decl declination";
 
 struct KnownBand {
@@ -84,7 +85,8 @@ int ChooseMagnitude(TableFields fields, std::string_view band) {
     if (!band.empty() && band != known.name && !(band == "K" && known.name == "Ks")) continue;
     if (const int found = FieldCalled(fields, known.magnitude); found >= 0) return found;
   }
-  if (!band.empty()) return FirstField(fields, [&](const TableField& field) { return IsCalled(field, band); });
+  if (!band.empty())
+    return FirstField(fields, [&](const TableField& field) { return IsCalled(field, band); });
   const int plain = FieldCalled(fields, "mag magnitude");
   const int likely = plain >= 0 ? plain : FirstField(fields, LooksLikeMagnitude);
   return likely >= 0 ? likely : FieldCalled(fields, "g v r j");
@@ -93,13 +95,15 @@ int ChooseMagnitude(TableFields fields, std::string_view band) {
 void ChoosePhotometry(TableFields fields, StarColumns& columns) {
   using enum StarColumns::Role;
   const TableField& magnitude = fields[columns.field[kMagnitude]];
-  const auto known = std::ranges::find_if(
-      kKnownBands, [&](const KnownBand& band) { return FieldCalled({&magnitude, 1}, band.magnitude) == 0; });
+  const auto known = std::ranges::find_if(kKnownBands, [&](const KnownBand& band) {
+    return FieldCalled({&magnitude, 1}, band.magnitude) == 0;
+  });
   if (known == std::end(kKnownBands)) {
     columns.bands.magnitude = SafeName(magnitude.name, "_-", 32);
     columns.field[kMagnitudeError] = FieldCalled(fields, "magerr magerror magnitudeerror");
     columns.field[kColour] = FieldCalled(fields, "bprp bv colour color");
-    if (columns.field[kColour] >= 0) columns.bands.colour = SafeName(fields[columns.field[kColour]].name, "_-", 32);
+    if (columns.field[kColour] >= 0)
+      columns.bands.colour = SafeName(fields[columns.field[kColour]].name, "_-", 32);
     return;
   }
   const std::string colour = fmt::format("{}-{}", known->blue, known->red);
@@ -161,8 +165,8 @@ absl::StatusOr<StarColumns> ChooseStarColumns(std::span<const TableField> fields
   if (field[kDec] < 0) return LacksColumn("declination, such as dec", fields);
   field[kMagnitude] = ChooseMagnitude(fields, band);
   if (field[kMagnitude] < 0) {
-    return LacksColumn(band.empty() ? "a magnitude, such as mag or phot_g_mean_mag" : "the band " + ToUtf8(band),
-                       fields);
+    return LacksColumn(
+        band.empty() ? "a magnitude, such as mag or phot_g_mean_mag" : "the band " + ToUtf8(band), fields);
   }
   ChoosePhotometry(fields, columns);
   field[kMotionEast] = FieldCalled(fields, "pmra pmracosdec", "pos.pm;pos.eq.ra");

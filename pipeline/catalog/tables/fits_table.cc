@@ -21,7 +21,8 @@ std::optional<std::size_t> BytesOfData(const Header& header) {
   const double axes = header.Number("NAXIS").value_or(-1);
   if (axes < 0 || axes > 999) return std::nullopt;
   double values = axes > 0 ? 1 : 0;
-  for (int axis = 1; axis <= axes; ++axis) values *= header.Number(fmt::format("NAXIS{}", axis)).value_or(NAN);
+  for (int axis = 1; axis <= axes; ++axis)
+    values *= header.Number(fmt::format("NAXIS{}", axis)).value_or(NAN);
   const double bytes =
       std::abs(header.Number("BITPIX").value_or(NAN)) / 8 * (values + header.Number("PCOUNT").value_or(0));
   if (!(bytes >= 0 && bytes < 1e15)) return std::nullopt;
@@ -41,14 +42,17 @@ std::optional<FitsColumn> DescribeColumn(const Header& header, int number, bool 
   if (ascii) {
     const std::int64_t start = header.Integer(key("TBCOL")).value_or(0);
     if (start < 1) return std::nullopt;
-    return FitsColumn{static_cast<std::size_t>(start - 1), static_cast<std::size_t>(*count), {},
+    return FitsColumn{static_cast<std::size_t>(start - 1),
+                      static_cast<std::size_t>(*count),
+                      {},
                       header.Text(key("TNULL")).value_or("")};
   }
   const std::optional<std::size_t> size = BytesOfCell(form[letter], static_cast<std::size_t>(*count));
   if (!size) return std::nullopt;
-  return FitsColumn{offset, *size,
-                    {form[letter], header.Number(key("TSCAL")).value_or(1), header.Number(key("TZERO")).value_or(0),
-                     header.Integer(key("TNULL"))}};
+  return FitsColumn{offset,
+                    *size,
+                    {form[letter], header.Number(key("TSCAL")).value_or(1),
+                     header.Number(key("TZERO")).value_or(0), header.Integer(key("TNULL"))}};
 }
 
 class FitsTableParser final : public TableParser {
@@ -72,7 +76,8 @@ class FitsTableParser final : public TableParser {
 
   absl::Status Finish() override {
     if (rows_left_ > 0) return BadInput("it is cut short: {} rows are missing", rows_left_);
-    if (held_.starts_with("XTENSION") || held_.starts_with("SIMPLE")) return BadInput("it is cut short in a header");
+    if (held_.starts_with("XTENSION") || held_.starts_with("SIMPLE"))
+      return BadInput("it is cut short in a header");
     return rows_.begun() ? absl::OkStatus() : no_table_;
   }
 
@@ -93,7 +98,8 @@ class FitsTableParser final : public TableParser {
     to_skip_ = *bytes;
     const std::string type = header.Text("XTENSION").value_or("");
     if (type != "BINTABLE" && type != "TABLE") return absl::OkStatus();
-    const std::int64_t width = header.Integer("NAXIS1").value_or(0), height = header.Integer("NAXIS2").value_or(0),
+    const std::int64_t width = header.Integer("NAXIS1").value_or(0),
+                       height = header.Integer("NAXIS2").value_or(0),
                        count = header.Integer("TFIELDS").value_or(0);
     if (width < 1 || height < 0 || count > 999 || *bytes / width < static_cast<std::size_t>(height))
       return absl::OkStatus();
@@ -106,7 +112,9 @@ class FitsTableParser final : public TableParser {
       if (!column || column->offset + column->size > row_bytes_)
         return BadInput("column {} of its table has no valid TFORM, or does not fit in a row", number);
       columns_.push_back(*column);
-      const auto text = [&](const char* stem) { return header.Text(fmt::format("{}{}", stem, number)).value_or(""); };
+      const auto text = [&](const char* stem) {
+        return header.Text(fmt::format("{}{}", stem, number)).value_or("");
+      };
       fields.push_back({text("TTYPE"), text("TUNIT"), text("TUCD")});
     }
     if (absl::Status begun = rows_.BeginTable(fields); !begun.ok()) {

@@ -22,13 +22,16 @@ absl::Status ReadAstrometryNetIndex(const std::filesystem::path& path, StarRows&
   std::span<const std::byte> range, vectors, magnitudes;
   std::string band;
   for (const Hdu& hdu : file.hdus) {
-    const std::string name = hdu.header.Text("TTYPE1").value_or(""), form = hdu.header.Text("TFORM1").value_or("");
+    const std::string name = hdu.header.Text("TTYPE1").value_or(""),
+                      form = hdu.header.Text("TFORM1").value_or("");
     if (name == "kdtree_range_stars") range = hdu.data.bytes;
     if (name == "kdtree_data_stars" && form == "12A") vectors = hdu.data.bytes;
-    if (hdu.header.Text("AN_FILE") == "TAGALONG" && IsOneOf(form, "E 1E")) magnitudes = hdu.data.bytes, band = name;
+    if (hdu.header.Text("AN_FILE") == "TAGALONG" && IsOneOf(form, "E 1E"))
+      magnitudes = hdu.data.bytes, band = name;
   }
   if (range.size() != 7 * sizeof(double) || vectors.empty() || vectors.size() != 3 * magnitudes.size())
-    return BadInput("it is an index of astrometry.net, but not one with a single magnitude, as Tycho-2's have");
+    return BadInput(
+        "it is an index of astrometry.net, but not one with a single magnitude, as Tycho-2's have");
   const bool big_endian = file.hdus[0].header.Text("ENDIAN") == "01:02:03:04";
   const double scale = Load<double>(&range[6 * sizeof(double)], big_endian);
   NIGHTJAR_RETURN_IF_ERROR(rows.BeginTable(std::array<TableField, 3>{{{"ra"}, {"dec"}, {band}}}));
@@ -55,7 +58,8 @@ absl::Status ReadTableFile(const std::filesystem::path& path, StarRows& rows) {
     const int count = gzread(file.get(), block.data(), block.size());
     int error = Z_OK;
     gzerror(file.get(), &error);
-    if (error != Z_OK) return BadInput("{}", error == Z_ERRNO ? std::strerror(errno) : "its gzip is damaged or cut short");
+    if (error != Z_OK)
+      return BadInput("{}", error == Z_ERRNO ? std::strerror(errno) : "its gzip is damaged or cut short");
     if (count == 0) return first ? BadInput("it is empty") : parser->Finish();
     const std::string_view bytes(block.data(), count);
     if (first && bytes.starts_with("SIMPLE  =") && Contains(bytes.substr(0, kBlockBytes), "AN_FILE = 'QUAD"))
@@ -76,11 +80,13 @@ absl::StatusOr<TableSummary> ReadStarFile(const std::filesystem::path& path, con
 std::vector<std::string> DoubtsAboutTable(std::string_view subject, const TableSummary& table) {
   std::vector<std::string> doubts;
   if (table.overflowed)
-    doubts.push_back(fmt::format("{}: the archive cut it short at its limit of rows, so stars are missing", subject));
+    doubts.push_back(
+        fmt::format("{}: the archive cut it short at its limit of rows, so stars are missing", subject));
   // Every survey lacks some of its magnitudes.
   if (table.incomplete > table.stars) {
-    doubts.push_back(fmt::format("{}: {} of its {} rows lack a position or the magnitude {}, and are passed over",
-                                 subject, table.incomplete, table.incomplete + table.stars, table.bands.magnitude));
+    doubts.push_back(
+        fmt::format("{}: {} of its {} rows lack a position or the magnitude {}, and are passed over", subject,
+                    table.incomplete, table.incomplete + table.stars, table.bands.magnitude));
   }
   return doubts;
 }

@@ -33,7 +33,8 @@ absl::Status StarRows::BeginTable(std::span<const TableField> fields) {
   if (fields.size() > kMostTableFields) return BadInput("it has more than {} columns", kMostTableFields);
   NIGHTJAR_ASSIGN_OR_RETURN(const StarColumns columns, ChooseStarColumns(fields, band_));
   if (begun() && columns.bands.magnitude != summary_.bands.magnitude)
-    return BadInput("its tables are of the bands {} and {}", summary_.bands.magnitude, columns.bands.magnitude);
+    return BadInput("its tables are of the bands {} and {}", summary_.bands.magnitude,
+                    columns.bands.magnitude);
   columns_ = columns, summary_.bands = columns.bands;
   roles_.assign(fields.size(), 0), names_.assign(fields.size(), ""), summary_.columns.clear();
   for (int role = 0; role < StarColumns::kRoles; ++role) {
@@ -74,7 +75,8 @@ absl::Status StarRows::SetText(std::size_t field, std::string_view text) {
   const bool is_ra = Holds(field, StarColumns::kRa);
   if (is_ra || Holds(field, StarColumns::kDec)) {
     if (const std::optional<double> angle = ParseSexagesimal(text)) {
-      row_[is_ra ? StarColumns::kRa : StarColumns::kDec] = is_ra && !Contains(text, "d") ? 15 * *angle : *angle;
+      row_[is_ra ? StarColumns::kRa : StarColumns::kDec] =
+          is_ra && !Contains(text, "d") ? 15 * *angle : *angle;
       return absl::OkStatus();
     }
   }
@@ -87,8 +89,9 @@ CatalogStar StarRows::StarOfRow() const {
   using enum StarColumns::Role;
   constexpr double kFastest = 2e4;  // milliarcseconds a year, twice Barnard's star's
   const double ra = row_[kRa] < 0 ? row_[kRa] + 360 : row_[kRa];
-  const double colour = columns_.field[kColour] >= 0 ? row_[kColour]
-                                                     : MagnitudeOrNull(row_[kBlue]) - MagnitudeOrNull(row_[kRed]);
+  const double colour = columns_.field[kColour] >= 0
+                            ? row_[kColour]
+                            : MagnitudeOrNull(row_[kBlue]) - MagnitudeOrNull(row_[kRed]);
   const float epoch = WithinOrNull(YearOfEpoch(row_[kEpoch]), 1800, 2200);
   CatalogStar star{.position = {ra == 360 ? 0 : ra, row_[kDec]},
                    .id = id_,

@@ -75,7 +75,8 @@ class TextTableParser final : public TableParser {
   static constexpr std::string_view kSeparators = ",;\t| ";
 
   absl::Status EndLine(bool last) {
-    if (std::ranges::any_of(line_, [](unsigned char c) { return c > '~' || c == 0x1a; })) line_ = DecodeTextFile(line_);
+    if (std::ranges::any_of(line_, [](unsigned char c) { return c > '~' || c == 0x1a; }))
+      line_ = DecodeTextFile(line_);
     const std::string_view text = Trimmed(line_);
     if (text.starts_with('#') || text.starts_with('\\')) {
       if (header_.empty()) NoteComment(text.substr(1));
@@ -95,7 +96,8 @@ class TextTableParser final : public TableParser {
   void NoteComment(std::string_view comment) {
     last_comment_ = comment;
     if (const std::string_view name = YamlValue(comment, "name: "); !name.empty()) described_ = name;
-    if (const std::string_view unit = YamlValue(comment, "unit: "); !unit.empty() && units_.size() < kMostTableFields)
+    if (const std::string_view unit = YamlValue(comment, "unit: ");
+        !unit.empty() && units_.size() < kMostTableFields)
       units_[described_] = unit;
   }
 
@@ -103,7 +105,8 @@ class TextTableParser final : public TableParser {
   bool TryHeader(std::string_view line, char separator) {
     const bool ipac = separator == '|' && line.starts_with('|');
     TextCells cells;
-    if (!SplitCells(ipac ? Trimmed(line).substr(1) : line, separator, cells) || HasNumber(cells)) return false;
+    if (!SplitCells(ipac ? Trimmed(line).substr(1) : line, separator, cells) || HasNumber(cells))
+      return false;
     if (ipac) cells.pop_back();
     std::vector<TableField> fields;
     for (const std::string_view cell : cells) {
@@ -113,7 +116,8 @@ class TextTableParser final : public TableParser {
     absl::Status begun = rows_.BeginTable(fields);
     if (begun.ok()) {
       header_ = line, width_ = fields.size(), separator_ = ipac ? ' ' : separator;
-    } else if (const std::size_t merit = separator == ' ' ? std::min<std::size_t>(fields.size(), 2) : fields.size();
+    } else if (const std::size_t merit =
+                   separator == ' ' ? std::min<std::size_t>(fields.size(), 2) : fields.size();
                merit > widest_) {
       widest_ = merit, no_header_ = std::move(begun);
     }
@@ -131,7 +135,8 @@ class TextTableParser final : public TableParser {
       if (!SplitCells(line_, separator, cells_) || std::ranges::count_if(cells_, is_number) < 3) continue;
       if (TryHeader(Trimmed(last_comment_), separator)) return absl::OkStatus();
       const bool bare = cells_.size() == 3 && titles_ == 0;
-      return bare && TryHeader(fmt::format("ra{0}dec{0}mag", separator), separator) ? absl::OkStatus() : no_header_;
+      return bare && TryHeader(fmt::format("ra{0}dec{0}mag", separator), separator) ? absl::OkStatus()
+                                                                                    : no_header_;
     }
     return ++titles_ > kMostTitles ? no_header_ : absl::OkStatus();
   }

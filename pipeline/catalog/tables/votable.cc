@@ -60,7 +60,8 @@ class VotableParser final : public TableParser {
   }
 
   absl::Status Parse(std::string_view bytes, bool last) {
-    if (XML_Parse(xml_.get(), bytes.data(), static_cast<int>(bytes.size()), last) == XML_STATUS_OK) return status_;
+    if (XML_Parse(xml_.get(), bytes.data(), static_cast<int>(bytes.size()), last) == XML_STATUS_OK)
+      return status_;
     if (!status_.ok()) return status_;
     if (last) return BadInput("it is cut short");
     return BadInput("line {}: it is not valid XML: {}", XML_GetCurrentLineNumber(xml_.get()),
@@ -161,7 +162,8 @@ class VotableParser final : public TableParser {
   }
 
   StarRows& rows_;
-  const std::unique_ptr<XML_ParserStruct, decltype(&XML_ParserFree)> xml_{XML_ParserCreate(nullptr), XML_ParserFree};
+  const std::unique_ptr<XML_ParserStruct, decltype(&XML_ParserFree)> xml_{XML_ParserCreate(nullptr),
+                                                                          XML_ParserFree};
   absl::Status status_, no_table_ = BadInput("it is a VOTable without a table");
   bool has_root_ = false;
   std::map<std::string, double> epochs_;  // by the ID of their COOSYS

@@ -20,11 +20,13 @@ struct StreamColumn {
 
 absl::StatusOr<StreamColumn> DescribeStorage(const VotableStorage& field) {
   using Type = std::pair<std::string_view, char>;
-  constexpr Type kTypes[] = {{"boolean", 'L'}, {"bit", 'X'},   {"unsignedByte", 'B'}, {"short", 'I'},
-                             {"int", 'J'},     {"long", 'K'},  {"char", 'A'},         {"unicodeChar", 'A'},
-                             {"float", 'E'},   {"double", 'D'}, {"floatComplex", 'C'}, {"doubleComplex", 'M'}};
+  constexpr Type kTypes[] = {{"boolean", 'L'}, {"bit", 'X'},          {"unsignedByte", 'B'},
+                             {"short", 'I'},   {"int", 'J'},          {"long", 'K'},
+                             {"char", 'A'},    {"unicodeChar", 'A'},  {"float", 'E'},
+                             {"double", 'D'},  {"floatComplex", 'C'}, {"doubleComplex", 'M'}};
   const auto type = std::ranges::find(kTypes, field.datatype, &Type::first);
-  if (type == std::end(kTypes)) return BadInput("'{}' is no datatype of VOTable", ToUtf8(field.datatype.substr(0, 40)));
+  if (type == std::end(kTypes))
+    return BadInput("'{}' is no datatype of VOTable", ToUtf8(field.datatype.substr(0, 40)));
   StreamColumn column{.cell = {type->second}, .wide = field.datatype == "unicodeChar"};
   if (std::int64_t null = 0; absl::SimpleAtoi(field.null, &null)) column.cell.null = null;
   for (const std::string_view dimension : Split(field.arraysize, "x")) {
@@ -51,11 +53,13 @@ class VotableStreamParser final : public TableParser {
     std::string_view rest = held_;
     while (const std::size_t size = FindCells(rest)) {
       ++rows_read_;
-      if (const absl::Status taken = TakeRow(rest); !taken.ok()) return About(fmt::format("row {}", rows_read_), taken);
+      if (const absl::Status taken = TakeRow(rest); !taken.ok())
+        return About(fmt::format("row {}", rows_read_), taken);
       rest.remove_prefix(size);
     }
     held_.erase(0, held_.size() - rest.size());
-    return held_.size() > kLongestTableRow ? BadInput("row {} is too long", rows_read_ + 1) : absl::OkStatus();
+    return held_.size() > kLongestTableRow ? BadInput("row {} is too long", rows_read_ + 1)
+                                           : absl::OkStatus();
   }
 
   absl::Status Finish() override {
@@ -86,7 +90,8 @@ class VotableStreamParser final : public TableParser {
       if (null || !rows_.Wants(field)) continue;
       std::string narrow;
       if (columns_[field].wide) std::ranges::remove_copy(cells_[field], std::back_inserter(narrow), '\0');
-      NIGHTJAR_RETURN_IF_ERROR(columns_[field].cell.Read(columns_[field].wide ? narrow : cells_[field], field, rows_));
+      NIGHTJAR_RETURN_IF_ERROR(
+          columns_[field].cell.Read(columns_[field].wide ? narrow : cells_[field], field, rows_));
     }
     return rows_.EndRow();
   }

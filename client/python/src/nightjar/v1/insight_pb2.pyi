@@ -45,26 +45,36 @@ class Forecast(_message.Message):
     def __init__(self, outlook: _Optional[_Union[Outlook, str]] = ..., seconds_left: _Optional[float] = ..., shortest_seconds: _Optional[float] = ..., longest_seconds: _Optional[float] = ..., frames_left: _Optional[float] = ..., snr_ceiling: _Optional[float] = ..., message: _Optional[str] = ...) -> None: ...
 
 class GetLightCurveRequest(_message.Message):
-    __slots__ = ["first_point", "observation_id", "position"]
+    __slots__ = ["aperture", "comparisons", "first_point", "observation_id", "position"]
+    APERTURE_FIELD_NUMBER: _ClassVar[int]
+    COMPARISONS_FIELD_NUMBER: _ClassVar[int]
     FIRST_POINT_FIELD_NUMBER: _ClassVar[int]
     OBSERVATION_ID_FIELD_NUMBER: _ClassVar[int]
     POSITION_FIELD_NUMBER: _ClassVar[int]
+    aperture: float
+    comparisons: _containers.RepeatedCompositeFieldContainer[StackPosition]
     first_point: int
     observation_id: str
     position: StackPosition
-    def __init__(self, observation_id: _Optional[str] = ..., position: _Optional[_Union[StackPosition, _Mapping]] = ..., first_point: _Optional[int] = ...) -> None: ...
+    def __init__(self, observation_id: _Optional[str] = ..., position: _Optional[_Union[StackPosition, _Mapping]] = ..., first_point: _Optional[int] = ..., comparisons: _Optional[_Iterable[_Union[StackPosition, _Mapping]]] = ..., aperture: _Optional[float] = ...) -> None: ...
 
 class GetLightCurveResponse(_message.Message):
-    __slots__ = ["comparisons", "complete", "edition", "points"]
+    __slots__ = ["aperture", "comparisons", "complete", "edition", "points", "scatter", "warnings"]
+    APERTURE_FIELD_NUMBER: _ClassVar[int]
     COMPARISONS_FIELD_NUMBER: _ClassVar[int]
     COMPLETE_FIELD_NUMBER: _ClassVar[int]
     EDITION_FIELD_NUMBER: _ClassVar[int]
     POINTS_FIELD_NUMBER: _ClassVar[int]
+    SCATTER_FIELD_NUMBER: _ClassVar[int]
+    WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    aperture: float
     comparisons: _containers.RepeatedCompositeFieldContainer[StackPosition]
     complete: bool
     edition: int
     points: _containers.RepeatedCompositeFieldContainer[LightCurvePoint]
-    def __init__(self, points: _Optional[_Iterable[_Union[LightCurvePoint, _Mapping]]] = ..., comparisons: _Optional[_Iterable[_Union[StackPosition, _Mapping]]] = ..., complete: bool = ..., edition: _Optional[int] = ...) -> None: ...
+    scatter: float
+    warnings: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, points: _Optional[_Iterable[_Union[LightCurvePoint, _Mapping]]] = ..., comparisons: _Optional[_Iterable[_Union[StackPosition, _Mapping]]] = ..., complete: bool = ..., edition: _Optional[int] = ..., aperture: _Optional[float] = ..., scatter: _Optional[float] = ..., warnings: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class GetSpectrumRequest(_message.Message):
     __slots__ = ["observation_id", "slit_position"]
@@ -119,16 +129,28 @@ class IdentifyStarResponse(_message.Message):
     def __init__(self, calibration: _Optional[_Union[FieldCalibration, _Mapping]] = ...) -> None: ...
 
 class LightCurvePoint(_message.Message):
-    __slots__ = ["error", "flux", "frame_id", "relative"]
+    __slots__ = ["airmass", "bjd_tdb", "error", "flags", "flux", "frame_id", "fwhm", "relative", "x", "y"]
+    AIRMASS_FIELD_NUMBER: _ClassVar[int]
+    BJD_TDB_FIELD_NUMBER: _ClassVar[int]
     ERROR_FIELD_NUMBER: _ClassVar[int]
+    FLAGS_FIELD_NUMBER: _ClassVar[int]
     FLUX_FIELD_NUMBER: _ClassVar[int]
     FRAME_ID_FIELD_NUMBER: _ClassVar[int]
+    FWHM_FIELD_NUMBER: _ClassVar[int]
     RELATIVE_FIELD_NUMBER: _ClassVar[int]
+    X_FIELD_NUMBER: _ClassVar[int]
+    Y_FIELD_NUMBER: _ClassVar[int]
+    airmass: float
+    bjd_tdb: float
     error: float
+    flags: int
     flux: float
     frame_id: str
+    fwhm: float
     relative: float
-    def __init__(self, frame_id: _Optional[str] = ..., flux: _Optional[float] = ..., relative: _Optional[float] = ..., error: _Optional[float] = ...) -> None: ...
+    x: float
+    y: float
+    def __init__(self, frame_id: _Optional[str] = ..., flux: _Optional[float] = ..., relative: _Optional[float] = ..., error: _Optional[float] = ..., bjd_tdb: _Optional[float] = ..., airmass: _Optional[float] = ..., x: _Optional[float] = ..., y: _Optional[float] = ..., fwhm: _Optional[float] = ..., flags: _Optional[int] = ...) -> None: ...
 
 class ListTargetsRequest(_message.Message):
     __slots__ = ["observation_id"]

@@ -101,8 +101,26 @@ class ProductInfo(_message.Message):
     stacked_frames: int
     def __init__(self, kind: _Optional[_Union[ProductKind, str]] = ..., size: _Optional[int] = ..., file_name: _Optional[str] = ..., observation_id: _Optional[str] = ..., frame_id: _Optional[str] = ..., revision: _Optional[int] = ..., stacked_frames: _Optional[int] = ..., name: _Optional[str] = ..., collection: _Optional[str] = ...) -> None: ...
 
+class SolvedField(_message.Message):
+    __slots__ = ["angle", "dec", "mirrored", "ra", "residual", "scale", "stars"]
+    ANGLE_FIELD_NUMBER: _ClassVar[int]
+    DEC_FIELD_NUMBER: _ClassVar[int]
+    MIRRORED_FIELD_NUMBER: _ClassVar[int]
+    RA_FIELD_NUMBER: _ClassVar[int]
+    RESIDUAL_FIELD_NUMBER: _ClassVar[int]
+    SCALE_FIELD_NUMBER: _ClassVar[int]
+    STARS_FIELD_NUMBER: _ClassVar[int]
+    angle: float
+    dec: float
+    mirrored: bool
+    ra: float
+    residual: float
+    scale: float
+    stars: int
+    def __init__(self, ra: _Optional[float] = ..., dec: _Optional[float] = ..., scale: _Optional[float] = ..., angle: _Optional[float] = ..., mirrored: bool = ..., stars: _Optional[int] = ..., residual: _Optional[float] = ...) -> None: ...
+
 class StackSummary(_message.Message):
-    __slots__ = ["depth", "depth_magnitude", "doubts", "exposure", "frames", "fwhm", "height", "noise", "origin_x", "origin_y", "to_stack", "verdict", "warnings", "width"]
+    __slots__ = ["depth", "depth_magnitude", "doubts", "exposure", "frames", "fwhm", "height", "noise", "origin_x", "origin_y", "solved", "to_stack", "verdict", "warnings", "width"]
     DEPTH_FIELD_NUMBER: _ClassVar[int]
     DEPTH_MAGNITUDE_FIELD_NUMBER: _ClassVar[int]
     DOUBTS_FIELD_NUMBER: _ClassVar[int]
@@ -113,6 +131,7 @@ class StackSummary(_message.Message):
     NOISE_FIELD_NUMBER: _ClassVar[int]
     ORIGIN_X_FIELD_NUMBER: _ClassVar[int]
     ORIGIN_Y_FIELD_NUMBER: _ClassVar[int]
+    SOLVED_FIELD_NUMBER: _ClassVar[int]
     TO_STACK_FIELD_NUMBER: _ClassVar[int]
     VERDICT_FIELD_NUMBER: _ClassVar[int]
     WARNINGS_FIELD_NUMBER: _ClassVar[int]
@@ -127,11 +146,12 @@ class StackSummary(_message.Message):
     noise: float
     origin_x: int
     origin_y: int
+    solved: SolvedField
     to_stack: _containers.RepeatedScalarFieldContainer[float]
     verdict: Verdict
     warnings: _containers.RepeatedScalarFieldContainer[str]
     width: int
-    def __init__(self, width: _Optional[int] = ..., height: _Optional[int] = ..., origin_x: _Optional[int] = ..., origin_y: _Optional[int] = ..., frames: _Optional[int] = ..., exposure: _Optional[float] = ..., noise: _Optional[float] = ..., fwhm: _Optional[float] = ..., depth: _Optional[float] = ..., depth_magnitude: _Optional[float] = ..., warnings: _Optional[_Iterable[str]] = ..., to_stack: _Optional[_Iterable[float]] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., doubts: _Optional[_Iterable[str]] = ...) -> None: ...
+    def __init__(self, width: _Optional[int] = ..., height: _Optional[int] = ..., origin_x: _Optional[int] = ..., origin_y: _Optional[int] = ..., frames: _Optional[int] = ..., exposure: _Optional[float] = ..., noise: _Optional[float] = ..., fwhm: _Optional[float] = ..., depth: _Optional[float] = ..., depth_magnitude: _Optional[float] = ..., warnings: _Optional[_Iterable[str]] = ..., to_stack: _Optional[_Iterable[float]] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., doubts: _Optional[_Iterable[str]] = ..., solved: _Optional[_Union[SolvedField, _Mapping]] = ...) -> None: ...
 
 class ObservationState(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = []

@@ -76,7 +76,8 @@ class ExcludeFrameResponse(_message.Message):
     def __init__(self, observation: _Optional[_Union[_observation_pb2.Observation, _Mapping]] = ...) -> None: ...
 
 class FetchProductRequest(_message.Message):
-    __slots__ = ["frame_id", "kind", "master", "name", "observation_id", "preview_size", "workspace"]
+    __slots__ = ["csv", "frame_id", "kind", "master", "name", "observation_id", "preview_size", "workspace"]
+    CSV_FIELD_NUMBER: _ClassVar[int]
     FRAME_ID_FIELD_NUMBER: _ClassVar[int]
     KIND_FIELD_NUMBER: _ClassVar[int]
     MASTER_FIELD_NUMBER: _ClassVar[int]
@@ -84,6 +85,7 @@ class FetchProductRequest(_message.Message):
     OBSERVATION_ID_FIELD_NUMBER: _ClassVar[int]
     PREVIEW_SIZE_FIELD_NUMBER: _ClassVar[int]
     WORKSPACE_FIELD_NUMBER: _ClassVar[int]
+    csv: bool
     frame_id: str
     kind: _observation_pb2.ProductKind
     master: Master
@@ -91,7 +93,7 @@ class FetchProductRequest(_message.Message):
     observation_id: str
     preview_size: int
     workspace: str
-    def __init__(self, kind: _Optional[_Union[_observation_pb2.ProductKind, str]] = ..., observation_id: _Optional[str] = ..., frame_id: _Optional[str] = ..., master: _Optional[_Union[Master, _Mapping]] = ..., workspace: _Optional[str] = ..., preview_size: _Optional[int] = ..., name: _Optional[str] = ...) -> None: ...
+    def __init__(self, kind: _Optional[_Union[_observation_pb2.ProductKind, str]] = ..., observation_id: _Optional[str] = ..., frame_id: _Optional[str] = ..., master: _Optional[_Union[Master, _Mapping]] = ..., workspace: _Optional[str] = ..., preview_size: _Optional[int] = ..., name: _Optional[str] = ..., csv: bool = ...) -> None: ...
 
 class FetchProductResponse(_message.Message):
     __slots__ = ["product"]
