@@ -171,6 +171,8 @@ struct StoredFrame {
   FrameInfo info;
   // Called on the worker's thread. Null when the frame was not kept.
   std::function<absl::StatusOr<std::shared_ptr<const RawFrame>>()> load;
+  // Says that `load` is soon to be called, and returns at once. May be null.
+  std::function<void()> read_ahead;
 };
 
 }  // namespace nightjar

@@ -76,7 +76,8 @@ class ExcludeFrameResponse(_message.Message):
     def __init__(self, observation: _Optional[_Union[_observation_pb2.Observation, _Mapping]] = ...) -> None: ...
 
 class FetchProductRequest(_message.Message):
-    __slots__ = ["csv", "frame_id", "kind", "master", "name", "observation_id", "preview_size", "workspace"]
+    __slots__ = ["compress", "csv", "frame_id", "kind", "master", "name", "observation_id", "preview_size", "workspace"]
+    COMPRESS_FIELD_NUMBER: _ClassVar[int]
     CSV_FIELD_NUMBER: _ClassVar[int]
     FRAME_ID_FIELD_NUMBER: _ClassVar[int]
     KIND_FIELD_NUMBER: _ClassVar[int]
@@ -85,6 +86,7 @@ class FetchProductRequest(_message.Message):
     OBSERVATION_ID_FIELD_NUMBER: _ClassVar[int]
     PREVIEW_SIZE_FIELD_NUMBER: _ClassVar[int]
     WORKSPACE_FIELD_NUMBER: _ClassVar[int]
+    compress: bool
     csv: bool
     frame_id: str
     kind: _observation_pb2.ProductKind
@@ -93,7 +95,7 @@ class FetchProductRequest(_message.Message):
     observation_id: str
     preview_size: int
     workspace: str
-    def __init__(self, kind: _Optional[_Union[_observation_pb2.ProductKind, str]] = ..., observation_id: _Optional[str] = ..., frame_id: _Optional[str] = ..., master: _Optional[_Union[Master, _Mapping]] = ..., workspace: _Optional[str] = ..., preview_size: _Optional[int] = ..., name: _Optional[str] = ..., csv: bool = ...) -> None: ...
+    def __init__(self, kind: _Optional[_Union[_observation_pb2.ProductKind, str]] = ..., observation_id: _Optional[str] = ..., frame_id: _Optional[str] = ..., master: _Optional[_Union[Master, _Mapping]] = ..., workspace: _Optional[str] = ..., preview_size: _Optional[int] = ..., name: _Optional[str] = ..., csv: bool = ..., compress: bool = ...) -> None: ...
 
 class FetchProductResponse(_message.Message):
     __slots__ = ["product"]
