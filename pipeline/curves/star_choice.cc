@@ -7,6 +7,7 @@
 #include "pipeline/curves/blending.h"
 #include "pipeline/curves/field_stars.h"
 #include "pipeline/geometry/measures.h"
+#include "pipeline/photometry/star.h"
 
 namespace nightjar::curves {
 namespace {
@@ -26,14 +27,14 @@ bool IsWithin(Point place, Rect bounds) {
 // Bright stars come first, unless they saturate or a neighbour shares their light.
 void ChooseReferences(double fwhm, std::vector<TrackedStar>& field) {
   constexpr int kMostReferences = 200;
-  constexpr double kRadius = 1.5, kMostContamination = 0.1;
+  constexpr double kMostContamination = 0.1;
   int chosen = 0;
   for (const bool particular : {true, false}) {
     for (TrackedStar& star : field) {
       if (chosen == kMostReferences) return;
       if (star.reference) continue;
-      if (particular &&
-          (star.saturated || Contamination(star.neighbours, kRadius * fwhm, fwhm) > kMostContamination))
+      if (particular && (star.saturated || Contamination(star.neighbours, photometry::kRatioRadius * fwhm,
+                                                         fwhm) > kMostContamination))
         continue;
       star.reference = true, ++chosen;
     }

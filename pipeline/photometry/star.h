@@ -9,6 +9,8 @@ namespace nightjar::photometry {
 
 // Radii in units of the seeing's FWHM.
 inline constexpr double kFluxRadius = 2.5;  // holds 98% of a typical star
+// For ratios between stars, where the lost light cancels and a smaller aperture has less noise.
+inline constexpr double kRatioRadius = 1.5;
 inline constexpr double kSkyInnerRadius = 4, kSkyOuterRadius = 6;
 
 // The centre of the brightest star-sized patch within `reach` of `guess`.
