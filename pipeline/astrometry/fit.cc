@@ -181,7 +181,7 @@ Solution FitSolution(const Field& field, std::vector<MatchedStar> matches, int m
   }
   solution.stars = static_cast<int>(solution.matches.size());
   solution.residual = solution.scale() * std::sqrt(sum / solution.stars);
-  solution.corner_error = fit.corner_error;
+  solution.corner_error = fit.corner_error, solution.year = field.year;
   return solution;
 }
 

@@ -12,6 +12,7 @@ std::shared_ptr<const Solution> Following(const Solution& solved, const Affine& 
   const Point exact = solved.Undistorted(to_solved(centre)), linear = to_solved(solved.Undistorted(centre));
   auto moved =
       std::make_shared<Solution>(Solution{solved.wcs, solved.distortion, {}, solved.stars, solved.residual});
+  moved->year = solved.year;
   moved->wcs.to_plane =
       solved.wcs.to_plane.After(Affine::Shift(exact.x - linear.x, exact.y - linear.y)).After(to_solved);
   return moved;
@@ -19,8 +20,9 @@ std::shared_ptr<const Solution> Following(const Solution& solved, const Affine& 
 
 void NoteCentre(const FrameInfo& frame, SkyPosition centre, FrameResult& result) {
   result.figures["solved_ra"] = centre.ra, result.figures["solved_dec"] = centre.dec;
-  if (!frame.pointing) return;
-  const Point offset = OffsetInArcseconds(*frame.pointing, centre);
+  const std::optional<SkyPosition> pointing = PointingOf(frame);
+  if (!pointing) return;
+  const Point offset = OffsetInArcseconds(*pointing, centre);
   result.figures["offset_east"] = offset.x, result.figures["offset_north"] = offset.y;
 }
 

@@ -43,12 +43,17 @@ struct Solution {
   double residual = NAN;  // arcseconds, RMS over the matches
   double corner_error = NAN;  // pixels: the fit's standard error at the worst corner
   double log10_odds = NAN;    // against chance
+  double year = NAN;          // as in Field
 
   Point Undistorted(Point pixel) const { return distortion ? (*distortion)(pixel) : pixel; }
   SkyPosition ToSky(Point pixel) const { return wcs.ToSky(Undistorted(pixel)); }
+  // NaN on the far side of the sky. Far outside the image, a distortion makes it meaningless.
+  Point ToPixel(SkyPosition position) const;
   double scale() const { return 3600 * std::sqrt(std::abs(wcs.to_plane.determinant())); }  // as in Hint
 };
 
+// Where the telescope thinks it points, as ICRS.
+std::optional<SkyPosition> PointingOf(const FrameInfo& frame);
 // What a frame's header says.
 Hint HintOf(const FrameInfo& frame);
 // In the middle of the exposure; NaN when the header has no date.

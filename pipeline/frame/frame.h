@@ -152,6 +152,8 @@ struct FrameInfo {
   std::optional<Site> site;  // of the observatory
 
   bool is_spectrum() const { return !spectrum_reason.empty(); }
+
+  double equinox = 2000;  // years, of `pointing`; before 1984 it is FK4's
 };
 
 struct RawFrame {

@@ -1,6 +1,7 @@
 #include "pipeline/imaging/imaging_engine.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "pipeline/base/status.h"
 #include "pipeline/imaging/finisher.h"
@@ -63,6 +64,8 @@ FrameResult ImagingEngine::Reduce(const StoredFrame& frame, const RawFrame& raw)
   ++frames_seen_;
   if (outcome.restarted) RejectEarlierFrames();
   if (outcome.restarted || OutdatesEarlierFrames(result)) RequestRefinement();
+  // Ever more rarely, since refinement may not find it.
+  if (outcome.needs_optics && std::has_single_bit(stored().size())) RequestRefinement();
   if (result.status == FrameStatus::kStacked && !adrift_) SetPlace(frame.id, result.registration.to_stack);
   return std::move(outcome.result);
 }

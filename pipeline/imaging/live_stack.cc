@@ -157,6 +157,7 @@ LiveStack::Outcome LiveStack::Add(const RawFrame& raw, const KnownFrames& known)
   sharp_stars_ = swept.sharp_stars;
   if (consistent) Keep(own);
   if (swept.solution) added.info.wcs = swept.solution->wcs;
+  outcome.needs_optics = NeedsOptics(context_, swept, added.size());
   outcome.result = std::move(swept.result);
   return outcome;
 }

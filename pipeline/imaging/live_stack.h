@@ -27,6 +27,7 @@ class LiveStack {
     bool restarted = false;          // the reference moved to another field, and the earlier frames are gone
     bool anchored = false;           // the stack began with this frame
     bool tied = false;               // and it did so in the coordinates of a known frame
+    bool needs_optics = false;       // it shows a distortion that only refinement can take out
   };
 
   // A stack that begins asks `known` for frames whose coordinates it should keep.

@@ -26,6 +26,12 @@ bool IsWorthRemoving(const Distortion& distortion, Size size) {
   return largest > kLeastShift;
 }
 
+bool MayFitOptics(const ChainContext& context) {
+  const Recipe& recipe = context.recipe;
+  return context.catalog && recipe.solve && recipe.undistort && recipe.solve_order > 1 &&
+         recipe.distortion_x.empty() && recipe.registration != RegistrationMethod::kOff;
+}
+
 // NaN when it has none.
 double NumberIn(const Product& product, std::string_view name) {
   const auto keyword = std::ranges::find(product.keywords, name, &Keyword::name);
@@ -78,10 +84,7 @@ CoroutineJob FitOptics(ChainContext& context, astrometry::Locator& locator,
                        std::span<const SweptFrame> records, Size size) {
   const Recipe& recipe = context.recipe;
   std::vector<SweptFrame> trial;  // copies, since a sweep writes to them
-  if (context.catalog && recipe.solve && recipe.undistort && recipe.solve_order > 1 &&
-      recipe.distortion_x.empty() && recipe.registration != RegistrationMethod::kOff) {
-    std::ranges::copy_if(records, std::back_inserter(trial), &SweptFrame::usable);
-  }
+  if (MayFitOptics(context)) std::ranges::copy_if(records, std::back_inserter(trial), &SweptFrame::usable);
   const auto has_own = [](const SweptFrame& record) { return record.stored.info.distortion != nullptr; };
   if (trial.size() < 2 || std::ranges::any_of(trial, has_own)) co_return absl::OkStatus();
   // The first if it will do, so that the stack's coordinates stay as they are while frames are added.
@@ -105,6 +108,11 @@ CoroutineJob FitOptics(ChainContext& context, astrometry::Locator& locator,
     if (context.optics || solution->matches.size() >= 50) break;
   }
   co_return absl::OkStatus();
+}
+
+bool NeedsOptics(const ChainContext& context, const SweptFrame& record, Size size) {
+  return MayFitOptics(context) && record.solution && record.solution->distortion &&
+         IsWorthRemoving(*record.solution->distortion, size);
 }
 
 void LocateFrame(const ChainContext& context, astrometry::Locator& locator,
@@ -135,14 +143,14 @@ Product WithSolution(const ChainContext& context, const SweptFrame& record, Prod
   return frame;
 }
 
-void SolveStack(const StarCatalog* catalog, const Stack& stack, const Stack::Planes& planes,
-                Finished& measured) {
-  if (!catalog || !stack.recipe().solve) return;
+std::shared_ptr<const astrometry::Solution> SolveStack(const StarCatalog* catalog, const Stack& stack,
+                                                       const Stack::Planes& planes, Finished& measured) {
+  if (!catalog || !stack.recipe().solve) return nullptr;
   Product& product = measured.products.front();
   StackSummary& summary = measured.summary;
   const astrometry::Field field = FieldOfStack(stack, planes, measured);
   // The stars of a stack that follows a moving target are trails.
-  const absl::StatusOr<astrometry::Solution> solved =
+  absl::StatusOr<astrometry::Solution> solved =
       stack.recipe().motion.empty()
           ? SolveOwnStars(*catalog, stack, field, measured)
           : absl::NotFoundError("no frame of the moving target matches the catalogue");
@@ -153,13 +161,16 @@ void SolveStack(const StarCatalog* catalog, const Stack& stack, const Stack::Pla
     for (Keyword& keyword : astrometry::EvidenceKeywords(*catalog, *solved)) product.Set(std::move(keyword));
     product.extensions.emplace_back(astrometry::MatchesTable(*catalog, *solved));
     if (const std::string doubt = astrometry::DoubtAbout(*solved); !doubt.empty()) WarnOfWcs(doubt, measured);
-  } else if (summary.solved) {
+    return std::make_shared<const astrometry::Solution>(*std::move(solved));
+  }
+  if (summary.solved) {
     product.history.emplace_back("The WCS is that of the first frame that was solved.");
   } else {
     WarnOfWcs(fmt::format("the field did not solve, so the stack has {}: {}",
                           product.wcs ? "only its headers' WCS" : "no WCS", MessageOf(solved.status())),
               measured);
   }
+  return nullptr;
 }
 
 }  // namespace nightjar

@@ -12,6 +12,9 @@ namespace nightjar {
 CoroutineJob FitOptics(ChainContext& context, astrometry::Locator& locator,
                        std::span<const SweptFrame> records, Size size);
 
+// Whether a live stack has found a distortion that FitOptics would take out.
+bool NeedsOptics(const ChainContext& context, const SweptFrame& record, Size size);
+
 // For a frame that has just been placed: gives the record its solution, and its result the figures.
 void LocateFrame(const ChainContext& context, astrometry::Locator& locator,
                  astrometry::Locator::Method method, const FrameInfo& frame, const StarList& stars,
@@ -24,8 +27,9 @@ void LendSolution(const SweptFrame& record, Layout& layout);
 Product WithSolution(const ChainContext& context, const SweptFrame& record, Product frame);
 
 // Fits the WCS to the stack's own stars, which are more and better measured than a frame's. `measured` has
-// the stack as its one product, and is in the stack's own coordinates.
-void SolveStack(const StarCatalog* catalog, const Stack& stack, const Stack::Planes& planes,
-                Finished& measured);
+// the stack as its one product, and is in the stack's own coordinates. The solution is of the product's
+// pixels, and null without one.
+std::shared_ptr<const astrometry::Solution> SolveStack(const StarCatalog* catalog, const Stack& stack,
+                                                       const Stack::Planes& planes, Finished& measured);
 
 }  // namespace nightjar

@@ -112,6 +112,9 @@ void ReadAstrometry(const Fields& fields, const FitsFile* file, RawFrame& frame)
     centre = info.wcs->ToSky(info.distortion ? (*info.distortion)(middle) : middle);
   }
   info.pointing = ReadPointing(fields, centre);
+  Wcs stated;
+  ReadReferenceSystem(fields.header(), stated);
+  if (stated.system.starts_with("FK")) info.equinox = stated.equinox;
   // Programs that do not know it write 0, 99 or -1.
   if (const auto airmass = fields.Number(HeaderField::kAirmass); airmass > 0.99 && airmass < 40)
     info.airmass = airmass;

@@ -51,13 +51,6 @@ ALTER TABLE stacks ADD COLUMN yy REAL NOT NULL DEFAULT 1;
 ALTER TABLE stacks ADD COLUMN dy REAL NOT NULL DEFAULT 0;
 ALTER TABLE stacks ADD COLUMN verdict TEXT;
 ALTER TABLE stacks ADD COLUMN doubts TEXT;
-ALTER TABLE stacks ADD COLUMN solved_ra REAL;
-ALTER TABLE stacks ADD COLUMN solved_dec REAL;
-ALTER TABLE stacks ADD COLUMN solved_scale REAL;
-ALTER TABLE stacks ADD COLUMN solved_angle REAL;
-ALTER TABLE stacks ADD COLUMN mirrored INTEGER NOT NULL DEFAULT 0;
-ALTER TABLE stacks ADD COLUMN solved_stars INTEGER NOT NULL DEFAULT 0;
-ALTER TABLE stacks ADD COLUMN solved_residual REAL;
 CREATE TABLE figures (
   observation TEXT, frame TEXT, name TEXT, value REAL, PRIMARY KEY (observation, frame, name));
 CREATE TABLE places (
@@ -72,6 +65,15 @@ CREATE TABLE masters (
 ALTER TABLE daemon ADD COLUMN identity TEXT NOT NULL DEFAULT '';
 UPDATE daemon SET identity = lower(hex(randomblob(16)));
 ALTER TABLE results ADD COLUMN product TEXT NOT NULL DEFAULT '';
+)",
+    R"(
+ALTER TABLE stacks ADD COLUMN solved_ra REAL;
+ALTER TABLE stacks ADD COLUMN solved_dec REAL;
+ALTER TABLE stacks ADD COLUMN solved_scale REAL;
+ALTER TABLE stacks ADD COLUMN solved_angle REAL;
+ALTER TABLE stacks ADD COLUMN mirrored INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE stacks ADD COLUMN solved_stars INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE stacks ADD COLUMN solved_residual REAL;
 )",
 };
 
