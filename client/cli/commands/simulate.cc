@@ -2,11 +2,13 @@
 #include <deque>
 #include <filesystem>
 #include <future>
+#include <mutex>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
 #include "client/cli/commands/commands.h"
+#include "client/cli/commands/simulate_camera.h"
 #include "client/cli/commands/simulate_spectra.h"
 #include "client/cli/connect.h"
 #include "client/cli/interrupt.h"
@@ -22,35 +24,38 @@
 namespace nightjar::cli {
 namespace {
 
-using simulator::Night;
 using Clock = std::chrono::steady_clock;
 
 struct SimulateFlags {
   simulator::NightOptions night{.seconds = NAN};
+  CameraFlags camera;
   SpectrographFlags spectrograph;
-  std::string kind = "nir", size = "1024", object = "Field", wcs = "auto", start;
-  std::vector<std::string> extra_stars;
+  std::string kind = "nir", size = "1024", object = "Field", start;
   int seed = 1;
   double rate = 0;
   std::string out, truth;
-  bool colour = false, overwrite = false, json = false;
+  bool overwrite = false, json = false;
   RecipeFlags recipe;
   DestinationFlags destination;
   ServerFlags server;
 };
 
-// The frames of a night of any kind, in order.
+// The frames of a night of any kind, in order. Each exposure has one for each detector.
 struct Playlist {
-  std::size_t calibrations = 0, science = 0;
-  std::size_t pixels = 0;                             // of each
+  std::size_t calibrations = 0, science = 0;          // exposures
+  std::size_t pixels = 0;                             // of each frame
+  std::vector<std::string> detectors = {""};          // empty for a lone one
   std::function<simulator::Frame(std::size_t)> take;  // on any thread
   std::function<std::string()> truth;
+  std::vector<std::pair<std::string, std::string>> files;  // further ones to write: path and bytes
+
+  std::size_t frames() const { return (calibrations + science) * detectors.size(); }
 };
 
 absl::StatusOr<simulator::NightOptions> CommonOptions(const SimulateFlags& flags) {
   simulator::NightOptions options = flags.night;
   options.kind =
-      flags.kind == "nir" && !flags.colour ? simulator::NightKind::kNir : simulator::NightKind::kCcd;
+      flags.kind == "nir" && !flags.camera.colour ? simulator::NightKind::kNir : simulator::NightKind::kCcd;
   const std::vector<std::string> sides = absl::StrSplit(flags.size, absl::MaxSplits('x', 1));
   if (!absl::SimpleAtoi(sides.front(), &options.width) || !absl::SimpleAtoi(sides.back(), &options.height) ||
       std::min(options.width, options.height) < 16 || std::max(options.width, options.height) > 20000) {
@@ -62,66 +67,66 @@ absl::StatusOr<simulator::NightOptions> CommonOptions(const SimulateFlags& flags
   }
   if (IsSpectrograph(flags.kind) && sides.size() == 1) options.height = 0;
   if (std::isnan(options.seconds)) options.seconds = IsSpectrograph(flags.kind) ? 300 : 10;
+  options.seed = flags.seed;
   return options;
 }
 
-absl::StatusOr<Night> PlanNight(const SimulateFlags& flags, simulator::NightOptions options) {
-  // Every seed has the same camera, so that a daemon can pool the calibrations of several runs, and each has
-  // its own field and noise.
-  simulator::CameraOptions camera = simulator::CameraFor(options);
-  if (flags.colour) camera.bayer_response = {0.6f, 1, 1, 0.45f};
-  options.seed = flags.seed;
-  Night night = simulator::MakeNight(options, camera);
-  night.scene.wcs.tangent_point.ra = std::fmod(149.0 + flags.seed, 360);
-  for (const std::string& text : flags.extra_stars) {
-    const std::vector<std::string> fields = absl::StrSplit(text, ',');
-    simulator::Star& star = night.scene.stars.emplace_back();
-    if (fields.size() != 3 || !absl::SimpleAtod(fields[0], &star.position.x) ||
-        !absl::SimpleAtod(fields[1], &star.position.y) || !absl::SimpleAtod(fields[2], &star.flux) ||
-        !(std::hypot(star.position.x, star.position.y) < 1e6 && star.flux >= 0 && star.flux < 1e12)) {
-      return UsageError("--add-star takes X,Y,FLUX, such as 100,80.5,25, and not '{}'", text);
-    }
-  }
-  for (auto* exposures : {&night.calibrations, &night.science}) {
-    for (simulator::Exposure& exposure : *exposures) exposure.noise_seed = flags.seed;
-  }
-  for (simulator::Exposure& exposure : night.science) {
-    exposure.target = ToAscii(flags.object);
-    if (flags.wcs == "true") exposure.wcs_error = Point{};
-    if (flags.wcs == "none") exposure.wcs_error.reset();
-  }
-  return night;
+Playlist PlaylistOf(simulator::SpectralNight planned, int width) {
+  const auto night = std::make_shared<simulator::SpectralNight>(std::move(planned));
+  const auto exposures = night->All();
+  return {.calibrations = exposures.size() - night->science.size(),
+          .science = night->science.size(),
+          .pixels = std::size_t{1} * width * night->spectrograph.options().rows,
+          .take = [night, exposures](std::size_t k) { return night->Take(exposures[k]); },
+          .truth = [night] { return TruthJson(*night); }};
+}
+
+Playlist PlaylistOf(CameraPlan plan) {
+  const auto nights = std::make_shared<std::vector<simulator::Night>>(std::move(plan.detectors));
+  const auto take = [nights](std::size_t k) {
+    const simulator::Night& night = (*nights)[k % nights->size()];
+    const std::size_t exposure = k / nights->size(), calibrations = night.calibrations.size();
+    return night.Take(exposure < calibrations ? night.calibrations[exposure]
+                                              : night.science[exposure - calibrations]);
+  };
+  std::vector<std::string> names;
+  for (const simulator::Night& night : *nights) names.push_back(night.camera.options().detector);
+  return {.calibrations = nights->front().calibrations.size(),
+          .science = nights->front().science.size(),
+          .pixels = nights->front().camera.flat().size(),
+          .detectors = std::move(names),
+          .take = take,
+          .truth = [nights] { return TruthJson(*nights); },
+          .files = std::move(plan.files)};
 }
 
 absl::StatusOr<Playlist> PlanPlaylist(const SimulateFlags& flags) {
-  NIGHTJAR_ASSIGN_OR_RETURN(simulator::NightOptions options, CommonOptions(flags));
-  const auto play = [](auto planned, auto exposures, std::size_t pixels) {
-    const auto night = std::make_shared<decltype(planned)>(std::move(planned));
-    return Playlist{exposures.size() - night->science.size(), night->science.size(), pixels,
-                    [night, exposures](std::size_t k) { return night->Take(exposures[k]); },
-                    [night] { return TruthJson(*night); }};
-  };
+  NIGHTJAR_ASSIGN_OR_RETURN(const simulator::NightOptions options, CommonOptions(flags));
   if (IsSpectrograph(flags.kind)) {
-    if (flags.colour || !flags.extra_stars.empty())
-      return UsageError("--colour and --add-star are for a camera, and not for --kind {}", flags.kind);
-    options.seed = flags.seed;
-    NIGHTJAR_ASSIGN_OR_RETURN(const auto night,
+    if (flags.camera != CameraFlags{.wcs = flags.camera.wcs}) {
+      return UsageError(
+          "--colour, --detectors, added sources, weather, the catalogue and the template are for a camera, "
+          "and "
+          "not for --kind {}",
+          flags.kind);
+    }
+    NIGHTJAR_ASSIGN_OR_RETURN(auto night,
                               flags.spectrograph.Plan(flags.kind, options, ToAscii(flags.object)));
-    return play(night, night.All(), std::size_t{1} * options.width * night.spectrograph.options().rows);
+    return PlaylistOf(std::move(night), options.width);
   }
   if (flags.spectrograph != SpectrographFlags())
     return UsageError("--dispersion and --hard-objects are for a spectrograph, and not for --kind {}",
                       flags.kind);
-  NIGHTJAR_ASSIGN_OR_RETURN(const Night night, PlanNight(flags, options));
-  std::vector<simulator::Exposure> exposures = night.calibrations;
-  exposures.insert(exposures.end(), night.science.begin(), night.science.end());
-  return play(night, std::move(exposures), night.camera.flat().size());
+  NIGHTJAR_ASSIGN_OR_RETURN(CameraPlan plan, flags.camera.Plan(options, ToAscii(flags.object)));
+  if (plan.detectors.size() > 1 && !flags.destination.detector.empty())
+    return UsageError("--detector names a lone detector, and those of --detectors have their own names");
+  return PlaylistOf(std::move(plan));
 }
 
 // Gives `deliver` each frame in order: calibration frames at once, and science frames at `rate`.
 absl::Status Expose(const Playlist& night, double rate,
                     const std::function<absl::Status(simulator::Frame)>& deliver) {
-  const std::size_t count = night.calibrations + night.science;
+  const std::size_t count = night.frames();
   // Drawing a frame takes longer than reducing it, so several are drawn ahead, within about a gigabyte.
   const std::size_t ahead =
       std::clamp<std::size_t>((1 << 27) / night.pixels, 1, std::max(1u, std::thread::hardware_concurrency()));
@@ -134,11 +139,12 @@ absl::Status Expose(const Playlist& night, double rate,
     }
     simulator::Frame frame = drawing.front().get();
     drawing.pop_front();
-    if (k <= night.calibrations) {
+    const std::size_t exposure = k / night.detectors.size();
+    if (exposure <= night.calibrations) {
       first_science = Clock::now();
     } else if (rate > 0) {
       late = std::chrono::duration<double>(Clock::now() - first_science).count() -
-             (k - night.calibrations) / rate;
+             (exposure - night.calibrations) / rate;
     }
     if (!SleepUnlessInterrupted(std::max(0.0, -late))) return absl::CancelledError("interrupted");
     NIGHTJAR_RETURN_IF_ERROR(deliver(std::move(frame)));
@@ -169,16 +175,25 @@ absl::StatusOr<int> WriteNight(const SimulateFlags& flags, const Playlist& night
 absl::StatusOr<int> StreamNight(const SimulateFlags& flags, const Playlist& night, ProgressBar& bar) {
   NIGHTJAR_ASSIGN_OR_RETURN(const SenderOptions sending, LiveSenderOptions(flags.recipe, flags.destination));
   NIGHTJAR_ASSIGN_OR_RETURN(client::ClientOptions server, flags.server.ClientOptions(ServerFlags::kWork));
-  server.detector = flags.destination.detector.empty() ? kDefaultDetector : flags.destination.detector;
   int exit_code = kSuccess;
+  std::mutex answering;
   const auto on_answer = [&](const v1::FrameAnswer& answer) {
+    const std::lock_guard lock(answering);
     PrintAnswer(answer, flags.json);
     bar.Advance();
     if (answer.result().status() == v1::FRAME_STATUS_FAILED) exit_code = kFailure;
   };
-  client::Submitter submitter(
-      client::Client(server),
-      {.settings = sending.settings, .on_answer = on_answer, .shared_memory = sending.shared_memory});
+  // A proxy routes each connection by its detector.
+  std::deque<client::Submitter> submitters;
+  for (const std::string& own : night.detectors) {
+    server.detector = own.empty() ? flags.destination.detector : own;
+    if (server.detector.empty()) server.detector = kDefaultDetector;
+    submitters.emplace_back(
+        client::Client(server),
+        client::SubmitOptions{
+            .settings = sending.settings, .on_answer = on_answer, .shared_memory = sending.shared_memory});
+  }
+  std::size_t sent = 0;
   const std::string run = client::UniqueName("simulated");
   NIGHTJAR_RETURN_IF_ERROR(Expose(night, flags.rate, [&](const simulator::Frame& taken) {
     const Image<std::uint16_t>& pixels = taken.pixels;
@@ -187,9 +202,9 @@ absl::StatusOr<int> StreamNight(const SimulateFlags& flags, const Playlist& nigh
                            pixels.height, taken.cards, std::as_bytes(pixels.pixels()), pixels.storage);
     frame.header.set_path(taken.info.name);
     frame.header.set_detector(flags.destination.detector);
-    return submitter.Submit(std::move(frame));
+    return submitters[sent++ % submitters.size()].Submit(std::move(frame));
   }));
-  NIGHTJAR_RETURN_IF_ERROR(submitter.Flush());
+  for (client::Submitter& submitter : submitters) NIGHTJAR_RETURN_IF_ERROR(submitter.Flush());
   return exit_code;
 }
 
@@ -201,7 +216,9 @@ absl::StatusOr<int> Run(const SimulateFlags& flags) {
   const std::string truth =
       flags.truth.empty() && !flags.out.empty() ? flags.out + "/truth.json" : flags.truth;
   if (!truth.empty()) NIGHTJAR_RETURN_IF_ERROR(Save(truth, night.truth() + "\n", flags.overwrite));
-  ProgressBar bar("simulating", night.calibrations + night.science);
+  for (const auto& [path, bytes] : night.files) NIGHTJAR_RETURN_IF_ERROR(Save(path, bytes, flags.overwrite));
+  if (night.frames() == 0 && !night.files.empty()) return kSuccess;
+  ProgressBar bar("simulating", night.frames());
   return flags.out.empty() ? StreamNight(flags, night, bar) : WriteNight(flags, night, bar);
 }
 
@@ -229,7 +246,6 @@ Command SimulateCommand() {
             "long slit, an infrared nod or a mask of slitlets.",
             &flags->kind,
             {"nir", "ccd", "longslit", "nod", "mask"}},
-           {"--colour", "", "The CCD behind a Bayer mosaic, as in a one-shot colour camera.", &flags->colour},
            {"--size", "N|WxH", "Pixels. For a spectrograph, along the dispersion and along the slit.",
             &flags->size},
            number("--frames", "N", "Science frames.", &night.frames, 0, 1e6),
@@ -243,16 +259,9 @@ Command SimulateCommand() {
                   &night.seconds, 0.001, 1e4),
            number("--fwhm", "PIXELS", "The seeing.", &night.fwhm, 0.5, 50),
            number("--stars", "N", "Stars in a million pixels.", &night.scene.stars_per_megapixel, 0, 1e5),
-           {"--add-star", "X,Y,FLUX", "One more star, at this pixel of the first frame, of so many ADU/s.",
-            &flags->extra_stars},
            {"--steady", "", "Keeps the seeing and the sky the same.", &night.steady},
            number("--seed", "N", "Picks the field, the dithers and the noise.", &flags->seed, 0, 2e9),
            {"--object", "NAME", "The header's OBJECT.", &flags->object},
-           {"--wcs",
-            "",
-            "The header's WCS; auto is a little off for nir, and none for ccd.",
-            &flags->wcs,
-            {"auto", "true", "none"}},
            {"--start", "TIME",
             "Of the first science frame, in UTC. Default: now, or with --out, 2026-01-15T02:00:00.",
             &flags->start},
@@ -262,8 +271,12 @@ Command SimulateCommand() {
       .examples = {{"Twenty frames, two a second", "nightjar simulate --frames 20 --rate 2"},
                    {"A night to try 'nightjar reduce' on",
                     "nightjar simulate --kind ccd --size 2048 --out night"},
+                   {"Only the catalogue and the template of that sky",
+                    "nightjar simulate --frames 0 --calibrations 0 --catalog-out stars.csv --template-out "
+                    "deep.fits"},
                    {"Spectra, one a second", "nightjar simulate --kind longslit --rate 1"}},
       .run = [flags] { return Run(*flags); }};
+  command.Add(flags->camera.Options());
   command.Add(flags->spectrograph.Options());
   command.Add(flags->recipe.Options());
   command.Add(flags->destination.Options());

@@ -3,27 +3,42 @@
 #include <nlohmann/json.hpp>
 
 #include "client/cli/output/json.h"
+#include "client/cli/simulator/archive.h"
 
 namespace nightjar::cli {
 
-std::string TruthJson(const simulator::Night& night) {
+std::string TruthJson(const std::vector<simulator::Night>& detectors) {
+  const simulator::Night& night = detectors.front();
   const auto source = [&](Point position, double flux) {
     const SkyPosition sky = night.scene.wcs.ToSky(position);
     return Json{{"x", position.x}, {"y", position.y}, {"ra", sky.ra}, {"dec", sky.dec}, {"flux", flux}};
   };
   const simulator::CameraOptions& camera = night.camera.options();
-  Json truth = {{"width", camera.width},           {"height", camera.height}, {"gain", camera.gain},
-                {"read_noise", camera.read_noise}, {"frames", Json::array()}, {"stars", Json::array()},
-                {"galaxies", Json::array()}};
-  for (const simulator::Exposure& exposure : night.science) {
-    truth["frames"].push_back({{"file", exposure.name()},
-                               {"exposure", exposure.seconds},
-                               {"shift_x", exposure.shift.x},
-                               {"shift_y", exposure.shift.y},
-                               {"rotation", exposure.rotation},
-                               {"fwhm", exposure.fwhm},
-                               {"sky", exposure.sky}});
+  Json truth = {{"width", camera.width},
+                {"height", camera.height},
+                {"gain", camera.gain},
+                {"read_noise", camera.read_noise},
+                {"frames", Json::array()},
+                {"stars", Json::array()},
+                {"galaxies", Json::array()},
+                {"supernovae", Json::array()},
+                {"zero_point", simulator::kZeroPoint}};
+  for (std::size_t k = 0; k < night.science.size(); ++k) {
+    for (const simulator::Night& own : detectors) {
+      const simulator::Exposure& exposure = own.science[k];
+      truth["frames"].push_back({{"file", own.camera.NameOf(exposure)},
+                                 {"exposure", exposure.seconds},
+                                 {"shift_x", exposure.shift.x},
+                                 {"shift_y", exposure.shift.y},
+                                 {"rotation", exposure.rotation},
+                                 {"fwhm", exposure.fwhm},
+                                 {"transparency", exposure.transparency},
+                                 {"sky", exposure.sky}});
+      if (detectors.size() > 1) truth["frames"].back()["detector"] = own.camera.options().detector;
+    }
   }
+  for (const simulator::Supernova& supernova : night.scene.supernovae)
+    truth["supernovae"].push_back(source(supernova.star.position, supernova.star.flux));
   for (const simulator::Star& star : night.scene.stars)
     truth["stars"].push_back(source(star.position, star.flux));
   for (const simulator::Galaxy& galaxy : night.scene.galaxies) {

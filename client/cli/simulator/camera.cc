@@ -215,6 +215,11 @@ Camera::Camera(CameraOptions options)
   for (float& column : bias_pattern_) column = static_cast<float>(bias.Normal(0, options_.bias_pattern));
 }
 
+std::string Camera::NameOf(const Exposure& exposure) const {
+  std::string name = exposure.name();
+  return options_.detector.empty() ? name : name.insert(name.rfind('.'), "_" + options_.detector);
+}
+
 View Camera::ViewOf(const Exposure& exposure) const {
   const Point centre = CentreOf(options_);
   const double radians = exposure.rotation * std::numbers::pi / 180, c = std::cos(radians),
@@ -284,9 +289,10 @@ Image<std::uint16_t> Camera::ReadOut(const Image<float>& light, const Exposure& 
 
 FrameInfo Camera::InfoOf(const Scene& scene, const Exposure& exposure) const {
   FrameInfo info;
-  info.name = exposure.name();
+  info.name = NameOf(exposure);
   info.type = exposure.type;
   info.detector = info.instrument = options_.name;
+  if (!options_.detector.empty()) info.detector = options_.detector;
   info.infrared = options_.infrared;
   info.filter = exposure.filter;
   info.width = options_.width;
@@ -333,6 +339,7 @@ Frame Camera::Expose(const Scene& scene, const Exposure& exposure) const {
   if (options_.saturation > 0) frame.amplifier.saturation = options_.saturation;
 
   std::vector<Keyword> keywords = Describe(frame.info, frame.amplifier);
+  if (!options_.detector.empty()) keywords.push_back({"CCDNUM", options_.detector});
   for (const Keyword& extra : exposure.keywords) {
     std::erase_if(keywords, [&](const Keyword& keyword) { return keyword.name == extra.name; });
     keywords.push_back(extra);

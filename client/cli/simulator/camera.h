@@ -42,6 +42,8 @@ struct CameraOptions {
   std::shared_ptr<const Distortion> distortion;  // the header has it only beside a WCS
   // Makes it a colour camera, whose four pixels of each RGGB cell get these shares of the light.
   std::optional<std::array<float, 4>> bayer_response;
+  // Makes it one of several detectors of the camera `name`. It goes into CCDNUM, and the frames' names.
+  std::string detector;
 };
 
 // Cameras with every fault of their kind, but without non-linearity and distortion.
@@ -94,6 +96,9 @@ class Camera {
   explicit Camera(CameraOptions options);
 
   Frame Expose(const Scene& scene, const Exposure& exposure) const;
+
+  // "frame0016.fits", or "frame0016_CCD2.fits" for one of several detectors.
+  std::string NameOf(const Exposure& exposure) const;
 
   // The truth.
   View ViewOf(const Exposure& exposure) const;

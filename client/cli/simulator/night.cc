@@ -11,10 +11,6 @@ namespace {
 constexpr double kOverheadSeconds = 5;
 constexpr double kFlatSeconds = 2, kLampLight = 10000;  // ADU/s
 
-const char* FilterOf(const NightOptions& options) {
-  return options.kind == NightKind::kNir ? "Ks" : "R";
-}
-
 std::vector<Exposure> PlanCalibrations(const NightOptions& options) {
   using Series = std::vector<std::pair<FrameType, double>>;
   Series series = options.kind == NightKind::kNir
@@ -73,9 +69,19 @@ std::vector<Exposure> PlanScience(const NightOptions& options, int first_number)
 
 }  // namespace
 
+const char* FilterOf(const NightOptions& options) {
+  return options.kind == NightKind::kNir ? "Ks" : "R";
+}
+
 CameraOptions CameraFor(const NightOptions& options) {
   return (options.kind == NightKind::kNir ? InfraredCamera : CcdCamera)(options.width, options.height,
                                                                         options.seed);
+}
+
+Scene SceneFor(const NightOptions& options, int width, int height) {
+  SceneOptions scene = options.scene;
+  scene.margin = std::max(scene.margin, 1.25 * options.dither + 16);
+  return RandomScene(width, height, options.seed, scene);
 }
 
 Night MakeNight(const NightOptions& options) {
@@ -83,9 +89,7 @@ Night MakeNight(const NightOptions& options) {
 }
 
 Night MakeNight(const NightOptions& options, CameraOptions camera) {
-  SceneOptions scene = options.scene;
-  scene.margin = std::max(scene.margin, 1.25 * options.dither + 16);
-  Night night{RandomScene(camera.width, camera.height, options.seed, scene), Camera(std::move(camera)),
+  Night night{SceneFor(options, camera.width, camera.height), Camera(std::move(camera)),
               PlanCalibrations(options)};
   night.science = PlanScience(options, static_cast<int>(night.calibrations.size()) + 1);
   return night;

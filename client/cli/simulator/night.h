@@ -41,8 +41,13 @@ struct Night {
   Frame Take(const Exposure& exposure) const { return camera.Expose(scene, exposure); }
 };
 
+const char* FilterOf(const NightOptions& options);
+
 // The camera that MakeNight uses unless it is given another.
 CameraOptions CameraFor(const NightOptions& options);
+
+// The sky of a camera of that size, as far as the dithers reach.
+Scene SceneFor(const NightOptions& options, int width, int height);
 
 Night MakeNight(const NightOptions& options = {});
 Night MakeNight(const NightOptions& options, CameraOptions camera);

@@ -11,6 +11,13 @@ namespace {
 
 using std::numbers::pi;
 
+constexpr double kGalaxyReach = 11;  // scale lengths
+
+// The scale of the Moffat profile along its minor axis.
+double MoffatScale(const View& view) {
+  return view.fwhm / (2 * std::sqrt(std::cbrt(2.0) - 1));
+}
+
 // From offsets to multiples of an ellipse's axes.
 Affine ToUnitCircle(double major, double minor, double degrees) {
   const double c = std::cos(degrees * pi / 180), s = std::sin(degrees * pi / 180);
@@ -61,7 +68,7 @@ void DrawStar(const Star& star, const View& view, const Image<float>& light) {
   const Point centre = view.ToPixel(
       {star.position.x + star.motion.x * view.hours, star.position.y + star.motion.y * view.hours});
   if (!std::isfinite(centre.x + centre.y)) return;
-  const double minor = view.fwhm / (2 * std::sqrt(std::cbrt(2.0) - 1)), major = minor * view.elongation;
+  const double minor = MoffatScale(view), major = minor * view.elongation;
   const float peak = static_cast<float>(star.flux * view.transparency * 2 / (pi * major * minor));
   const Affine m = ToUnitCircle(major, minor, view.elongation_angle).After(LocalStretch(view, centre));
   // Out to where under 0.02% of the flux is left, and the wings have fallen to 0.002 ADU/s.
@@ -73,17 +80,61 @@ void DrawStar(const Star& star, const View& view, const Image<float>& light) {
   });
 }
 
-void DrawGalaxy(const Galaxy& galaxy, const View& view, const Image<float>& light) {
-  const Point centre = view.ToPixel(galaxy.position);
-  if (!std::isfinite(centre.x + centre.y)) return;
+// Draws about `centre`, which is in the pixels of `light`.
+void DrawGalaxy(const Galaxy& galaxy, const View& view, Point centre, const Image<float>& light) {
+  const Point in_frame = view.ToPixel(galaxy.position);
   const double major = galaxy.scale_length, minor = major * galaxy.axis_ratio;
   const double peak = galaxy.flux * view.transparency / (2 * pi * major * minor);
   const Affine m =
       ToUnitCircle(major, minor, galaxy.angle).After(Affine::Shift(-galaxy.position.x, -galaxy.position.y));
-  Draw(light, centre, 11 * major, 3, [&](float x, float y) {
-    const Point p = m(view.ToScene({centre.x + x, centre.y + y}));
+  Draw(light, centre, kGalaxyReach * major, 3, [&](float x, float y) {
+    const Point p = m(view.ToScene({in_frame.x + x, in_frame.y + y}));
     return static_cast<float>(peak) * std::exp(-std::sqrt(static_cast<float>(p.x * p.x + p.y * p.y)));
   });
+}
+
+// The profile of a star at the centres of the pixels, with a sum of 1.
+Image<float> SeeingKernel(const View& view) {
+  const double minor = MoffatScale(view), major = minor * view.elongation;
+  const Affine to_circle = ToUnitCircle(major, minor, view.elongation_angle);
+  const int radius = static_cast<int>(std::ceil(5 * major));
+  Image<float> kernel(2 * radius + 1, 2 * radius + 1);
+  double sum = 0;
+  for (int y = -radius; y <= radius; ++y) {
+    for (int x = -radius; x <= radius; ++x) {
+      const Point p = to_circle({1.0 * x, 1.0 * y});
+      sum += kernel(x + radius, y + radius) = static_cast<float>(std::pow(1 + p.x * p.x + p.y * p.y, -3));
+    }
+  }
+  for (float& share : kernel.pixels()) share /= static_cast<float>(sum);
+  return kernel;
+}
+
+// Adds `kernel` times `value` about the pixel (x, y), which may lie outside.
+void Spread(float value, int x, int y, const Image<float>& kernel, const Image<float>& light) {
+  const int radius = kernel.width / 2;
+  const Rect box = Around({1.0 * x, 1.0 * y}, radius, light);
+  for (int row = box.y; row < box.top() && box.width > 0; ++row) {
+    float* to = &light(box.x, row);
+    const float* from = &kernel(box.x - x + radius, row - y + radius);
+    for (int i = 0; i < box.width; ++i) to[i] += value * from[i];
+  }
+}
+
+void DrawBlurredGalaxy(const Galaxy& galaxy, const View& view, Point centre, const Image<float>& kernel,
+                       const Image<float>& light) {
+  constexpr float kFaintest = 1e-4f;  // of the peak
+  const int reach = static_cast<int>(std::ceil(kGalaxyReach * galaxy.scale_length));
+  if (Around(centre, reach + 0.5 * kernel.width, light).empty()) return;
+  const int left = static_cast<int>(centre.x) - reach, bottom = static_cast<int>(centre.y) - reach;
+  const Image<float> sharp(2 * reach + 1, 2 * reach + 1);
+  DrawGalaxy(galaxy, view, {centre.x - left, centre.y - bottom}, sharp);
+  const float least = kFaintest * std::ranges::max(sharp.pixels());
+  for (int y = 0; y < sharp.height; ++y) {
+    for (int x = 0; x < sharp.width; ++x) {
+      if (sharp(x, y) > least) Spread(sharp(x, y), left + x, bottom + y, kernel, light);
+    }
+  }
 }
 
 }  // namespace
@@ -139,7 +190,19 @@ Scene RandomScene(int width, int height, std::uint64_t seed, const SceneOptions&
 
 void Render(const Scene& scene, const View& view, const Image<float>& light) {
   for (const Star& star : scene.stars) DrawStar(star, view, light);
-  for (const Galaxy& galaxy : scene.galaxies) DrawGalaxy(galaxy, view, light);
+  for (const auto& [star, appears] : scene.supernovae) {
+    if (kEpoch + absl::Hours(view.hours) > appears) DrawStar(star, view, light);
+  }
+  const Image<float> kernel = scene.blurs_galaxies ? SeeingKernel(view) : Image<float>();
+  for (const Galaxy& galaxy : scene.galaxies) {
+    const Point centre = view.ToPixel(galaxy.position);
+    if (!std::isfinite(centre.x + centre.y)) continue;
+    if (scene.blurs_galaxies) {
+      DrawBlurredGalaxy(galaxy, view, centre, kernel, light);
+    } else {
+      DrawGalaxy(galaxy, view, centre, light);
+    }
+  }
 }
 
 }  // namespace nightjar::simulator

@@ -21,7 +21,13 @@ struct Star {
   Point motion;     // pixels an hour; the star is drawn where it is at mid-exposure
 };
 
-// An exponential disc, which the seeing does not blur.
+// A star that the sky has from some time on.
+struct Supernova {
+  Star star;
+  absl::Time appears = kEpoch;  // it is in the exposures whose middle is later
+};
+
+// An exponential disc.
 struct Galaxy {
   Point position;
   double flux = 0;          // ADU/s; the peak is flux / (2 pi scale_length^2 axis_ratio)
@@ -34,6 +40,10 @@ struct Scene {
   std::vector<Star> stars;
   std::vector<Galaxy> galaxies;
   Wcs wcs = {{150, 2}, {-0.3 / 3600, 0, 0, 0, 0.3 / 3600, 0}};  // of scene coordinates
+  std::vector<Supernova> supernovae;
+  // Whether the seeing blurs galaxies, as it must where two images are subtracted. Otherwise their pixels
+  // follow from the formula alone.
+  bool blurs_galaxies = false;
 };
 
 struct SceneOptions {

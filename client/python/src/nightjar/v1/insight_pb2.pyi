@@ -111,16 +111,18 @@ class GrowthPoint(_message.Message):
     def __init__(self, frames: _Optional[int] = ..., exposure: _Optional[float] = ..., snr: _Optional[float] = ...) -> None: ...
 
 class IdentifyStarRequest(_message.Message):
-    __slots__ = ["magnitude", "observation_id", "position", "sky"]
+    __slots__ = ["forget", "magnitude", "observation_id", "position", "sky"]
+    FORGET_FIELD_NUMBER: _ClassVar[int]
     MAGNITUDE_FIELD_NUMBER: _ClassVar[int]
     OBSERVATION_ID_FIELD_NUMBER: _ClassVar[int]
     POSITION_FIELD_NUMBER: _ClassVar[int]
     SKY_FIELD_NUMBER: _ClassVar[int]
+    forget: bool
     magnitude: float
     observation_id: str
     position: StackPosition
     sky: SkyCoordinates
-    def __init__(self, observation_id: _Optional[str] = ..., position: _Optional[_Union[StackPosition, _Mapping]] = ..., magnitude: _Optional[float] = ..., sky: _Optional[_Union[SkyCoordinates, _Mapping]] = ...) -> None: ...
+    def __init__(self, observation_id: _Optional[str] = ..., position: _Optional[_Union[StackPosition, _Mapping]] = ..., magnitude: _Optional[float] = ..., sky: _Optional[_Union[SkyCoordinates, _Mapping]] = ..., forget: bool = ...) -> None: ...
 
 class IdentifyStarResponse(_message.Message):
     __slots__ = ["calibration"]
@@ -165,20 +167,22 @@ class ListTargetsResponse(_message.Message):
     def __init__(self, targets: _Optional[_Iterable[_Union[Target, _Mapping]]] = ...) -> None: ...
 
 class MarkTargetRequest(_message.Message):
-    __slots__ = ["goal", "name", "observation_id", "position", "range", "sky"]
+    __slots__ = ["goal", "name", "numbered", "observation_id", "position", "range", "sky"]
     GOAL_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
+    NUMBERED_FIELD_NUMBER: _ClassVar[int]
     OBSERVATION_ID_FIELD_NUMBER: _ClassVar[int]
     POSITION_FIELD_NUMBER: _ClassVar[int]
     RANGE_FIELD_NUMBER: _ClassVar[int]
     SKY_FIELD_NUMBER: _ClassVar[int]
     goal: float
     name: str
+    numbered: bool
     observation_id: str
     position: StackPosition
     range: SpectralRange
     sky: SkyCoordinates
-    def __init__(self, observation_id: _Optional[str] = ..., name: _Optional[str] = ..., position: _Optional[_Union[StackPosition, _Mapping]] = ..., sky: _Optional[_Union[SkyCoordinates, _Mapping]] = ..., range: _Optional[_Union[SpectralRange, _Mapping]] = ..., goal: _Optional[float] = ...) -> None: ...
+    def __init__(self, observation_id: _Optional[str] = ..., name: _Optional[str] = ..., position: _Optional[_Union[StackPosition, _Mapping]] = ..., sky: _Optional[_Union[SkyCoordinates, _Mapping]] = ..., range: _Optional[_Union[SpectralRange, _Mapping]] = ..., goal: _Optional[float] = ..., numbered: bool = ...) -> None: ...
 
 class MarkTargetResponse(_message.Message):
     __slots__ = ["target"]
@@ -307,11 +311,12 @@ class StackPosition(_message.Message):
     def __init__(self, x: _Optional[float] = ..., y: _Optional[float] = ...) -> None: ...
 
 class Star(_message.Message):
-    __slots__ = ["fit", "flux", "fwhm", "fwhm_arcsec", "magnitude", "position", "profile", "saturated", "sky", "snr"]
+    __slots__ = ["fit", "flux", "fwhm", "fwhm_arcsec", "magnitude", "magnitude_error", "position", "profile", "saturated", "sky", "snr"]
     FIT_FIELD_NUMBER: _ClassVar[int]
     FLUX_FIELD_NUMBER: _ClassVar[int]
     FWHM_ARCSEC_FIELD_NUMBER: _ClassVar[int]
     FWHM_FIELD_NUMBER: _ClassVar[int]
+    MAGNITUDE_ERROR_FIELD_NUMBER: _ClassVar[int]
     MAGNITUDE_FIELD_NUMBER: _ClassVar[int]
     POSITION_FIELD_NUMBER: _ClassVar[int]
     PROFILE_FIELD_NUMBER: _ClassVar[int]
@@ -323,12 +328,13 @@ class Star(_message.Message):
     fwhm: float
     fwhm_arcsec: float
     magnitude: float
+    magnitude_error: float
     position: StackPosition
     profile: _containers.RepeatedCompositeFieldContainer[ProfilePoint]
     saturated: bool
     sky: SkyCoordinates
     snr: float
-    def __init__(self, position: _Optional[_Union[StackPosition, _Mapping]] = ..., sky: _Optional[_Union[SkyCoordinates, _Mapping]] = ..., fwhm: _Optional[float] = ..., fwhm_arcsec: _Optional[float] = ..., flux: _Optional[float] = ..., magnitude: _Optional[float] = ..., snr: _Optional[float] = ..., saturated: bool = ..., profile: _Optional[_Iterable[_Union[ProfilePoint, _Mapping]]] = ..., fit: _Optional[_Iterable[_Union[ProfilePoint, _Mapping]]] = ...) -> None: ...
+    def __init__(self, position: _Optional[_Union[StackPosition, _Mapping]] = ..., sky: _Optional[_Union[SkyCoordinates, _Mapping]] = ..., fwhm: _Optional[float] = ..., fwhm_arcsec: _Optional[float] = ..., flux: _Optional[float] = ..., magnitude: _Optional[float] = ..., snr: _Optional[float] = ..., saturated: bool = ..., profile: _Optional[_Iterable[_Union[ProfilePoint, _Mapping]]] = ..., fit: _Optional[_Iterable[_Union[ProfilePoint, _Mapping]]] = ..., magnitude_error: _Optional[float] = ...) -> None: ...
 
 class Target(_message.Message):
     __slots__ = ["aperture", "flux", "forecast", "goal", "growth", "growth_complete", "name", "noise", "position", "range", "sky", "snr"]
