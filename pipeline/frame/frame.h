@@ -173,8 +173,8 @@ struct StoredFrame {
   FrameInfo info;
   // Called on the worker's thread. Null when the frame was not kept.
   std::function<absl::StatusOr<std::shared_ptr<const RawFrame>>()> load;
-  // Says that `load` is soon to be called, and returns at once. May be null.
-  std::function<void()> read_ahead;
+  // Whether `load` would wait for a disk. If so, it may also be called early, on any thread. May be null.
+  std::function<bool()> is_on_disk;
 };
 
 }  // namespace nightjar
