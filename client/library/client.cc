@@ -135,6 +135,8 @@ absl::StatusOr<FinishedObservation> Client::FinishObservation(const std::string&
   request.set_send_products(options.products != nullptr);
   request.set_send_reduced_frames(options.reduced_frames != nullptr);
   request.set_allow_less_calibrated(options.allow_less_calibrated);
+  if (options.grid) *request.mutable_grid() = *options.grid;
+  if (options.placement) *request.mutable_placement() = *options.placement;
   FinishedObservation finished;
   const absl::Status status = Retry(*connection_).Run([&](Attempt& attempt) {
     finished = {};
@@ -153,6 +155,11 @@ absl::StatusOr<FinishedObservation> Client::FinishObservation(const std::string&
   });
   if (!status.ok()) return status;
   return finished;
+}
+
+absl::StatusOr<v1::LocateObservationResponse> Client::LocateObservation(
+    const v1::LocateObservationRequest& request) const {
+  return Call(*connection_, &Stub::LocateObservation, request);
 }
 
 absl::StatusOr<std::vector<v1::Master>> Client::ListMasters(const v1::ListMastersRequest& request) const {

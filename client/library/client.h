@@ -7,6 +7,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <vector>
@@ -29,6 +30,9 @@ struct FinishOptions {
   ProductSink products;  // gets every product of the observation's kind, and takes the place of `stack`
   // Replaces the stored product even if a calibration that it had is now missing.
   bool allow_less_calibrated = false;
+  // As in FinishObservationRequest.
+  std::optional<v1::Grid> grid;
+  std::optional<v1::GridPlacement> placement;
 };
 
 struct FinishedObservation {
@@ -63,6 +67,8 @@ class Client {
   absl::StatusOr<v1::Observation> ExcludeFrame(const v1::ExcludeFrameRequest& request) const;
   absl::StatusOr<FinishedObservation> FinishObservation(const std::string& id,
                                                         const FinishOptions& options = {}) const;
+  absl::StatusOr<v1::LocateObservationResponse> LocateObservation(
+      const v1::LocateObservationRequest& request) const;
 
   absl::StatusOr<std::vector<v1::Master>> ListMasters(const v1::ListMastersRequest& request = {}) const;
   absl::StatusOr<Product> FetchProduct(const v1::FetchProductRequest& request) const;

@@ -52,7 +52,6 @@ struct CensusOperation;
 struct ColourOperation;
 struct CurveOperation;
 struct DifferenceOperation;
-struct MosaicOperation;
 struct RampOperation;
 struct SeriesOperation;
 struct SpectrumOperation;
@@ -70,7 +69,6 @@ class Backend : public Device {
   virtual void Run(const ColourOperation&) { Lack("reduce colour"); }
   virtual void Run(const CurveOperation&) { Lack("measure curves"); }
   virtual void Run(const DifferenceOperation&) { Lack("subtract a template"); }
-  virtual void Run(const MosaicOperation&) { Lack("make a mosaic"); }
   virtual void Run(const RampOperation&) { Lack("refit ramps"); }
   virtual void Run(const SeriesOperation&) { Lack("reduce a series"); }
   virtual void Run(const SpectrumOperation&) { Lack("reduce spectra"); }

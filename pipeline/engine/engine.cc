@@ -138,7 +138,8 @@ CoroutineJob Engine::RunFinishing(FinishCallbacks callbacks) {
   absl::StatusOr<Finished> finished = all_kept_ ? Finished() : FinishFromLive();
   if (!finished.ok()) co_return finished.status();
   if (all_kept_) {
-    CoroutineJob job = Compute(callbacks.on_reduced_frame, *finished);
+    CoroutineJob job = callbacks.grid ? ComputeOnGrid(*callbacks.grid, callbacks.on_reduced_frame, *finished)
+                                      : Compute(callbacks.on_reduced_frame, *finished);
     while (job.Resume()) co_yield {};
     if (!job.status().ok()) co_return job.status();
   }
@@ -156,6 +157,10 @@ CoroutineJob Engine::RunFinishing(FinishCallbacks callbacks) {
 std::unique_ptr<Job> Engine::Finish(FinishCallbacks callbacks) {
   refining_.reset();  // for its memory
   return std::make_unique<CoroutineJob>(RunFinishing(std::move(callbacks)));
+}
+
+std::unique_ptr<Job> Engine::Locate(bool all_frames, std::optional<Grid>& found) {
+  return std::make_unique<CoroutineJob>(FindOnSky(all_frames, found));
 }
 
 void Engine::Release() {
@@ -200,6 +205,14 @@ std::unique_ptr<Job> Engine::PrepareDownload(std::string_view name) {
 
 std::unique_ptr<Job> Engine::TrackStars(curves::Tracker& tracker) {
   return std::make_unique<CoroutineJob>(Track(tracker));
+}
+
+CoroutineJob Engine::ComputeOnGrid(GridRequest, ReducedFrameSink on_reduced_frame, Finished& finished) {
+  return Compute(std::move(on_reduced_frame), finished);
+}
+
+CoroutineJob Engine::FindOnSky(bool, std::optional<Grid>&) {
+  co_return absl::OkStatus();
 }
 
 absl::StatusOr<Product> Engine::MakeLatestFrame() {

@@ -16,6 +16,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "pipeline/engine/coroutine_job.h"
 #include "pipeline/engine/kind.h"
+#include "pipeline/geometry/grid.h"
 #include "pipeline/products/product.h"
 
 namespace nightjar {
@@ -37,6 +38,7 @@ using ReducedFrameSink = std::function<absl::Status(const FrameResult&, Product)
 struct FinishCallbacks {
   ReducedFrameSink on_reduced_frame;  // without it, no frame is downloaded
   std::function<void(Finished)> on_finished;
+  std::optional<GridRequest> grid;  // a kind that makes no images of the sky passes over it
 };
 
 // Gives a part of one reduced frame, resampled to stack coordinates and not scaled for transparency.
@@ -75,6 +77,9 @@ class Engine {
   // Computes the products anew from the raw frames taken so far; when some were not kept, gives the live
   // ones with a warning. Frames may still be added afterwards.
   std::unique_ptr<Job> Finish(FinishCallbacks callbacks);
+  // Says where the catalogue puts the stack, without making it: by a frame or two, or by all, which takes
+  // about a third as long as finishing. `found` must outlive the job, and stays empty for want of a solution.
+  std::unique_ptr<Job> Locate(bool all_frames, std::optional<Grid>& found);
 
   // Frees the device memory of an observation that has gone quiet. Refinement brings the products back.
   void Release();
@@ -126,6 +131,8 @@ class Engine {
   virtual void Clear() = 0;
 
   // What a kind may supply. By default there is no such thing.
+  virtual CoroutineJob ComputeOnGrid(GridRequest grid, ReducedFrameSink on_reduced_frame, Finished& finished);
+  virtual CoroutineJob FindOnSky(bool all_frames, std::optional<Grid>& found);
   virtual absl::StatusOr<Product> MakeLatestFrame();
   virtual absl::StatusOr<Image<float>> SampleLayer(std::string_view layer, Rect region, int bin);
   virtual CoroutineJob Visit(std::size_t first, FrameVisitor visitor);

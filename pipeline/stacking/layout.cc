@@ -124,6 +124,11 @@ void Layout::TakeSolvedWcs(const Wcs& wcs, const Affine& to_native, const Solved
   wcs_->to_plane = wcs.to_plane.After(to_native.Inverse());
 }
 
+void Layout::MoveToGrid(const Wcs& wcs, Rect bounds) {
+  wcs_ = wcs, bounds_ = bounds, on_grid_ = true;
+  wcs_->to_plane = wcs.to_plane.After(native_to_stack());
+}
+
 Affine Layout::ToNative(const FrameInfo& frame, const Placement& placement) const {
   const Affine to_native = field_to_native_.After(placement.fit.transform);
   if (recipe_->motion.size() != 2 || !epoch_ || !frame.start) return to_native;

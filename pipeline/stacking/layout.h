@@ -47,6 +47,12 @@ class Layout {
   // Has only the stars and the residual of that frame.
   const std::optional<SolvedField>& solved() const { return solved_; }
 
+  // For a stack whose frames have all been admitted, and then given places on a grid: `wcs` is of the new
+  // stack coordinates. Alignments, and what is called native here, keep the first frame's.
+  void MoveToGrid(const Wcs& wcs, Rect bounds);
+  // Whether it has been, so that no later solution may replace its WCS.
+  bool on_grid() const { return on_grid_; }
+
   // Fills in the result's registration, transparency, status and reason. The alignment is that of any frame
   // that was placed in the main field, stacked or not.
   std::optional<Alignment> Admit(const FrameInfo& frame, const Placement& placement, FrameResult& result);
@@ -65,7 +71,7 @@ class Layout {
   std::string JudgePlace(const FrameResult& result, Rect bounds) const;
 
   const Recipe* recipe_;
-  bool anchored_ = false;
+  bool anchored_ = false, on_grid_ = false;
   Affine field_to_native_;
   Point first_centre_;
   double first_rotation_ = 0;

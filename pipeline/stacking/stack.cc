@@ -73,7 +73,7 @@ DrizzleInput Stack::Count(const Reduction& frame, const Alignment& alignment, do
   // The masters' noise is in each frame's variance once. Where frames share pixels it does not average
   // down. A running sky takes it out altogether.
   DrizzleInput input{frame.planes,
-                     frame.info.distortion,
+                     result.registration.distortion,
                      result.registration.to_stack,
                      weight,
                      alignment.scale,

@@ -137,7 +137,7 @@ absl::StatusOr<HostedObservation::Computed> HostedObservation::Compute(const Fin
       StoredMasters(*context_.storage, history_->finish().value_or(FinishRecord()));
   const Engine* finishing = nullptr;
 
-  FinishCallbacks options;
+  FinishCallbacks options{.grid = sinks.grid};
   options.on_finished = [&](Finished finished) {
     computed.finished = std::move(finished);
     computed.calibration = CheckCalibration(*finishing, *history_, live()->calibrations(), earlier);

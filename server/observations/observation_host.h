@@ -42,6 +42,7 @@ struct FinishSinks {
   bool all_products = false;  // otherwise only the main one
   Abandoned abandoned;
   bool allow_less_calibrated = false;  // see CheckNoWorse
+  std::optional<GridRequest> grid;
 };
 
 // Any thread may call any of these, except that those which wait for the worker must not be called from

@@ -8,6 +8,7 @@
 #include "pipeline/fits/text.h"
 #include "server/core/core.h"
 #include "server/rpc/edge.h"
+#include "server/rpc/grids.h"
 #include "server/rpc/shared_memory.h"
 #include "server/rpc/submit_stream.h"
 #include "server/rpc/subscription.h"
@@ -163,6 +164,19 @@ class ReducerService final : public v1::Reducer::Service {
     });
   }
 
+  grpc::Status LocateObservation(Call* call, const v1::LocateObservationRequest* request,
+                                 v1::LocateObservationResponse* response) override {
+    return Serve(*call, Role::kSubmit, [&] {
+      NIGHTJAR_ASSIGN_OR_RETURN(const auto observation, core_.Find(request->observation_id()));
+      std::optional<Grid> found;
+      NIGHTJAR_RETURN_IF_ERROR(
+          observation->RunJob([&](Engine& engine) { return engine.Locate(request->all_frames(), found); },
+                              [&] { return call->IsCancelled(); }));
+      if (found) Fill(*found, response->mutable_grid());
+      return absl::OkStatus();
+    });
+  }
+
   grpc::Status ListMasters(Call* call, const v1::ListMastersRequest* request,
                            v1::ListMastersResponse* response) override {
     return Serve(*call, Role::kWatch, [&] {
@@ -245,6 +259,7 @@ class ReducerService final : public v1::Reducer::Service {
     FinishSinks sinks = {.all_products = request.send_products(),
                          .abandoned = products.abandoned,
                          .allow_less_calibrated = request.allow_less_calibrated()};
+    NIGHTJAR_ASSIGN_OR_RETURN(sinks.grid, GridRequestOf(request));
     if (request.send_stack() || request.send_products())
       sinks.product = sender(v1::PRODUCT_KIND_FINISHED_STACK);
     if (request.send_reduced_frames()) sinks.reduced_frame = sender(v1::PRODUCT_KIND_REDUCED_FRAME);

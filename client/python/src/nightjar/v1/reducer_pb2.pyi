@@ -104,18 +104,22 @@ class FetchProductResponse(_message.Message):
     def __init__(self, product: _Optional[_Union[_observation_pb2.ProductChunk, _Mapping]] = ...) -> None: ...
 
 class FinishObservationRequest(_message.Message):
-    __slots__ = ["allow_less_calibrated", "observation_id", "send_products", "send_reduced_frames", "send_stack"]
+    __slots__ = ["allow_less_calibrated", "grid", "observation_id", "placement", "send_products", "send_reduced_frames", "send_stack"]
     ALLOW_LESS_CALIBRATED_FIELD_NUMBER: _ClassVar[int]
+    GRID_FIELD_NUMBER: _ClassVar[int]
     OBSERVATION_ID_FIELD_NUMBER: _ClassVar[int]
+    PLACEMENT_FIELD_NUMBER: _ClassVar[int]
     SEND_PRODUCTS_FIELD_NUMBER: _ClassVar[int]
     SEND_REDUCED_FRAMES_FIELD_NUMBER: _ClassVar[int]
     SEND_STACK_FIELD_NUMBER: _ClassVar[int]
     allow_less_calibrated: bool
+    grid: Grid
     observation_id: str
+    placement: GridPlacement
     send_products: bool
     send_reduced_frames: bool
     send_stack: bool
-    def __init__(self, observation_id: _Optional[str] = ..., send_stack: bool = ..., send_reduced_frames: bool = ..., send_products: bool = ..., allow_less_calibrated: bool = ...) -> None: ...
+    def __init__(self, observation_id: _Optional[str] = ..., send_stack: bool = ..., send_reduced_frames: bool = ..., send_products: bool = ..., allow_less_calibrated: bool = ..., grid: _Optional[_Union[Grid, _Mapping]] = ..., placement: _Optional[_Union[GridPlacement, _Mapping]] = ...) -> None: ...
 
 class FinishObservationResponse(_message.Message):
     __slots__ = ["finished", "frames", "product"]
@@ -174,6 +178,38 @@ class GetStatusResponse(_message.Message):
     watchers: int
     def __init__(self, version: _Optional[str] = ..., healthy: bool = ..., problems: _Optional[_Iterable[str]] = ..., uptime_seconds: _Optional[float] = ..., http_address: _Optional[str] = ..., devices: _Optional[_Iterable[_Union[DeviceStatus, _Mapping]]] = ..., durable: bool = ..., spool_bytes: _Optional[int] = ..., disk_free_bytes: _Optional[int] = ..., open_observations: _Optional[int] = ..., watchers: _Optional[int] = ..., frames: _Optional[_Mapping[str, int]] = ..., max_frame_bytes: _Optional[int] = ...) -> None: ...
 
+class Grid(_message.Message):
+    __slots__ = ["dec", "height", "ra", "to_plane", "width", "x", "y"]
+    DEC_FIELD_NUMBER: _ClassVar[int]
+    HEIGHT_FIELD_NUMBER: _ClassVar[int]
+    RA_FIELD_NUMBER: _ClassVar[int]
+    TO_PLANE_FIELD_NUMBER: _ClassVar[int]
+    WIDTH_FIELD_NUMBER: _ClassVar[int]
+    X_FIELD_NUMBER: _ClassVar[int]
+    Y_FIELD_NUMBER: _ClassVar[int]
+    dec: float
+    height: int
+    ra: float
+    to_plane: _containers.RepeatedScalarFieldContainer[float]
+    width: int
+    x: int
+    y: int
+    def __init__(self, ra: _Optional[float] = ..., dec: _Optional[float] = ..., to_plane: _Optional[_Iterable[float]] = ..., x: _Optional[int] = ..., y: _Optional[int] = ..., width: _Optional[int] = ..., height: _Optional[int] = ...) -> None: ...
+
+class GridPlacement(_message.Message):
+    __slots__ = ["origin_x", "origin_y", "unit", "x", "y"]
+    ORIGIN_X_FIELD_NUMBER: _ClassVar[int]
+    ORIGIN_Y_FIELD_NUMBER: _ClassVar[int]
+    UNIT_FIELD_NUMBER: _ClassVar[int]
+    X_FIELD_NUMBER: _ClassVar[int]
+    Y_FIELD_NUMBER: _ClassVar[int]
+    origin_x: float
+    origin_y: float
+    unit: float
+    x: _containers.RepeatedScalarFieldContainer[float]
+    y: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, origin_x: _Optional[float] = ..., origin_y: _Optional[float] = ..., unit: _Optional[float] = ..., x: _Optional[_Iterable[float]] = ..., y: _Optional[_Iterable[float]] = ...) -> None: ...
+
 class ListMastersRequest(_message.Message):
     __slots__ = ["detector", "workspace"]
     DETECTOR_FIELD_NUMBER: _ClassVar[int]
@@ -205,6 +241,20 @@ class ListObservationsResponse(_message.Message):
     next_page_token: str
     observations: _containers.RepeatedCompositeFieldContainer[_observation_pb2.Observation]
     def __init__(self, observations: _Optional[_Iterable[_Union[_observation_pb2.Observation, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+
+class LocateObservationRequest(_message.Message):
+    __slots__ = ["all_frames", "observation_id"]
+    ALL_FRAMES_FIELD_NUMBER: _ClassVar[int]
+    OBSERVATION_ID_FIELD_NUMBER: _ClassVar[int]
+    all_frames: bool
+    observation_id: str
+    def __init__(self, observation_id: _Optional[str] = ..., all_frames: bool = ...) -> None: ...
+
+class LocateObservationResponse(_message.Message):
+    __slots__ = ["grid"]
+    GRID_FIELD_NUMBER: _ClassVar[int]
+    grid: Grid
+    def __init__(self, grid: _Optional[_Union[Grid, _Mapping]] = ...) -> None: ...
 
 class Master(_message.Message):
     __slots__ = ["detector", "name"]
