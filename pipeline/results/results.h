@@ -102,6 +102,15 @@ struct SolvedField {
   double residual = NAN;  // arcseconds, RMS over those
 };
 
+// A catalogue's magnitude is `magnitude` - 2.5 log10(total ADU/s) + `colour_term` (its colour - `colour`).
+// One that was typed in has only the first member.
+struct ZeroPoint {
+  double magnitude = NAN, error = NAN;
+  double colour_term = NAN, colour_term_error = NAN;
+  double colour = NAN;  // the median of the field's stars
+  int stars = 0;        // that it rests on
+};
+
 // What the observer has said about an observation, such as marks and a zero point, by key.
 using Notes = std::map<std::string, std::string>;
 
@@ -125,6 +134,7 @@ struct StackSummary {
   Verdict verdict = Verdict::kUnchecked;
   std::vector<std::string> doubts;  // the reasons for kDoubtful, which are among the warnings too
   std::optional<SolvedField> solved;
+  ZeroPoint zero_point;  // the observer's, or else the recipe's, or else the catalogue's
 };
 
 }  // namespace nightjar

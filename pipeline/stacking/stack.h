@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "pipeline/results/zero_point.h"
 #include "pipeline/stacking/accumulator.h"
 #include "pipeline/stacking/colour_sums.h"
 #include "pipeline/stacking/layout.h"
@@ -72,6 +73,7 @@ class Stack {
   double saturation_ = INFINITY;  // ADU/s in an input pixel
   double mjd_begin_ = INFINITY, mjd_end_ = -INFINITY, mjd_sum_ = 0, mjd_weight_ = 0;
   double airmass_sum_ = 0, airmass_weight_ = 0;
+  MeanZeroPoint zero_point_;
   std::optional<SkyPosition> pointing_;  // of the first frame that has one
 };
 

@@ -120,7 +120,7 @@ class SolvedField(_message.Message):
     def __init__(self, ra: _Optional[float] = ..., dec: _Optional[float] = ..., scale: _Optional[float] = ..., angle: _Optional[float] = ..., mirrored: bool = ..., stars: _Optional[int] = ..., residual: _Optional[float] = ...) -> None: ...
 
 class StackSummary(_message.Message):
-    __slots__ = ["depth", "depth_magnitude", "doubts", "exposure", "frames", "fwhm", "height", "noise", "origin_x", "origin_y", "solved", "to_stack", "verdict", "warnings", "width"]
+    __slots__ = ["depth", "depth_magnitude", "doubts", "exposure", "frames", "fwhm", "height", "noise", "origin_x", "origin_y", "solved", "to_stack", "verdict", "warnings", "width", "zero_point"]
     DEPTH_FIELD_NUMBER: _ClassVar[int]
     DEPTH_MAGNITUDE_FIELD_NUMBER: _ClassVar[int]
     DOUBTS_FIELD_NUMBER: _ClassVar[int]
@@ -136,6 +136,7 @@ class StackSummary(_message.Message):
     VERDICT_FIELD_NUMBER: _ClassVar[int]
     WARNINGS_FIELD_NUMBER: _ClassVar[int]
     WIDTH_FIELD_NUMBER: _ClassVar[int]
+    ZERO_POINT_FIELD_NUMBER: _ClassVar[int]
     depth: float
     depth_magnitude: float
     doubts: _containers.RepeatedScalarFieldContainer[str]
@@ -151,7 +152,24 @@ class StackSummary(_message.Message):
     verdict: Verdict
     warnings: _containers.RepeatedScalarFieldContainer[str]
     width: int
-    def __init__(self, width: _Optional[int] = ..., height: _Optional[int] = ..., origin_x: _Optional[int] = ..., origin_y: _Optional[int] = ..., frames: _Optional[int] = ..., exposure: _Optional[float] = ..., noise: _Optional[float] = ..., fwhm: _Optional[float] = ..., depth: _Optional[float] = ..., depth_magnitude: _Optional[float] = ..., warnings: _Optional[_Iterable[str]] = ..., to_stack: _Optional[_Iterable[float]] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., doubts: _Optional[_Iterable[str]] = ..., solved: _Optional[_Union[SolvedField, _Mapping]] = ...) -> None: ...
+    zero_point: ZeroPoint
+    def __init__(self, width: _Optional[int] = ..., height: _Optional[int] = ..., origin_x: _Optional[int] = ..., origin_y: _Optional[int] = ..., frames: _Optional[int] = ..., exposure: _Optional[float] = ..., noise: _Optional[float] = ..., fwhm: _Optional[float] = ..., depth: _Optional[float] = ..., depth_magnitude: _Optional[float] = ..., warnings: _Optional[_Iterable[str]] = ..., to_stack: _Optional[_Iterable[float]] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., doubts: _Optional[_Iterable[str]] = ..., solved: _Optional[_Union[SolvedField, _Mapping]] = ..., zero_point: _Optional[_Union[ZeroPoint, _Mapping]] = ...) -> None: ...
+
+class ZeroPoint(_message.Message):
+    __slots__ = ["colour", "colour_term", "colour_term_error", "error", "magnitude", "stars"]
+    COLOUR_FIELD_NUMBER: _ClassVar[int]
+    COLOUR_TERM_ERROR_FIELD_NUMBER: _ClassVar[int]
+    COLOUR_TERM_FIELD_NUMBER: _ClassVar[int]
+    ERROR_FIELD_NUMBER: _ClassVar[int]
+    MAGNITUDE_FIELD_NUMBER: _ClassVar[int]
+    STARS_FIELD_NUMBER: _ClassVar[int]
+    colour: float
+    colour_term: float
+    colour_term_error: float
+    error: float
+    magnitude: float
+    stars: int
+    def __init__(self, magnitude: _Optional[float] = ..., error: _Optional[float] = ..., colour_term: _Optional[float] = ..., colour_term_error: _Optional[float] = ..., colour: _Optional[float] = ..., stars: _Optional[int] = ...) -> None: ...
 
 class ObservationState(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = []
