@@ -99,7 +99,8 @@ std::string Fault(const MasterStore& store, const FrameInfo& info, const Uploade
 }
 
 bool HasMaster(const CalibrationGroup& group) {
-  return group.info().type != FrameType::kSky && !IsSlitCalibration(group.info());
+  const FrameType type = group.info().type;
+  return type != FrameType::kSky && type != FrameType::kTemplate && !IsSlitCalibration(group.info());
 }
 
 }  // namespace
@@ -117,6 +118,12 @@ absl::StatusOr<FrameResult> CalibrationLibrary::Add(StoredFrame frame, std::shar
       result.reason = "it is no calibration frame";
       return result;
     }
+    if (!frame.load) frame.load = [raw] { return raw; };
+    if (frame.info.type == FrameType::kTemplate) {
+      masters_->Add(std::move(frame), recipe, preferred);
+      result.status = FrameStatus::kCalibration;
+      return result;
+    }
     Backend& backend = masters_->backend();
     backend.StartTiming();
     const absl::StatusOr<UploadedFrame> uploaded = UploadedFrame::Make(backend, *raw, recipe);
@@ -128,7 +135,6 @@ absl::StatusOr<FrameResult> CalibrationLibrary::Add(StoredFrame frame, std::shar
       result.status = result.reason.empty() ? FrameStatus::kCalibration : FrameStatus::kRejected;
     if (!result.reason.empty()) return result;
     result.warnings.insert(result.warnings.end(), uploaded->warnings().begin(), uploaded->warnings().end());
-    if (!frame.load) frame.load = [raw] { return raw; };
     masters_->Add(std::move(frame), recipe, preferred).raw_level = exposed.level.mean;
     return result;
   });

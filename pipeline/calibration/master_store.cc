@@ -80,6 +80,7 @@ LoadedCalibration Balanced(Backend& backend, LoadedCalibration flat, const Frame
 CalibrationGroup& MasterStore::Add(StoredFrame frame, const Recipe& recipe, bool preferred) {
   CalibrationGroup& group = AddToGroups(groups_, std::move(frame), recipe, preferred);
   ++revision_;
+  if (group.info().type == FrameType::kTemplate) return group;  // it calibrates nothing
   sets_.clear();
   if (group.info().type != FrameType::kSky && !IsSlitCalibration(group.info()) &&
       std::find(outdated_.begin(), outdated_.end(), &group) == outdated_.end()) {

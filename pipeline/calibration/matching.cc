@@ -36,6 +36,8 @@ const char* KindOf(const FrameInfo& info) {
       return "arc";
     case FrameType::kStandard:
       return "standard";
+    case FrameType::kTemplate:
+      return "template";
     default:
       return "sky";
   }

@@ -24,6 +24,7 @@ namespace nightjar {
 namespace curves {
 class Tracker;
 }
+class Search;  // in search.h
 
 struct Finished {
   std::vector<Product> products;  // in their kind's order; none when no frame could be used
@@ -73,6 +74,8 @@ class Engine {
   enum class Refinement { kNone, kUseful, kDue };
   Refinement refinement();
   absl::Status Refine();  // one slice
+  // Other idle work, which goes first. Null for a kind that compares nothing with a template.
+  virtual Search* search() { return nullptr; }
 
   // Computes the products anew from the raw frames taken so far; when some were not kept, gives the live
   // ones with a warning. Frames may still be added afterwards.

@@ -32,6 +32,7 @@ enum class FrameType {
   kLinearity,  // a cube: plane k holds each pixel's coefficient of v^(k + 1)
   kArc,        // a spectrograph's line lamp
   kStandard,   // a star's spectrum that calibrates the flux or the telluric bands
+  kTemplate,   // a deep image of a field, to subtract; see instrument/template_file.h
 };
 
 enum class RowOrder { kUnstated, kBottomUp, kTopDown };

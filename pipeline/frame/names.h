@@ -8,7 +8,8 @@
 
 namespace nightjar {
 
-// "unknown", "science", "bias", "dark", "flat", "sky", "bad_pixels", "linearity", "arc" or "standard".
+// "unknown", "science", "bias", "dark", "flat", "sky", "bad_pixels", "linearity", "arc", "standard" or
+// "template".
 std::string_view NameOf(FrameType type);
 std::optional<FrameType> FrameTypeNamed(std::string_view name);
 

@@ -259,6 +259,7 @@ absl::StatusOr<std::vector<SharedBytes>> ExposureTrack::Pieces(int first, int co
 }
 
 absl::StatusOr<Runs> FindRuns(const ImageFile& file, std::string_view name, const ReadOptions& options) {
+  if (options.type == FrameType::kTemplate) return Runs();
   if (file.video) return RunFinder(nullptr, name, options).InVideo(*file.video);
   if (options.stored_type || !MayHoldSeveral(file.fits)) return Runs();
   return RunFinder(&file.fits, name, options).InFits();
@@ -266,6 +267,7 @@ absl::StatusOr<Runs> FindRuns(const ImageFile& file, std::string_view name, cons
 
 absl::StatusOr<Runs> FindRuns(const RawImage& image, const Header& header, std::string_view name,
                               const ReadOptions& options) {
+  if (options.type == FrameType::kTemplate) return Runs();
   if (options.stored_type || image.planes == 1 || header.Has(part_card::kPlanes)) return Runs();
   return RunFinder(nullptr, name, options).InArray(image, header);
 }

@@ -24,6 +24,7 @@
 #include "pipeline/instrument/settings.h"
 #include "pipeline/instrument/spectrograph.h"
 #include "pipeline/instrument/spectrum.h"
+#include "pipeline/instrument/template_file.h"
 #include "pipeline/instrument/timing.h"
 #include "pipeline/instrument/values.h"
 #include "pipeline/instrument/wcs_tables.h"
@@ -208,6 +209,10 @@ absl::Status Describe(const FrameSource& source, std::string_view name, const Re
 absl::StatusOr<std::vector<RawFrame>> ReadEachDetector(const FitsFile& file, std::string_view name,
                                                        const ReadOptions& options) {
   if (IsPassedOver(file, options)) return BadInput("this is one of Nightjar's own products, not a raw frame");
+  if (options.type == FrameType::kTemplate) {
+    NIGHTJAR_ASSIGN_OR_RETURN(RawFrame frame, ReadTemplate(file, name));
+    return std::vector{std::move(frame)};
+  }
   Warnings warnings = file.warnings;
   NIGHTJAR_ASSIGN_OR_RETURN(const auto detectors, DetectorsOf(file, options, warnings));
   std::vector<RawFrame> frames;
@@ -243,6 +248,7 @@ absl::StatusOr<RawFrame> ReadArray(RawImage image, const std::vector<std::string
                                    std::string_view name, const ReadOptions& options) {
   NIGHTJAR_RETURN_IF_ERROR(CheckBareArray(image, cards, options.limits));
   const Header header = Header::FromCards(cards);
+  if (options.type == FrameType::kTemplate) return ReadTemplate(image, header, name);
   const Fields fields(header, ProfileFor(header, options));
   RawFrame frame{.info = {.name = ToUtf8(name), .detector = LoneDetectorName(fields)},
                  .images = {std::move(image)},
@@ -283,6 +289,10 @@ absl::StatusOr<FileSummary> Summarise(SharedBytes bytes, std::string_view name, 
   NIGHTJAR_ASSIGN_OR_RETURN(const std::optional<Recording> recording, Recording::Find(file, name, options));
   if (recording) return recording->Summary();
   if (IsPassedOver(file.fits, options)) return FileSummary{.is_product = true};
+  if (options.type == FrameType::kTemplate) {
+    NIGHTJAR_ASSIGN_OR_RETURN(RawFrame frame, ReadTemplate(file.fits, name, /*with_pixels=*/false));
+    return FileSummary{.frames = {std::move(frame.info)}, .warnings = std::move(frame.warnings)};
+  }
   FileSummary summary;
   NIGHTJAR_RETURN_IF_ERROR(SurveyDetectors(file.fits, name, options, false, summary));
   return summary;

@@ -13,6 +13,7 @@ struct LayerType {
   std::string_view unit;
   Grid grid = Grid::kStack;
   bool holds_flags = false;
+  bool of_search = false;  // it changes with each comparison with a template, and has no pixels without one
 };
 
 // A kind with layers of these names gets previews, marks and photometry.
@@ -21,6 +22,8 @@ inline constexpr std::string_view kStack = "stack", kVariance = "variance", kWei
                                   kFlags = "flags", kFrame = "frame", kFrameFlags = "frame-flags";
 // The colours of kStack, which is then their grey image. They have no pixels in a monochrome observation.
 inline constexpr std::string_view kRed = "red", kGreen = "green", kBlue = "blue";
+// What a Search makes.
+inline constexpr std::string_view kDifference = "difference", kTemplate = "template", kScore = "score";
 }  // namespace layer_name
 
 }  // namespace nightjar

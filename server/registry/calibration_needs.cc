@@ -5,6 +5,7 @@
 
 #include "pipeline/calibration/light_path.h"
 #include "pipeline/calibration/slit_matching.h"
+#include "pipeline/calibration/templates.h"
 #include "pipeline/instrument/spectrograph.h"
 #include "pipeline/recipe/layers.h"
 #include "server/observations/stored_masters.h"
@@ -23,6 +24,7 @@ auto RankOf(const CalibrationGroup& group) {
 // Whether `later` serves the frames to come wherever `earlier` would.
 bool Replaces(const CalibrationGroup& later, const CalibrationGroup& earlier) {
   const FrameInfo &a = later.info(), &b = earlier.info();
+  if (b.type == FrameType::kTemplate) return later.id > earlier.id && SupersedesTemplate(a, b);
   const auto setup = [](const FrameInfo& f) {
     return std::tie(f.type, f.instrument, f.sensor, f.width, f.height, f.bin_x, f.bin_y, f.window_x,
                     f.window_y, f.read_mode, f.gain_setting, f.serial_number);

@@ -23,7 +23,8 @@ constexpr std::array kFrameTypes = {std::pair{FrameType::kScience, v1::FRAME_TYP
                                     std::pair{FrameType::kBadPixels, v1::FRAME_TYPE_BAD_PIXELS},
                                     std::pair{FrameType::kLinearity, v1::FRAME_TYPE_LINEARITY},
                                     std::pair{FrameType::kArc, v1::FRAME_TYPE_ARC},
-                                    std::pair{FrameType::kStandard, v1::FRAME_TYPE_STANDARD}};
+                                    std::pair{FrameType::kStandard, v1::FRAME_TYPE_STANDARD},
+std::pair{FrameType::kTemplate, v1::FRAME_TYPE_TEMPLATE}};
 constexpr std::array kPixelTypes = {std::pair{PixelType::kUint8, v1::PIXEL_TYPE_UINT8},
                                     std::pair{PixelType::kInt16, v1::PIXEL_TYPE_INT16},
                                     std::pair{PixelType::kUint16, v1::PIXEL_TYPE_UINT16},

@@ -118,7 +118,7 @@ void FindWrongSizes(const std::vector<InputFile>& files, SuspectFiles& suspects)
     }
   }
   for (const InputFile& file : files) {
-    if (file.frames.size() != 1 || suspects.contains(file.path)) continue;
+    if (file.frames.size() != 1 || file.is_template() || suspects.contains(file.path)) continue;
     if (std::string fault = SizeFault(file, census); !fault.empty())
       suspects[file.path] = {.reason = std::move(fault)};
   }

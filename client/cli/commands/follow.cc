@@ -1,8 +1,10 @@
 #include <filesystem>
+#include <set>
 #include <thread>
 
 #include "client/cli/commands/commands.h"
 #include "client/cli/connect.h"
+#include "client/cli/files.h"
 #include "client/cli/interrupt.h"
 #include "client/cli/output/console.h"
 #include "client/cli/output/lines.h"
@@ -18,12 +20,29 @@ constexpr double kGraceSeconds = 2;
 struct FollowFlags {
   FolderWatchOptions watch;
   double poll = 0.1;
+  std::vector<std::string> templates;
   RecipeFlags recipe;
   DestinationFlags destination;
   ServerFlags server;
   int buffer_mib = kDefaultBufferMib;
   bool json = false;
 };
+
+// Gives their canonical paths. Nobody may be there to see a later failure, so a bad one is a usage error.
+absl::StatusOr<std::set<std::string>> SendTemplates(const FollowFlags& flags, const v1::Settings& settings, Sender& sender) {
+  std::set<std::string> paths;
+  if (flags.templates.empty()) return paths;
+  InputFlags input;
+  input.templates = flags.templates;
+  UnreadImages unread;
+  NIGHTJAR_ASSIGN_OR_RETURN(const std::vector<InputFile> files, input.Find(settings, unread));
+  for (const InputFile& file : files) {
+    if (!file.problem.ok()) return UsageError("{}", MessageOf(file.problem));
+    NIGHTJAR_RETURN_IF_ERROR(sender.Send(file));
+    paths.insert(CanonicalPath(file.path));
+  }
+  return paths;
+}
 
 absl::StatusOr<int> Run(FollowFlags flags) {
   if (!std::filesystem::is_directory(flags.watch.folder))
@@ -42,6 +61,7 @@ absl::StatusOr<int> Run(FollowFlags flags) {
       give_up.request_stop();
     });
   });
+  NIGHTJAR_ASSIGN_OR_RETURN(const std::set<std::string> templates, SendTemplates(flags, options.settings, *sender));
   flags.watch.reading = {
       .profile = sender->profile(), .recipe = options.settings.recipe(), .any_length = true};
   FolderWatch watch(flags.watch);
@@ -56,7 +76,9 @@ absl::StatusOr<int> Run(FollowFlags flags) {
   // A huge tree or a slow mount is listed less often, so that listing takes a tenth of the time at most.
   do {
     status = watch.Poll(
-        [&](const InputFile& file, const SharedBytes& contents) { return sender->Send(file, contents); });
+        [&](const InputFile& file, const SharedBytes& contents) {
+          if (!templates.empty() && templates.contains(CanonicalPath(file.path))) return absl::OkStatus();
+          return sender->Send(file, contents); });
     status.Update(sender->Advance());
     // A camera may write one beside each frame, so the count is given again only when it has doubled.
     if (watch.unread().size() > 2 * told_unread) tell_unread();
@@ -101,6 +123,7 @@ Command FollowCommand() {
                    {"Only tonight's files, on a slow network mount",
                     "nightjar follow /mnt/camera --max-age 43200 --settle 5"}},
       .run = [flags] { return Run(*flags); }};
+  command.Add({TemplateOption(flags->templates)});
   command.Add(flags->recipe.Options());
   command.Add(flags->destination.Options());
   command.Add({BufferOption(flags->buffer_mib)});

@@ -53,7 +53,8 @@ std::vector<Option> InputFlags::Options(bool paths_required) {
           {"--sky", "PATH", "Off-source sky frames, likewise.", &sky},
           {"--bad-pixels", "FILE", "A map in which anything but 0 is a bad pixel.", &bad_pixels},
           {"--linearity", "FILE",
-           "A cube whose plane k, from 0, holds each pixel's coefficient of v^(k + 1).", &linearity}};
+           "A cube whose plane k, from 0, holds each pixel's coefficient of v^(k + 1).", &linearity},
+          TemplateOption(templates)};
 }
 
 absl::StatusOr<std::vector<InputFile>> InputFlags::List(UnreadImages& unread) const {
@@ -73,6 +74,7 @@ absl::StatusOr<std::vector<InputFile>> InputFlags::List(UnreadImages& unread) co
                             {"--arc", arc, FrameType::kArc},
                             {"--standard", standard, FrameType::kStandard},
                             {"--sky", sky, FrameType::kSky},
+                            {"--template", templates, FrameType::kTemplate},
                             {"", paths, std::nullopt}};
 
   std::vector<InputFile> files;
@@ -125,6 +127,11 @@ Option BufferOption(int& mib) {
           .help = "Memory for the frames of a daemon that is away, so that other detectors go on meanwhile.",
           .target = &mib,
           .range = {{0, 1 << 24}}};
+}
+
+Option TemplateOption(std::vector<std::string>& paths) {
+  return {"--template", "PATH",
+          "A deep image with a WCS, such as an earlier stack, to subtract from each stack that it overlaps.", &paths};
 }
 
 absl::StatusOr<SenderOptions> LiveSenderOptions(const RecipeFlags& recipe,

@@ -21,7 +21,7 @@ struct RecipeFlags {
 
 struct InputFlags {
   std::vector<std::string> paths;
-  std::vector<std::string> bias, dark, flat, sky, arc, standard;
+  std::vector<std::string> bias, dark, flat, sky, arc, standard, templates;
   std::string bad_pixels, linearity;
 
   std::vector<Option> Options(bool paths_required);
@@ -41,6 +41,7 @@ struct DestinationFlags {
 };
 
 Option BufferOption(int& mib);
+Option TemplateOption(std::vector<std::string>& paths);
 
 // All but `server` and `on_answer`.
 absl::StatusOr<SenderOptions> LiveSenderOptions(const RecipeFlags& recipe,

@@ -2,6 +2,8 @@
 
 #include <xxhash.h>
 
+#include <algorithm>
+#include <iterator>
 #include <thread>
 
 #include "client/cli/connect.h"
@@ -24,7 +26,8 @@ namespace {
 // a start is known by its first exposure, lest the others be stacked again when it has grown.
 std::string IdFromContents(const SharedBytes& file, const std::string& path, const ReadOptions& options) {
   const absl::StatusOr<std::vector<RawFrame>> frames = ReadFrames(file, path, options);
-  if (!frames.ok() || frames->empty())
+  // A template is no use without its WCS, so one with a better header is another.
+  if (!frames.ok() || frames->empty() || options.type == FrameType::kTemplate)
     return fmt::format("{:016x}", XXH3_64bits(file.bytes.data(), file.bytes.size()));
   const RawFrame& frame = frames->front();
   XXH64_hash_t hash = ToApi(frame.info.type);
@@ -59,6 +62,8 @@ v1::FrameType ToApi(FrameType type) {
       return v1::FRAME_TYPE_ARC;
     case FrameType::kStandard:
       return v1::FRAME_TYPE_STANDARD;
+    case FrameType::kTemplate:
+      return v1::FRAME_TYPE_TEMPLATE;
     case FrameType::kUnknown:
       break;
   }
@@ -80,7 +85,10 @@ std::vector<std::string> Sender::DetectorsOf(const InputFile& file) const {
 
 std::size_t Sender::CountFrames(const std::vector<InputFile>& files) const {
   std::size_t count = 0;
+  std::set<std::string> detectors;
   for (const InputFile& file : files) {
+    if (file.is_template()) continue;
+    if (!file.frames.empty()) std::ranges::copy(DetectorsOf(file), std::inserter(detectors, detectors.end()));
     if (file.runs.empty()) count += DetectorsOf(file).size();
     for (std::size_t k = 0; k < file.runs.size(); ++k) {
       const std::string& detector = file.frames[k].detector;
@@ -88,7 +96,7 @@ std::size_t Sender::CountFrames(const std::vector<InputFile>& files) const {
         count += file.runs[k].parts;
     }
   }
-  return count;
+  return count + std::ranges::count_if(files, &InputFile::is_template) * std::max<std::size_t>(detectors.size(), 1);
 }
 
 Route& Sender::RouteOf(const std::string& detector) {
@@ -114,6 +122,7 @@ ReadOptions Sender::OptionsFor(const InputFile& file) const {
 }
 
 absl::Status Sender::Send(const InputFile& file) {
+  if (file.is_template()) return TakeTemplate(file);
   if (!file.needs_contents()) return Send(file, {});
   std::error_code error;
   const std::size_t size = std::filesystem::file_size(file.path, error);
@@ -133,7 +142,28 @@ absl::Status Sender::Send(const InputFile& file) {
   return absl::OkStatus();
 }
 
+absl::Status Sender::TakeTemplate(const InputFile& file) {
+  absl::StatusOr<SharedBytes> contents = ReadFile(file.path);
+  if (!contents.ok()) {
+    ReportFailure(file.path, "", contents.status());
+    return absl::OkStatus();
+  }
+  templates_.push_back({file, *contents, IdOf(file, *contents)});
+  return options_.header.detector().empty() ? absl::OkStatus() : SendTemplates(options_.header.detector());
+}
+
+absl::Status Sender::SendTemplates(const std::string& detector) {
+  for (Template& one : templates_) {
+    if (one.sent_for.insert(detector).second)
+      NIGHTJAR_RETURN_IF_ERROR(SendPart(one.file, detector, one.contents, one.id));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Sender::Send(const InputFile& file, const SharedBytes& contents) {
+  if (!file.frames.empty()) {
+    for (const std::string& detector : DetectorsOf(file)) NIGHTJAR_RETURN_IF_ERROR(SendTemplates(detector));
+  }
   if (!file.runs.empty()) return SendRecording(file);
   if (file.fails_unsent) {
     ReportFailure(file.path, "", file.problem);
@@ -210,6 +240,7 @@ absl::Status Sender::SendPart(const InputFile& file, const std::string& detector
   client::Frame frame{options_.header, bytes.bytes, bytes.owner};
   frame.header.set_path(ToUtf8(file.path) + suffix);
   frame.header.set_id(id);
+  if (file.is_template()) frame.header.set_detector(detector);
   if (file.type) {
     frame.header.set_type(ToApi(*file.type));
     frame.header.set_preferred(true);
@@ -249,7 +280,10 @@ absl::Status Sender::DrainTo(std::size_t bytes) {
 }
 
 absl::Status Sender::Flush() {
-  absl::Status status = DrainTo(0);
+  absl::Status status;
+  if (!templates_.empty() && templates_.back().sent_for.empty())
+    status = SendTemplates(std::string(kDefaultDetector));
+  if (status.ok()) status = DrainTo(0);
   for (auto& [detector, route] : routes_) status.Update(route.Flush());
   return status;
 }

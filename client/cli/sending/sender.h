@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -49,6 +50,7 @@ class Sender {
   std::size_t CountFrames(const std::vector<InputFile>& files) const;
 
   // These fail only when the daemon stays away or refuses the settings.
+  // A template goes to each detector before its next frame, and to the default one if no frame follows.
   absl::Status Send(const InputFile& file);
   // `contents` may be empty for a file that does not need them.
   absl::Status Send(const InputFile& file, const SharedBytes& contents);
@@ -63,11 +65,20 @@ class Sender {
   const client::Client& ClientOf(const std::string& detector) { return RouteOf(detector).client(); }
 
  private:
+  struct Template {
+    InputFile file;
+    SharedBytes contents;
+    std::string id;
+    std::set<std::string> sent_for;  // detectors
+  };
+
   Sender(SenderOptions options, std::shared_ptr<const Profile> profile)
       : options_(std::move(options)), profile_(std::move(profile)) {}
 
   Route& RouteOf(const std::string& detector);
   ReadOptions OptionsFor(const InputFile& file) const;
+  absl::Status TakeTemplate(const InputFile& file);
+  absl::Status SendTemplates(const std::string& detector);
   absl::Status SendRecording(const InputFile& file);
   // Into the memory that it is sent from, if it can go at once.
   static absl::StatusOr<SharedBytes> Write(const FitsDraft& draft, const Copier& copy, Route& route);
@@ -89,6 +100,7 @@ class Sender {
   const std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
   std::mutex answer_mutex_;
   std::map<std::pair<std::string, std::string>, int> exposures_sent_;  // by detector and id
+  std::vector<Template> templates_;
   std::map<std::string, Route> routes_;
 };
 

@@ -29,7 +29,7 @@ bool Describe(InputFile& file, ReadOptions options) {
 
 // Each kind is judged with the help of those before it, as an empty flat is against the darks.
 int Rank(FrameType type) {
-  constexpr FrameType kOrder[] = {FrameType::kUnknown, FrameType::kBadPixels, FrameType::kLinearity,
+  constexpr FrameType kOrder[] = {FrameType::kUnknown, FrameType::kTemplate, FrameType::kBadPixels, FrameType::kLinearity,
                                   FrameType::kBias,    FrameType::kDark,      FrameType::kFlat,
                                   FrameType::kArc,     FrameType::kStandard,  FrameType::kSky,
                                   FrameType::kScience};

@@ -19,6 +19,7 @@ struct InputFile {
   absl::Status problem;                // why it cannot be read
   bool fails_unsent = false;           // as FailsUnsent says
 
+  bool is_template() const { return type == FrameType::kTemplate && !frames.empty(); }
   // Otherwise it is read part by part, or not at all.
   bool needs_contents() const { return runs.empty() && !fails_unsent; }
   // Of frames[index].

@@ -16,7 +16,8 @@ import numpy as np
 
 from nightjar.v1 import frame_pb2
 
-FrameType = Literal["science", "bias", "dark", "flat", "sky", "bad_pixels", "linearity", "arc", "standard"]
+FrameType = Literal["science", "bias", "dark", "flat", "sky", "bad_pixels", "linearity", "arc", "standard",
+                    "template"]
 
 
 class HasPixels(Protocol):
