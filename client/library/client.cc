@@ -201,6 +201,7 @@ absl::Status Client::Watch(const v1::SubscribeRequest& request, const Watcher& w
         watcher.on_observation(response.observation());
       }
       if (response.has_frame() && watcher.on_other_frame) watcher.on_other_frame(response.frame());
+      if (response.has_candidates() && watcher.on_candidates) watcher.on_candidates(response.candidates());
       if (response.has_caught_up() && watcher.on_caught_up) watcher.on_caught_up();
       if (response.has_removed_observation_id()) {
         frames_seen.erase(response.removed_observation_id());
@@ -226,6 +227,19 @@ absl::StatusOr<std::vector<v1::Target>> Client::ListTargets(const std::string& o
   const auto response = Call(*connection_, &v1::Insight::Stub::ListTargets, request);
   if (!response.ok()) return response.status();
   return std::vector(response->targets().begin(), response->targets().end());
+}
+
+absl::StatusOr<v1::CandidateList> Client::ListCandidates(const std::string& observation_id) const {
+  v1::ListCandidatesRequest request;
+  request.set_observation_id(observation_id);
+  const auto response = Call(*connection_, &v1::Insight::Stub::ListCandidates, request);
+  if (!response.ok()) return response.status();
+  return response->list();
+}
+
+absl::StatusOr<v1::InspectCandidateResponse> Client::InspectCandidate(
+    const v1::InspectCandidateRequest& request) const {
+  return Call(*connection_, &v1::Insight::Stub::InspectCandidate, request);
 }
 
 absl::Status Client::DeleteWorkspace(const std::string& workspace) const {

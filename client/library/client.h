@@ -49,6 +49,8 @@ struct Watcher {
   std::function<void()> on_caught_up;                          // the present state has been given
   std::function<void(const std::string& observation_id)> on_removed;
   std::stop_token stop;  // ends Watch with OK
+  // If the request asks for candidates. After a restart of the daemon, it gets them all again.
+  std::function<void(const v1::CandidateList&)> on_candidates;
 };
 
 // One connection, made at the first call and again whenever it breaks. Any thread may call it, and copies
@@ -80,6 +82,11 @@ class Client {
   // How much longer an observation's targets need.
   absl::StatusOr<v1::Target> MarkTarget(const v1::MarkTargetRequest& request) const;
   absl::StatusOr<std::vector<v1::Target>> ListTargets(const std::string& observation_id) const;
+
+  // What differs from the observation's template.
+  absl::StatusOr<v1::CandidateList> ListCandidates(const std::string& observation_id) const;
+  absl::StatusOr<v1::InspectCandidateResponse> InspectCandidate(
+      const v1::InspectCandidateRequest& request) const;
 
   absl::Status DeleteWorkspace(const std::string& workspace) const;
 

@@ -10,6 +10,9 @@
 namespace nightjar {
 namespace {
 
+// A library may hold the templates of many fields, so only one this near was probably meant for the stack.
+constexpr double kDegreesOfNearMiss = 2;
+
 // The share of `inner` that lies within `outer`, from a grid of places. Distortion is too small to matter.
 double ShareWithin(const Wcs& inner_wcs, Rect inner, const Wcs& outer_wcs, Rect outer) {
   constexpr int kSteps = 16;
@@ -37,6 +40,11 @@ double ShareCovered(const FrameInfo& info, const Wcs& wcs, Rect bounds) {
   return kSliver * ShareWithin(*info.wcs, own, wcs, bounds);
 }
 
+double DegreesToTemplate(const FrameInfo& info, const Wcs& wcs, Rect bounds) {
+  return SeparationInDegrees(info.wcs->ToSky({info.width / 2.0, info.height / 2.0}),
+                             wcs.ToSky({bounds.x + bounds.width / 2.0, bounds.y + bounds.height / 2.0}));
+}
+
 }  // namespace
 
 TemplateChoice ChooseTemplate(const MasterStore& masters, std::string_view filter,
@@ -45,14 +53,19 @@ TemplateChoice ChooseTemplate(const MasterStore& masters, std::string_view filte
   stack.filter = filter;
   const StoredFrame* best = nullptr;
   std::tuple<FilterMatch, double> best_rank;
+  std::vector<std::string> misses;
   for (const CalibrationGroup& group : masters.groups()) {
     if (group.info().type != FrameType::kTemplate) continue;
     if (!wcs) return {.warnings = {"no template is subtracted, since the stack has no WCS: give --catalog"}};
     const double share = ShareCovered(group.info(), *wcs, bounds);
     const std::tuple rank(MatchFilters(group.info(), stack), -share);
     if (share > 0 && (!best || rank <= best_rank)) best = &group.frames.front(), best_rank = rank;
+    if (const double degrees = DegreesToTemplate(group.info(), *wcs, bounds); degrees < kDegreesOfNearMiss) {
+      misses = {fmt::format("the template {} is not subtracted: it lies {:.2f} degrees off the stack",
+                            group.info().name, degrees)};
+    }
   }
-  if (!best) return {};
+  if (!best) return {.warnings = std::move(misses)};
   TemplateChoice choice{*best};
   if (std::get<FilterMatch>(best_rank) == FilterMatch::kOther) {
     choice.warnings.push_back(

@@ -10,8 +10,9 @@ namespace nightjar {
 namespace {
 
 constexpr double kUnixEpochMjd = 40587;
-constexpr std::array<std::string_view, 11> kTypeNames = {
-    "unknown", "science", "bias", "dark", "flat", "sky", "bad_pixels", "linearity", "arc", "standard", "template"};
+constexpr std::array<std::string_view, 11> kTypeNames = {"unknown", "science",  "bias",       "dark",
+                                                         "flat",    "sky",      "bad_pixels", "linearity",
+                                                         "arc",     "standard", "template"};
 
 // In Unicode's order, which has the final sigma too.
 constexpr std::array<std::string_view, 25> kGreekLetters = {

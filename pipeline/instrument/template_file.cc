@@ -75,8 +75,10 @@ absl::StatusOr<RawFrame> DescribeTemplate(const RawImage& format, const Header& 
   if (std::min(format.width, format.height) < kLeastSide)
     return BadInput("it is {} x {} pixels, too small for a template", format.width, format.height);
   const absl::StatusOr<HeaderWcs> sky = ReadHeaderWcs(header, {}, format.width, format.height, file);
-  if (!sky.ok()) return BadInput("a template needs a WCS, and its own is unusable: {}", MessageOf(sky.status()));
-  if (!sky->wcs) return BadInput("a template needs a WCS, and this has none: 'nightjar solve' can give it one");
+  if (!sky.ok())
+    return BadInput("a template needs a WCS, and its own is unusable: {}", MessageOf(sky.status()));
+  if (!sky->wcs)
+    return BadInput("a template needs a WCS, and this has none: 'nightjar solve' can give it one");
 
   const Fields fields(header, ProfileFor(header, {}));
   FrameInfo stated;

@@ -28,6 +28,9 @@ class Insight {
   absl::Status IdentifyStar(const v1::IdentifyStarRequest& request, v1::IdentifyStarResponse& response);
   absl::Status GetSpectrum(const v1::GetSpectrumRequest& request, v1::GetSpectrumResponse& response);
   absl::Status PlaceObject(const v1::PlaceObjectRequest& request, v1::PlaceObjectResponse& response);
+  absl::Status ListCandidates(const v1::ListCandidatesRequest& request, v1::ListCandidatesResponse& response);
+  absl::Status InspectCandidate(const v1::InspectCandidateRequest& request,
+                                v1::InspectCandidateResponse& response);
 
  private:
   absl::StatusOr<std::shared_ptr<Inspector>> InspectorOf(const std::string& observation_id);
@@ -49,6 +52,8 @@ class Insight {
   X(GetLightCurve, Role::kWatch)  \
   X(IdentifyStar, Role::kSubmit)  \
   X(GetSpectrum, Role::kWatch)    \
-  X(PlaceObject, Role::kSubmit)
+  X(PlaceObject, Role::kSubmit)   \
+  X(ListCandidates, Role::kWatch) \
+  X(InspectCandidate, Role::kWatch)
 
 }  // namespace nightjar::insight

@@ -1,5 +1,7 @@
 #include "server/observations/history.h"
 
+#include <algorithm>
+
 #include "pipeline/base/status.h"
 #include "pipeline/instrument/grouping.h"
 #include "pipeline/photometry/field_calibration.h"
@@ -37,6 +39,7 @@ void ObservationHistory::Restore(StoredObservation stored,
   if (!IsFinished() && !stored.places.empty() && std::none_of(frames.begin(), frames.end(), placed))
     ForgetPixelPositions();
   places_->Restore(std::move(stored.places));
+  if (stored.alerts) ShowAlerts(std::make_shared<const Alerts>(*std::move(stored.alerts)));
   TakeZeroPoint();
   for (const auto& frame : frames) {
     const std::string& frame_id = frame->record.id;
@@ -134,6 +137,40 @@ void ObservationHistory::TakePlaces(const EngineReport& engine) {
   const bool first = places_->Add(engine.new_places);
   if ((first || engine.rewritten) && !finishing_ && !removed_)
     context_.storage->Record([places = places_](Index& index) { return places->Store(index); });
+}
+
+void ObservationHistory::ShowAlerts(std::shared_ptr<const Alerts> alerts) {
+  alerts_ = std::move(alerts);
+  view_.template_name = alerts_->template_name;
+  view_.candidates = static_cast<int>(std::ranges::count_if(alerts_->candidates, &Alert::stands));
+  view_.search_revision = Changed();
+}
+
+void ObservationHistory::TakeAlerts(const EngineReport& engine) {
+  if (!engine.alerts || engine.alerts == alerts_ || removed_) return;
+  const bool new_ids = engine.alerts->last_id != (alerts_ ? alerts_->last_id : 0);
+  ShowAlerts(engine.alerts);
+  std::future<absl::Status> stored =
+      context_.storage->Record([id = id_, places = places_, alerts = alerts_](Index& index) {
+        NIGHTJAR_RETURN_IF_ERROR(places->Store(index));  // the candidates' positions rest on them
+        return index.PutAlerts(id, *alerts);
+      });
+  if (new_ids) ids_stored_ = std::move(stored);
+}
+
+std::shared_ptr<const Alerts> ObservationHistory::alerts() const {
+  std::lock_guard lock(mutex_);
+  return alerts_;
+}
+
+// A disk that refuses them is reported as a problem of the daemon, and holds no alert back.
+std::shared_ptr<const Alerts> ObservationHistory::AwaitAlerts() const {
+  std::unique_lock lock(mutex_);
+  std::shared_ptr<const Alerts> alerts = alerts_;
+  const std::shared_future<absl::Status> stored = ids_stored_;
+  lock.unlock();
+  if (stored.valid()) stored.wait();
+  return alerts;
 }
 
 void ObservationHistory::TakeZeroPoint() {
@@ -329,6 +366,7 @@ Outcome ObservationHistory::Append(const Arrival& arrival, FrameResult result, c
 void ObservationHistory::Update(const EngineReport& engine) {
   std::lock_guard lock(mutex_);
   TakePlaces(engine);
+  TakeAlerts(engine);
   if (engine.stack_changed || engine.rewritten || engine.has_latest_frame != view_.has_latest_frame ||
       engine.refining != view_.refining || engine.bounds != view_.bounds ||
       engine.summary.warnings != view_.live.warnings) {

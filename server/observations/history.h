@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <deque>
+#include <future>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -21,6 +22,7 @@ struct EngineReport {
   StackSummary summary;
   std::vector<Rect> bounds;  // of each of the kind's layers
   Places new_places;
+  std::shared_ptr<const Alerts> alerts;  // null for none
   bool refining = false, has_latest_frame = false;
   bool stack_changed = false, frame_changed = false;
   const std::vector<FrameResult>* rewritten = nullptr;  // when earlier frames have new results
@@ -51,6 +53,9 @@ class ObservationHistory {
   std::optional<Recipe> recipe() const;
   const Kind* kind() const;  // null before the first frame
   Places places() const { return places_->All(); }
+  // Null for none. The second waits until their ids are stored.
+  std::shared_ptr<const Alerts> alerts() const;
+  std::shared_ptr<const Alerts> AwaitAlerts() const;
   std::optional<FinishRecord> finish() const;
   bool finished() const;
   bool closed() const;  // it takes no more frames
@@ -107,6 +112,8 @@ class ObservationHistory {
   void Count(Row& row);
   void Take(const EngineReport& engine);
   void TakePlaces(const EngineReport& engine);
+  void TakeAlerts(const EngineReport& engine);
+  void ShowAlerts(std::shared_ptr<const Alerts> alerts);
   void TakeZeroPoint();
   void ForgetPixelPositions();
   StackSummary Annotated(StackSummary summary, bool finished) const;
@@ -130,6 +137,8 @@ class ObservationHistory {
   absl::flat_hash_map<std::string, std::size_t> row_of_;
   absl::flat_hash_map<absl::Time, std::size_t> starts_;  // the first row with each
   Notes notes_;
+  std::shared_ptr<const Alerts> alerts_;
+  std::shared_future<absl::Status> ids_stored_;
   std::size_t expected_ = 0;  // rows, and frames on their way
   std::uint64_t exclusions_ = 0;
   bool finishing_ = false, all_loadable_ = true, closed_ = false, lost_coordinates_ = false;

@@ -97,7 +97,7 @@ absl::Status HostedObservation::WhenReady(const std::function<absl::Status(Engin
   const auto slice = [&]() -> absl::StatusOr<bool> {
     NIGHTJAR_ASSIGN_OR_RETURN(const auto engine, live->Get());
     if (!engine->ready() && engine->refinement() == Engine::Refinement::kDue) {
-      NIGHTJAR_RETURN_IF_ERROR(live->DoIdleSlice());
+      NIGHTJAR_RETURN_IF_ERROR(live->Refine());
       return false;
     }
     NIGHTJAR_RETURN_IF_ERROR(work(*engine));

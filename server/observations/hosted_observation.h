@@ -29,6 +29,7 @@ class HostedObservation final : public ObservationHost {
     return history_->Frames(first, most);
   }
   std::optional<Recipe> recipe() const override { return history_->recipe(); }
+  std::shared_ptr<const Alerts> AwaitAlerts() const override { return history_->AwaitAlerts(); }
   void NoteWatched() override;
   Notes notes() const override { return history_->notes(); }
   absl::Status SetNote(const std::string& key, std::optional<std::string> value) override {

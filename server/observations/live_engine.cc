@@ -1,6 +1,7 @@
 #include "server/observations/live_engine.h"
 
 #include "pipeline/base/status.h"
+#include "pipeline/engine/search.h"
 #include "server/base/log.h"
 
 namespace nightjar {
@@ -55,6 +56,7 @@ absl::Status LiveEngine::Build(const std::shared_ptr<CalibrationLibrary>& librar
       kind.make_engine({kind, worker().device(), *library, *history_->recipe(), context_.catalog}).release(),
       [library](Engine* engine) { delete engine; });
   engine_->RestorePlaces(history_->places());
+  if (Search* search = engine_->search()) search->Restore(history_->alerts());
   seen_notes_ = 0;
   seen_revision_ = engine_->revision();
   seen_generation_ = engine_->generation();
@@ -126,6 +128,7 @@ EngineReport LiveEngine::Report() {
                          .new_places = engine_->TakeNewPlaces(),
                          .has_latest_frame = engine_->has_latest_frame()};
   for (const LayerType& layer : engine_->kind().layers) report.bounds.push_back(engine_->Bounds(layer.name));
+  if (const Search* search = engine_->search()) report.alerts = search->alerts();
   report.refining = WantsRefinement() && engine_->refinement() == Engine::Refinement::kDue;
   report.stack_changed = std::exchange(seen_revision_, engine_->revision()) != engine_->revision();
   if (std::exchange(seen_generation_, engine_->generation()) != engine_->generation()) {
@@ -143,8 +146,14 @@ bool LiveEngine::WantsRefinement() const {
   return !finishing && Clock::now() >= retry_after_ && (watched() || (live_ && !history_->finished()));
 }
 
+bool LiveEngine::WantsSearch() const {
+  Search* search = engine_->search();
+  return search && search->due();
+}
+
 Resident::Urgency LiveEngine::urgency() const {
   if (!engine_ || !WantsRefinement()) return Urgency::kNone;
+  if (WantsSearch()) return Urgency::kDue;
   switch (engine_->refinement()) {
     case Engine::Refinement::kDue:
       return Urgency::kDue;
@@ -156,17 +165,29 @@ Resident::Urgency LiveEngine::urgency() const {
 }
 
 absl::Status LiveEngine::DoIdleSlice() {
+  // Somebody waits for candidates, but endless searches must not leave a stack provisional.
+  constexpr unsigned kSlicesInTurn = 4;
+  const bool yields =
+      ++idle_slices_ % kSlicesInTurn == 0 && engine_->refinement() == Engine::Refinement::kDue;
+  if (yields || !WantsSearch()) return Refine();
+  return Conclude(engine_->search()->Advance(history_->finished()), "compared with its template");
+}
+
+absl::Status LiveEngine::Refine() {
   released_ = false;
-  absl::Status refined = engine_->Refine();
+  return Conclude(engine_->Refine(), "refined");
+}
+
+absl::Status LiveEngine::Conclude(absl::Status outcome, std::string_view work) {
   refinement_problem_.clear();
-  if (!refined.ok()) {
-    refinement_problem_ = "the live stack could not be refined: " + MessageOf(refined);
+  if (!outcome.ok()) {
+    refinement_problem_ = fmt::format("the live stack could not be {}: {}", work, MessageOf(outcome));
     Log(LogLevel::kWarning, history_->record().log_fields(), "observation {}: {}", history_->id(),
         refinement_problem_);
     retry_after_ = Clock::now() + 30s;
   }
   Publish();
-  return refined;
+  return outcome;
 }
 
 void LiveEngine::Release() {

@@ -32,6 +32,8 @@ class LiveEngine final : public Resident, public std::enable_shared_from_this<Li
 
   // The engine stays on the device while the result is held, which only the worker may do.
   absl::StatusOr<std::shared_ptr<Engine>> Get();
+  // One slice of refinement alone.
+  absl::Status Refine();
   // Tells the history what the engine has done.
   void Publish();
   // The frames that the engine lacks, because their spool files could not be read.
@@ -46,11 +48,13 @@ class LiveEngine final : public Resident, public std::enable_shared_from_this<Li
   void Evict() override;
 
  private:
+  absl::Status Conclude(absl::Status outcome, std::string_view work);
   absl::Status Build(const std::shared_ptr<CalibrationLibrary>& library);
   void Enlist(const std::shared_ptr<KeptFrame>& frame, FrameInfo info);
   absl::StatusOr<FrameResult> Reduce(const Arrival& arrival);
   EngineReport Report();
   bool WantsRefinement() const;
+  bool WantsSearch() const;
   void Release();
 
   Context& context_;
@@ -66,6 +70,7 @@ class LiveEngine final : public Resident, public std::enable_shared_from_this<Li
   std::uint64_t turn_ = 0;  // the detector's, at the last frame
   bool live_ = false;       // it has had a live frame since it was last released
   bool released_ = false;
+  unsigned idle_slices_ = 0;
   std::string refinement_problem_;
   Clock::time_point retry_after_;
 };

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "pipeline/engine/engine.h"
+#include "pipeline/results/alerts.h"
 #include "server/views/views.h"
 
 namespace nightjar {
@@ -59,6 +60,10 @@ class ObservationHost {
                                         std::size_t most = std::numeric_limits<std::size_t>::max()) const = 0;
   // Absent before the first frame.
   virtual std::optional<Recipe> recipe() const = 0;
+
+  // Null until there has been a template. It waits until new ids are on the disk, so that no crash can give
+  // one that was told to another candidate.
+  virtual std::shared_ptr<const Alerts> AwaitAlerts() const = 0;
 
   // Says that somebody is looking. For the next minute the live stack stays on the device, and is rebuilt
   // there if it was released, deferred or lost in a restart; `stack_revision` tells when it is back.

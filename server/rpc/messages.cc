@@ -24,7 +24,7 @@ constexpr std::array kFrameTypes = {std::pair{FrameType::kScience, v1::FRAME_TYP
                                     std::pair{FrameType::kLinearity, v1::FRAME_TYPE_LINEARITY},
                                     std::pair{FrameType::kArc, v1::FRAME_TYPE_ARC},
                                     std::pair{FrameType::kStandard, v1::FRAME_TYPE_STANDARD},
-std::pair{FrameType::kTemplate, v1::FRAME_TYPE_TEMPLATE}};
+                                    std::pair{FrameType::kTemplate, v1::FRAME_TYPE_TEMPLATE}};
 constexpr std::array kPixelTypes = {std::pair{PixelType::kUint8, v1::PIXEL_TYPE_UINT8},
                                     std::pair{PixelType::kInt16, v1::PIXEL_TYPE_INT16},
                                     std::pair{PixelType::kUint16, v1::PIXEL_TYPE_UINT16},
@@ -275,6 +275,8 @@ void Fill(const ObservationView& observation, v1::Observation* message) {
   Fill(observation.updated, message->mutable_updated());
   message->set_refining(observation.refining && !finished);
   message->set_kind(observation.kind_name);
+  message->set_template_name(Text(observation.template_name));
+  message->set_candidates(observation.candidates);
   for (const std::string& name : observation.products) message->add_products(name);
   for (const auto& [name, summary] : observation.further)
     Fill(summary, &(*message->mutable_further_stacks())[name]);

@@ -6,6 +6,7 @@
 
 #include "pipeline/base/status.h"
 #include "pipeline/fits/text.h"
+#include "server/rpc/candidate_list.h"
 
 namespace nightjar {
 namespace {
@@ -47,6 +48,7 @@ class Subscription {
   struct Sent {
     std::uint64_t revision = 0, stack = 0, frame = 0;
     std::size_t frames = 0;
+    std::shared_ptr<const Alerts> alerts;
     bool announced = false, open = false;
     std::uint64_t round = 0;  // in which it was last there
   };
@@ -100,11 +102,22 @@ class Subscription {
                : observatory_.Find(request_.observation_id()).status();
   }
 
+  absl::Status SendCandidates(const ObservationHost& observation, Sent& sent) {
+    const std::shared_ptr<const Alerts> told = std::exchange(sent.alerts, observation.AwaitAlerts());
+    if (sent.alerts == told) return absl::OkStatus();
+    v1::SubscribeResponse response;
+    *response.mutable_candidates() = CandidateListOf(observation.id(), *sent.alerts, told.get());
+    return Send(response);
+  }
+
   absl::Status SendObservation(ObservationHost& observation, Sent& sent) {
     const ObservationView view = observation.View();
     sent.revision = view.revision;
     const bool named = !request_.observation_id().empty();
     if (!named && !Wanted(view.workspace, view.detector)) return absl::OkStatus();
+    const bool finished = view.state == ObservationState::kFinished;
+    const bool of_the_past = finished && !named && !caught_up_;
+    if (request_.candidates() && !of_the_past) NIGHTJAR_RETURN_IF_ERROR(SendCandidates(observation, sent));
 
     v1::SubscribeResponse response;
     v1::ObservationEvent& event = *response.mutable_observation();
@@ -114,7 +127,6 @@ class Subscription {
     sent.frames = first + FillPage(observation.Frames(first, view.frames - first), view.stack.bounds,
                                    event.mutable_frames());
     sent.announced = true;
-    const bool finished = view.state == ObservationState::kFinished;
     // Rebuilding every open observation of a night would crowd out the one that is growing.
     sent.open = !finished && (named || caught_up_ || absl::Now() - view.updated < absl::Minutes(10));
     NIGHTJAR_RETURN_IF_ERROR(Send(response));
@@ -123,7 +135,7 @@ class Subscription {
     const bool new_stack = view.stack.frames > 0 && std::exchange(sent.stack, stack) != stack;
     const bool new_frame =
         std::exchange(sent.frame, view.frame_revision) != view.frame_revision && view.has_latest_frame;
-    if (finished && !named && !caught_up_) return absl::OkStatus();
+    if (of_the_past) return absl::OkStatus();
     if (new_stack && request_.previews())
       NIGHTJAR_RETURN_IF_ERROR(Offer(observation, v1::PRODUCT_KIND_PREVIEW));
     if (new_frame && request_.reduced_frames()) {

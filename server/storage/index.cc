@@ -26,6 +26,8 @@ namespace {
 #define STACK_COLUMNS                                                                           \
   "observation, revision, current, x, y, width, height, frames, exposure, noise, fwhm, depth, " \
   "depth_magnitude, warnings, " AFFINE_COLUMNS ", verdict, doubts, " SOLVED_COLUMNS ", masters_recorded"
+#define CANDIDATE_COLUMNS \
+  "observation, id, state, x, y, ra, dec, flux, flux_error, snr, magnitude, reason, first_stacked"
 #define MASTER_COLUMNS "name, type, combined, mismatch, frames, served"
 #define RESULT_COLUMNS                                                                                     \
   "observation, frame, status, reason, warnings, provisional, weight, stack_depth, sky_level, sky_noise, " \
@@ -35,6 +37,10 @@ namespace {
 const Names<FrameStatus> kStatuses = {{FrameStatus::kStacked, "stacked"},
                                       {FrameStatus::kRejected, "rejected"},
                                       {FrameStatus::kFailed, "failed"}};
+const Names<Alert::State> kAlertStates = {{Alert::State::kUnconfirmed, "unconfirmed"},
+                                          {Alert::State::kConfirmed, "confirmed"},
+                                          {Alert::State::kMoving, "moving"},
+                                          {Alert::State::kWithdrawn, "withdrawn"}};
 const Names<Verdict> kVerdicts = {{Verdict::kGood, "good"}, {Verdict::kDoubtful, "doubtful"}};
 const Names<RegisteredBy> kMethods = {{RegisteredBy::kReference, "reference"},
                                       {RegisteredBy::kStars, "stars"},
@@ -115,6 +121,15 @@ std::optional<SolvedField> ReadSolvedField(SqlRow& row) {
   const SolvedField field{{row.Real(), row.Real()}, row.Real(), row.Real(),
                           row.Integer() != 0,       row.Int(),  row.Real()};
   return field.stars > 0 ? std::optional(field) : std::nullopt;
+}
+
+Alert ReadAlert(SqlRow& row) {
+  return {
+      row.Int(),
+      ByName(kAlertStates, row.Text()).value_or(Alert::State::kUnconfirmed),
+      {{row.Real(), row.Real()}, {row.Real(), row.Real()}, row.Real(), row.Real(), row.Real(), row.Real()},
+      row.Text(),
+      row.Int()};
 }
 
 FinishRecord ReadFinish(SqlRow& row) {
@@ -232,6 +247,17 @@ absl::Status Index::LoadObservations(std::vector<StoredObservation>* observation
                                 [](StoredObservation& o, SqlRow& row) {
                                   const std::string frame_id = row.Text();
                                   o.places[frame_id] = ReadAffine(row);
+                                }));
+  NIGHTJAR_RETURN_IF_ERROR(each("SELECT observation, template, frames, last_id, warnings FROM searches",
+                                [](StoredObservation& o, SqlRow& row) {
+                                  o.alerts = {.template_name = row.Text(),
+                                              .frames = row.Int(),
+                                              .last_id = row.Int(),
+                                              .warnings = Lines(row.Text())};
+                                }));
+  NIGHTJAR_RETURN_IF_ERROR(each("SELECT " CANDIDATE_COLUMNS " FROM candidates ORDER BY observation, id",
+                                [](StoredObservation& o, SqlRow& row) {
+                                  if (o.alerts) o.alerts->candidates.push_back(ReadAlert(row));
                                 }));
   return each("SELECT observation, key, value FROM notes", [](StoredObservation& o, SqlRow& row) {
     const std::string key = row.Text();
@@ -407,6 +433,24 @@ absl::Status Index::PutPlace(const std::string& observation_id, const std::strin
                         {observation_id, frame_id, a.xx, a.xy, a.dx, a.yx, a.yy, a.dy});
 }
 
+absl::Status Index::PutAlerts(const std::string& observation_id, const Alerts& alerts) {
+  NIGHTJAR_RETURN_IF_ERROR(
+      database_->Run("INSERT OR REPLACE INTO searches (observation, template, frames, last_id, warnings) "
+                     "VALUES (?, ?, ?, ?, ?)",
+                     {observation_id, alerts.template_name, Whole(alerts.frames), Whole(alerts.last_id),
+                      absl::StrJoin(alerts.warnings, "\n")}));
+  NIGHTJAR_RETURN_IF_ERROR(database_->Run("DELETE FROM candidates WHERE observation = ?", {observation_id}));
+  for (const Alert& alert : alerts.candidates) {
+    const DifferenceFlux& m = alert.measured;
+    NIGHTJAR_RETURN_IF_ERROR(database_->Run(
+        "INSERT INTO candidates (" CANDIDATE_COLUMNS ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        {observation_id, Whole(alert.id), Named(kAlertStates, alert.state), m.position.x, m.position.y,
+         m.sky.ra, m.sky.dec, m.flux, m.flux_error, m.snr, m.magnitude, alert.reason,
+         Whole(alert.first_stacked)}));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Index::Reopen(const std::string& observation_id) {
   return database_->Run("UPDATE stacks SET current = 0 WHERE observation = ? AND current", {observation_id});
 }
@@ -466,7 +510,8 @@ absl::Status Index::RemoveObservation(const std::string& id) {
         "DELETE FROM results WHERE observation = ?", "DELETE FROM exclusions WHERE observation = ?",
         "DELETE FROM notes WHERE observation = ?", "DELETE FROM products WHERE observation = ?",
         "DELETE FROM figures WHERE observation = ?", "DELETE FROM places WHERE observation = ?",
-        "DELETE FROM masters WHERE observation = ?", kDeleteFurtherStacks}) {
+        "DELETE FROM masters WHERE observation = ?", "DELETE FROM searches WHERE observation = ?",
+        "DELETE FROM candidates WHERE observation = ?", kDeleteFurtherStacks}) {
     NIGHTJAR_RETURN_IF_ERROR(database_->Run(sql, {id}));
   }
   return absl::OkStatus();

@@ -32,6 +32,7 @@ class Index {
                          const std::vector<FrameResult>& results);
   absl::Status PutPlace(const std::string& observation_id, const std::string& frame_id,
                         const Affine& to_stack);
+  absl::Status PutAlerts(const std::string& observation_id, const Alerts& alerts);
   absl::Status Reopen(const std::string& observation_id);
   absl::Status SetExcluded(const std::string& observation_id, const std::string& frame_id, bool excluded);
   absl::Status SetNote(const std::string& observation_id, const std::string& key,

@@ -75,6 +75,13 @@ ALTER TABLE stacks ADD COLUMN mirrored INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE stacks ADD COLUMN solved_stars INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE stacks ADD COLUMN solved_residual REAL;
 )",
+    R"(
+CREATE TABLE searches (
+  observation TEXT PRIMARY KEY, template TEXT, frames INTEGER, last_id INTEGER, warnings TEXT);
+CREATE TABLE candidates (
+  observation TEXT, id INTEGER, state TEXT, x REAL, y REAL, ra REAL, dec REAL, flux REAL, flux_error REAL,
+  snr REAL, magnitude REAL, reason TEXT, first_stacked INTEGER, PRIMARY KEY (observation, id));
+)",
 };
 
 }  // namespace

@@ -13,6 +13,7 @@
 #include "absl/time/time.h"
 #include "pipeline/frame/frame.h"
 #include "pipeline/instrument/profile.h"
+#include "pipeline/results/alerts.h"
 #include "pipeline/results/results.h"
 #include "server/base/log.h"
 
@@ -123,6 +124,7 @@ struct StoredObservation {
   std::set<std::string> excluded;
   Notes notes;
   std::map<std::string, Affine> places;  // of its frames in its stack coordinates, by id
+  std::optional<Alerts> alerts;          // without the targets, which the next comparison measures again
 };
 
 // Each start of a daemon on a folder gives out revisions from the next multiple of this.

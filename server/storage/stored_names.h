@@ -17,7 +17,7 @@ inline const Names<FrameType> kFrameTypes = {
     {FrameType::kScience, "science"},     {FrameType::kBias, "bias"}, {FrameType::kDark, "dark"},
     {FrameType::kFlat, "flat"},           {FrameType::kSky, "sky"},   {FrameType::kBadPixels, "bad_pixels"},
     {FrameType::kLinearity, "linearity"}, {FrameType::kArc, "arc"},   {FrameType::kStandard, "standard"},
-{FrameType::kTemplate, "template"}};
+    {FrameType::kTemplate, "template"}};
 inline const Names<PixelType> kPixelTypes = {
     {PixelType::kUint8, "uint8"},     {PixelType::kInt16, "int16"},    {PixelType::kUint16, "uint16"},
     {PixelType::kInt32, "int32"},     {PixelType::kUint32, "uint32"},  {PixelType::kInt64, "int64"},

@@ -57,13 +57,16 @@ struct ObservationView {
   std::uint64_t finish_revision = 0;  // the same for the finished stack
   std::uint64_t frame_revision = 0;   // the same for the latest reduced frame
   std::uint64_t generation = 0;       // the same for the results of earlier frames
+  std::uint64_t search_revision = 0;  // the same for the alerts, and the layers of their search
 
   std::size_t frames = 0;
   std::array<std::size_t, 5> frames_by_status = {};  // indexed by FrameStatus
   bool refining = false;                             // the live stack has frames to replace
   bool has_finished_products = false;
   bool has_latest_frame = false;
-  double zero_point = NAN;  // the observer's, or else the recipe's
+  double zero_point = NAN;    // the observer's, or else the recipe's
+  std::string template_name;  // as in Alerts
+  int candidates = 0;         // that stand
 
   StackSummary stack;                           // the finished stack's while kFinished, otherwise `live`
   std::map<std::string, StackSummary> further;  // while kFinished: of the further products, by name

@@ -61,6 +61,8 @@ std::string DescribeObservation(const ObservationHost& host, const ObservationVi
                {"revision", view.revision},
                {"stackRevision", view.stack_revision},
                {"frameRevision", view.frame_revision},
+               {"searchRevision", view.search_revision},
+               {"hasDifference", !view.BoundsOf(layer_name::kDifference).empty()},
                {"generation", view.generation},
                {"refining", view.refining},
                {"frames", view.frames},
@@ -91,7 +93,8 @@ std::string DescribeKind(const Kind* kind) {
                       {"title", layer.title},
                       {"unit", layer.unit},
                       {"ofStack", layer.grid == LayerType::Grid::kStack},
-                      {"holdsFlags", layer.holds_flags}});
+                      {"holdsFlags", layer.holds_flags},
+                      {"ofSearch", layer.of_search}});
   }
   for (const Figure& figure : kind->figures) {
     const Figure::Plot& plot = figure.plot;

@@ -29,7 +29,8 @@ struct FollowFlags {
 };
 
 // Gives their canonical paths. Nobody may be there to see a later failure, so a bad one is a usage error.
-absl::StatusOr<std::set<std::string>> SendTemplates(const FollowFlags& flags, const v1::Settings& settings, Sender& sender) {
+absl::StatusOr<std::set<std::string>> SendTemplates(const FollowFlags& flags, const v1::Settings& settings,
+                                                    Sender& sender) {
   std::set<std::string> paths;
   if (flags.templates.empty()) return paths;
   InputFlags input;
@@ -61,7 +62,8 @@ absl::StatusOr<int> Run(FollowFlags flags) {
       give_up.request_stop();
     });
   });
-  NIGHTJAR_ASSIGN_OR_RETURN(const std::set<std::string> templates, SendTemplates(flags, options.settings, *sender));
+  NIGHTJAR_ASSIGN_OR_RETURN(const std::set<std::string> templates,
+                            SendTemplates(flags, options.settings, *sender));
   flags.watch.reading = {
       .profile = sender->profile(), .recipe = options.settings.recipe(), .any_length = true};
   FolderWatch watch(flags.watch);
@@ -75,10 +77,10 @@ absl::StatusOr<int> Run(FollowFlags flags) {
   };
   // A huge tree or a slow mount is listed less often, so that listing takes a tenth of the time at most.
   do {
-    status = watch.Poll(
-        [&](const InputFile& file, const SharedBytes& contents) {
-          if (!templates.empty() && templates.contains(CanonicalPath(file.path))) return absl::OkStatus();
-          return sender->Send(file, contents); });
+    status = watch.Poll([&](const InputFile& file, const SharedBytes& contents) {
+      if (!templates.empty() && templates.contains(CanonicalPath(file.path))) return absl::OkStatus();
+      return sender->Send(file, contents);
+    });
     status.Update(sender->Advance());
     // A camera may write one beside each frame, so the count is given again only when it has doubled.
     if (watch.unread().size() > 2 * told_unread) tell_unread();

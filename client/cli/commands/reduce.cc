@@ -61,6 +61,20 @@ std::size_t Count(const Report& report, v1::FrameStatus status) {
                        [&](const Report::Frame& frame) { return frame.result.status() == status; });
 }
 
+// The daemon says nothing of a template of another field, since it may hold those of many.
+void PrintComparison(const Report& report, const v1::Observation& observation) {
+  const auto is_template = [](const Report::Frame& frame) {
+    return frame.result.type() == v1::FRAME_TYPE_TEMPLATE &&
+           frame.result.status() == v1::FRAME_STATUS_CALIBRATION;
+  };
+  if (!observation.template_name().empty()) {
+    PrintRow("compared", fmt::format("{} with {}: {}", observation.name(), observation.template_name(),
+                                     Counted(observation.candidates(), "candidate")));
+  } else if (observation.stack().frames() > 0 && std::ranges::any_of(report.frames, is_template)) {
+    PrintNote(fmt::format("warning: no template was subtracted from {}", observation.name()));
+  }
+}
+
 void PrintInWords(const Report& report, bool lacks_catalog, double seconds) {
   for (const Report::Frame& frame : report.frames) {
     v1::FrameResult result = frame.result;
@@ -81,6 +95,7 @@ void PrintInWords(const Report& report, bool lacks_catalog, double seconds) {
       PrintRow("wrote", product.file + ": " + StackInWords(stack, observation.kind()));
       if (stack.has_solved()) PrintRow("solved", FieldInWords(stack.solved()));
     }
+    PrintComparison(report, observation);
   }
   if (lacks_catalog && std::ranges::any_of(report.observations, [](const auto& one) {
         return one.observation.kind() == "imaging";

@@ -8,6 +8,7 @@
 #include "client/cli/output/json.h"
 #include "client/cli/output/lines.h"
 #include "client/cli/output/table.h"
+#include "client/cli/watching/candidates.h"
 #include "client/cli/watching/ds9.h"
 #include "client/cli/watching/targets.h"
 
@@ -94,6 +95,8 @@ absl::StatusOr<int> WatchDaemon(const WatchFlags& flags, const client::ClientOpt
       if (done.request_stop()) finished = event.observation();
     }
   };
+  CandidatePrinter candidates(flags.json);
+  watcher.on_candidates = [&](const v1::CandidateList& list) { candidates.Show(list); };
   watcher.on_other_frame = [&](const v1::FrameResult& frame) { PrintFrame(frame, flags.json, from); };
   watcher.on_caught_up = [&] {
     const bool again = std::exchange(caught_up, true);
@@ -159,6 +162,7 @@ absl::StatusOr<int> Run(const WatchFlags& flags) {
   if (!flags.workspace.empty()) request.set_workspace(flags.workspace);
   request.set_detector(flags.detector);
   request.set_stacks(!flags.stack.empty() || flags.ds9.wanted);
+  request.set_candidates(true);
   request.set_previews(!flags.preview.empty());
   request.set_reduced_frames(!flags.frame.empty());
 
@@ -181,7 +185,8 @@ Command WatchCommand() {
       .summary = "Shows frames and stacks as a daemon makes them.",
       .description =
           "Prints the present state and then each change, until Ctrl-C. It rides out a restart of the "
-          "daemon. For each marked target it says how much longer the goal will take.\n\n"
+          "daemon. For each marked target it says how much longer the goal will take. With a template, it "
+          "prints each candidate.\n\n"
           "Several daemons are shown as one camera. One that is down is reported and waited for, while the "
           "rest go on. A detector that has open observations on two draws a warning.",
       .options = {{"observation", "OBSERVATION", "An id, name or target. Default: all observations.",

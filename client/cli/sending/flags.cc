@@ -131,7 +131,8 @@ Option BufferOption(int& mib) {
 
 Option TemplateOption(std::vector<std::string>& paths) {
   return {"--template", "PATH",
-          "A deep image with a WCS, such as an earlier stack, to subtract from each stack that it overlaps.", &paths};
+          "A deep image with a WCS, such as an earlier stack, to subtract from each stack that it overlaps.",
+          &paths};
 }
 
 absl::StatusOr<SenderOptions> LiveSenderOptions(const RecipeFlags& recipe,

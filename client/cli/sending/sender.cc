@@ -96,7 +96,8 @@ std::size_t Sender::CountFrames(const std::vector<InputFile>& files) const {
         count += file.runs[k].parts;
     }
   }
-  return count + std::ranges::count_if(files, &InputFile::is_template) * std::max<std::size_t>(detectors.size(), 1);
+  return count +
+         std::ranges::count_if(files, &InputFile::is_template) * std::max<std::size_t>(detectors.size(), 1);
 }
 
 Route& Sender::RouteOf(const std::string& detector) {

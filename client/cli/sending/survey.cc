@@ -29,10 +29,10 @@ bool Describe(InputFile& file, ReadOptions options) {
 
 // Each kind is judged with the help of those before it, as an empty flat is against the darks.
 int Rank(FrameType type) {
-  constexpr FrameType kOrder[] = {FrameType::kUnknown, FrameType::kTemplate, FrameType::kBadPixels, FrameType::kLinearity,
-                                  FrameType::kBias,    FrameType::kDark,      FrameType::kFlat,
-                                  FrameType::kArc,     FrameType::kStandard,  FrameType::kSky,
-                                  FrameType::kScience};
+  constexpr FrameType kOrder[] = {FrameType::kUnknown,   FrameType::kTemplate, FrameType::kBadPixels,
+                                  FrameType::kLinearity, FrameType::kBias,     FrameType::kDark,
+                                  FrameType::kFlat,      FrameType::kArc,      FrameType::kStandard,
+                                  FrameType::kSky,       FrameType::kScience};
   return static_cast<int>(std::find(std::begin(kOrder), std::end(kOrder), type) - std::begin(kOrder));
 }
 

@@ -4,6 +4,11 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
 
+CANDIDATE_STATE_CONFIRMED: CandidateState
+CANDIDATE_STATE_MOVING: CandidateState
+CANDIDATE_STATE_UNCONFIRMED: CandidateState
+CANDIDATE_STATE_UNSPECIFIED: CandidateState
+CANDIDATE_STATE_WITHDRAWN: CandidateState
 DESCRIPTOR: _descriptor.FileDescriptor
 OUTLOOK_GROWING: Outlook
 OUTLOOK_REACHED: Outlook
@@ -11,6 +16,80 @@ OUTLOOK_STALLED: Outlook
 OUTLOOK_UNDETECTED: Outlook
 OUTLOOK_UNSPECIFIED: Outlook
 OUTLOOK_WAITING: Outlook
+
+class Candidate(_message.Message):
+    __slots__ = ["first_stacked", "id", "measured", "reason", "state"]
+    FIRST_STACKED_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    MEASURED_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    first_stacked: int
+    id: int
+    measured: DifferenceFlux
+    reason: str
+    state: CandidateState
+    def __init__(self, id: _Optional[int] = ..., state: _Optional[_Union[CandidateState, str]] = ..., measured: _Optional[_Union[DifferenceFlux, _Mapping]] = ..., reason: _Optional[str] = ..., first_stacked: _Optional[int] = ...) -> None: ...
+
+class CandidateList(_message.Message):
+    __slots__ = ["candidates", "observation_id", "stacked_frames", "targets", "template_name", "warnings"]
+    CANDIDATES_FIELD_NUMBER: _ClassVar[int]
+    OBSERVATION_ID_FIELD_NUMBER: _ClassVar[int]
+    STACKED_FRAMES_FIELD_NUMBER: _ClassVar[int]
+    TARGETS_FIELD_NUMBER: _ClassVar[int]
+    TEMPLATE_NAME_FIELD_NUMBER: _ClassVar[int]
+    WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    candidates: _containers.RepeatedCompositeFieldContainer[Candidate]
+    observation_id: str
+    stacked_frames: int
+    targets: _containers.RepeatedCompositeFieldContainer[ForcedFlux]
+    template_name: str
+    warnings: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, observation_id: _Optional[str] = ..., template_name: _Optional[str] = ..., stacked_frames: _Optional[int] = ..., candidates: _Optional[_Iterable[_Union[Candidate, _Mapping]]] = ..., targets: _Optional[_Iterable[_Union[ForcedFlux, _Mapping]]] = ..., warnings: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Cutouts(_message.Message):
+    __slots__ = ["difference", "reference", "science", "side", "x", "y"]
+    DIFFERENCE_FIELD_NUMBER: _ClassVar[int]
+    REFERENCE_FIELD_NUMBER: _ClassVar[int]
+    SCIENCE_FIELD_NUMBER: _ClassVar[int]
+    SIDE_FIELD_NUMBER: _ClassVar[int]
+    X_FIELD_NUMBER: _ClassVar[int]
+    Y_FIELD_NUMBER: _ClassVar[int]
+    difference: _containers.RepeatedScalarFieldContainer[float]
+    reference: _containers.RepeatedScalarFieldContainer[float]
+    science: _containers.RepeatedScalarFieldContainer[float]
+    side: int
+    x: int
+    y: int
+    def __init__(self, x: _Optional[int] = ..., y: _Optional[int] = ..., side: _Optional[int] = ..., science: _Optional[_Iterable[float]] = ..., reference: _Optional[_Iterable[float]] = ..., difference: _Optional[_Iterable[float]] = ...) -> None: ...
+
+class DifferenceFlux(_message.Message):
+    __slots__ = ["flux", "flux_error", "magnitude", "position", "sky", "snr"]
+    FLUX_ERROR_FIELD_NUMBER: _ClassVar[int]
+    FLUX_FIELD_NUMBER: _ClassVar[int]
+    MAGNITUDE_FIELD_NUMBER: _ClassVar[int]
+    POSITION_FIELD_NUMBER: _ClassVar[int]
+    SKY_FIELD_NUMBER: _ClassVar[int]
+    SNR_FIELD_NUMBER: _ClassVar[int]
+    flux: float
+    flux_error: float
+    magnitude: float
+    position: StackPosition
+    sky: SkyCoordinates
+    snr: float
+    def __init__(self, position: _Optional[_Union[StackPosition, _Mapping]] = ..., sky: _Optional[_Union[SkyCoordinates, _Mapping]] = ..., flux: _Optional[float] = ..., flux_error: _Optional[float] = ..., snr: _Optional[float] = ..., magnitude: _Optional[float] = ...) -> None: ...
+
+class DifferencePoint(_message.Message):
+    __slots__ = ["flux", "flux_error", "frame_id", "mjd"]
+    FLUX_ERROR_FIELD_NUMBER: _ClassVar[int]
+    FLUX_FIELD_NUMBER: _ClassVar[int]
+    FRAME_ID_FIELD_NUMBER: _ClassVar[int]
+    MJD_FIELD_NUMBER: _ClassVar[int]
+    flux: float
+    flux_error: float
+    frame_id: str
+    mjd: float
+    def __init__(self, frame_id: _Optional[str] = ..., mjd: _Optional[float] = ..., flux: _Optional[float] = ..., flux_error: _Optional[float] = ...) -> None: ...
 
 class FieldCalibration(_message.Message):
     __slots__ = ["has_wcs", "known_positions", "offset_east", "offset_north", "zero_point"]
@@ -25,6 +104,20 @@ class FieldCalibration(_message.Message):
     offset_north: float
     zero_point: float
     def __init__(self, zero_point: _Optional[float] = ..., offset_east: _Optional[float] = ..., offset_north: _Optional[float] = ..., known_positions: _Optional[int] = ..., has_wcs: bool = ...) -> None: ...
+
+class ForcedFlux(_message.Message):
+    __slots__ = ["detected", "limit", "limit_magnitude", "measured", "name"]
+    DETECTED_FIELD_NUMBER: _ClassVar[int]
+    LIMIT_FIELD_NUMBER: _ClassVar[int]
+    LIMIT_MAGNITUDE_FIELD_NUMBER: _ClassVar[int]
+    MEASURED_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    detected: bool
+    limit: float
+    limit_magnitude: float
+    measured: DifferenceFlux
+    name: str
+    def __init__(self, name: _Optional[str] = ..., measured: _Optional[_Union[DifferenceFlux, _Mapping]] = ..., detected: bool = ..., limit: _Optional[float] = ..., limit_magnitude: _Optional[float] = ...) -> None: ...
 
 class Forecast(_message.Message):
     __slots__ = ["frames_left", "longest_seconds", "message", "outlook", "seconds_left", "shortest_seconds", "snr_ceiling"]
@@ -130,6 +223,26 @@ class IdentifyStarResponse(_message.Message):
     calibration: FieldCalibration
     def __init__(self, calibration: _Optional[_Union[FieldCalibration, _Mapping]] = ...) -> None: ...
 
+class InspectCandidateRequest(_message.Message):
+    __slots__ = ["id", "observation_id", "target"]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    OBSERVATION_ID_FIELD_NUMBER: _ClassVar[int]
+    TARGET_FIELD_NUMBER: _ClassVar[int]
+    id: int
+    observation_id: str
+    target: str
+    def __init__(self, observation_id: _Optional[str] = ..., id: _Optional[int] = ..., target: _Optional[str] = ...) -> None: ...
+
+class InspectCandidateResponse(_message.Message):
+    __slots__ = ["complete", "curve", "cutouts"]
+    COMPLETE_FIELD_NUMBER: _ClassVar[int]
+    CURVE_FIELD_NUMBER: _ClassVar[int]
+    CUTOUTS_FIELD_NUMBER: _ClassVar[int]
+    complete: bool
+    curve: _containers.RepeatedCompositeFieldContainer[DifferencePoint]
+    cutouts: Cutouts
+    def __init__(self, cutouts: _Optional[_Union[Cutouts, _Mapping]] = ..., curve: _Optional[_Iterable[_Union[DifferencePoint, _Mapping]]] = ..., complete: bool = ...) -> None: ...
+
 class LightCurvePoint(_message.Message):
     __slots__ = ["airmass", "bjd_tdb", "error", "flags", "flux", "frame_id", "fwhm", "relative", "x", "y"]
     AIRMASS_FIELD_NUMBER: _ClassVar[int]
@@ -153,6 +266,18 @@ class LightCurvePoint(_message.Message):
     x: float
     y: float
     def __init__(self, frame_id: _Optional[str] = ..., flux: _Optional[float] = ..., relative: _Optional[float] = ..., error: _Optional[float] = ..., bjd_tdb: _Optional[float] = ..., airmass: _Optional[float] = ..., x: _Optional[float] = ..., y: _Optional[float] = ..., fwhm: _Optional[float] = ..., flags: _Optional[int] = ...) -> None: ...
+
+class ListCandidatesRequest(_message.Message):
+    __slots__ = ["observation_id"]
+    OBSERVATION_ID_FIELD_NUMBER: _ClassVar[int]
+    observation_id: str
+    def __init__(self, observation_id: _Optional[str] = ...) -> None: ...
+
+class ListCandidatesResponse(_message.Message):
+    __slots__ = ["list"]
+    LIST_FIELD_NUMBER: _ClassVar[int]
+    list: CandidateList
+    def __init__(self, list: _Optional[_Union[CandidateList, _Mapping]] = ...) -> None: ...
 
 class ListTargetsRequest(_message.Message):
     __slots__ = ["observation_id"]
@@ -365,4 +490,7 @@ class Target(_message.Message):
     def __init__(self, name: _Optional[str] = ..., goal: _Optional[float] = ..., position: _Optional[_Union[StackPosition, _Mapping]] = ..., sky: _Optional[_Union[SkyCoordinates, _Mapping]] = ..., snr: _Optional[float] = ..., flux: _Optional[float] = ..., noise: _Optional[float] = ..., aperture: _Optional[float] = ..., forecast: _Optional[_Union[Forecast, _Mapping]] = ..., growth: _Optional[_Iterable[_Union[GrowthPoint, _Mapping]]] = ..., growth_complete: bool = ..., range: _Optional[_Union[SpectralRange, _Mapping]] = ...) -> None: ...
 
 class Outlook(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = []
+
+class CandidateState(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = []

@@ -23,7 +23,7 @@ VERDICT_GOOD: Verdict
 VERDICT_UNSPECIFIED: Verdict
 
 class Observation(_message.Message):
-    __slots__ = ["detector", "device", "filter", "frames", "further_stacks", "id", "kind", "name", "opened", "products", "recipe", "refining", "revision", "stack", "stack_revision", "state", "target", "updated", "workspace"]
+    __slots__ = ["candidates", "detector", "device", "filter", "frames", "further_stacks", "id", "kind", "name", "opened", "products", "recipe", "refining", "revision", "stack", "stack_revision", "state", "target", "template_name", "updated", "workspace"]
     class FurtherStacksEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -31,6 +31,7 @@ class Observation(_message.Message):
         key: str
         value: StackSummary
         def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[StackSummary, _Mapping]] = ...) -> None: ...
+    CANDIDATES_FIELD_NUMBER: _ClassVar[int]
     DETECTOR_FIELD_NUMBER: _ClassVar[int]
     DEVICE_FIELD_NUMBER: _ClassVar[int]
     FILTER_FIELD_NUMBER: _ClassVar[int]
@@ -48,8 +49,10 @@ class Observation(_message.Message):
     STACK_REVISION_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     TARGET_FIELD_NUMBER: _ClassVar[int]
+    TEMPLATE_NAME_FIELD_NUMBER: _ClassVar[int]
     UPDATED_FIELD_NUMBER: _ClassVar[int]
     WORKSPACE_FIELD_NUMBER: _ClassVar[int]
+    candidates: int
     detector: str
     device: str
     filter: str
@@ -67,9 +70,10 @@ class Observation(_message.Message):
     stack_revision: int
     state: ObservationState
     target: str
+    template_name: str
     updated: _timestamp_pb2.Timestamp
     workspace: str
-    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., workspace: _Optional[str] = ..., detector: _Optional[str] = ..., target: _Optional[str] = ..., filter: _Optional[str] = ..., recipe: _Optional[str] = ..., device: _Optional[str] = ..., state: _Optional[_Union[ObservationState, str]] = ..., revision: _Optional[int] = ..., stack_revision: _Optional[int] = ..., frames: _Optional[int] = ..., stack: _Optional[_Union[StackSummary, _Mapping]] = ..., opened: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., updated: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., refining: bool = ..., kind: _Optional[str] = ..., products: _Optional[_Iterable[str]] = ..., further_stacks: _Optional[_Mapping[str, StackSummary]] = ...) -> None: ...
+    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., workspace: _Optional[str] = ..., detector: _Optional[str] = ..., target: _Optional[str] = ..., filter: _Optional[str] = ..., recipe: _Optional[str] = ..., device: _Optional[str] = ..., state: _Optional[_Union[ObservationState, str]] = ..., revision: _Optional[int] = ..., stack_revision: _Optional[int] = ..., frames: _Optional[int] = ..., stack: _Optional[_Union[StackSummary, _Mapping]] = ..., opened: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., updated: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., refining: bool = ..., kind: _Optional[str] = ..., products: _Optional[_Iterable[str]] = ..., further_stacks: _Optional[_Mapping[str, StackSummary]] = ..., template_name: _Optional[str] = ..., candidates: _Optional[int] = ...) -> None: ...
 
 class ProductChunk(_message.Message):
     __slots__ = ["data", "info"]

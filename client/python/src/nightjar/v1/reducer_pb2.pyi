@@ -1,4 +1,5 @@
 from nightjar.v1 import frame_pb2 as _frame_pb2
+from nightjar.v1 import insight_pb2 as _insight_pb2
 from nightjar.v1 import observation_pb2 as _observation_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
@@ -327,7 +328,8 @@ class SubmitResponse(_message.Message):
     def __init__(self, answer: _Optional[_Union[_frame_pb2.FrameAnswer, _Mapping]] = ..., stored: _Optional[_Union[_frame_pb2.FrameStored, _Mapping]] = ...) -> None: ...
 
 class SubscribeRequest(_message.Message):
-    __slots__ = ["detector", "observation_id", "preview_size", "previews", "products", "reduced_frames", "stacks", "workspace"]
+    __slots__ = ["candidates", "detector", "observation_id", "preview_size", "previews", "products", "reduced_frames", "stacks", "workspace"]
+    CANDIDATES_FIELD_NUMBER: _ClassVar[int]
     DETECTOR_FIELD_NUMBER: _ClassVar[int]
     OBSERVATION_ID_FIELD_NUMBER: _ClassVar[int]
     PREVIEWS_FIELD_NUMBER: _ClassVar[int]
@@ -336,6 +338,7 @@ class SubscribeRequest(_message.Message):
     REDUCED_FRAMES_FIELD_NUMBER: _ClassVar[int]
     STACKS_FIELD_NUMBER: _ClassVar[int]
     WORKSPACE_FIELD_NUMBER: _ClassVar[int]
+    candidates: bool
     detector: str
     observation_id: str
     preview_size: int
@@ -344,18 +347,20 @@ class SubscribeRequest(_message.Message):
     reduced_frames: bool
     stacks: bool
     workspace: str
-    def __init__(self, observation_id: _Optional[str] = ..., workspace: _Optional[str] = ..., detector: _Optional[str] = ..., previews: bool = ..., reduced_frames: bool = ..., stacks: bool = ..., preview_size: _Optional[int] = ..., products: bool = ...) -> None: ...
+    def __init__(self, observation_id: _Optional[str] = ..., workspace: _Optional[str] = ..., detector: _Optional[str] = ..., previews: bool = ..., reduced_frames: bool = ..., stacks: bool = ..., preview_size: _Optional[int] = ..., products: bool = ..., candidates: bool = ...) -> None: ...
 
 class SubscribeResponse(_message.Message):
-    __slots__ = ["caught_up", "frame", "observation", "product", "removed_observation_id"]
+    __slots__ = ["candidates", "caught_up", "frame", "observation", "product", "removed_observation_id"]
+    CANDIDATES_FIELD_NUMBER: _ClassVar[int]
     CAUGHT_UP_FIELD_NUMBER: _ClassVar[int]
     FRAME_FIELD_NUMBER: _ClassVar[int]
     OBSERVATION_FIELD_NUMBER: _ClassVar[int]
     PRODUCT_FIELD_NUMBER: _ClassVar[int]
     REMOVED_OBSERVATION_ID_FIELD_NUMBER: _ClassVar[int]
+    candidates: _insight_pb2.CandidateList
     caught_up: CaughtUp
     frame: _frame_pb2.FrameResult
     observation: ObservationEvent
     product: _observation_pb2.ProductChunk
     removed_observation_id: str
-    def __init__(self, observation: _Optional[_Union[ObservationEvent, _Mapping]] = ..., frame: _Optional[_Union[_frame_pb2.FrameResult, _Mapping]] = ..., product: _Optional[_Union[_observation_pb2.ProductChunk, _Mapping]] = ..., caught_up: _Optional[_Union[CaughtUp, _Mapping]] = ..., removed_observation_id: _Optional[str] = ...) -> None: ...
+    def __init__(self, observation: _Optional[_Union[ObservationEvent, _Mapping]] = ..., frame: _Optional[_Union[_frame_pb2.FrameResult, _Mapping]] = ..., product: _Optional[_Union[_observation_pb2.ProductChunk, _Mapping]] = ..., caught_up: _Optional[_Union[CaughtUp, _Mapping]] = ..., removed_observation_id: _Optional[str] = ..., candidates: _Optional[_Union[_insight_pb2.CandidateList, _Mapping]] = ...) -> None: ...

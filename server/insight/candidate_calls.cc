@@ -1,0 +1,93 @@
+// The calls about what differs from a template.
+#include <algorithm>
+
+#include "pipeline/base/status.h"
+#include "pipeline/engine/search.h"
+#include "pipeline/photometry/marks.h"
+#include "server/insight/insight.h"
+#include "server/insight/stack_access.h"
+#include "server/rpc/candidate_list.h"
+
+namespace nightjar::insight {
+namespace {
+
+absl::Status CheckSubject(const ObservationHost& host, const v1::InspectCandidateRequest& request) {
+  const std::shared_ptr<const Alerts> alerts = host.AwaitAlerts();
+  if (!alerts) return absl::NotFoundError(fmt::format("observation {} has no template", host.id()));
+  if (request.has_target()) {
+    if (host.notes().contains(photometry::KeyOfMark(request.target()))) return absl::OkStatus();
+    return absl::NotFoundError(fmt::format("observation {} has no such target", host.id()));
+  }
+  if (std::ranges::count(alerts->candidates, static_cast<int>(request.id()), &Alert::id) > 0)
+    return absl::OkStatus();
+  return absl::NotFoundError(fmt::format("observation {} has no candidate {}", host.id(), request.id()));
+}
+
+// None for a target that has not been measured.
+const DifferenceFlux* MeasureOf(const Alerts& alerts, const v1::InspectCandidateRequest& request) {
+  for (const ForcedFlux& target : alerts.targets) {
+    if (request.has_target() && target.name == request.target() && std::isfinite(target.measured.flux))
+      return &target.measured;
+  }
+  const auto candidate = std::ranges::find(alerts.candidates, static_cast<int>(request.id()), &Alert::id);
+  return candidate == alerts.candidates.end() ? nullptr : &candidate->measured;
+}
+
+absl::Status PutCutouts(Engine& engine, Point centre, double fwhm, v1::Cutouts& cutouts) {
+  const int reach = std::clamp(static_cast<int>(std::lround(5 * fwhm)), 15, 64);
+  const Rect region{static_cast<int>(std::lround(centre.x)) - reach,
+                    static_cast<int>(std::lround(centre.y)) - reach, 2 * reach + 1, 2 * reach + 1};
+  cutouts.set_x(region.x), cutouts.set_y(region.y), cutouts.set_side(region.width);
+  for (const auto& [layer, values] : {std::pair(layer_name::kStack, cutouts.mutable_science()),
+                                      std::pair(layer_name::kTemplate, cutouts.mutable_reference()),
+                                      std::pair(layer_name::kDifference, cutouts.mutable_difference())}) {
+    NIGHTJAR_ASSIGN_OR_RETURN(const Image<float> image, engine.Sample(layer, region, 1));
+    values->Add(image.pixels().begin(), image.pixels().end());
+  }
+  return absl::OkStatus();
+}
+
+void PutCurve(std::span<const Search::CurvePoint> curve, v1::InspectCandidateResponse& response) {
+  constexpr std::size_t kMostPoints = 2000;
+  for (const Search::CurvePoint& point : curve.last(std::min(curve.size(), kMostPoints))) {
+    v1::DifferencePoint& added = *response.add_curve();
+    added.set_frame_id(point.frame_id);
+    if (std::isfinite(point.mjd)) added.set_mjd(point.mjd);
+    added.set_flux(point.flux), added.set_flux_error(point.flux_error);
+  }
+}
+
+}  // namespace
+
+absl::Status Insight::ListCandidates(const v1::ListCandidatesRequest& request,
+                                     v1::ListCandidatesResponse& response) {
+  NIGHTJAR_ASSIGN_OR_RETURN(const auto host, observatory_.Find(request.observation_id()));
+  const std::shared_ptr<const Alerts> alerts = host->AwaitAlerts();
+  // A finished observation's candidates are final, but its targets are measured on the live stack.
+  if (host->View().state != ObservationState::kFinished ||
+      (alerts && !photometry::MarksIn(host->notes()).empty()))
+    host->NoteWatched();
+  *response.mutable_list() = CandidateListOf(host->id(), alerts ? *alerts : Alerts(), nullptr);
+  return absl::OkStatus();
+}
+
+absl::Status Insight::InspectCandidate(const v1::InspectCandidateRequest& request,
+                                       v1::InspectCandidateResponse& response) {
+  NIGHTJAR_ASSIGN_OR_RETURN(const auto host, observatory_.Find(request.observation_id()));
+  NIGHTJAR_RETURN_IF_ERROR(CheckSubject(*host, request));
+  host->NoteWatched();
+  const double fwhm = SeeingOf(*host, host->View());
+  const Search::Subject subject =
+      request.has_target() ? Search::Subject(request.target()) : static_cast<int>(request.id());
+  return host->Run([&](Engine& engine) {
+    Search* search = engine.search();
+    if (!search || !search->alerts()) return absl::OkStatus();
+    response.set_complete(!search->due() && engine.refinement() != Engine::Refinement::kDue);
+    PutCurve(search->CurveOf(subject), response);
+    const DifferenceFlux* measured = MeasureOf(*search->alerts(), request);
+    if (!measured || engine.Bounds(layer_name::kDifference).empty()) return absl::OkStatus();
+    return PutCutouts(engine, measured->position, fwhm, *response.mutable_cutouts());
+  });
+}
+
+}  // namespace nightjar::insight
