@@ -7,7 +7,7 @@ target_compile_features(nightjar_formats PUBLIC cxx_std_20)
 target_link_libraries(nightjar_formats
   PUBLIC absl::status absl::statusor absl::strings absl::time absl::flat_hash_map fmt::fmt Threads::Threads
   PRIVATE PkgConfig::WCSLIB PkgConfig::ERFA PkgConfig::DEFLATE PNG::PNG ZLIB::ZLIB tomlplusplus::tomlplusplus
-          Eigen3::Eigen)
+          Eigen3::Eigen TBB::tbb)
 # For XISF.
 target_link_libraries(nightjar_formats PRIVATE OpenSSL::Crypto pugixml::pugixml PkgConfig::LZ4 PkgConfig::ZSTD)
 set_source_files_properties(products/writer.cc PROPERTIES

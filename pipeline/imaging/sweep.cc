@@ -22,12 +22,19 @@ bool Sweep::IsSky(std::size_t index) const {
   return record.usable() && (!only_stacked_sky_ || record.stacked());
 }
 
+void Sweep::ReadAheadFrom(std::size_t first) {
+  const std::size_t end = std::min(first + ReadAhead::Depth(size_.area()), records_.size());
+  for (std::size_t index = first; index < end; ++index) {
+    if (records_[index].usable() && !loaded_.contains(index)) read_ahead_.Start(records_[index].stored);
+  }
+}
+
 Sweep::Loaded* Sweep::Load(std::size_t index, bool settle) {
   SweptFrame& record = records_[index];
   if (!record.usable()) return nullptr;
   Backend& backend = context_.backend;
   if (!loaded_.contains(index)) {
-    const auto raw = record.stored.load();
+    const auto raw = read_ahead_.Take(record.stored);
     if (absl::IsResourceExhausted(raw.status())) throw std::bad_alloc();  // no fault of the frame's
     absl::StatusOr<Reduction> frame = raw.ok() ? CalibrateToFit(context_, **raw, size_) : raw.status();
     if (!frame.ok()) {
@@ -96,7 +103,12 @@ Sweep::Reduced Sweep::Next() {
   const std::size_t ahead = UsesNeighbours(recipe)
                                 ? std::max<std::size_t>(end + recipe.sky_frames / 2, recipe.sky_frames + 1)
                                 : end;
-  for (std::size_t index = next_; index < std::min(ahead, records_.size()); ++index) Load(index, false);
+  // A sweep that is made for one frame alone gets no further than its first call.
+  const bool goes_on = next_ > options_.first || options_.batch_size > 1;
+  for (std::size_t index = next_; index < std::min(ahead, records_.size()); ++index) {
+    if (goes_on) ReadAheadFrom(index + 1);
+    Load(index, false);
+  }
 
   Reduced reduced;
   for (std::size_t index = next_; index < end; ++index) {

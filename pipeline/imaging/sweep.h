@@ -4,6 +4,7 @@
 #include <map>
 #include <vector>
 
+#include "pipeline/engine/read_ahead.h"
 #include "pipeline/imaging/chain.h"
 #include "pipeline/sky/neighbours.h"
 #include "pipeline/stacking/deep_model.h"
@@ -44,6 +45,7 @@ class Sweep {
 
   // Null for a frame that is not usable. Without `settle`, its level may still be under way.
   Loaded* Load(std::size_t index, bool settle);
+  void ReadAheadFrom(std::size_t first);
   bool IsSky(std::size_t index) const;
   // Gives the lowest index used.
   std::size_t ChooseNeighbours(std::size_t index, Reduction& frame);
@@ -55,6 +57,7 @@ class Sweep {
   bool only_stacked_sky_;
   std::size_t next_;
   std::map<std::size_t, Loaded> loaded_;
+  ReadAhead read_ahead_;
   OffSourceSky off_source_;
   Persistence persistence_;
 };

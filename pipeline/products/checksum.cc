@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "pipeline/base/bytes.h"
+#include "pipeline/fits/card.h"
 #include "pipeline/fits/text.h"
 #include "pipeline/products/vectorised.h"
 
@@ -41,6 +42,13 @@ std::string ChecksumText(std::uint32_t sum) {
   // The value begins one byte before a word does.
   std::rotate(text.begin(), text.end() - 1, text.end());
   return text;
+}
+
+std::string SealedHeader(const std::string& cards, std::uint32_t data_sum) {
+  std::string header = cards + FormatEntry({"CHECKSUM", std::string(16, '0'), "of this HDU", true}) +
+                       FormatEntry({"DATASUM", std::to_string(data_sum), "checksum of its data", true});
+  CloseHeader(header);
+  return header.replace(cards.size() + 11, 16, ChecksumText(AddToChecksum(data_sum, AsBytes(header))));
 }
 
 }  // namespace nightjar

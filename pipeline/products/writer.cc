@@ -53,13 +53,6 @@ void Store(const RawImage& image, std::span<const std::byte> in, std::byte* out)
   if (bytes == 8) StoreWords<std::uint64_t>(in, image.big_endian, 0, out);
 }
 
-std::string SealedHeader(const Unit& unit, std::uint32_t data_sum) {
-  std::string header = unit.cards + FormatKeyword({"CHECKSUM", std::string(16, '0'), "of this HDU"}) +
-                       FormatKeyword({"DATASUM", std::to_string(data_sum), "checksum of its data"});
-  CloseHeader(header);
-  return header.replace(unit.cards.size() + 11, 16, ChecksumText(AddToChecksum(data_sum, AsBytes(header))));
-}
-
 // Pixels pass through a buffer that stays in the cache, so memory is read once and written once.
 void Emit(const std::vector<Unit>& units, const Sink& sink) {
   const Buffer piece(90 * kBlockBytes);
@@ -74,7 +67,7 @@ void Emit(const std::vector<Unit>& units, const Sink& sink) {
       sum = AddToChecksum(sum, {piece.data(), padded});
       sink(start + unit.header_bytes() + done, {piece.data(), padded});
     }
-    sink(start, AsBytes(SealedHeader(unit, sum)));
+    sink(start, AsBytes(SealedHeader(unit.cards, sum)));
     start += unit.bytes();
   }
 }

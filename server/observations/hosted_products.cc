@@ -8,6 +8,7 @@
 #include "pipeline/fits/text.h"
 #include "pipeline/frame/pixels.h"
 #include "pipeline/products/colour_preview.h"
+#include "pipeline/products/compression.h"
 #include "pipeline/products/table_csv.h"
 #include "pipeline/products/writer.h"
 #include "server/base/product_memory.h"
@@ -34,6 +35,12 @@ absl::StatusOr<ProductFile> AsCsv(ProductFile file) {
   NIGHTJAR_ASSIGN_OR_RETURN(std::string csv, ProductCsv(file.bytes));
   file.bytes = SharedBytes::Own(std::move(csv));
   file.file_name = FitsStem(file.file_name) + ".csv";
+  return file;
+}
+
+absl::StatusOr<ProductFile> Compressed(ProductFile file) {
+  NIGHTJAR_ASSIGN_OR_RETURN(file.bytes, CompressProduct(file.bytes));
+  file.file_name += ".fz";
   return file;
 }
 

@@ -30,6 +30,8 @@ struct ProductFile {
 
 // The product's first table. FailedPrecondition when it has none.
 absl::StatusOr<ProductFile> AsCsv(ProductFile file);
+// A FITS product as .fits.fz.
+absl::StatusOr<ProductFile> Compressed(ProductFile file);
 
 struct FinishReport {
   ObservationView observation;    // with the finished stack's summary

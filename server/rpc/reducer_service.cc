@@ -284,7 +284,7 @@ class ReducerService final : public v1::Reducer::Service {
       NIGHTJAR_ASSIGN_OR_RETURN(
           const ProductFile file,
           core_.Master(request.workspace(), {request.master().detector(), request.master().name()}));
-      return SendProduct(products, request.kind(), "", file);
+      return SendAsAsked(products, request.kind(), "", request, file);
     }
     NIGHTJAR_ASSIGN_OR_RETURN(const auto observation, core_.Find(request.observation_id()));
     return SendProductOf(*observation, request, products);

@@ -210,6 +210,16 @@ absl::Status SendProduct(const ProductStream& stream, v1::ProductKind kind, cons
   return absl::OkStatus();
 }
 
+absl::Status SendAsAsked(const ProductStream& stream, v1::ProductKind kind, const std::string& observation_id,
+                         const v1::FetchProductRequest& request, ProductFile file) {
+  if (request.compress() && (request.csv() || kind == v1::PRODUCT_KIND_PREVIEW || kind == v1::PRODUCT_KIND_RAW_FRAME))
+    return BadInput("only a FITS product can be compressed: not a preview, a raw frame or CSV");
+  if (request.csv() || request.compress()) {
+    NIGHTJAR_ASSIGN_OR_RETURN(file, (request.csv() ? AsCsv : Compressed)(std::move(file)));
+  }
+  return SendProduct(stream, kind, observation_id, file);
+}
+
 absl::Status SendProductOf(ObservationHost& observation, const v1::FetchProductRequest& request,
                            const ProductStream& stream) {
   NIGHTJAR_RETURN_IF_ERROR(CheckName("a product", request.name()));
@@ -219,10 +229,7 @@ absl::Status SendProductOf(ObservationHost& observation, const v1::FetchProductR
     kind = finished ? v1::PRODUCT_KIND_FINISHED_STACK : v1::PRODUCT_KIND_LIVE_STACK;
   }
   NIGHTJAR_ASSIGN_OR_RETURN(ProductFile file, MakeProduct(observation, kind, request, stream.abandoned));
-  if (request.csv()) {
-    NIGHTJAR_ASSIGN_OR_RETURN(file, AsCsv(std::move(file)));
-  }
-  return SendProduct(stream, kind, observation.id(), file);
+  return SendAsAsked(stream, kind, observation.id(), request, std::move(file));
 }
 
 absl::Status ServeSubscription(Observatory& observatory, const v1::SubscribeRequest& request,

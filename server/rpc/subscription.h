@@ -16,6 +16,9 @@ struct ProductStream {
 
 absl::Status SendProduct(const ProductStream& stream, v1::ProductKind kind, const std::string& observation_id,
                          const ProductFile& file);
+// The same as CSV or compressed, if `request` says so.
+absl::Status SendAsAsked(const ProductStream& stream, v1::ProductKind kind, const std::string& observation_id,
+                         const v1::FetchProductRequest& request, ProductFile file);
 // Makes and sends any kind but MASTER.
 absl::Status SendProductOf(ObservationHost& observation, const v1::FetchProductRequest& request,
                            const ProductStream& stream);

@@ -1,10 +1,14 @@
 #include "server/storage/frame_cache.h"
 
+#include <algorithm>
+
 namespace nightjar {
 namespace {
 
 // Small frames have more header than pixels, and a long night of them should not fill the cache slowly.
-constexpr std::size_t kMostFrames = 256;
+std::size_t MostFrames(std::size_t capacity_bytes) {
+  return std::max<std::size_t>(256, capacity_bytes >> 22);
+}
 
 }  // namespace
 
@@ -19,7 +23,7 @@ void FrameCache::Put(std::int64_t number, std::shared_ptr<const RawFrame> frame)
   const std::size_t bytes = PixelBytes(*frame);
   if (bytes > capacity_ || !frames_.emplace(number, std::move(frame)).second) return;
   bytes_ += bytes;
-  while (bytes_ > capacity_ || frames_.size() > kMostFrames) {
+  while (bytes_ > capacity_ || frames_.size() > MostFrames(capacity_)) {
     bytes_ -= PixelBytes(*frames_.begin()->second);
     frames_.erase(frames_.begin());
   }

@@ -177,7 +177,9 @@ absl::StatusOr<FrameInfo> Storage::Describe(KeptFrame& frame) {
 
 StoredFrame Storage::ForEngine(const std::shared_ptr<KeptFrame>& frame, FrameInfo info) {
   StoredFrame stored = {frame->record.id, std::move(info)};
-  if (frame->loadable) stored.load = [this, frame] { return Load(*frame); };
+  if (!frame->loadable) return stored;
+  stored.load = [this, frame] { return Load(*frame); };
+  stored.is_on_disk = [this, frame] { return !FindInMemory(*frame); };
   return stored;
 }
 

@@ -39,7 +39,10 @@ void AddDownloadRoutes(Extensions& extensions) {
     extensions.routes.push_back(PageRoute(
         "GET", path, Role::kWatch, [&, fetch](const HttpRequest& request) -> absl::StatusOr<HttpResponse> {
           NIGHTJAR_ASSIGN_OR_RETURN(const auto host, HostOf(observatory, request));
-          NIGHTJAR_ASSIGN_OR_RETURN(const ProductFile file, fetch(*host, request));
+          NIGHTJAR_ASSIGN_OR_RETURN(ProductFile file, fetch(*host, request));
+          if (TextOf(request, "format") == "fz") {
+            NIGHTJAR_ASSIGN_OR_RETURN(file, Compressed(std::move(file)));
+          }
           return Attachment("application/octet-stream", file.file_name, file.bytes);
         }));
   };
@@ -53,7 +56,8 @@ void AddDownloadRoutes(Extensions& extensions) {
   add("/download/reduced", [](ObservationHost& host, const HttpRequest& request) {
     return host.ReducedFrame(TextOf(request, "frame"));
   });
-  add("/download/raw", [](ObservationHost& host, const HttpRequest& request) {
+  add("/download/raw", [](ObservationHost& host, const HttpRequest& request) -> absl::StatusOr<ProductFile> {
+    if (TextOf(request, "format") == "fz") return BadInput("a raw frame is given as it was submitted");
     return host.SubmittedFrame(TextOf(request, "frame"));
   });
   extensions.routes.push_back(

@@ -5,6 +5,7 @@
 #include "client/cli/connect.h"
 #include "client/cli/output/console.h"
 #include "client/cli/output/lines.h"
+#include "pipeline/fits/disk.h"
 #include "pipeline/fits/text.h"
 
 namespace nightjar::cli {
@@ -25,7 +26,7 @@ const std::map<std::string, v1::ProductKind>& Kinds() {
 struct FetchFlags {
   std::string observation, kind, product, frame, master, detector, out = ".";
   int size = 2048;
-  bool light_curves = false, csv = false, overwrite = false, json = false;
+  bool light_curves = false, csv = false, compress = false, overwrite = false, json = false;
   ServerFlags server;
 };
 
@@ -56,7 +57,8 @@ absl::StatusOr<std::string> FindFrame(const client::Client& client, const v1::Ob
 // A reduced frame must not take the name of its raw frame, which may lie in the same folder.
 fs::path OwnName(const v1::ProductInfo& product) {
   const fs::path name = fs::path(product.file_name()).filename();
-  return product.kind() == v1::PRODUCT_KIND_REDUCED_FRAME ? fs::path(name.stem() += "_reduced.fits") : name;
+  if (product.kind() != v1::PRODUCT_KIND_REDUCED_FRAME) return name;
+  return FitsStem(name) + "_reduced.fits" + (name.extension() == ".fz" ? ".fz" : "");
 }
 
 absl::StatusOr<int> Run(FetchFlags flags) {
@@ -83,6 +85,7 @@ absl::StatusOr<int> Run(FetchFlags flags) {
                             flags.server.EachDaemon(ServerFlags::kQuery, flags.detector));
   client::Client client;
   v1::FetchProductRequest request;
+  request.set_compress(flags.compress);
   if (flags.master.empty()) {
     NIGHTJAR_ASSIGN_OR_RETURN(const auto observation, FindObservation(daemons, flags.observation));
     client = client::Client(ServerOf(daemons, observation));
@@ -139,6 +142,7 @@ Command FetchCommand() {
                   {"--light-curves", "", "The same as --product light_curves.", &flags->light_curves},
                   {"--csv", "", "Saves the product's first table as CSV, as does an --out that ends in .csv.",
                    &flags->csv},
+                  {"--compress", "", "Saves it tile-compressed, as .fits.fz.", &flags->compress},
                   {"--frame", "FRAME", "The id or file name of a reduced or raw frame. Default: the latest.",
                    &flags->frame},
                   {"--master", "NAME", "A master, by the beginning of the name that 'nightjar status' shows.",
