@@ -1,4 +1,5 @@
-// Reads the frames that a sweep will soon want on other threads, so that the device does not wait for the disk.
+// Reads the frames that a sweep will soon want on other threads, so that the device does not wait for the
+// disk.
 #pragma once
 
 #include <future>

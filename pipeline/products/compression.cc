@@ -1,4 +1,5 @@
-// CFITSIO would guess each tile's noise from its pixels, which fails in a galaxy or a crowd. A product knows it.
+// CFITSIO would guess each tile's noise from its pixels, which fails in a galaxy or a crowd. A product knows
+// it.
 #include "pipeline/products/compression.h"
 
 #include <tbb/parallel_for.h>
@@ -76,7 +77,8 @@ RiceTile CodeFlagRow(const Hdu& hdu, std::size_t row) {
 }
 
 // Empty when a row cannot be coded.
-std::vector<RiceTile> CodeRows(const Hdu& hdu, const std::function<std::optional<RiceTile>(std::size_t)>& code) {
+std::vector<RiceTile> CodeRows(const Hdu& hdu,
+                               const std::function<std::optional<RiceTile>(std::size_t)>& code) {
   std::vector<RiceTile> tiles(RowsOf(hdu));
   std::atomic<bool> whole = true;
   tbb::parallel_for(std::size_t{0}, tiles.size(), [&](std::size_t row) {
@@ -109,7 +111,8 @@ std::vector<RiceTile> TilesOf(const FitsFile& file, const Hdu& hdu) {
   const std::vector<float> least = LeastPositive(*gauge);
   if (std::isinf(least.front())) return {};
   return CodeRows(hdu, [&](std::size_t row) {
-    return RoundRow(hdu, row, science ? std::sqrt(least[row]) / kStepsInSigma : least[row] / kStepsInLeast, science);
+    return RoundRow(hdu, row, science ? std::sqrt(least[row]) / kStepsInSigma : least[row] / kStepsInLeast,
+                    science);
   });
 }
 
@@ -121,7 +124,8 @@ std::string TiledCards(const Hdu& hdu, std::size_t row_bytes, std::size_t heap_b
   };
   const auto text = [&](const std::string& name, const std::string& value) { header.Set({name, value, ""}); };
   text("XTENSION", "BINTABLE"), count("BITPIX", 8), count("NAXIS", 2), count("NAXIS1", row_bytes);
-  count("NAXIS2", RowsOf(hdu)), count("PCOUNT", heap_bytes), count("GCOUNT", 1), count("TFIELDS", rounded ? 3 : 1);
+  count("NAXIS2", RowsOf(hdu)), count("PCOUNT", heap_bytes), count("GCOUNT", 1),
+      count("TFIELDS", rounded ? 3 : 1);
   text("TTYPE1", "COMPRESSED_DATA"), text("TFORM1", fmt::format("1QB({})", longest));
   if (rounded) text("TTYPE2", "ZSCALE"), text("TFORM2", "1D"), text("TTYPE3", "ZZERO"), text("TFORM3", "1D");
   header.Set({"ZIMAGE", true, "a tile-compressed image"});
@@ -139,7 +143,8 @@ std::string TiledCards(const Hdu& hdu, std::size_t row_bytes, std::size_t heap_b
   std::string cards = header.Cards();
   for (std::size_t k = 0; k < hdu.header.size(); ++k) {
     const std::string_view card = hdu.header.card(k);
-    if (!IsOneOf(SplitCard(card).keyword, "XTENSION BITPIX NAXIS NAXIS1 NAXIS2 NAXIS3 PCOUNT GCOUNT CHECKSUM DATASUM"))
+    if (!IsOneOf(SplitCard(card).keyword,
+                 "XTENSION BITPIX NAXIS NAXIS1 NAXIS2 NAXIS3 PCOUNT GCOUNT CHECKSUM DATASUM"))
       cards += card;
   }
   return cards;
@@ -168,7 +173,8 @@ void AppendTiled(const Hdu& hdu, const std::vector<RiceTile>& tiles, std::string
 }  // namespace
 
 absl::StatusOr<SharedBytes> CompressProduct(const SharedBytes& product) {
-  const FitsLimits as_large_as_a_mosaic = {.max_pixels = SIZE_MAX, .max_side = INT32_MAX, .max_bytes = SIZE_MAX};
+  const FitsLimits as_large_as_a_mosaic = {
+      .max_pixels = SIZE_MAX, .max_side = INT32_MAX, .max_bytes = SIZE_MAX};
   NIGHTJAR_ASSIGN_OR_RETURN(const FitsFile parsed, ParseFits(product, as_large_as_a_mosaic));
   std::string file;
   file.reserve(product.bytes.size() / 4);

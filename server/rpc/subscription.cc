@@ -212,7 +212,8 @@ absl::Status SendProduct(const ProductStream& stream, v1::ProductKind kind, cons
 
 absl::Status SendAsAsked(const ProductStream& stream, v1::ProductKind kind, const std::string& observation_id,
                          const v1::FetchProductRequest& request, ProductFile file) {
-  if (request.compress() && (request.csv() || kind == v1::PRODUCT_KIND_PREVIEW || kind == v1::PRODUCT_KIND_RAW_FRAME))
+  if (request.compress() &&
+      (request.csv() || kind == v1::PRODUCT_KIND_PREVIEW || kind == v1::PRODUCT_KIND_RAW_FRAME))
     return BadInput("only a FITS product can be compressed: not a preview, a raw frame or CSV");
   if (request.csv() || request.compress()) {
     NIGHTJAR_ASSIGN_OR_RETURN(file, (request.csv() ? AsCsv : Compressed)(std::move(file)));

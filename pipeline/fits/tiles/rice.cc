@@ -13,8 +13,12 @@ namespace {
 struct RiceFormat {
   explicit RiceFormat(int value_bytes)
       : value_bits(8 * value_bytes),
-        parameter_bits(value_bytes == 1 ? 3 : value_bytes == 2 ? 4 : 5),
-        verbatim(value_bytes == 1 ? 6 : value_bytes == 2 ? 14 : 25) {}
+        parameter_bits(value_bytes == 1   ? 3
+                       : value_bytes == 2 ? 4
+                                          : 5),
+        verbatim(value_bytes == 1   ? 6
+                 : value_bytes == 2 ? 14
+                                    : 25) {}
 
   int value_bits, parameter_bits;
   int verbatim;  // the parameter of a block that is not coded
