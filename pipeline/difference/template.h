@@ -40,7 +40,7 @@ struct TemplatePart;
 
 // The template on tonight's pixels, in its own units.
 struct AlignedTemplate {
-  FramePlanes planes;  // the variance is that of white noise which would hide a star as well
+  FramePlanes planes;           // the variance is that of white noise which would hide a star as well
   std::vector<StarPair> stars;  // unsaturated, and the brightest first
   double shift = 0;             // pixels by which the stars lay from where the two WCS put them
   bool has_shot_noise = false;  // in its variance

@@ -118,6 +118,7 @@ CoroutineJob Finisher::Register() {
     co_yield {};
   }
   AlignFrames(subjects, placements);
+  if (options_.grid && stacked_ > 0) MoveToGrid();
   survey_.TakeStars(records_, subjects, stack_.layout().bounds());
   for (CoroutineJob job = survey_.FindLineRepair(context_, records_, size_); job.Resume();) co_yield {};
   if (context_.line_repair) kept_.clear();
@@ -216,8 +217,10 @@ CoroutineJob Finisher::Combine() {
   options.pass.drizzle = [&](Reduction& frame, SweptFrame& record) {
     FrameResult& result = record.result;
     if (record.stacked()) {
+      Alignment alignment = *record.alignment;
+      alignment.scale *= gridding_.area;
       inputs.push_back(
-          stack_.Count(frame, *record.alignment, frame.has_running_sky ? 1 : UnditheredWith(record), result));
+          stack_.Count(frame, alignment, frame.has_running_sky ? 1 : UnditheredWith(record), result));
       inputs.back().shared_variance += shared_sky[&record - records_.data()] * frame.noise * frame.noise;
     }
     const bool handed_on =
@@ -240,12 +243,24 @@ CoroutineJob Finisher::Combine() {
   co_return absl::OkStatus();
 }
 
-CoroutineJob Finisher::Run() {
+CoroutineJob Finisher::PlaceFrames() {
   const Recipe& recipe = context_.recipe;
   if (recipe.flat_source == FlatSource::kNightSky) MakeNightSkyFlat();
   FitFlatsToSky();
   for (CoroutineJob fit = FitOptics(context_, locator_, records_, size_); fit.Resume();) co_yield {};
   for (CoroutineJob pass = Register(); pass.Resume();) co_yield {};
+  co_return absl::OkStatus();
+}
+
+CoroutineJob Finisher::Locate(std::optional<Grid>& found) {
+  for (CoroutineJob pass = PlaceFrames(); pass.Resume();) co_yield {};
+  found = OwnGrid(context_.recipe, size_, records_, stack_.layout());
+  co_return absl::OkStatus();
+}
+
+CoroutineJob Finisher::Run() {
+  const Recipe& recipe = context_.recipe;
+  for (CoroutineJob pass = PlaceFrames(); pass.Resume();) co_yield {};
   for (CoroutineJob review = sky_review_.Run(context_, records_, size_); review.Resume();) co_yield {};
   for (const std::string& warning : sky_review_.warnings()) stack_.Warn(warning);
   if (sky_review_.outdates_first_pass()) kept_.clear();

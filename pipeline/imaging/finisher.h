@@ -11,6 +11,7 @@
 
 #include "pipeline/engine/coroutine_job.h"
 #include "pipeline/imaging/coordinates.h"
+#include "pipeline/imaging/gridding.h"
 #include "pipeline/imaging/sky_review.h"
 #include "pipeline/imaging/solving.h"
 #include "pipeline/imaging/survey.h"
@@ -32,12 +33,16 @@ class Finisher {
     bool on_own_pixels = false;
     // The frames of further fields go to another Finisher, and not to `on_reduced_frame`.
     bool hands_on = false;
+    // With `on_own_pixels`: draws it on these instead, if it can.
+    std::optional<GridRequest> grid;
   };
 
   // The records need only `stored`, and `excluded` in their results.
   Finisher(ChainContext context, std::vector<SweptFrame> records, Options options);
 
   CoroutineJob Run();
+  // In place of Run: only registers the frames, and says where they are if they solve.
+  CoroutineJob Locate(std::optional<Grid>& found);
 
   // The outcome, once Run has ended. The records are in order of time.
   std::vector<SweptFrame>& records() { return records_; }
@@ -49,12 +54,15 @@ class Finisher {
   checks::Evidence evidence() { return survey_.evidence(); }
   // From the stack's coordinates to the observation's.
   const Affine& to_observation() const { return to_observation_; }
+  // For the header of a stack on a grid.
+  const std::vector<Keyword>& grid_keywords() const { return gridding_.keywords; }
   // With `hands_on`: the places among the records of those frames.
   const std::vector<std::size_t>& handed_on() const { return handed_on_; }
 
  private:
   void MakeNightSkyFlat();
   void FitFlatsToSky();
+  CoroutineJob PlaceFrames();
   CoroutineJob Register();
   void AlignFrames(const std::vector<Subject>& subjects, std::vector<Placement>& placements);
   std::optional<Tie> TieToObservation(const std::vector<Subject>& subjects,
@@ -62,6 +70,7 @@ class Finisher {
                                       std::span<const std::size_t> sound);
   // For a stack on its own pixels.
   void LieAgainst(const Tie& tie);
+  void MoveToGrid();
   CoroutineJob MakeModel();
   double TypicalDither() const;  // pixels
   bool NeedsAnotherModel(int models, double flux_before) const;
@@ -80,6 +89,7 @@ class Finisher {
   ConsistencyCheck consistency_;
   FrameSurvey survey_;
   Affine to_observation_;
+  Gridding gridding_;
   int stacked_ = 0;
   std::vector<std::size_t> handed_on_;
   bool sky_drifts_ = false;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <set>
 
+#include "pipeline/base/status.h"
 #include "pipeline/geometry/measures.h"
 #include "pipeline/imaging/finisher.h"
 #include "pipeline/imaging/further_fields.h"
@@ -148,6 +149,15 @@ void Finisher::LieAgainst(const Tie& tie) {
   };
   if (const double turn = to_observation().radians(); std::abs(turn) > kLeastTurn) layout.TurnMotion(-turn);
   to_observation_ = to_observation();
+}
+
+void Finisher::MoveToGrid() {
+  absl::StatusOr<Gridding> moved =
+      LayOnGrid(*options_.grid, context_.recipe, size_, records_, stack_.layout());
+  if (!moved.ok()) return stack_.Warn("the stack is not on the shared grid: " + MessageOf(moved.status()));
+  gridding_ = *std::move(moved);
+  to_observation_ = to_observation_.After(gridding_.to_own);
+  if (!gridding_.warning.empty()) stack_.Warn(gridding_.warning);
 }
 
 std::optional<Tie> Finisher::TieToObservation(const std::vector<Subject>& subjects,

@@ -129,11 +129,11 @@ CoroutineJob ImagingEngine::Rebuild() {
 }
 
 CoroutineJob ImagingEngine::ComputeField(const ReducedFrameSink& on_reduced_frame, bool main,
-                                         bool may_hand_on, std::vector<SweptFrame>& records,
-                                         Finished& finished) {
+                                         bool may_hand_on, const std::optional<GridRequest>& grid,
+                                         std::vector<SweptFrame>& records, Finished& finished) {
   const Notes none;
   const Notes& field_notes = main ? notes() : none;
-  Finisher::Options options{.on_own_pixels = true, .hands_on = may_hand_on};
+  Finisher::Options options{.on_own_pixels = true, .hands_on = may_hand_on, .grid = grid};
   if (main) options.known_place = [this](const std::string& id) { return PlaceOf(id); };
   if (on_reduced_frame) {
     options.on_reduced_frame = [&](const FrameResult& result, Product product) {
@@ -160,21 +160,33 @@ CoroutineJob ImagingEngine::ComputeField(const ReducedFrameSink& on_reduced_fram
   const checks::Evidence evidence = finisher.evidence();
   finished = MeasureStack(finisher.stack(), std::move(results), names, finisher.to_observation(), field_notes,
                           &evidence, catalog());
+  for (const Keyword& keyword : finisher.grid_keywords()) finished.products.front().Set(keyword);
   for (CoroutineJob more = AddLightCurves(finisher, main, field_notes, finished); more.Resume();) co_yield {};
   co_return absl::OkStatus();
 }
 
 CoroutineJob ImagingEngine::Compute(ReducedFrameSink on_reduced_frame, Finished& finished) {
+  return ComputeFields(std::nullopt, std::move(on_reduced_frame), finished);
+}
+
+CoroutineJob ImagingEngine::ComputeOnGrid(GridRequest grid, ReducedFrameSink on_reduced_frame,
+                                          Finished& finished) {
+  return ComputeFields(std::move(grid), std::move(on_reduced_frame), finished);
+}
+
+CoroutineJob ImagingEngine::ComputeFields(std::optional<GridRequest> grid, ReducedFrameSink on_reduced_frame,
+                                          Finished& finished) {
   const std::size_t most = FurtherStackTypes().size();
   std::vector<SweptFrame> records = UnreducedRecords();
   for (std::size_t field = 0; field == 0 || !records.empty(); ++field) {
     const std::string target = field == 0 ? "" : records.front().stored.info.target;
     Finished further;
-    CoroutineJob job =
-        ComputeField(on_reduced_frame, field == 0, field < most, records, field == 0 ? finished : further);
+    CoroutineJob job = ComputeField(on_reduced_frame, field == 0, field < most, grid, records,
+                                    field == 0 ? finished : further);
     while (job.Resume()) co_yield {};
     if (!job.status().ok()) co_return job.status();
     if (field > 0) AddFurtherStack(std::move(further), target, finished);
+    if (grid) grid = GridRequest{{grid->grid.wcs}};  // its bounds and placement were of the main field
   }
   for (FrameResult& frame : finished.frames) {
     if (frame.reason == kOfAnotherField)

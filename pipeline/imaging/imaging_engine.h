@@ -21,6 +21,9 @@ class ImagingEngine final : public Engine {
   FrameResult Reduce(const StoredFrame& frame, const RawFrame& raw) override;
   CoroutineJob Rebuild() override;
   CoroutineJob Compute(ReducedFrameSink on_reduced_frame, Finished& finished) override;
+  CoroutineJob ComputeOnGrid(GridRequest grid, ReducedFrameSink on_reduced_frame,
+                             Finished& finished) override;
+  CoroutineJob FindOnSky(bool all_frames, std::optional<Grid>& found) override;  // in locating.cc
   absl::StatusOr<Product> MakeLiveProduct(std::string_view name) override;
   void Clear() override;
   absl::StatusOr<Product> MakeLatestFrame() override;
@@ -34,10 +37,13 @@ class ImagingEngine final : public Engine {
   std::shared_ptr<curves::Tracker> OwnTracker();  // of the live product
   void TrackUnkeptFrame();                        // the latest, before the next replaces it
 
+  CoroutineJob ComputeFields(std::optional<GridRequest> grid, ReducedFrameSink on_reduced_frame,
+                             Finished& finished);
   // Stacks the largest field of `records`, and leaves there the frames that may make further stacks. Only the
   // `main` field has the observation's coordinates and notes.
   CoroutineJob ComputeField(const ReducedFrameSink& on_reduced_frame, bool main, bool may_hand_on,
-                            std::vector<SweptFrame>& records, Finished& finished);
+                            const std::optional<GridRequest>& grid, std::vector<SweptFrame>& records,
+                            Finished& finished);
   // Whether earlier frames would now be reduced better.
   bool OutdatesEarlierFrames(const FrameResult& result) const;
   void RejectEarlierFrames();

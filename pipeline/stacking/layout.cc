@@ -138,21 +138,25 @@ Affine Layout::ToNative(const FrameInfo& frame, const Placement& placement) cons
   return Affine::Shift(-motion.x * hours, -motion.y * hours).After(to_native);
 }
 
+std::string Layout::JudgeSize(Rect bounds) const {
+  // The kernels index a stack with 31 bits.
+  if (std::max(bounds.width, bounds.height) <= recipe_->max_stack_side &&
+      bounds.area() <= (std::size_t{15} << 27))
+    return "";
+  return fmt::format("it would make the stack {} x {} pixels, beyond stack.max_side = {} or 2 gigapixels",
+                     bounds.width, bounds.height, recipe_->max_stack_side);
+}
+
 std::string Layout::JudgePlace(const FrameResult& result, Rect bounds) const {
   const Recipe& recipe = *recipe_;
   if (result.quality.transparency < recipe.min_transparency) {
     return fmt::format("its transparency is {:.2g}, below quality.min_transparency = {:g}",
                        result.quality.transparency, recipe.min_transparency);
   }
-  // The kernels index a stack with 31 bits.
-  if (std::max(bounds.width, bounds.height) > recipe.max_stack_side ||
-      bounds.area() > (std::size_t{15} << 27)) {
-    return fmt::format("it would make the stack {} x {} pixels, beyond stack.max_side = {} or 2 gigapixels",
-                       bounds.width, bounds.height, recipe.max_stack_side);
-  }
   const Registration& registration = result.registration;
   return FirstOf(
-      {Above("shift", std::hypot(registration.shift.x, registration.shift.y), "quality.max_shift",
+      {JudgeSize(bounds),
+       Above("shift", std::hypot(registration.shift.x, registration.shift.y), "quality.max_shift",
              recipe.max_shift),
        Above("shift error", registration.shift_error, "quality.max_shift_error", recipe.max_shift_error)});
 }

@@ -57,6 +57,9 @@ class Layout {
   // that was placed in the main field, stacked or not.
   std::optional<Alignment> Admit(const FrameInfo& frame, const Placement& placement, FrameResult& result);
 
+  // Why a stack may not be so large; empty when it may.
+  std::string JudgeSize(Rect bounds) const;
+
   Rect bounds() const { return bounds_; }                // of the frames stacked
   Rect native_bounds() const { return native_bounds_; }  // the same in input pixels
   Affine native_to_stack() const;
