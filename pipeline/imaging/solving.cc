@@ -154,15 +154,19 @@ std::shared_ptr<const astrometry::Solution> SolveStack(const StarCatalog* catalo
       stack.recipe().motion.empty()
           ? SolveOwnStars(*catalog, stack, field, measured)
           : absl::NotFoundError("no frame of the moving target matches the catalogue");
+  const bool on_grid = stack.layout().on_grid();  // which is its WCS, whatever its stars say
   if (solved.ok()) {
-    product.wcs = summary.wcs = solved->wcs, product.distortion = solved->distortion;
-    summary.wcs->to_plane = solved->wcs.to_plane.After(Affine::Shift(-summary.bounds.x, -summary.bounds.y));
+    if (!on_grid) {
+      product.wcs = summary.wcs = solved->wcs, product.distortion = solved->distortion;
+      summary.wcs->to_plane = solved->wcs.to_plane.After(Affine::Shift(-summary.bounds.x, -summary.bounds.y));
+    }
     summary.solved = astrometry::Summarise(*solved, field.centre());
     for (Keyword& keyword : astrometry::EvidenceKeywords(*catalog, *solved)) product.Set(std::move(keyword));
     product.extensions.emplace_back(astrometry::MatchesTable(*catalog, *solved));
     if (const std::string doubt = astrometry::DoubtAbout(*solved); !doubt.empty()) WarnOfWcs(doubt, measured);
     return std::make_shared<const astrometry::Solution>(*std::move(solved));
   }
+  if (on_grid) return nullptr;
   if (summary.solved) {
     product.history.emplace_back("The WCS is that of the first frame that was solved.");
   } else {

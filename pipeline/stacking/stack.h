@@ -16,6 +16,7 @@ class Stack {
   Stack(Backend& backend, const Recipe& recipe);
 
   Layout& layout() { return layout_; }
+  const Layout& layout() const { return layout_; }
   const Accumulator& pixels() const { return pixels_; }
   // Of colour frames, which leave `pixels` empty.
   const std::optional<ColourSums>& colours() const { return colours_; }
