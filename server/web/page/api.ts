@@ -14,6 +14,8 @@ export interface Layer {
   /** In stack coordinates, or else in the latest frame's pixels. */
   ofStack: boolean;
   holdsFlags: boolean;
+  /** It comes from the comparison with a template. */
+  ofSearch?: boolean;
 }
 
 export interface FigurePlot {
@@ -49,6 +51,9 @@ export interface Observation {
   revision: number;
   stackRevision: number;
   frameRevision: number;
+  /** Of the last comparison with a template; 0 without one. */
+  searchRevision: number;
+  hasDifference: boolean;
   generation: number;
   refining: boolean;
   kindName: string;
@@ -175,6 +180,36 @@ export interface Spectra {
   wavelengthStep: number;
 }
 
+export interface DifferenceFlux {
+  position: Position;
+  sky: Sky;
+  flux: number;
+  fluxError: number;
+  snr: number;
+  magnitude?: number;
+}
+
+export interface CandidateList {
+  templateName: string;
+  candidates: { id: number; state: string; measured: DifferenceFlux; reason: string }[];
+  targets: {
+    name: string;
+    measured?: DifferenceFlux;
+    detected: boolean;
+    limit?: number;
+    limitMagnitude?: number;
+  }[];
+  warnings: string[];
+}
+
+export type Subject = { id: number } | { target: string };
+
+export interface Inspection {
+  cutouts?: { side: number } & Record<"science" | "reference" | "difference", (number | "NaN")[]>;
+  curve: { frameId: string; flux: number; fluxError: number }[];
+  complete: boolean;
+}
+
 export type Place = { position: Position } | { sky: Sky };
 
 interface InsightCalls {
@@ -186,6 +221,8 @@ interface InsightCalls {
   IdentifyStar: [{ position: Position; magnitude?: number; sky?: Sky }, { calibration: Calibration }];
   GetSpectrum: [{ slitPosition?: number }, Spectra];
   PlaceObject: [{ slitPosition: number; remove: boolean }, object];
+  ListCandidates: [object, { list: CandidateList }];
+  InspectCandidate: [Subject, Inspection];
 }
 
 type Query = Record<string, string | number>;

@@ -2,10 +2,12 @@
 import "leaflet-style";
 import "./layout.css";
 import "./style.css";
+import "./panels/candidates.css";
 import "./spectrum/spectrum.css";
 import { redrawsFrames } from "./api";
 import { byId, isPressed, onToggle } from "./dom";
 import { Viewer } from "./image/viewer";
+import { CandidatePanel } from "./panels/candidates";
 import { Conditions } from "./panels/conditions";
 import { FrameTable } from "./panels/frames";
 import { Heading } from "./panels/heading";
@@ -34,6 +36,10 @@ const targets: Targets = new Targets(
 const star: StarPanel = new StarPanel({
   found: (position) => targets.offer(position),
   rings: (rings) => viewer.setRings(star, rings),
+  picked: chooseFrame,
+});
+const candidates: CandidatePanel = new CandidatePanel({
+  rings: (rings) => viewer.setRings(candidates, rings),
   picked: chooseFrame,
 });
 const conditions = new Conditions(chooseFrame);
@@ -83,5 +89,6 @@ new Session((state, next) => {
   showPixels(shown);
   targets.show(shown.observation);
   star.show(shown);
+  candidates.show(shown);
   showFrames(shown);
 });

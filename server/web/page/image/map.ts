@@ -35,7 +35,7 @@ export function fit(map: L.Map, [x, y, width, height]: Bounds): void {
 
 export interface Ring {
   position: Position;
-  kind: "star" | "comparison" | "target";
+  kind: "star" | "comparison" | "target" | "candidate";
   label?: string;
 }
 
@@ -50,7 +50,7 @@ export class Rings {
 
   show(rings: Ring[]): void {
     // In units of the text's size, which grows on a wall display.
-    const RADII = { star: 0.9, comparison: 1, target: 1.25 };
+    const RADII = { star: 0.9, comparison: 1, target: 1.25, candidate: 0.75 };
     if (JSON.stringify(rings) === this.drawn) return;
     this.drawn = JSON.stringify(rings);
     this.group.clearLayers();

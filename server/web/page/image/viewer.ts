@@ -69,8 +69,14 @@ export class Viewer {
 
   show(shown: Shown): void {
     if (shown.observation.id !== this.shown?.observation.id) this.chosenFrame = "";
-    if (shown.kind.name !== this.shown?.kind.name) {
-      const options = shown.kind.layers.map(({ name, title }) => new Option(title, name));
+    const offered = ({ kind, observation }: Shown) =>
+      kind.layers.filter(({ ofSearch }) => !ofSearch || observation.searchRevision > 0);
+    const isSameKind = shown.kind.name === this.shown?.kind.name;
+    if (!this.shown || !isSameKind || offered(shown).length !== offered(this.shown).length) {
+      const before = isSameKind && select("layer").value;
+      const options = offered(shown).map(
+        ({ name, title }) => new Option(title, name, false, name === before),
+      );
       select("layer").replaceChildren(
         ...options,
         ...(redrawsFrames(shown.kind) ? [new Option("Chosen frame", "chosen")] : []),
@@ -117,8 +123,11 @@ export class Viewer {
       };
     }
     const latest = frames.findLast(({ outcome }) => outcome !== "failed" && outcome !== "pending");
+    const [changed, withPixels] = layer.ofSearch
+      ? [observation.searchRevision, observation.hasDifference]
+      : [observation.stackRevision, true];
     const [revision, bounds, subject] = layer.ofStack
-      ? [observation.stackRevision, stackBounds, count(stacked, "frame")]
+      ? [changed, withPixels ? stackBounds : null, count(stacked, "frame")]
       : [observation.frameRevision, frameBounds, latest?.name ?? "–"];
     // The other colour maps show the grey image, so that the red one still spares the eyes.
     const colour = observation.colour && layer.name === "stack" && select("colours").value === "grey";
