@@ -13,7 +13,7 @@ set(uses_client/library proto grpc)
 set(uses_client/cli client/library proto pipeline gpu grpc)
 # The folders within a layer, lowest first. Each may include those before it.
 set(folders_pipeline base geometry frame fits formats recipe products instrument results kernels backend
-    cpu statistics detector sources combine registration catalog astrometry calibration steps sky stacking checks
+    cpu statistics detector sources combine registration calibration steps sky catalog astrometry stacking checks
     census photometry curves mosaic difference spectrograph extraction response engine imaging series spectra kinds)
 set(folders_server base access http storage views metrics scheduling observations registry intake core config
     rpc insight web daemon)
