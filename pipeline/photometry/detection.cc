@@ -138,9 +138,10 @@ Detection Detect(const StackCutout& stack, Point centre, double fwhm) {
 }
 
 Detection DetectNear(const StackCutout& stack, Point guess, double reach, double fwhm, double least_snr) {
-  const Point centre = Centroid(stack.science, FindPeak(stack.science, guess, reach, fwhm), fwhm);
-  const Detection centred = Detect(stack, centre, fwhm);
-  return centred.snr() >= least_snr ? centred : Detect(stack, guess, fwhm);
+  if (const std::optional<Point> centre = FindSource(stack.science, guess, reach, fwhm)) {
+    if (const Detection centred = Detect(stack, *centre, fwhm); centred.snr() >= least_snr) return centred;
+  }
+  return Detect(stack, guess, fwhm);
 }
 
 }  // namespace nightjar::photometry

@@ -13,6 +13,13 @@ absl::StatusOr<StackCutout> CutStack(const LayerCutter& cut, Rect region) {
   return StackCutout{layers[0], layers[1], layers[2]};
 }
 
+// The sky's variance grows with the aperture's area, and that of the star's photons with its flux.
+double ErrorInAperture(const Detection& detection, double radius, double flux) {
+  const double sky = detection.sky_noise * radius / detection.radius;
+  const double photons = std::pow(detection.noise, 2) - std::pow(detection.sky_noise, 2);
+  return std::sqrt(sky * sky + photons * std::fmax(flux / detection.flux, 0));
+}
+
 }  // namespace
 
 double SeeingOf(double fwhm, double output_scale) {
@@ -34,8 +41,10 @@ absl::StatusOr<InspectedStar> InspectStar(const LayerCutter& cut, Point near, do
                             cut({layer_name::kFlags}, SquareAround(centre, fwhm)));
   star.saturated = Saturated(flags.front(), centre, fwhm);
   star.profile = MeasureProfile(stack.science, centre, fwhm);
-  if (star.detection.snr() < kCentringSnr) star.profile.fit = {};
+  star.found = star.detection.snr() >= kCentringSnr && FindSource(stack.science, centre, 0, fwhm);
+  if (!star.found) star.profile.fit = {};
   star.flux = MeasureFlux(stack.science, centre, fwhm).flux;
+  star.flux_error = ErrorInAperture(star.detection, kFluxRadius * fwhm, star.flux);
   return star;
 }
 

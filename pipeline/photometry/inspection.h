@@ -24,6 +24,8 @@ struct InspectedStar {
   RadialProfile profile;
   double flux = NAN;  // total, ADU/s
   bool saturated = false;
+  double flux_error = NAN;
+  bool found = false;  // otherwise the rest is of the place as given, which is blank or on a star's wing
 };
 
 // The brightest star within `reach` of `near`. FailedPrecondition where the stack has no data.

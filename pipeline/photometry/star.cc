@@ -63,26 +63,34 @@ Samples AverageInRuns(const Samples& samples, std::size_t most) {
   return averages;
 }
 
-}  // namespace
-
-Point FindPeak(const Cutout& cutout, Point guess, double reach, double fwhm) {
+// The brightest of the star-sized patches within `reach`, and with `only_summits`, of those that are no
+// fainter than the patches beside them.
+std::optional<Point> BrightestPatch(const Cutout& cutout, Point guess, double reach, double fwhm,
+                                    bool only_summits) {
   const Point start{std::round(guess.x), std::round(guess.y)};
   const Aperture core(start, std::max(1.0, fwhm / 2));
+  const auto is_summit = [&](int dx, int dy, double sum) {
+    for (int k = 0; k < 9; ++k) {
+      if (core.Sum(cutout, dx + k % 3 - 1, dy + k / 3 - 1) > sum) return false;
+    }
+    return true;
+  };
   const int steps = static_cast<int>(reach);
-  Point peak = guess;
+  std::optional<Point> peak;
   double brightest = -std::numeric_limits<double>::infinity();
   for (int dy = -steps; dy <= steps; ++dy) {
     for (int dx = -steps; dx <= steps; ++dx) {
       if (dx * dx + dy * dy > reach * reach) continue;
-      if (const double sum = core.Sum(cutout, dx, dy); sum > brightest) {
-        brightest = sum, peak = {start.x + dx, start.y + dy};
-      }
+      const double sum = core.Sum(cutout, dx, dy);
+      if (sum > brightest && (!only_summits || is_summit(dx, dy, sum)))
+        brightest = sum, peak = Point{start.x + dx, start.y + dy};
     }
   }
   return peak;
 }
 
-Point Centroid(const Cutout& cutout, Point guess, double fwhm) {
+// Nullopt when there is no light, or when it leads more than a FWHM away.
+std::optional<Point> CentreOfLight(const Cutout& cutout, Point guess, double fwhm) {
   constexpr int kMaxIterations = 30;
   constexpr double kSettled = 1e-3;  // pixels
   const double sky = SkyAround(cutout, guess, fwhm).level, sigma = fwhm / kFwhmPerSigma;
@@ -99,12 +107,29 @@ Point Centroid(const Cutout& cutout, Point guess, double fwhm) {
         if (std::isfinite(light)) total += light, moment.x += light * dx, moment.y += light * dy;
       }
     }
-    if (total <= 0) return guess;
+    if (total <= 0) return std::nullopt;
     centre = {centre.x + moment.x / total, centre.y + moment.y / total};
-    if (std::hypot(centre.x - guess.x, centre.y - guess.y) > fwhm) return guess;
+    if (std::hypot(centre.x - guess.x, centre.y - guess.y) > fwhm) return std::nullopt;
     if (std::hypot(moment.x, moment.y) < kSettled * total) break;
   }
   return centre;
+}
+
+}  // namespace
+
+Point FindPeak(const Cutout& cutout, Point guess, double reach, double fwhm) {
+  return BrightestPatch(cutout, guess, reach, fwhm, false).value_or(guess);
+}
+
+Point Centroid(const Cutout& cutout, Point guess, double fwhm) {
+  return CentreOfLight(cutout, guess, fwhm).value_or(guess);
+}
+
+std::optional<Point> FindSource(const Cutout& cutout, Point guess, double reach, double fwhm) {
+  // The brightest patch of a star need not be the one at its centre.
+  const std::optional<Point> peak =
+      BrightestPatch(cutout, guess, std::max({reach, 1.5, fwhm / 2}), fwhm, true);
+  return peak ? CentreOfLight(cutout, *peak, fwhm) : std::nullopt;
 }
 
 TotalFlux MeasureFlux(const Cutout& cutout, Point centre, double fwhm, double radius) {

@@ -1,6 +1,7 @@
 // The position, shape and total flux of one star. Lengths are in the cutout's pixels.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "pipeline/photometry/cutout.h"
@@ -18,6 +19,10 @@ Point FindPeak(const Cutout& cutout, Point guess, double reach, double fwhm);
 
 // Gaussian-windowed centre of light, starting from `guess`, to which it returns if it strays by a FWHM.
 Point Centroid(const Cutout& cutout, Point guess, double fwhm);
+
+// The centre of the brightest source that peaks within `reach` of `guess`. The wing of a star that lies
+// further off is none.
+std::optional<Point> FindSource(const Cutout& cutout, Point guess, double reach, double fwhm);
 
 struct TotalFlux {
   double flux = NAN;   // above the surrounding sky

@@ -73,18 +73,24 @@ void Put(const RangeReport& report, v1::Target* message) {
   SET_IF_FINITE(range, slit_position, outlook.slit_position.value_or(mark.slit_position.value_or(NAN)));
 }
 
-absl::Status AddMark(const v1::MarkTargetRequest& request, Inspector& inspector) {
+absl::Status AddMark(const v1::MarkTargetRequest& request, const std::string& name, Inspector& inspector) {
   if (request.has_range()) {
     const v1::SpectralRange& range = request.range();
     const auto position = range.has_slit_position() ? std::optional(range.slit_position()) : std::nullopt;
     return inspector.spectra().MarkRange(
-        {request.name(), range.low(), range.high(), position, range.bin(), request.goal()});
+        {name, range.low(), range.high(), position, range.bin(), request.goal()});
   }
-  Mark mark{.name = request.name(), .place = Get(request.sky()), .goal = request.goal()};
-  if (!request.has_sky()) {
-    NIGHTJAR_ASSIGN_OR_RETURN(mark.place, PositionOf(request));
-  }
+  if (!request.has_sky() && !request.has_position()) return inspector.ChangeGoal(name, request.goal());
+  Mark mark{.name = name, .place = Get(request.sky()), .goal = request.goal()};
+  if (request.has_position()) mark.place = Point{request.position().x(), request.position().y()};
   return inspector.MarkTarget(mark);
+}
+
+absl::Status Identify(const v1::IdentifyStarRequest& request, Inspector& inspector) {
+  NIGHTJAR_ASSIGN_OR_RETURN(const Point position, PositionOf(request));
+  return inspector.IdentifyStar(position,
+                                request.has_magnitude() ? std::optional(request.magnitude()) : std::nullopt,
+                                request.has_sky() ? std::optional(Get(request.sky())) : std::nullopt);
 }
 
 absl::Status PutTargets(Inspector& inspector, v1::ListTargetsResponse& response) {
@@ -104,6 +110,7 @@ void Put(const StarReport& report, v1::Star* message) {
   SET_IF_FINITE(*message, fwhm_arcsec, fit.fwhm * report.pixel_scale);
   SET_IF_FINITE(*message, flux, report.flux);
   SET_IF_FINITE(*message, magnitude, report.magnitude);
+  SET_IF_FINITE(*message, magnitude_error, report.magnitude_error);
   SET_IF_FINITE(*message, snr, report.detection.snr());
   message->set_saturated(report.saturated);
   const auto put = [](double radius, double value, v1::ProfilePoint* point) {
@@ -149,11 +156,16 @@ void Insight::Follow(const std::stop_token& stop) {
 
 absl::Status Insight::MarkTarget(const v1::MarkTargetRequest& request, v1::MarkTargetResponse& response) {
   NIGHTJAR_ASSIGN_OR_RETURN(const auto inspector, InspectorOf(request.observation_id()));
-  NIGHTJAR_RETURN_IF_ERROR(AddMark(request, *inspector));
+  std::string name;
+  const auto mark = [&](std::string chosen) {
+    return AddMark(request, name = std::move(chosen), *inspector);
+  };
+  NIGHTJAR_RETURN_IF_ERROR(request.numbered() ? inspector->WithFreeName(request.name(), mark)
+                                              : mark(request.name()));
   v1::ListTargetsResponse all;
   NIGHTJAR_RETURN_IF_ERROR(PutTargets(*inspector, all));
   for (const v1::Target& target : all.targets()) {
-    if (target.name() == request.name()) *response.mutable_target() = target;
+    if (target.name() == name) *response.mutable_target() = target;
   }
   return absl::OkStatus();
 }
@@ -186,10 +198,7 @@ absl::Status Insight::GetLightCurve(const v1::GetLightCurveRequest& request,
 absl::Status Insight::IdentifyStar(const v1::IdentifyStarRequest& request,
                                    v1::IdentifyStarResponse& response) {
   NIGHTJAR_ASSIGN_OR_RETURN(const auto inspector, InspectorOf(request.observation_id()));
-  NIGHTJAR_ASSIGN_OR_RETURN(const Point position, PositionOf(request));
-  NIGHTJAR_RETURN_IF_ERROR(inspector->IdentifyStar(
-      position, request.has_magnitude() ? std::optional(request.magnitude()) : std::nullopt,
-      request.has_sky() ? std::optional(Get(request.sky())) : std::nullopt));
+  NIGHTJAR_RETURN_IF_ERROR(request.forget() ? inspector->ForgetStars() : Identify(request, *inspector));
   const photometry::FieldCalibration calibration = ReadCalibration(inspector->host());
   const ObservationView view = inspector->host().View();
   const std::optional<Wcs> header = HeaderWcs(view);

@@ -35,6 +35,26 @@ absl::Status Inspector::MarkTarget(const Mark& mark) {
   return WriteMark(*host_, mark);
 }
 
+absl::Status Inspector::ChangeGoal(const std::string& name, double goal) {
+  NIGHTJAR_RETURN_IF_ERROR(CheckNameAndGoal(name, goal));
+  const std::lock_guard lock(mutex_);
+  for (const Mark& mark : ReadMarks(*host_)) {
+    if (mark.name == name) return WriteMark(*host_, {name, mark.place, goal});
+  }
+  return BadInput("a position is needed, since no star is marked as '{}'", name);
+}
+
+absl::Status Inspector::WithFreeName(const std::string& stem,
+                                     const std::function<absl::Status(std::string)>& mark) {
+  const std::lock_guard lock(naming_);
+  const Notes notes = host_->notes();
+  for (int number = 1;; ++number) {
+    std::string name = fmt::format("{} {}", stem, number);
+    if (!notes.contains(photometry::KeyOfMark(name)) && !notes.contains(spectra::KeyOfRange(name)))
+      return mark(std::move(name));
+  }
+}
+
 absl::StatusOr<std::vector<TargetReport>> Inspector::Targets() {
   constexpr double kSamePlace = 0.5;  // pixels
   // Callers who queue for the lock share the first measurement that is newer than their question.
@@ -49,7 +69,7 @@ absl::StatusOr<std::vector<TargetReport>> Inspector::Targets() {
   const ObservationView view = host_->View();
   frames_measured_ = view.live.frames;
   if (marks.empty()) return reports;
-  const std::optional<Wcs> wcs = ReadCalibration(*host_).Correct(HeaderWcs(view));
+  const std::optional<Wcs> wcs = WcsOf(*host_, view);
   yields_.Update(*host_, view);
 
   for (const Mark& mark : marks) {
@@ -103,8 +123,12 @@ absl::StatusOr<StarReport> Inspector::MeasureStar(Point near, double reach) cons
   NIGHTJAR_ASSIGN_OR_RETURN(photometry::InspectedStar inspected,
                             photometry::InspectStar(CutterOf(*host_), near, reach, SeeingOf(*host_, view)));
   StarReport star{std::move(inspected)};
-  star.magnitude = photometry::MagnitudeOf(star.flux, view.zero_point);
-  if (const std::optional<Wcs> wcs = ReadCalibration(*host_).Correct(HeaderWcs(view))) {
+  if (star.found) {
+    star.magnitude = photometry::MagnitudeOf(star.flux, view.zero_point);
+    star.magnitude_error =
+        star.magnitude - photometry::MagnitudeOf(star.flux + star.flux_error, view.zero_point);
+  }
+  if (const std::optional<Wcs> wcs = WcsOf(*host_, view)) {
     star.sky = wcs->ToSky(star.detection.centre);
     star.pixel_scale = 3600 * std::sqrt(std::abs(wcs->to_plane.determinant()));
   }
@@ -122,7 +146,7 @@ absl::Status Inspector::IdentifyStar(Point star, std::optional<double> magnitude
   constexpr double kLeastSnr = 5;
   if (!magnitude && !position) return BadInput("give the star's magnitude, its position, or both");
   NIGHTJAR_ASSIGN_OR_RETURN(const StarReport report, MeasureStar(star, 0));
-  if (report.detection.snr() < kLeastSnr)
+  if (!report.found || report.detection.snr() < kLeastSnr)
     return absl::FailedPreconditionError("there is no clear star there");
   if (magnitude && report.saturated) {
     return absl::FailedPreconditionError("the star is saturated: choose a fainter one for the zero point");
@@ -134,6 +158,13 @@ absl::Status Inspector::IdentifyStar(Point star, std::optional<double> magnitude
     NIGHTJAR_RETURN_IF_ERROR(
         calibration.SetPosition(HeaderWcs(host_->View()), report.detection.centre, *position));
   return WriteCalibration(*host_, calibration);
+}
+
+absl::Status Inspector::ForgetStars() {
+  const std::lock_guard lock(mutex_);
+  for (const auto& [key, value] : ReadCalibration(*host_).ToNotes())
+    NIGHTJAR_RETURN_IF_ERROR(host_->SetNote(key, std::nullopt));
+  return absl::OkStatus();
 }
 
 }  // namespace nightjar::insight

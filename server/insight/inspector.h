@@ -1,6 +1,7 @@
 // The questions that can be asked of one observation. Any thread but a worker may ask.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -26,7 +27,7 @@ struct TargetReport {
 
 struct StarReport : photometry::InspectedStar {
   std::optional<SkyPosition> sky;
-  double magnitude = NAN;
+  double magnitude = NAN, magnitude_error = NAN;
   double pixel_scale = NAN;  // arcseconds
 };
 
@@ -38,6 +39,10 @@ class Inspector {
   SpectrumInspector& spectra() { return spectra_; }
 
   absl::Status MarkTarget(const Mark& mark);
+  // InvalidArgument unless a star of that name is marked.
+  absl::Status ChangeGoal(const std::string& name, double goal);
+  // Calls `mark` with `stem` and the lowest number that no target has, for one caller at a time.
+  absl::Status WithFreeName(const std::string& stem, const std::function<absl::Status(std::string)>& mark);
   absl::StatusOr<std::vector<TargetReport>> Targets();
   // Adds to the targets' growth when the stack is clearly deeper, whether or not anybody asks.
   void KeepUp();
@@ -45,12 +50,14 @@ class Inspector {
   absl::StatusOr<StarReport> MeasureStar(Point near, double reach) const;
   absl::Status GetLightCurve(const v1::GetLightCurveRequest& request, v1::GetLightCurveResponse& response);
   absl::Status IdentifyStar(Point star, std::optional<double> magnitude, std::optional<SkyPosition> position);
+  absl::Status ForgetStars();
 
  private:
   const std::shared_ptr<ObservationHost> host_;
   SpectrumInspector spectra_;
 
-  std::mutex mutex_;  // held while waiting for the worker, which never takes it
+  std::mutex naming_;  // taken before `mutex_`
+  std::mutex mutex_;   // held while waiting for the worker, which never takes it
   Yields yields_;
   int frames_measured_ = 0;
   std::map<std::string, TargetTrack> targets_;

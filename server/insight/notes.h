@@ -42,4 +42,9 @@ inline std::optional<Wcs> HeaderWcs(const ObservationView& view) {
   return photometry::HeaderWcs(view.live.wcs ? view.live : view.stack);
 }
 
+// The same with the observer's corrections.
+inline std::optional<Wcs> WcsOf(const ObservationHost& host, const ObservationView& view) {
+  return ReadCalibration(host).Correct(HeaderWcs(view));
+}
+
 }  // namespace nightjar::insight
