@@ -271,6 +271,9 @@ std::string Registrar::Failure(const Subject& subject) const {
     return "cannot be registered: its header or the reference's has neither a WCS nor offsets with a pixel "
            "scale";
   }
+  if (!fields_.empty() && ShowsStars(fields_.front().anchors.front().stars.catalogue()) &&
+      !ShowsStars(subject.catalogue))
+    return "cannot be registered: the field's stars are gone, as under cloud";
   if (subject.catalogue.stars.empty()) {
     return "cannot be registered: no stars are seen (for frames that have none, set registration.method to "
            "off)";

@@ -22,6 +22,13 @@ bool HasTellingStart(const FrameRecord& record) {
   return record.start && record.exposure >= 1 && absl::ToUnixMillis(*record.start) % 60'000 != 0;
 }
 
+// An excluded frame is not reduced again, so what was measured of it before stands.
+void KeepMeasurements(FrameResult before, FrameResult& excluded) {
+  excluded.quality = before.quality;
+  excluded.registration = std::move(before.registration);
+  excluded.figures = std::move(before.figures);
+}
+
 }  // namespace
 
 ObservationHistory::ObservationHistory(Context& context, ObservationRecord record)
@@ -103,7 +110,8 @@ ObservationHistory::Row* ObservationHistory::Rewrite(const FrameResult& result) 
   ++view_.frames_by_status[static_cast<int>(result.status)];
   const bool newly_lost = row.result.status != result.status &&
                           (result.status == FrameStatus::kFailed || result.status == FrameStatus::kRejected);
-  row.result = result;
+  FrameResult before = std::exchange(row.result, result);
+  if (result.excluded) KeepMeasurements(std::move(before), row.result);
   row.result.excluded = excluded;
   row.result.seconds = live_seconds;
   AddWarnings(row.read_warnings, &row.result);
