@@ -9,10 +9,12 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "server/observations/observatory.h"
+#include "server/web/unused_files.h"
 
 namespace nightjar::web {
 
@@ -20,6 +22,8 @@ struct Edition {
   struct Entry {
     std::shared_ptr<ObservationHost> host;
     ObservationView view;
+    std::optional<Wcs> wcs;              // of its stack coordinates
+    absl::Time first_frame, last_frame;  // when they began, or else came
     std::string json;
   };
 
@@ -38,10 +42,13 @@ class Bulletin {
  private:
   using Clock = std::chrono::steady_clock;
   void Publish(std::uint64_t changes);
+  // Tells `unused_` of the frames that `next` has and the last edition lacked.
+  void NoteUsedFiles(const Edition& next);
 
   const Observatory& observatory_;
   std::mutex mutex_;
   std::shared_ptr<const Edition> edition_;
+  UnusedFiles unused_;
   std::uint64_t changes_ = 0;  // the observatory's count, when `edition_` was made
   Clock::time_point published_;
   int readers_ = 0;  // of `edition_`

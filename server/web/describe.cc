@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "pipeline/imaging/filter_picture.h"
@@ -35,6 +36,19 @@ Json Compass(const std::optional<Wcs>& wcs, const Affine& to_stack) {
   return {{"east", {from_sky.xx, from_sky.yx}}, {"north", {from_sky.xy, from_sky.yy}}};
 }
 
+Json AffineJson(const Affine& map) {
+  return {map.xx, map.xy, map.dx, map.yx, map.yy, map.dy};
+}
+
+Json SolvedJson(const std::optional<SolvedField>& field) {
+  if (!field) return {};
+  return {{"centre", {{"ra", field->centre.ra}, {"dec", field->centre.dec}}},
+          {"angle", field->angle},
+          {"mirrored", field->mirrored},
+          {"stars", field->stars},
+          {"residual", field->residual}};
+}
+
 std::string NameOf(const FrameView& frame) {
   return frame.path.empty() ? frame.result.id : frame.path.substr(frame.path.find_last_of('/') + 1);
 }
@@ -45,11 +59,13 @@ double Seconds(absl::Time time) {
 
 }  // namespace
 
-std::string DescribeObservation(const ObservationHost& host, const ObservationView& view) {
+std::string DescribeObservation(const Edition::Entry& entry) {
+  const ObservationHost& host = *entry.host;
+  const ObservationView& view = entry.view;
+  const std::optional<Wcs>& wcs = entry.wcs;
   constexpr std::array kStates = {"open", "finishing", "finished"};
   const std::size_t count = std::min(view.frames, kTroubleFrames);
   const std::vector<FrameView> latest = host.Frames(view.frames - count, count);
-  const std::optional<Wcs> wcs = insight::ReadCalibration(host).Correct(insight::HeaderWcs(view));
   const bool placed = !latest.empty() && latest.back().result.registration.method != RegisteredBy::kNothing;
   return Dump({{"id", view.id},
                {"detector", view.detector},
@@ -57,6 +73,7 @@ std::string DescribeObservation(const ObservationHost& host, const ObservationVi
                {"filter", view.filter},
                {"wavelength", WavelengthOfFilter(view.filter).value_or(NAN)},
                {"state", kStates[static_cast<std::size_t>(view.state)]},
+               {"began", Seconds(entry.first_frame)},
                {"updated", Seconds(view.updated)},
                {"revision", view.revision},
                {"stackRevision", view.stack_revision},
@@ -74,6 +91,10 @@ std::string DescribeObservation(const ObservationHost& host, const ObservationVi
                {"depthUnit", view.kind && !view.kind->layers.empty() ? view.kind->layers[0].unit : "ADU/s"},
                {"depthMagnitude", view.stack.depth_magnitude},
                {"zeroPoint", view.zero_point},
+               {"identified", !insight::ReadCalibration(host).ToNotes().empty()},
+               {"solved", SolvedJson(view.stack.solved)},
+               {"scale", wcs ? 3600 * std::sqrt(std::abs(wcs->to_plane.determinant())) : NAN},
+               {"frameToStack", placed ? AffineJson(latest.back().result.registration.to_stack) : Json()},
                {"products", view.products},
                {"verdict", nightjar::NameOf(view.stack.verdict)},
                {"troubles", TroublesOf(view, latest)},
@@ -82,6 +103,14 @@ std::string DescribeObservation(const ObservationHost& host, const ObservationVi
                {"frameBounds", BoundsOf(view, LayerType::Grid::kFrame)},
                {"stackCompass", Compass(wcs, {})},
                {"frameCompass", placed ? Compass(wcs, latest.back().result.registration.to_stack) : Json()}});
+}
+
+std::string DescribeFocalPlane(const FocalPlane& plane) {
+  if (plane.parts.empty()) return Dump(nullptr);
+  Json parts = Json::array();
+  for (const auto& [entry, to_plane] : plane.parts)
+    parts.push_back({{"id", entry->view.id}, {"toPlane", AffineJson(to_plane)}});
+  return Dump({{"parts", std::move(parts)}, {"onSky", plane.on_sky}, {"unplaced", plane.unplaced}});
 }
 
 std::string DescribeKind(const Kind* kind) {
@@ -136,17 +165,13 @@ std::string DescribeFrames(std::span<const FrameView> frames) {
   return Dump(list);
 }
 
-std::string DescribeDaemon(const std::vector<std::string>& problems, std::span<const FrameView> loose) {
-  constexpr std::size_t kMostLost = 3;
+std::string DescribeDaemon(const std::vector<std::string>& problems, std::span<const FrameView> loose,
+                           const UnusedFiles& unused) {
   std::vector<std::string> lost;
-  int calibrations = 0;
-  for (auto frame = loose.rbegin(); frame != loose.rend(); ++frame) {
-    if (frame->result.status == FrameStatus::kCalibration) {
-      ++calibrations;
-    } else if (lost.size() < kMostLost) {
-      lost.push_back(fmt::format("{} was not used: {}", NameOf(*frame), frame->result.reason));
-    }
-  }
+  for (const FrameView* frame : unused.Frames())
+    lost.push_back(fmt::format("{} was not used: {}", NameOf(*frame), frame->result.reason));
+  const auto calibrations = std::ranges::count_if(
+      loose, [](const FrameView& frame) { return frame.result.status == FrameStatus::kCalibration; });
   return Dump({{"problems", problems}, {"lostFrames", lost}, {"calibrations", calibrations}});
 }
 

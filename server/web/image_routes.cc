@@ -77,7 +77,7 @@ absl::StatusOr<HttpResponse> Pixel(const Observatory& observatory, const HttpReq
                                                                           : placed.to_stack(position);
     return absl::OkStatus();
   }));
-  const std::optional<Wcs> wcs = insight::ReadCalibration(*host).Correct(insight::HeaderWcs(host->View()));
+  const std::optional<Wcs> wcs = insight::WcsOf(*host, host->View());
   const auto sky = wcs && !std::isnan(position.x) ? std::optional(wcs->ToSky(position)) : std::nullopt;
   return JsonResponse(DescribePixel(value, colours, flags, position, sky));
 }

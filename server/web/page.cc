@@ -12,7 +12,7 @@ namespace nightjar::web {
 namespace {
 
 // The edition after `seen`, with the frames that the page lacks of the observation that it shows. It has
-// `frames` of them, as of `generation`.
+// `frames` of them, as of `generation`. `plane` is 1 while it shows the whole focal plane.
 absl::StatusOr<HttpResponse> State(Observatory& observatory, Bulletin& bulletin, const HttpRequest& request) {
   NIGHTJAR_ASSIGN_OR_RETURN(const std::uint64_t seen, NumberOf(request, "seen"));
   NIGHTJAR_ASSIGN_OR_RETURN(const std::uint64_t generation, NumberOf(request, "generation"));
@@ -22,15 +22,21 @@ absl::StatusOr<HttpResponse> State(Observatory& observatory, Bulletin& bulletin,
   const std::shared_ptr<const Edition> edition = bulletin.After(seen);
   std::vector<FrameView> frames;
   const Kind* kind = nullptr;
+  FocalPlane plane;
   if (const auto shown = edition->observations.find(TextOf(request, "observation"));
       shown != edition->observations.end()) {
     const ObservationView& view = shown->second->view;
     kind = view.kind;
     if (view.generation != generation || first > view.frames) first = 0;
     frames = shown->second->host->Frames(first, view.frames - first);
+    plane = FocalPlaneOf(*edition, *shown->second);
   }
-  return JsonResponse(fmt::format(R"({{{},"kind":{},"firstFrame":{},"frames":{}}})", edition->json,
-                                  DescribeKind(kind), first, DescribeFrames(frames)));
+  if (TextOf(request, "plane") == "1") {
+    for (const FocalPlane::Part& part : plane.parts) part.entry->host->NoteWatched();
+  }
+  return JsonResponse(fmt::format(R"({{{},"kind":{},"focalPlane":{},"firstFrame":{},"frames":{}}})",
+                                  edition->json, DescribeKind(kind), DescribeFocalPlane(plane), first,
+                                  DescribeFrames(frames)));
 }
 
 absl::StatusOr<HttpResponse> Exclude(const Observatory& observatory, bool excluded,
@@ -68,6 +74,10 @@ void AddPage(Extensions& extensions) {
                              std::bind_front(Exclude, std::cref(observatory), false)));
   routes.push_back(
       PageRoute("POST", "/page/finish", Role::kSubmit, std::bind_front(Finish, std::cref(observatory))));
+  // The page asks this to learn whether its user may change anything.
+  routes.push_back(
+      PageRoute("GET", "/page/rights", Role::kSubmit, [](const HttpRequest&) { return JsonResponse("{}"); }));
+  AddOverlayRoutes(extensions);
   AddImageRoutes(extensions);
   AddColourRoutes(extensions);
   AddDownloadRoutes(extensions);

@@ -11,6 +11,9 @@ namespace nightjar::web {
 // /page/tiles, /page/pixel and /page/thumbnail
 void AddImageRoutes(Extensions& extensions);
 
+// /page/catalog and /page/sources, which give places in a stack and their magnitudes
+void AddOverlayRoutes(Extensions& extensions);
+
 // /page/balance, of a colour stack, and /page/filters, a picture of one field's stacks in several filters
 void AddColourRoutes(Extensions& extensions);
 

@@ -36,6 +36,8 @@ std::vector<std::string> TroublesOf(const ObservationView& view, std::span<const
     if (now.ellipticity > kTrailed)
       say(fmt::format("Stars are elongated (ellipticity {:.2f}).", now.ellipticity));
   }
+  if (view.state == ObservationState::kFinished && view.products.empty())
+    say("Finishing gave no stack, since every frame is excluded or unusable.");
   for (const std::string& warning : view.stack.warnings) say(warning);
   return troubles;
 }

@@ -5,6 +5,8 @@ export type Measured = number | null;
 export type Bounds = [number, number, number, number];
 export type Position = { x: number; y: number };
 export type Sky = { ra: number; dec: number };
+/** Takes (x, y) to (a x + b y + c, d x + e y + f). */
+export type Affine = [a: number, b: number, c: number, d: number, e: number, f: number];
 export type Compass = { north: [number, number]; east: [number, number] };
 
 export interface Layer {
@@ -36,6 +38,36 @@ export interface Kind {
 /** Whether the daemon can draw any one frame of the stack again. */
 export const redrawsFrames = (kind: Kind) => kind.name === "imaging";
 
+export interface SolvedField {
+  centre: Sky;
+  /** Degrees east of north, of the y axis. */
+  angle: number;
+  mirrored: boolean;
+  stars: number;
+  /** Arcseconds. */
+  residual: Measured;
+}
+
+/** The stacks of one camera's detectors, with the way from each one's coordinates to the first one's. */
+export interface FocalPlane {
+  parts: { id: string; toPlane: Affine }[];
+  /** Otherwise they merely lie side by side. */
+  onSky: boolean;
+  /** Detectors that are left out for want of sky coordinates. */
+  unplaced: number;
+}
+
+/** A catalogue's stars or a stack's sources, in stack coordinates. */
+export interface Overlaid {
+  /** The brightest first. */
+  objects: [x: number, y: number, magnitude: Measured, error: Measured, flagged: boolean][];
+  /** Otherwise the faintest are left out. */
+  whole: boolean;
+  band: string;
+  /** The observation's, when they were listed. */
+  revision: number;
+}
+
 export interface Observation {
   id: string;
   detector: string;
@@ -46,7 +78,8 @@ export interface Observation {
   /** The stack has red, green and blue. */
   colour: boolean;
   state: "open" | "finishing" | "finished";
-  /** Unix seconds. */
+  /** Unix seconds: the start of its first frame, and the arrival of its last. */
+  began: number;
   updated: number;
   revision: number;
   stackRevision: number;
@@ -66,6 +99,13 @@ export interface Observation {
   depthUnit: string;
   depthMagnitude: Measured;
   zeroPoint: Measured;
+  /** The observer has given a star's magnitude or position. */
+  identified: boolean;
+  solved: SolvedField | null;
+  /** Arcseconds in a pixel of the stack. */
+  scale: Measured;
+  /** From the latest frame's pixels. */
+  frameToStack: Affine | null;
   /** The main one is first. */
   products: string[];
   /** Of the finished stack. Its doubts are among the troubles. */
@@ -95,6 +135,7 @@ export interface State {
   observations: Observation[];
   /** Of the shown observation. */
   kind: Kind;
+  focalPlane: FocalPlane | null;
   firstFrame: number;
   frames: Frame[];
 }
@@ -136,6 +177,7 @@ export interface Star {
   fwhmArcsec?: number;
   flux?: number;
   magnitude?: number;
+  magnitudeError?: number;
   snr?: number;
   saturated: boolean;
   profile: { radius: number; value: number }[];
@@ -213,12 +255,18 @@ export interface Inspection {
 export type Place = { position: Position } | { sky: Sky };
 
 interface InsightCalls {
-  MarkTarget: [(Place | { range: SpectralRange }) & { name: string; goal: number }, object];
+  MarkTarget: [
+    Partial<Place> & { name: string; goal: number; range?: SpectralRange; numbered?: true },
+    object,
+  ];
   RemoveTarget: [{ name: string }, object];
   ListTargets: [object, { targets: Target[] }];
   MeasureStar: [{ position: Position; reach: number }, { star: Star }];
   GetLightCurve: [CurveChoice & { position: Position; firstPoint: number }, LightCurve];
-  IdentifyStar: [{ position: Position; magnitude?: number; sky?: Sky }, { calibration: Calibration }];
+  IdentifyStar: [
+    { position: Position; magnitude?: number; sky?: Sky } | { forget: true },
+    { calibration: Calibration },
+  ];
   GetSpectrum: [{ slitPosition?: number }, Spectra];
   PlaceObject: [{ slitPosition: number; remove: boolean }, object];
   ListCandidates: [object, { list: CandidateList }];
@@ -232,14 +280,32 @@ export function address(path: string, query: Query): string {
   return `${path}?${pairs.join("&")}`;
 }
 
-/** Throws the daemon's own message when it refuses. */
-export async function request(path: string, query: Query, options: RequestInit = {}): Promise<Response> {
+/** The daemon's own words. */
+export class Refusal extends Error {
+  constructor(
+    message: string,
+    readonly status: number,
+  ) {
+    super(message);
+  }
+}
+
+/** Throws a Refusal, or says that there was no answer. */
+export async function send(path: string, options: RequestInit = {}): Promise<Response> {
   // A page opened as http://user:token@host would otherwise pass those on, which fetch refuses.
-  const url = new URL(address(path, query), location.origin + location.pathname);
-  const response = await fetch(url, { cache: "no-store", ...options });
-  if (!response.ok) throw new Error((await response.text()).trim());
+  const url = new URL(path, location.origin + location.pathname);
+  const response = await fetch(url, { cache: "no-store", ...options }).catch(unanswered);
+  if (!response.ok) throw new Refusal((await response.text()).trim(), response.status);
   return response;
 }
+
+/** For an error of the browser's, whose words mean nothing to an observer. */
+export function unanswered(): never {
+  throw new Error("the daemon does not answer");
+}
+
+export const request = (path: string, query: Query, options?: RequestInit) =>
+  send(address(path, query), options);
 
 /** For reading, which is tried again at the next change: a lost connection must not hold it up for ever. */
 export const patiently = (): RequestInit => ({ signal: AbortSignal.timeout(30_000) });

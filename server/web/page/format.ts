@@ -21,6 +21,24 @@ export const count = (number: number, noun: string) => `${number} ${noun}${numbe
 /** Such as 03:12:45, in UT. */
 export const clock = (unixSeconds: number) => new Date(1000 * unixSeconds).toISOString().slice(-13, -5);
 
+/** Such as 2026-01-15 03:12, in UT. */
+export const dateAndTime = (unixSeconds: number) =>
+  new Date(1000 * unixSeconds).toISOString().slice(0, -8).replace("T", " ");
+
+export function magnitudeText(magnitude?: number | null, error?: number | null): string {
+  if (magnitude == null || error == null) return fixed(magnitude, 2);
+  return `${fixed(magnitude, 2)} ± ${fixed(Math.max(0.01, error), 2)}`;
+}
+
+export function angleText(arcseconds: number): string {
+  const [size, unit] = arcseconds >= 3600 ? [3600, "°"] : arcseconds >= 120 ? [60, "′"] : [1, "″"];
+  return `${significant(arcseconds / size)}${unit}`;
+}
+
+/** Capitalises the first word, unless it may be a file's name or an option's. */
+export const sentence = (text: string) =>
+  text.replace(/^[a-z](?=[a-z']*[ ,])/, (first) => first.toUpperCase());
+
 function sexagesimal(value: number, decimals: number): string {
   const seconds = Math.round(3600 * 10 ** decimals * value) / 10 ** decimals;
   const whole = (number: number) => String(Math.floor(number)).padStart(2, "0");

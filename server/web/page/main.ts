@@ -5,10 +5,12 @@ import "./style.css";
 import "./panels/candidates.css";
 import "./spectrum/spectrum.css";
 import { redrawsFrames } from "./api";
-import { byId, isPressed, onToggle } from "./dom";
-import { Viewer } from "./image/viewer";
+import { byId, isPressed, onToggle, setText } from "./dom";
+import { handleDownloads } from "./downloads";
+import { type Pick, Viewer } from "./image/viewer";
 import { CandidatePanel } from "./panels/candidates";
 import { Conditions } from "./panels/conditions";
+import { showField } from "./panels/field";
 import { FrameTable } from "./panels/frames";
 import { Heading } from "./panels/heading";
 import { Night } from "./panels/night";
@@ -19,15 +21,12 @@ import { SpectrumPanel } from "./spectrum/panel";
 
 let shown: Shown | undefined;
 let chosenFrame = "";
+/** A click on another detector, until the page shows that one. */
+let awaitedPick: Pick | undefined;
 
 const night = new Night();
 const heading = new Heading();
-const viewer: Viewer = new Viewer((position, reach) => {
-  if (shown?.kind.name === "spectra") return;
-  // A target may lie where the stack has no data yet, and so no star is found.
-  targets.offer(position);
-  star.choose(position, reach);
-});
+const viewer: Viewer = new Viewer({ picked: pick, wholePlane: (whole) => session.watchPlane(whole) });
 const spectrum = new SpectrumPanel();
 const targets: Targets = new Targets(
   (rings) => viewer.setRings(targets, rings),
@@ -44,6 +43,18 @@ const candidates: CandidatePanel = new CandidatePanel({
 });
 const conditions = new Conditions(chooseFrame);
 const table = new FrameTable(chooseFrame);
+
+function pick(where: Pick): void {
+  if (shown?.kind.name === "spectra") return;
+  awaitedPick = where.observationId === shown?.observation.id ? undefined : where;
+  if (awaitedPick) {
+    session.route.go(where.observationId);
+    return;
+  }
+  // A target may lie where the stack has no data yet, and so no star is found.
+  targets.offer(where.position);
+  star.choose(where.position, where.reach);
+}
 
 function showFrames(next: Shown): void {
   conditions.show(next, chosenFrame);
@@ -63,12 +74,10 @@ function chooseFrame(id: string): void {
   chosenFrame = id;
   showFrames(shown);
   if (!redrawsFrames(shown.kind)) return;
+  // A frame outside the stack has no image there.
   const stacked = shown.frames.some((frame) => frame.id === id && frame.outcome === "stacked");
   viewer.showFrame(stacked ? id : "");
-  // A frame outside the stack has no image there, and its row says why.
-  (id && !stacked ? document.querySelector("tr.chosen") : byId("stage"))?.scrollIntoView({
-    block: "nearest",
-  });
+  if (id) byId("stage").scrollIntoView({ block: "nearest" });
 }
 
 onToggle(byId("detector"), () => shown && showPixels(shown));
@@ -77,9 +86,14 @@ onToggle(byId("theme"), (daylight) => {
   dispatchEvent(new Event("themechange"));
 });
 
-new Session((state, next) => {
+handleDownloads();
+
+const session: Session = new Session((state, next) => {
   if (next?.observation.id !== shown?.observation.id) chosenFrame = "";
   shown = next;
+  const { id, following } = session.route;
+  const absent = `There is no observation “${id}” here. It may have been removed.`;
+  setText(byId("welcome"), following ? "No science frames yet. They will show here as they arrive." : absent);
   byId("welcome").hidden = shown !== undefined;
   byId("observation").hidden = shown === undefined;
   night.show(state, shown?.observation.id ?? "");
@@ -87,8 +101,10 @@ new Session((state, next) => {
   heading.show(shown.observation);
   heading.showFilters(shown.observation, state.observations);
   showPixels(shown);
+  showField(shown);
   targets.show(shown.observation);
   star.show(shown);
   candidates.show(shown);
   showFrames(shown);
+  if (awaitedPick?.observationId === shown.observation.id) pick(awaitedPick);
 });

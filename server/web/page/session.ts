@@ -1,22 +1,42 @@
 // The link to the daemon: waits for each change, reconnects, and says when what is shown is stale.
-import { type Frame, type Kind, type Observation, type State, request } from "./api";
-import { byId, messageOf, setText } from "./dom";
+import { type Affine, type Frame, type Kind, type Observation, Refusal, type State, request } from "./api";
+import { byId, setText } from "./dom";
 import { clock } from "./format";
 import { sleep } from "./pace";
+import { learnRights } from "./rights";
+import { Route } from "./route";
 
 /** The daemon answers within five seconds even when nothing has changed. */
 const PATIENCE_MS = 9000;
 const RETRY_MS = 1000;
+const ASK_AGAIN = "the question has changed";
 
 export interface Shown {
   observation: Observation;
   kind: Kind;
   frames: Frame[];
+  /** Of a camera with several detectors. */
+  plane?: { parts: Part[]; onSky: boolean; unplaced: number };
+}
+
+export interface Part {
+  observation: Observation;
+  toPlane: Affine;
+}
+
+function planeIn({ focalPlane, observations }: State): Shown["plane"] {
+  if (!focalPlane) return;
+  const parts = focalPlane.parts.flatMap(({ id, toPlane }) =>
+    observations.filter((other) => other.id === id).map((observation) => ({ observation, toPlane })),
+  );
+  return { ...focalPlane, parts };
 }
 
 export class Session {
+  readonly route = new Route(() => this.poll.abort(ASK_AGAIN));
   private shownId = "";
-  private known = new Set<string>();
+  private wholePlane = false;
+  private connected = false;
   private edition = 0;
   private generation = 0;
   private frames: Frame[] = [];
@@ -24,8 +44,13 @@ export class Session {
   private poll = new AbortController();
 
   constructor(private show: (state: State, shown?: Shown) => void) {
-    addEventListener("hashchange", () => this.poll.abort("another observation"));
     this.run();
+  }
+
+  /** Has the daemon keep the stacks of all the camera's detectors at hand, and not just the shown one. */
+  watchPlane(whole: boolean): void {
+    if (whole && !this.wholePlane) this.poll.abort(ASK_AGAIN);
+    this.wholePlane = whole;
   }
 
   private async run(): Promise<never> {
@@ -33,9 +58,10 @@ export class Session {
       // A browser opens only six connections to a host, so a hidden tab gives its own up.
       while (document.hidden)
         await new Promise((wake) => addEventListener("visibilitychange", wake, { once: true }));
-      this.choose(location.hash.slice(1) || this.shownId);
+      this.choose(this.route.id);
       const state = await this.next();
-      if (state && state.edition !== this.edition) this.take(state);
+      if (!state || this.route.id !== this.shownId || this.route.follow(state.observations)) continue;
+      if (state.edition !== this.edition) this.take(state);
     }
   }
 
@@ -47,16 +73,20 @@ export class Session {
       observation: this.shownId,
       generation: this.generation,
       frames: this.frames.length,
+      plane: Number(this.wholePlane),
     };
     try {
       const state = await (await request("page/state", query, { signal: this.poll.signal })).json();
       this.heardAt = Date.now() / 1000;
+      if (!this.connected) await learnRights();
       this.report(false, "Live");
       return state;
     } catch (error) {
-      if (this.poll.signal.reason === "another observation") return;
-      const refusal =
-        error instanceof TypeError || error instanceof DOMException ? "" : ` (${messageOf(error)})`;
+      if (this.poll.signal.reason === ASK_AGAIN) {
+        this.edition = 0;
+        return;
+      }
+      const refusal = error instanceof Refusal ? ` (${error.message})` : "";
       const since = this.heardAt ? `Stale since ${clock(this.heardAt)} UT` : "Not connected";
       this.report(true, `${since}${refusal}. Reconnecting`);
       this.edition = 0;
@@ -67,36 +97,29 @@ export class Session {
   }
 
   private report(stale: boolean, text: string): void {
+    this.connected = !stale;
     document.body.classList.toggle("stale", stale);
     setText(byId("link"), text);
   }
 
-  private choose(id: string): boolean {
-    if (id === this.shownId) return false;
+  private choose(id: string): void {
+    if (id === this.shownId) return;
     this.shownId = id;
     this.edition = 0;
     this.frames = [];
-    return true;
   }
 
   private take(state: State): void {
-    const { observations } = state;
-    const observation = observations.find(({ id }) => id === this.shownId);
-    if (!observation && location.hash) history.replaceState(null, "", location.pathname);
-    // Unless the observer has picked one, the page follows its detector to each new observation.
-    const candidates = observations.filter(
-      ({ id, detector }) => !observation || (detector === observation.detector && !this.known.has(id)),
-    );
-    this.known = new Set(observations.map(({ id }) => id));
-    const newest = candidates.sort((a, b) => b.updated - a.updated)[0];
-    if (newest && !location.hash && this.choose(newest.id)) return;
-
+    const observation = state.observations.find(({ id }) => id === this.shownId);
     this.edition = state.edition;
     this.generation = observation?.generation ?? 0;
     this.frames.length = observation ? state.firstFrame : 0;
     for (const frame of state.frames) this.frames.push(frame);
     try {
-      this.show(state, observation && { observation, kind: state.kind, frames: this.frames });
+      this.show(
+        state,
+        observation && { observation, kind: state.kind, frames: this.frames, plane: planeIn(state) },
+      );
     } catch (error) {
       // A fault in one view must not end the polling.
       reportError(error);

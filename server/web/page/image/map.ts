@@ -1,7 +1,7 @@
 // Leaflet's map in pixel coordinates, and what is drawn over the image.
 import * as L from "leaflet";
-import type { Bounds, Compass, Position } from "../api";
-import { byId, make } from "../dom";
+import type { Bounds, Compass, Measured, Position } from "../api";
+import { byId, make, setText } from "../dom";
 import { MAX_ZOOM, MIN_ZOOM } from "./tiles";
 
 // Pixel centres are at whole numbers, and Leaflet's tiles begin at them.
@@ -80,4 +80,21 @@ export function showCompass(compass: Compass | null): void {
     return `M0,0L${at(28)}`;
   });
   byId("compass-arms").setAttribute("d", arms.join(""));
+}
+
+/** A bar of a round length on the sky, or in pixels when `scale`, the arcseconds in one, is unknown. */
+export function showRuler(map: L.Map, scale: Measured): void {
+  const perScreenPixel = (scale ?? 1) / 2 ** map.getZoom();
+  const longest = (perScreenPixel * map.getSize().x) / 5;
+  const [size, unit] = !scale
+    ? [1, " px"]
+    : longest >= 3600
+      ? [3600, "°"]
+      : longest >= 60
+        ? [60, "′"]
+        : [1, "″"];
+  const decade = 10 ** Math.floor(Math.log10(longest / size));
+  const length = decade * ([5, 2].find((step) => step * decade * size <= longest) ?? 1);
+  byId("ruler").style.width = `${(length * size) / perScreenPixel}px`;
+  setText(byId("ruler"), `${Number(length.toPrecision(1))}${unit}`);
 }

@@ -1,41 +1,28 @@
 // A Leaflet layer of tiles that hold pixel values, so that a new stretch needs nothing from the daemon. New
 // pixels are painted over the old, and the view never blanks or moves. Zoom 0 is one pixel to a pixel.
 import { type Coords, type DoneCallback, GridLayer } from "leaflet";
-import { type Bounds, type Layer, type Position, patiently, request } from "../api";
+import type { Position } from "../api";
 import { messageOf } from "../dom";
 import { coalesced, goFirst } from "../pace";
 import { Balances, COLOUR_LAYERS, joinColours } from "./colour";
+import { SIDE, type TilePlace, fetchTiles } from "./fetching";
 import { FLAG_PALETTE } from "./flags";
+import { PlaneTiles } from "./focal_plane";
 import { type Limits, findLimits } from "./scale";
+import type { Source } from "./source";
 
-export const SIDE = 256;
-export const TILES_A_REQUEST = 32;
 export const MIN_ZOOM = -8;
 export const MAX_ZOOM = 6;
 
-export interface Source {
-  observation: string;
-  layer: Layer;
-  /** When set, that frame in stack coordinates. */
-  frame: string;
-  revision: number;
-  bounds: Bounds | null;
-  caption: string;
-  /** Shows the stack's red, green and blue in place of the layer. */
-  colour?: boolean;
-}
-
 export interface Look {
   limits: string;
-  hold: boolean;
+  /** Stands in for the limits that the pixels in view would give. */
+  held?: Limits;
   palette: Uint32Array;
 }
 
-interface Tile {
+interface Tile extends TilePlace {
   canvas: HTMLCanvasElement;
-  bin: number;
-  column: number;
-  row: number;
   /** Tells Leaflet that it may drop the tiles of the last zoom. */
   ready?: () => void;
   stamp?: string;
@@ -44,36 +31,7 @@ interface Tile {
 }
 
 const imageOf = (source: Source) =>
-  JSON.stringify([source.observation, source.layer.name, source.frame, source.colour]);
-
-function overlaps({ bin, column, row }: Tile, [x, y, width, height]: Bounds): boolean {
-  const side = SIDE * bin;
-  return (
-    (column + 1) * side > x && column * side < x + width && (row + 1) * side > y && row * side < y + height
-  );
-}
-
-/** Reads tiles in the format of ../../tiles.h. */
-export function decode(bytes: ArrayBuffer, flags: boolean): Float32Array[] {
-  const tiles: Float32Array[] = [];
-  const bits = new Uint32Array(1);
-  const difference = new Float32Array(bits.buffer);
-  for (let start = 0; start < bytes.byteLength; ) {
-    const level = new DataView(bytes).getFloat32(start, true);
-    const [left, bottom, width, height] = new Uint16Array(bytes, start + 4, 4);
-    const words = new Uint16Array(bytes, start + 12, width * height);
-    const values = new Float32Array(SIDE * SIDE).fill(Number.NaN);
-    for (let y = 0, i = 0; y < height; ++y) {
-      for (let x = 0; x < width; ++x, ++i) {
-        bits[0] = words[i] << 16;
-        values[(bottom + y) * SIDE + left + x] = flags ? words[i] : difference[0] + level;
-      }
-    }
-    tiles.push(values);
-    start += 12 + words.byteLength;
-  }
-  return tiles;
-}
+  JSON.stringify([source.observation, source.layer.name, source.frame, source.colour, !source.parts]);
 
 export class Tiles extends GridLayer {
   /** What is on the screen, or why nothing is. */
@@ -85,6 +43,7 @@ export class Tiles extends GridLayer {
   private held = new Map<HTMLElement, Tile>();
   private limitsStamp = "";
   private balances = new Balances();
+  private plane = new PlaneTiles();
   private picture = new ImageData(SIDE, SIDE);
   private load = coalesced(() => this.loadStale());
 
@@ -109,7 +68,6 @@ export class Tiles extends GridLayer {
   }
 
   restyle(look: Look): void {
-    if (look.limits !== this.look.limits) this.limits = undefined;
     this.look = look;
     this.limitsStamp = "";
     this.load();
@@ -147,13 +105,20 @@ export class Tiles extends GridLayer {
   private async loadStale(): Promise<void> {
     const source = this.source;
     if (!source) return;
-    const stamp = `${imageOf(source)} ${source.revision} ${source.bounds} ${source.caption} ${this.bin()}`;
+    const parts = source.parts?.map(({ observation, toPlane }) => [
+      observation.stackRevision,
+      observation.stackBounds,
+      toPlane,
+    ]);
+    const stamp = [imageOf(source), source.revision, source.bounds, source.caption, this.bin(), parts].join(
+      " ",
+    );
     const stale = this.current().filter((tile) => tile.stamp !== stamp);
     if (stale.length === 0 && this.limitsStamp === stamp) return;
     const sameImage = this.shown && imageOf(this.shown) === imageOf(source);
     let loaded = new Map<Tile, Float32Array>();
     try {
-      loaded = await goFirst(source.colour ? this.fetchColours(source, stale) : fetchTiles(source, stale));
+      loaded = await goFirst(this.fetch(source, stale));
       this.failure = "";
     } catch (error) {
       this.failure = messageOf(error);
@@ -166,15 +131,16 @@ export class Tiles extends GridLayer {
     if (!sameImage) this.limits = undefined;
     // Limits stay put while the view is only panned.
     const rescale = this.limitsStamp !== stamp || !this.limits;
-    if (rescale && !(this.look.hold && this.limits)) {
-      this.limits = findLimits(
-        this.current().flatMap((tile) => tile.values ?? []),
-        this.look.limits,
-      );
-    }
+    const inView = () => this.current().flatMap((tile) => tile.values ?? []);
+    if (rescale) this.limits = this.look.held ?? findLimits(inView(), this.look.limits);
     this.limitsStamp = stamp;
     for (const tile of rescale ? this.current() : stale) this.paint(tile, source.layer.holdsFlags);
     this.painted();
+  }
+
+  private fetch(source: Source, tiles: Tile[]): Promise<Map<Tile, Float32Array>> {
+    if (source.parts) return this.plane.fetch(source.parts, tiles);
+    return source.colour ? this.fetchColours(source, tiles) : fetchTiles(source, tiles);
   }
 
   private async fetchColours(source: Source, tiles: Tile[]): Promise<Map<Tile, Float32Array>> {
@@ -215,20 +181,4 @@ export class Tiles extends GridLayer {
     tile.ready = undefined;
     ready?.();
   }
-}
-
-async function fetchTiles(source: Source, tiles: Tile[]): Promise<Map<Tile, Float32Array>> {
-  const { observation, layer, frame, revision, bounds } = source;
-  const query = { observation, layer: layer.name, frame, revision };
-  const wanted = tiles.filter((tile) => bounds && overlaps(tile, bounds));
-  const loaded = new Map<Tile, Float32Array>();
-  while (wanted.length > 0) {
-    const batch = wanted.splice(0, TILES_A_REQUEST);
-    const at = batch.map(({ column, row }) => `${column} ${row}`).join(" ");
-    const bytes = await (
-      await request("page/tiles", { ...query, bin: batch[0].bin, at }, patiently())
-    ).arrayBuffer();
-    decode(bytes, source.layer.holdsFlags).forEach((values, index) => loaded.set(batch[index], values));
-  }
-  return loaded;
 }

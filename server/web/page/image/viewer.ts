@@ -1,38 +1,52 @@
-// The image, its controls and the readout under it.
+// The image, its layers and the readout under it.
 import type { LeafletKeyboardEvent, LeafletMouseEvent } from "leaflet";
-import { type Layer, type Pixel, type Position, patiently, redrawsFrames, request } from "../api";
-import { attempt, byId, isPressed, make, onToggle, setText } from "../dom";
-import { count, significant, skyText } from "../format";
+import { carry, inverse, stretchOf } from "../affine";
+import { type Pixel, type Position, patiently, redrawsFrames, request } from "../api";
+import { attempt, byId, make, onToggle, setText } from "../dom";
+import { significant, skyText } from "../format";
 import { coalesced } from "../pace";
-import type { Shown } from "../session";
+import type { Part, Shown } from "../session";
 import { FLAGS, flagNames } from "./flags";
-import { type Ring, Rings, createMap, fit, showCompass, toPosition } from "./map";
-import { makePalette } from "./scale";
-import { type Look, type Source, Tiles } from "./tiles";
+import { partAt } from "./focal_plane";
+import { LookControls } from "./look";
+import { type Ring, Rings, createMap, fit, showCompass, showRuler, toMap, toPosition } from "./map";
+import { Overlay } from "./overlay";
+import { CHOSEN_FRAME, FOCAL_PLANE, type Source, choicesOf, sourceOf } from "./source";
+import { Tiles } from "./tiles";
 
 const BLINK_MS = 600;
 /** How far from a star a click may fall, in screen pixels. */
 const CLICK_REACH = 10;
-/** Stands in for the layers of a kind that has none. */
-const NO_LAYER: Layer = { name: "", title: "Image", unit: "", ofStack: true, holdsFlags: false };
 
 const select = (id: string) => byId<HTMLSelectElement>(id);
 
-function chosenLook(): Look {
-  const palette = makePalette(select("stretch").value, select("colours").value);
-  return { limits: select("limits").value, hold: isPressed(byId("hold")), palette };
+/** A place in an observation's stack, and how many of its pixels from there the object may be. */
+export interface Pick {
+  observationId: string;
+  position: Position;
+  reach: number;
+}
+
+interface Listeners {
+  picked(pick: Pick): void;
+  wholePlane(shown: boolean): void;
 }
 
 export class Viewer {
   private map = createMap(byId("map"));
-  private base = new Tiles(chosenLook(), () => this.describe()).addTo(this.map);
-  private partner = new Tiles(chosenLook(), () => this.describe());
+  private controls = new LookControls(() => this.restyle());
+  private base = new Tiles(this.controls.look, () => this.describe()).addTo(this.map);
+  private partner = new Tiles(this.controls.look, () => this.describe());
   private front = this.base;
   private blinkTimer = 0;
   private rings = new Rings(this.map);
   private ringsByOwner = new Map<object, Ring[]>();
+  private overlay = new Overlay(this.map);
   private shown?: Shown;
   private source?: Source;
+  /** The layer that the observer asked for, which not every observation has. */
+  private wanted = "";
+  private choices = "";
   private chosenFrame = "";
   private fitted = "";
   private cursor?: Position;
@@ -41,16 +55,14 @@ export class Viewer {
     () => 50,
   );
 
-  /** `picked` gets a place in the stack, and how many pixels from it the object may be. */
-  constructor(private picked: (position: Position, reach: number) => void) {
-    select("layer").onchange = () => this.refresh();
-    for (const id of ["limits", "stretch", "colours"]) select(id).onchange = () => this.restyle();
-    onToggle(byId("hold"), () => this.restyle());
+  constructor(private listeners: Listeners) {
+    select("layer").onchange = () => this.choose(select("layer").value);
     onToggle(byId("blink"), (on) => this.blink(on));
     byId("fit").onclick = () => this.source?.bounds && fit(this.map, this.source.bounds);
     this.map.on("mousemove click", (event) => this.point(toPosition((event as LeafletMouseEvent).latlng)));
     this.map.on("click", (event: LeafletMouseEvent) => this.pick(toPosition(event.latlng)));
     this.map.on("keydown", (event) => this.press((event as LeafletKeyboardEvent).originalEvent));
+    this.map.on("zoomend resize", () => showRuler(this.map, this.source?.scale ?? null));
     this.map.on(
       "moveend",
       () => byId("map").matches(".by-keyboard:focus") && this.point(toPosition(this.map.getCenter())),
@@ -64,23 +76,12 @@ export class Viewer {
       swatch.style.background = `rgb(${colour})`;
       byId("flag-key").append(make("span", "", swatch, name));
     }
-    this.restyle();
   }
 
   show(shown: Shown): void {
     if (shown.observation.id !== this.shown?.observation.id) this.chosenFrame = "";
-    const offered = ({ kind, observation }: Shown) =>
-      kind.layers.filter(({ ofSearch }) => !ofSearch || observation.searchRevision > 0);
-    const isSameKind = shown.kind.name === this.shown?.kind.name;
-    if (!this.shown || !isSameKind || offered(shown).length !== offered(this.shown).length) {
-      const before = isSameKind && select("layer").value;
-      const options = offered(shown).map(
-        ({ name, title }) => new Option(title, name, false, name === before),
-      );
-      select("layer").replaceChildren(
-        ...options,
-        ...(redrawsFrames(shown.kind) ? [new Option("Chosen frame", "chosen")] : []),
-      );
+    if (shown.kind.name !== this.shown?.kind.name) {
+      this.wanted = "";
       if (this.blinkTimer) byId("blink").click();
       byId("blink").hidden = !redrawsFrames(shown.kind);
     }
@@ -91,8 +92,7 @@ export class Viewer {
   /** An empty id goes back to the stack. */
   showFrame(id: string): void {
     this.chosenFrame = id;
-    if (!this.blinkTimer) select("layer").value = id ? "chosen" : "stack";
-    this.refresh();
+    this.choose(id && !this.blinkTimer ? CHOSEN_FRAME : "stack");
   }
 
   setRings(owner: object, rings: Ring[]): void {
@@ -101,65 +101,77 @@ export class Viewer {
   }
 
   private drawRings(): void {
-    this.rings.show(this.source?.layer.ofStack ? [...this.ringsByOwner.values()].flat() : []);
+    const toStack = this.source?.layer.ofStack && this.source.toStack;
+    const rings = [...this.ringsByOwner.values()].flat();
+    this.rings.show(
+      toStack ? rings.map((ring) => ({ ...ring, position: carry(inverse(toStack), ring.position) })) : [],
+    );
   }
 
-  private sourceOf(choice: string, { observation, kind, frames }: Shown): Source {
-    const { id, stackBounds, frameBounds, stacked } = observation;
-    const layer = kind.layers.find(({ name }) => name === choice) ?? kind.layers[0] ?? NO_LAYER;
-    if (choice === "chosen") {
-      const frame = frames.findLast((frame) =>
-        this.chosenFrame ? frame.id === this.chosenFrame : frame.outcome === "stacked",
-      );
-      const caption = `Frame ${frame?.name ?? "–"}`;
-      const bounds = frame ? stackBounds : null;
-      return {
-        observation: id,
-        layer,
-        frame: frame?.id ?? "",
-        revision: observation.generation,
-        bounds,
-        caption,
-      };
-    }
-    const latest = frames.findLast(({ outcome }) => outcome !== "failed" && outcome !== "pending");
-    const [changed, withPixels] = layer.ofSearch
-      ? [observation.searchRevision, observation.hasDifference]
-      : [observation.stackRevision, true];
-    const [revision, bounds, subject] = layer.ofStack
-      ? [changed, withPixels ? stackBounds : null, count(stacked, "frame")]
-      : [observation.frameRevision, frameBounds, latest?.name ?? "–"];
-    // The other colour maps show the grey image, so that the red one still spares the eyes.
-    const colour = observation.colour && layer.name === "stack" && select("colours").value === "grey";
-    const caption = `${layer.title}: ${subject}`;
-    return { observation: id, layer, frame: "", revision, bounds, caption, colour };
+  /** Keeps the same sky in view, though a frame's pixels are not the stack's. */
+  private choose(layer: string): void {
+    const [before, fitted] = [this.source?.toStack, this.fitted];
+    this.wanted = layer;
+    this.refresh();
+    const after = this.source?.toStack;
+    if (!before || !after || `${before}` === `${after}` || fitted !== this.fitted) return;
+    const centre = carry(inverse(after), carry(before, toPosition(this.map.getCenter())));
+    const octaves = Math.log2(stretchOf(after) / stretchOf(before));
+    this.map.setView(toMap(centre), this.map.getZoom() + (Math.abs(octaves) < 0.01 ? 0 : octaves), {
+      animate: false,
+    });
+  }
+
+  /** Fills the list of layers, and gives the one to show. */
+  private offerLayers(shown: Shown): string {
+    const choices = choicesOf(shown);
+    if (`${choices}` !== this.choices)
+      select("layer").replaceChildren(...choices.map(([value, title]) => new Option(title, value)));
+    this.choices = `${choices}`;
+    const usual = shown.plane?.onSky ? FOCAL_PLANE : (shown.kind.layers[0]?.name ?? "");
+    const layer = choices.some(([value]) => value === this.wanted) ? this.wanted : usual;
+    if (select("layer").value !== layer) select("layer").value = layer;
+    return layer;
+  }
+
+  /** The stacks that the image shows, each with the way to the image's pixels. */
+  private parts(): Part[] {
+    const { source, shown } = this;
+    if (source?.parts) return source.parts;
+    return source?.toStack && shown
+      ? [{ observation: shown.observation, toPlane: inverse(source.toStack) }]
+      : [];
   }
 
   private refresh(): void {
     if (!this.shown) return;
     const { observation } = this.shown;
-    if (this.blinkTimer && select("layer").value !== "stack") byId("blink").click();
-    this.source = this.sourceOf(select("layer").value, this.shown);
-    const hasColour = observation.colour && this.source.layer.name === "stack";
+    const layer = this.offerLayers(this.shown);
+    if (this.blinkTimer && layer !== "stack") byId("blink").click();
+    const source = sourceOf(layer, this.shown, this.chosenFrame);
+    const hasColour = observation.colour && layer === "stack";
     setText(select("colours").options[0], hasColour ? "Colour" : "Grey");
-    if (this.source.bounds && this.fitted !== observation.id) {
-      this.fitted = observation.id;
-      fit(this.map, this.source.bounds);
+    // The other colour maps show the grey image, so that the red one still spares the eyes.
+    source.colour = hasColour && select("colours").value === "grey";
+    this.source = source;
+    const present = source.parts?.filter((part) => part.observation.stackBounds).length;
+    const view = `${source.observation} ${present} ${source.parts && this.shown.plane?.onSky}`;
+    if (source.bounds && this.fitted !== view) {
+      this.fitted = view;
+      fit(this.map, source.bounds);
     }
-    this.base.show(this.source);
-    if (this.blinkTimer) this.partner.show(this.sourceOf("chosen", this.shown));
-    showCompass(this.source.layer.ofStack ? observation.stackCompass : observation.frameCompass);
+    this.base.show(source);
+    if (this.blinkTimer) this.partner.show(sourceOf(CHOSEN_FRAME, this.shown, this.chosenFrame));
+    showCompass(source.compass);
+    showRuler(this.map, source.scale);
     this.drawRings();
+    this.overlay.show(this.parts(), observation.id);
+    this.listeners.wholePlane(source.parts !== undefined);
   }
 
   private restyle(): void {
-    const look = chosenLook();
     this.refresh();
-    this.base.restyle(look);
-    this.partner.restyle(look);
-    const bar = byId<HTMLCanvasElement>("colour-bar");
-    const colours = makePalette(select("stretch").value, select("colours").value, bar.width);
-    bar.getContext("2d")?.putImageData(new ImageData(new Uint8ClampedArray(colours.buffer), bar.width), 0, 0);
+    for (const tiles of [this.base, this.partner]) tiles.restyle(this.controls.look);
   }
 
   private blink(on: boolean): void {
@@ -174,9 +186,8 @@ export class Viewer {
       : 0;
     bring(this.base);
     if (on) {
-      select("layer").value = "stack";
       this.partner.addTo(this.map);
-      this.refresh();
+      this.choose("stack");
     } else {
       this.partner.remove();
     }
@@ -190,12 +201,8 @@ export class Viewer {
     setText(byId("caption"), problem ? `${source.caption} (${problem})` : source.caption);
     byId("scale").hidden = source.layer.holdsFlags;
     byId("flag-key").hidden = !source.layer.holdsFlags;
-    const digits = limits
-      ? Math.min(7, 3 + Math.max(0, Math.floor(Math.log10(Math.abs(limits[1]) / (limits[1] - limits[0])))))
-      : 3;
-    setText(byId("low"), significant(limits?.[0], digits));
-    setText(byId("high"), significant(limits?.[1], digits));
-    if (!this.blinkTimer) this.updateReadout();
+    this.controls.show(limits);
+    this.updateReadout();
   }
 
   private press(key: KeyboardEvent): void {
@@ -206,34 +213,37 @@ export class Viewer {
   }
 
   private point(position: Position): void {
-    this.cursor = { x: Math.round(position.x), y: Math.round(position.y) };
+    this.cursor = wholePixel(position);
     byId("readout").setAttribute("aria-busy", "true");
     this.updateReadout();
   }
 
-  private async fetchPixel({ observation, layer }: Source, { x, y }: Position): Promise<Pixel> {
-    const query = { observation, layer: layer.name, x: Math.round(x), y: Math.round(y) };
-    return (await request("page/pixel", query, patiently())).json();
+  private get reach(): number {
+    return Math.min(100, Math.max(2, CLICK_REACH / 2 ** this.map.getZoom()));
   }
 
-  private pick(position: Position): void {
-    const source = this.source;
-    const reach = Math.min(100, Math.max(2, CLICK_REACH / 2 ** this.map.getZoom()));
+  private pick(at: Position): void {
+    const { source, reach } = this;
     if (!source) return;
     attempt("measure there", async () => {
-      const inStack = source.layer.ofStack ? position : (await this.fetchPixel(source, position)).position;
+      const { observationId, position } = locate(source, at);
+      if (!observationId) throw new Error("no detector has seen this place");
+      const inStack = source.layer.ofStack ? position : (await fetchPixel(source, at)).position;
       if (!inStack) throw new Error("this frame has no place in the stack");
-      this.picked(inStack, reach);
+      this.listeners.picked({ observationId, position: inStack, reach });
     });
   }
 
   private async readOut(): Promise<void> {
-    const { source, cursor } = this;
+    const { cursor, front } = this;
+    const source = front === this.base ? this.source : front.shown;
     if (!source || !cursor) return;
-    const pixel = await this.fetchPixel(source, cursor).catch(() => undefined);
-    const parts = [`x ${cursor.x} y ${cursor.y}`];
+    const { detector, observationId, position } = locate(source, cursor);
+    const pixel = observationId ? await fetchPixel(source, cursor).catch(() => undefined) : undefined;
+    const { x, y } = wholePixel(position);
+    const parts = [observationId ? `x ${x} y ${y}` : "No detector", detector];
     if (source.frame) {
-      const value = this.base.valueAt(cursor);
+      const value = front.valueAt(cursor);
       if (Number.isFinite(value)) parts.push(`about ${significant(value)} ADU/s`);
     } else if (pixel) {
       if (pixel.value !== null && !source.layer.holdsFlags)
@@ -241,11 +251,32 @@ export class Viewer {
       parts.push(...(pixel.colours ?? []).map((value, k) => `${"RGB"[k]} ${significant(value, 4)}`));
       parts.push(...flagNames(pixel.flags ?? 1));
     }
+    const part = this.parts().find(({ observation }) => observation.id === observationId);
+    if (part && pixel?.position) parts.push(...this.overlay.describe(part, pixel.position, this.reach));
     if (pixel?.sky) parts.push(skyText(pixel.sky));
-    setText(byId("readout"), parts.join(" · "));
+    setText(byId("readout"), parts.filter(Boolean).join(" · "));
     byId("readout").setAttribute(
       "aria-busy",
       String(cursor !== this.cursor || source.layer.name !== this.source?.layer.name),
     );
   }
+}
+
+const wholePixel = ({ x, y }: Position) => ({ x: Math.round(x), y: Math.round(y) });
+
+/** Whose pixel is at a place of the image. Between a focal plane's detectors, the id is empty. */
+function locate(
+  source: Source,
+  at: Position,
+): { observationId: string; detector: string; position: Position } {
+  const part = source.parts && partAt(source.parts, at);
+  if (!part) return { observationId: source.parts ? "" : source.observation, detector: "", position: at };
+  const { id: observationId, detector } = part.observation;
+  return { observationId, detector, position: carry(inverse(part.toPlane), at) };
+}
+
+async function fetchPixel(source: Source, at: Position): Promise<Pixel> {
+  const { observationId, position } = locate(source, at);
+  const query = { observation: observationId, layer: source.layer.name, ...wholePixel(position) };
+  return (await request("page/pixel", query, patiently())).json();
 }

@@ -66,8 +66,12 @@ export class Conditions {
   }
 
   private seriesOf(figure: string, ink: Ink): Series {
+    const usualStars = this.frames.findLast(({ outcome }) => outcome === "stacked")?.figures.stars ?? 0;
+    // With its stars gone, a frame has nothing to measure a transparency by.
+    const clouded = ({ figures: { stars } }: Frame) =>
+      figure === "transparency" && stars != null && stars < usualStars / 10;
     const dots = this.frames.flatMap((frame) => {
-      const y = measured(frame, figure);
+      const y = measured(frame, figure) ?? (clouded(frame) ? 0 : null);
       return y === null ? [] : { x: frame.time, y, frameId: frame.id, ink: OUTCOME_INKS[frame.outcome] };
     });
     return { dots, ink, style: "dots" };

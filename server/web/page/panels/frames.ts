@@ -2,15 +2,21 @@
 import { type Frame, address, request } from "../api";
 import { KeyedList, type Row, attempt, byId, make, setText } from "../dom";
 import { clock, fixed, significant } from "../format";
+import { mayChange } from "../rights";
 import type { Shown } from "../session";
 
 const PAGE = 20;
+
+const outcomeText = ({ outcome, reason, warnings }: Frame) =>
+  [outcome, reason, ...warnings].filter(Boolean).join(" · ");
 
 export class FrameTable {
   private shown?: Shown;
   private chosenFrame = "";
   /** One past the newest frame in the table; undefined follows the night. */
   private end?: number;
+  /** The same while the mouse is over the rows, which must not move under it. */
+  private endUnderMouse?: number;
   private rows = new KeyedList<Frame>(
     byId("frame-rows"),
     ({ id }) => id,
@@ -20,10 +26,18 @@ export class FrameTable {
   constructor(private picked: (frameId: string) => void) {
     byId("earlier").onclick = () => this.turn(-PAGE);
     byId("later").onclick = () => this.turn(PAGE);
+    byId("frame-rows").onpointerenter = ({ pointerType }) => {
+      if (pointerType === "mouse") this.endUnderMouse = this.shown?.frames.length;
+    };
+    byId("frame-rows").onpointerleave = () => {
+      this.endUnderMouse = undefined;
+      this.draw();
+    };
+    byId("unchoose").onclick = () => picked("");
   }
 
   show(shown: Shown, chosenFrame: string): void {
-    if (shown.observation.id !== this.shown?.observation.id) this.end = undefined;
+    if (shown.observation.id !== this.shown?.observation.id) this.end = this.endUnderMouse = undefined;
     this.shown = shown;
     setText(
       byId("sky-heading"),
@@ -32,7 +46,7 @@ export class FrameTable {
     if (chosenFrame !== this.chosenFrame) {
       // The table holds still while a frame is chosen, so that a new one cannot move its buttons.
       const index = shown.frames.findIndex(({ id }) => id === chosenFrame);
-      const end = this.end ?? shown.frames.length;
+      const end = this.end ?? this.endUnderMouse ?? shown.frames.length;
       this.end = index < 0 ? undefined : index < end && index >= end - PAGE ? end : index + 1;
       this.chosenFrame = chosenFrame;
     }
@@ -48,10 +62,30 @@ export class FrameTable {
 
   private draw(): void {
     const frames = this.shown?.frames ?? [];
-    const end = this.end ?? frames.length;
+    const end = this.end ?? this.endUnderMouse ?? frames.length;
     this.rows.show(frames.slice(Math.max(0, end - PAGE), end).reverse());
     byId<HTMLButtonElement>("earlier").disabled = end <= PAGE;
     byId<HTMLButtonElement>("later").disabled = end >= frames.length;
+    this.drawChosen(frames.find(({ id }) => id === this.chosenFrame));
+  }
+
+  /** Beside the plots in which it may have been chosen, since its row is far below them. */
+  private drawChosen(frame?: Frame): void {
+    byId("chosen").hidden = !frame;
+    if (!frame) return;
+    setText(byId("chosen-text"), `${frame.name} · ${outcomeText(frame)}`);
+    this.showToggle(byId("chosen-toggle"), frame);
+  }
+
+  private showToggle(toggle: HTMLButtonElement, frame: Frame): void {
+    const query = { observation: this.shown?.observation.id ?? "", frame: frame.id };
+    const action = frame.outcome === "excluded" ? "Restore" : "Exclude";
+    const verb = action.toLowerCase();
+    setText(toggle, action);
+    toggle.disabled = !mayChange();
+    toggle.setAttribute("aria-label", `${action} ${frame.name}`);
+    toggle.onclick = () =>
+      attempt(`${verb} ${frame.name}`, () => request(`page/${verb}`, query, { method: "POST" }));
   }
 
   private createRow(): Row<Frame> {
@@ -70,17 +104,12 @@ export class FrameTable {
     );
     const show = (frame: Frame) => {
       const query = { observation: this.shown?.observation.id ?? "", frame: frame.id };
-      const action = frame.outcome === "excluded" ? "Restore" : "Exclude";
       const chosen = frame.id === this.chosenFrame;
       element.className = `${frame.outcome}${chosen ? " chosen" : ""}`;
       setText(name, frame.name);
       name.setAttribute("aria-pressed", String(chosen));
       name.onclick = () => this.picked(chosen ? "" : frame.id);
-      setText(toggle, action);
-      toggle.setAttribute("aria-label", `${action} ${frame.name}`);
-      const verb = action.toLowerCase();
-      toggle.onclick = () =>
-        attempt(`${verb} ${frame.name}`, () => request(`page/${verb}`, query, { method: "POST" }));
+      this.showToggle(toggle, frame);
       const texts = [
         clock(frame.time),
         fixed(frame.figures.fwhm, 2),
@@ -90,8 +119,9 @@ export class FrameTable {
       ];
       texts.forEach((text, index) => setText(numbers[index], text));
       reduced.href = address("download/reduced", query);
+      reduced.hidden = frame.outcome === "excluded" || frame.outcome === "failed";
       raw.href = address("download/raw", query);
-      setText(outcome, [frame.outcome, frame.reason, ...frame.warnings].filter(Boolean).join(" · "));
+      setText(outcome, outcomeText(frame));
     };
     return { element, show };
   }

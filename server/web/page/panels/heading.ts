@@ -1,10 +1,11 @@
 // The shown observation's name, depth and troubles, and the controls that act on all of it.
 import { type Observation, address, request } from "../api";
 import { KeyedList, attempt, byId, make, setText, textList } from "../dom";
-import { fixed } from "../format";
+import { fixed, sentence } from "../format";
+import { mayChange } from "../rights";
 import { depthText, framesText, titleOf } from "./night";
 
-const FINISH_LABELS = { open: "Finish", finishing: "Finishing…", finished: "Finished" };
+const FINISH_LABELS = { open: "Finish", finishing: "Finishing…", finished: "Finish again" };
 
 export class Heading {
   private troubles = textList(byId("troubles"));
@@ -39,10 +40,10 @@ export class Heading {
     document.title = `${titleOf(observation)} · Nightjar`;
     setText(byId("title"), titleOf(observation));
     const facts = [framesText(observation), `FWHM ${fixed(observation.fwhm, 1)} px`, depthText(observation)];
-    if (observation.refining) facts.push("refining");
+    if (observation.refining) facts.unshift("refining");
     if (observation.verdict !== "unchecked") facts.push(`checked: ${observation.verdict}`);
     setText(byId("summary"), facts.join(" · "));
-    this.troubles.show(observation.troubles);
+    this.troubles.show(observation.troubles.map(sentence));
     const products = observation.stacked === 0 ? [] : observation.products;
     const formatsOf = (product: string) => (product.startsWith("light_curves") ? ["fits", "csv"] : ["fits"]);
     this.downloads.show(
@@ -50,7 +51,7 @@ export class Heading {
     );
     const finish = byId<HTMLButtonElement>("finish");
     setText(finish, FINISH_LABELS[observation.state]);
-    finish.disabled = observation.state !== "open";
+    finish.disabled = observation.state === "finishing" || !mayChange();
     finish.onclick = () => attempt("finish", () => request("page/finish", query, { method: "POST" }));
   }
 }

@@ -1,8 +1,9 @@
 // Every detector's observations, newest first.
 import { type Observation, type State, address } from "../api";
 import { KeyedList, type Row, byId, make, setText, textList } from "../dom";
-import { count, duration, fixed, significant } from "../format";
+import { count, dateAndTime, duration, fixed, sentence, significant } from "../format";
 import { afterImage, coalesced } from "../pace";
+import { linkTo } from "../route";
 
 const THUMBNAIL_REST_MS = 3000;
 
@@ -20,6 +21,8 @@ export function depthText({ depth, depthUnit, depthMagnitude }: Observation): st
 
 export class Night {
   private shownId = "";
+  /** By detector: when its latest frame came. */
+  private latest = new Map<string, number>();
   private problems = textList(byId("problems"));
   private detectors = new KeyedList<Observation[]>(
     byId("night"),
@@ -32,12 +35,20 @@ export class Night {
     const groups = new Map<string, Observation[]>();
     for (const observation of observations)
       groups.set(observation.detector, [observation, ...(groups.get(observation.detector) ?? [])]);
+    const latestOf = (own: Observation[]) =>
+      own.reduce((latest, { updated }) => Math.max(latest, updated), 0);
+    this.latest = new Map([...groups].map(([detector, own]) => [detector, latestOf(own)]));
     this.detectors.show([...groups.values()]);
     this.problems.show([...daemon.problems, ...daemon.lostFrames]);
     setText(
       byId("calibrations"),
       daemon.calibrations ? `${count(daemon.calibrations, "recent calibration frame")}.` : "",
     );
+  }
+
+  private stateOf({ state, detector, updated, products }: Observation): string {
+    if (state === "finished" && products.length === 0) return "empty";
+    return state === "open" && updated === this.latest.get(detector) ? "live" : state;
   }
 
   private createDetector(): Row<Observation[]> {
@@ -57,8 +68,9 @@ export class Night {
   private createCard(): Row<Observation> {
     const picture = Object.assign(make("img", "blank"), { alt: "", loading: "lazy" });
     picture.onload = picture.onerror = () => picture.classList.toggle("blank", picture.naturalWidth === 0);
-    const [title, state, frames, depth, trouble] = [
+    const [title, began, state, frames, depth, trouble] = [
       make("strong"),
+      make("time", "quiet"),
       make("span"),
       make("span"),
       make("span"),
@@ -68,7 +80,7 @@ export class Night {
       "a",
       "card",
       picture,
-      make("div", "", title, frames, make("span", "", depth, " ", state)),
+      make("div", "", title, began, frames, make("span", "", depth, " ", state)),
       trouble,
     );
     let thumbnail = "";
@@ -77,15 +89,16 @@ export class Night {
       () => THUMBNAIL_REST_MS,
     );
     const show = (observation: Observation) => {
-      element.href = `#${observation.id}`;
+      element.href = linkTo(observation.id);
       element.setAttribute("aria-current", String(observation.id === this.shownId));
       setText(title, titleOf(observation));
-      setText(state, observation.state === "open" ? "live" : observation.state);
-      state.className = `badge ${observation.state}`;
+      setText(began, `${dateAndTime(observation.began)} UT`);
+      setText(state, this.stateOf(observation));
+      state.className = `badge ${state.textContent}`;
       setText(frames, framesText(observation));
       setText(depth, depthText(observation));
       const [first = "", ...others] = observation.troubles;
-      setText(trouble, others.length > 0 ? `${first} (and ${others.length} more)` : first);
+      setText(trouble, sentence(others.length > 0 ? `${first} (and ${others.length} more)` : first));
       const latest = address("page/thumbnail", {
         observation: observation.id,
         revision: observation.stackRevision,

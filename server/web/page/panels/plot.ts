@@ -39,11 +39,14 @@ export interface PlotOptions {
   picked?: (frameId: string) => void;
 }
 
-/** Up to four ticks at round times. */
+/** Ticks at round times, as many as have room for their labels. */
 function tickTimes(axis: Scale): void {
-  const STEPS = [1, 2, 5, 10, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 14400, 43200];
-  const least = (axis.max - axis.min) / 3.5;
-  const step = STEPS.find((seconds) => seconds >= least) ?? 86400 * Math.ceil(least / 86400);
+  const STEPS = [1, 2, 5, 10, 15, 20, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 14400, 43200];
+  const unit = Number.parseFloat(getComputedStyle(document.body).fontSize) / 14;
+  // The y axis takes about this much of the width, and a label with seconds is the wider.
+  const secondsAPixel = (axis.max - axis.min) / Math.max(40, axis.chart.width / unit - 60);
+  const fits = (seconds: number) => seconds >= secondsAPixel * (seconds < 60 ? 64 : 44);
+  const step = STEPS.find(fits) ?? 86400 * Math.ceil((44 * secondsAPixel) / 86400);
   axis.ticks = [];
   for (let value = step * Math.ceil(axis.min / step); value <= axis.max; value += step)
     axis.ticks.push({ value });

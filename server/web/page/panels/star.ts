@@ -1,7 +1,16 @@
 // The star that was clicked: its measurements, profile and light curve, and what the observer knows of it.
-import { type Calibration, type LightCurve, type Position, type Star, insight } from "../api";
-import { byId, messageOf, onSubmit, setText } from "../dom";
-import { count, fixed, parseSky, positionText, significant, skyText } from "../format";
+import { type Calibration, type LightCurve, type Position, type Sky, type Star, insight } from "../api";
+import { attempt, byId, messageOf, onSubmit, setText } from "../dom";
+import {
+  angleText,
+  count,
+  fixed,
+  magnitudeText,
+  parseSky,
+  positionText,
+  significant,
+  skyText,
+} from "../format";
 import type { Ring } from "../image/map";
 import { afterImage, coalesced } from "../pace";
 import type { Shown } from "../session";
@@ -44,6 +53,14 @@ function calibrationText({
   return parts.join(" ");
 }
 
+function arcsecondsBetween(a: Sky, b: Sky): number {
+  const [ra, dec, first, second] = [a.ra - b.ra, a.dec - b.dec, a.dec, b.dec].map(
+    (angle) => (angle * Math.PI) / 180,
+  );
+  const haversine = Math.sin(dec / 2) ** 2 + Math.cos(first) * Math.cos(second) * Math.sin(ra / 2) ** 2;
+  return (3600 * 360 * Math.asin(Math.sqrt(haversine))) / Math.PI;
+}
+
 export class StarPanel {
   private shown?: Shown;
   private choice?: Choice;
@@ -57,14 +74,17 @@ export class StarPanel {
   constructor(private listeners: Listeners) {
     this.lightCurve = new LightCurvePanel(listeners.picked, () => this.measure());
     onSubmit(byId("identify"), "use this star", () => this.identify());
+    byId("forget").onclick = () => attempt("take them back", () => this.forget());
   }
 
   show(shown: Shown): void {
     const before = this.shown?.observation;
     this.shown = shown;
+    byId("forget").hidden = !shown.observation.identified;
     if (shown.observation.id !== before?.id) {
       this.choice = undefined;
       this.lightCurve.reset();
+      setText(byId("identified"), "");
       this.clear(HINT);
     } else if (shown.observation.revision !== before.revision) {
       this.measure();
@@ -83,6 +103,7 @@ export class StarPanel {
     byId("star").hidden = true;
     byId("star-hint").hidden = false;
     setText(byId("star-hint"), hint);
+    setText(byId("star-brief"), hint === HINT ? "" : hint);
     this.listeners.rings([]);
   }
 
@@ -96,7 +117,10 @@ export class StarPanel {
         reach: choice.reach,
       });
       if (choice !== this.choice) return;
-      if (!choice.star) this.listeners.found(star.position);
+      // A click that is clear of a star may be meant for something beside it, too faint to see yet.
+      const away = Math.hypot(star.position.x - choice.position.x, star.position.y - choice.position.y);
+      if (!choice.star && away <= Math.max(star.fwhm ?? 0, choice.reach / 3))
+        this.listeners.found(star.position);
       // From now on it is this star, and not a neighbour that comes out of the noise.
       Object.assign(choice, { star, position: star.position, reach: 1 });
       this.drawStar(star);
@@ -116,11 +140,17 @@ export class StarPanel {
   private drawStar(star: Star): void {
     byId("star").hidden = false;
     byId("star-hint").hidden = true;
-    setText(byId("star-fwhm"), star.fwhm === undefined ? "–" : `${fixed(star.fwhm, 2)} px`);
-    setText(byId("star-flux"), significant(star.flux));
-    setText(byId("star-snr"), significant(star.snr));
-    setText(byId("star-magnitude"), fixed(star.magnitude, 2));
-    const facts = [positionText(star.position), star.sky && skyText(star.sky), star.saturated && "saturated"];
+    // The light of blank sky, or of a star's wing, is no star's.
+    const { fwhm, flux, snr, magnitude, magnitudeError }: Partial<Star> = star.fwhm === undefined ? {} : star;
+    setText(byId("star-fwhm"), fwhm === undefined ? "–" : `${fixed(fwhm, 2)} px`);
+    setText(byId("star-flux"), significant(flux));
+    setText(byId("star-snr"), significant(snr));
+    setText(byId("star-magnitude"), magnitudeText(magnitude, magnitudeError));
+    const brightness = magnitude === undefined ? `${significant(flux)} ADU/s` : `${fixed(magnitude, 2)} mag`;
+    const brief = `FWHM ${fixed(fwhm, 2)} px · S/N ${significant(snr)} · ${brightness}`;
+    setText(byId("star-brief"), fwhm === undefined ? "No star here" : brief);
+    const remark = fwhm === undefined ? "no star here" : star.saturated && "saturated";
+    const facts = [positionText(star.position), star.sky && skyText(star.sky), remark];
     setText(byId("star-place"), facts.filter(Boolean).join(" · "));
     const dots = (points: Star["fit"]) => points.map(({ radius, value }) => ({ x: radius, y: value }));
     this.profile.caption(
@@ -147,11 +177,36 @@ export class StarPanel {
     const [magnitude, place] = ["known-magnitude", "known-place"].map((id) =>
       byId<HTMLInputElement>(id).value.trim(),
     );
+    const sky = place ? parseSky(place) : undefined;
+    if (sky && !this.isMeant(sky)) return;
     const { calibration } = await insight("IdentifyStar", this.choice.observationId, {
       position: this.choice.position,
       magnitude: magnitude ? Number(magnitude) : undefined,
-      sky: place ? parseSky(place) : undefined,
+      sky,
     });
-    setText(byId("identified"), calibrationText(calibration));
+    this.report(calibrationText(calibration));
+  }
+
+  /** Asks, when the correction is more than a telescope misses by, or than a solved field can be wrong. */
+  private isMeant(sky: Sky): boolean {
+    const believed = this.choice?.star?.sky;
+    const away = believed ? arcsecondsBetween(believed, sky) : 0;
+    const likely = this.shown?.observation.solved ? 5 : 120;
+    return (
+      away <= likely || confirm(`That is ${angleText(away)} from where the star seems to be. Move the field?`)
+    );
+  }
+
+  private async forget(): Promise<void> {
+    await insight("IdentifyStar", this.shown?.observation.id ?? "", { forget: true });
+    this.report("The known magnitudes and positions are taken back.");
+  }
+
+  private report(change: string): void {
+    const finished = this.shown?.observation.state === "finished";
+    setText(
+      byId("identified"),
+      finished ? `${change} Press Finish again to put this into the download.` : change,
+    );
   }
 }

@@ -1,9 +1,10 @@
 // How much longer: each target's signal-to-noise ratio, its growth, and the forecast.
 import { type Observation, type Position, type Target, insight } from "../api";
 import { KeyedList, type Row, attempt, byId, make, onSubmit, setText } from "../dom";
-import { parsePlace, positionText, significant } from "../format";
+import { parsePlace, positionText, significant, skyText } from "../format";
 import type { Ring } from "../image/map";
 import { afterImage, coalesced } from "../pace";
+import { mayChange } from "../rights";
 import { Plot, type Series } from "./plot";
 
 /** The plot looks no further ahead than this many times the exposure so far. */
@@ -44,9 +45,15 @@ function growthSeries({ growth, goal, forecast }: Target): { unit: string; serie
   return { unit, series };
 }
 
+/** No frames are coming for a finished observation, so it has no forecast. */
+function concluded(target: Target): Target {
+  if (target.forecast.outlook === "OUTLOOK_REACHED" || target.snr === undefined) return target;
+  const message = "The observation was finished short of the goal.";
+  return { ...target, forecast: { outlook: "OUTLOOK_STALLED", message } };
+}
+
 export class Targets {
   private observation?: Observation;
-  private targets: Target[] = [];
   private cards = new KeyedList<Target>(
     byId("targets"),
     ({ name }) => name,
@@ -67,7 +74,9 @@ export class Targets {
   show(observation: Observation): void {
     if (observation.id !== this.observation?.id) {
       this.draw([]);
-      byId<HTMLInputElement>("mark-place").value = "";
+      // Pixels are those of one stack, but sky coordinates hold for any.
+      const place = byId<HTMLInputElement>("mark-place");
+      if (/^\s*x/i.test(place.value)) place.value = "";
     }
     this.observation = observation;
     this.refresh();
@@ -83,11 +92,10 @@ export class Targets {
 
   private async mark(): Promise<void> {
     const place = byId<HTMLInputElement>("mark-place");
-    let number = 1;
-    while (this.targets.some(({ name }) => name === `Target ${number}`)) ++number;
     const goal = byId<HTMLInputElement>("mark-goal").valueAsNumber;
     await insight("MarkTarget", this.observationId, {
-      name: `Target ${number}`,
+      name: "Target",
+      numbered: true,
       goal,
       ...parsePlace(place.value),
     });
@@ -102,12 +110,11 @@ export class Targets {
     if (id !== this.observationId) return;
     byId("targets").classList.toggle("outdated", !answer);
     if (!answer) return;
-    this.draw(answer.targets);
+    this.draw(this.observation?.state === "finished" ? answer.targets.map(concluded) : answer.targets);
     if (answer.targets.some(({ growthComplete }) => !growthComplete)) this.refresh();
   }
 
   private draw(targets: Target[]): void {
-    this.targets = targets;
     this.cards.show(targets);
     this.listed(targets);
     this.rings(
@@ -121,7 +128,9 @@ export class Targets {
     const [message, progress, figure] = [make("p", "forecast"), make("progress"), make("figure")];
     progress.setAttribute("aria-label", "Share of the exposure that the goal needs");
     const head = make("div", "row", name, make("label", "actions", "S/N ", ratio, " of ", goal), remove);
-    const element = make("article", "", head, message, progress, figure);
+    const place = make("p", "place quiet small");
+    goal.disabled = remove.disabled = !mayChange();
+    const element = make("article", "", head, place, message, progress, figure);
     let plot: Plot | undefined;
     let drawn = "";
     const show = (target: Target) => {
@@ -133,19 +142,17 @@ export class Targets {
       setText(message, target.forecast.message);
       progress.value = (Math.max(0, target.snr ?? 0) / target.goal) ** 2;
       if (document.activeElement !== goal) goal.valueAsNumber = target.goal;
-      const place = target.range
-        ? { range: target.range }
-        : target.position
-          ? { position: target.position }
-          : { sky: target.sky ?? { ra: 0, dec: 0 } };
+      const where = [target.sky && skyText(target.sky), target.position && positionText(target.position)];
+      setText(place, where.filter(Boolean).join(" · "));
       goal.onchange = () =>
-        attempt("change the goal", () =>
-          insight("MarkTarget", this.observationId, {
-            name: target.name,
-            goal: goal.valueAsNumber,
-            ...place,
-          }),
-        );
+        attempt("change the goal", async () => {
+          // Without a place, a star stays marked as it was.
+          const change = { name: target.name, goal: goal.valueAsNumber, range: target.range };
+          await insight("MarkTarget", this.observationId, change).catch((error) => {
+            goal.valueAsNumber = target.goal;
+            throw error;
+          });
+        });
       remove.onclick = () =>
         attempt("remove the target", () =>
           insight("RemoveTarget", this.observationId, { name: target.name }),

@@ -1,7 +1,7 @@
 // The 2-D spectrum, stretched by itself along each axis to fill a canvas.
 import { type Bounds, patiently, request } from "../api";
+import { SIDE, TILES_A_REQUEST, decode } from "../image/fetching";
 import { findLimits, makePalette } from "../image/scale";
-import { SIDE, TILES_A_REQUEST, decode } from "../image/tiles";
 import type { Span } from "./graph";
 
 /** The part of the 2-D spectrum that is shown. Pixel centres are at whole numbers. */
