@@ -124,9 +124,9 @@ absl::StatusOr<StarReport> Inspector::MeasureStar(Point near, double reach) cons
                             photometry::InspectStar(CutterOf(*host_), near, reach, SeeingOf(*host_, view)));
   StarReport star{std::move(inspected)};
   if (star.found) {
-    star.magnitude = photometry::MagnitudeOf(star.flux, view.zero_point);
+    star.magnitude = photometry::MagnitudeOf(star.total, view.zero_point);
     star.magnitude_error =
-        star.magnitude - photometry::MagnitudeOf(star.flux + star.flux_error, view.zero_point);
+        star.magnitude - photometry::MagnitudeOf(star.total + star.total_error, view.zero_point);
   }
   if (const std::optional<Wcs> wcs = WcsOf(*host_, view)) {
     star.sky = wcs->ToSky(star.detection.centre);
@@ -153,7 +153,7 @@ absl::Status Inspector::IdentifyStar(Point star, std::optional<double> magnitude
   }
   const std::lock_guard lock(mutex_);
   photometry::FieldCalibration calibration = ReadCalibration(*host_);
-  if (magnitude) NIGHTJAR_RETURN_IF_ERROR(calibration.SetMagnitude(report.flux, *magnitude));
+  if (magnitude) NIGHTJAR_RETURN_IF_ERROR(calibration.SetMagnitude(report.total, *magnitude));
   if (position)
     NIGHTJAR_RETURN_IF_ERROR(
         calibration.SetPosition(HeaderWcs(host_->View()), report.detection.centre, *position));

@@ -32,7 +32,9 @@ const titleOf = ({ title }: Layer, { observation }: Shown) =>
 
 /** The value and the title of each. */
 export function choicesOf(shown: Shown): [string, string][] {
-  const offered = shown.kind.layers.filter(({ ofSearch }) => !ofSearch || shown.observation.searchRevision > 0);
+  const offered = shown.kind.layers.filter(
+    ({ ofSearch }) => !ofSearch || shown.observation.searchRevision > 0,
+  );
   const choices = offered.map((layer): [string, string] => [layer.name, titleOf(layer, shown)]);
   if (redrawsFrames(shown.kind)) choices.push([CHOSEN_FRAME, "Chosen frame"]);
   if (shown.plane) choices.unshift([FOCAL_PLANE, "Focal plane"]);

@@ -1,0 +1,192 @@
+"""A night that is not calm: cloud, refusals, damaged files, two observers, and filters that come again."""
+
+import base64
+import concurrent.futures
+import shutil
+
+import pytest
+from browser import insight
+from field import BRIGHT, FAINT
+from selenium.webdriver.common.action_chains import ActionChains
+from selenium.webdriver.common.keys import Keys
+
+
+def targets(daemon, observation):
+    return insight(daemon, "ListTargets", observation)["targets"]
+
+
+def test_an_excluded_frame_keeps_its_values_and_is_chosen_beside_the_plots(page, field):
+    page.resize(1280, 800)
+    page.click("#frame-rows tr:nth-child(3) .name")
+    before = [cell.text for cell in page.all("tr.chosen td")[2:7]]
+    page.driver.execute_script("scrollTo(0, 0)")
+    assert field.science[6].name in page.text("#chosen") and page.find("#chosen").rect["y"] < 700
+    page.click("#chosen-toggle")
+    page.wait_for("tr.chosen .outcome", "excluded by the user")
+    assert [cell.text for cell in page.all("tr.chosen td")[2:7]] == before and "–" not in before
+    assert [link.text for link in page.all("tr.chosen a") if link.is_displayed()] == ["raw"]
+
+
+def test_a_download_is_saved_or_its_failure_is_told_on_the_page(page, daemon, field, tmp_path):
+    saving = {"behavior": "allow", "downloadPath": str(tmp_path)}
+    page.driver.execute_cdp_cmd("Browser.setDownloadBehavior", saving)
+    page.click("#frame-rows tr:first-child a + a")
+    saved = tmp_path / field.science[8].name
+    page.until(lambda: saved.exists() and saved.read_bytes() == field.science[8].read_bytes(), "the file")
+    daemon.kill()
+    for control, what in ("#download-stack", "download it"), ("#finish", "finish"):
+        page.click(control)
+        page.wait_for("#notice", f"Could not {what}: the daemon does not answer")
+
+
+def test_frames_without_stars_are_cloud(daemon, open_page):
+    daemon.run("simulate", "--kind", "ccd", "--size", 256, "--frames", 6, "--calibrations", 3,
+               "--cloud", "4,6,0", expect=None)
+    page = open_page(daemon)
+    assert "cloud" in page.wait_for("#troubles", "The last 3 frames were rejected")
+    assert "registration.method" not in page.text("main")
+    # The frames after the last good one can be clicked only if they are plotted.
+    plot = "#conditions figure:nth-child(2) canvas"
+    page.point(plot, page.find(plot).size["width"] // 2 - 3, 0, click=True)
+    page.wait_for("#chosen", "frame0015.fits · rejected")
+
+
+def test_a_target_keeps_its_coordinates_and_its_goal(page, daemon, field, observation):
+    page.type("#mark-place", f"{field.faint['ra']} {field.faint['dec']}", Keys.ENTER)
+    page.wait_for(".target .place", "+02:")
+    goal = page.find(".target input")
+    goal.send_keys(Keys.CONTROL, "a", Keys.NULL, "0", Keys.ENTER)
+    page.wait_for("#notice", "Could not change the goal")
+    assert goal.get_property("value") == "30"
+    goal.send_keys(Keys.CONTROL, "a", Keys.NULL, "500", Keys.ENTER)
+    page.until(lambda: targets(daemon, observation)[0]["goal"] == 500, "the new goal")
+
+    sky = {"ra": field.bright["ra"], "dec": field.bright["dec"] + 30 * 0.3 / 3600}
+    insight(daemon, "IdentifyStar", observation, position={"x": BRIGHT[0], "y": BRIGHT[1]}, sky=sky)
+    assert targets(daemon, observation)[0]["position"]["y"] == pytest.approx(FAINT[1] - 30, abs=0.5)
+
+    page.click("#finish")
+    page.wait_for(".target .forecast", "finished short of the goal")
+    page.wait_for("#caption", "Stack: 9 frames")
+
+
+def test_marks_that_come_at_once_are_all_kept(daemon, observation):
+    def mark(x):
+        answer = insight(daemon, "MarkTarget", observation, name="Target", numbered=True, goal=5,
+                         position={"x": x, "y": 50})
+        return answer["target"]["name"]
+
+    with concurrent.futures.ThreadPoolExecutor(6) as pool:
+        names = sorted(pool.map(mark, range(20, 140, 20)))
+    assert names == [f"Target {number}" for number in range(1, 7)] and len(targets(daemon, observation)) == 6
+
+
+def test_a_watcher_is_offered_no_change(start_daemon, open_page, chromium, field, tmp_path):
+    secrets = {role: f"{role}-0123456789abcdef0123456789abcdef" for role in ("submit", "watch")}
+    (tmp_path / "tokens").write_text("".join(f"{role} {secret}\n" for role, secret in secrets.items()))
+    (tmp_path / "token").write_text(secrets["submit"])
+    daemon = start_daemon("--tokens", tmp_path / "tokens")
+    daemon.run("submit", field.science[0], "--token-file", tmp_path / "token")
+    chromium.execute_cdp_cmd("Network.enable", {})
+    try:
+        for role, secret in secrets.items():
+            headers = {"Authorization": "Basic " + base64.b64encode(f"me:{secret}".encode()).decode()}
+            chromium.execute_cdp_cmd("Network.setExtraHTTPHeaders", {"headers": headers})
+            page = open_page(daemon)
+            page.wait_for("#caption", "1 frame")
+            controls = "#finish", "#mark button", "#mark-place", "#identify button", "#frame-rows .toggle"
+            assert {page.find(control).is_enabled() for control in controls} == {role == "submit"}
+            assert page.find("#blink").is_enabled()
+            assert page.find("#watching").is_displayed() == (role == "watch")
+    finally:
+        chromium.execute_cdp_cmd("Network.setExtraHTTPHeaders", {"headers": {}})
+
+
+def test_each_damaged_file_is_listed_until_it_is_mended(page, daemon, field, tmp_path):
+    paths = [tmp_path / f"damaged{number}.fits" for number in range(6)]
+    for path in paths:
+        path.write_text(f"not a frame: {path.name}")
+    daemon.run("submit", *paths, expect=1)
+
+    def listed():
+        return sorted(item.get_property("innerText").split()[0] for item in page.all("#problems li"))
+
+    page.until(lambda: listed() == [path.name for path in paths], "all six")
+    shutil.copy(field.science[9], paths[2])
+    daemon.run("submit", paths.pop(2))
+    page.until(lambda: listed() == [path.name for path in paths], "the other five")
+
+
+def test_finishing_without_a_frame_says_that_it_gave_no_stack(open_page, daemon, field):
+    daemon.run("submit", field.science[0])
+    page = open_page(daemon)
+    page.click("#frame-rows .toggle")
+    page.wait_for("#frame-rows .outcome", "excluded")
+    page.click("#finish")
+    page.wait_for("#troubles", "Finishing gave no stack")
+    assert page.text(".badge") == "empty"
+
+
+def test_rows_hold_still_under_the_mouse(page, daemon, field):
+    button = page.find("#frame-rows .toggle")
+    page.driver.execute_script("arguments[0].scrollIntoView({block: 'center'})", button)
+    ActionChains(page.driver, 0).move_to_element(button).perform()
+    place = button.rect
+    daemon.run("submit", field.science[9])
+    page.wait_for("#summary", "10 frames")
+    assert button.rect == place
+    page.point("header", 0, 0)
+    page.wait_for("#frame-rows .name", field.science[9].name)
+
+
+def test_it_follows_the_latest_frame_and_its_address_names_what_it_shows(open_page, daemon, field, tmp_path):
+    def observe(index, band):
+        daemon.run("submit", field.rewrite(index, tmp_path, FILTER=band))
+
+    observe(0, "R")
+    page = open_page(daemon)
+    page.wait_for("#title", "Field · R")
+    address = page.driver.current_url
+    assert "2026-01-15 02:00 UT" in page.text(".card")
+    observe(1, "V")
+    page.wait_for("#title", "Field · V")
+    page.type("#mark-place", "10:00:2")
+    observe(2, "R")
+    page.until(lambda: [badge.text for badge in page.all(".badge")] == ["open", "live"], "R alone to be live")
+    assert (page.text("#title"), page.find("#mark-place").get_property("value")) == ("Field · V", "10:00:2")
+    page.find("#mark-place").clear()
+    observe(3, "R")
+    page.wait_for("#title", "Field · R")
+    assert page.driver.current_url == address
+
+    page.driver.back()
+    page.wait_for("#title", "Field · V")
+    assert page.find("#follow").get_attribute("aria-pressed") == "false"
+    page.click("#follow")
+    page.wait_for("#title", "Field · R")
+    page.driver.get(f"http://{daemon.http}/#gone")
+    page.wait_for("#welcome", "There is no observation “gone”")
+    assert not page.find("#observation").is_displayed()
+
+
+def test_the_heading_has_room_and_a_phone_keeps_its_image_in_place(page, daemon, field, tmp_path):
+    page.resize(1280, 800)
+    summary = page.find("#summary")
+    page.until(lambda: 500 < summary.size["width"] < 600, "a whole row for the summary")
+    assert summary.get_property("scrollWidth") <= summary.get_property("clientWidth")
+
+    page.resize(390, 844)
+    page.until(lambda: page.find("#map").size["width"] < 390, "the phone's layout")
+    place = page.find("#map").rect
+    (tmp_path / "damaged.fits").write_text("not a frame")
+    daemon.run("submit", tmp_path / "damaged.fits", field.rewrite(9, tmp_path, lambda pixels: 0 * pixels),
+               expect=None)
+    page.wait_for("#problems", "damaged.fits")
+    page.wait_for(".card .trouble", "The last frame")
+    assert page.find("#map").rect == place
+    page.click("#fit")
+    (x0, y0), (x1, y1) = page.cursor(-100, 100)[0], page.cursor(100, -100)[0]
+    page.point_in_image(round(-100 + 200 * (BRIGHT[0] - x0) / (x1 - x0)),
+                        round(100 - 200 * (BRIGHT[1] - y0) / (y1 - y0)), click=True)
+    page.wait_for("#star-brief", "FWHM 3.")
+    assert page.find("#star-brief").rect["y"] < place["y"] + place["height"]

@@ -1,0 +1,88 @@
+"""Limits that hold, a view that stays on its sky, and clicks that miss a star."""
+
+import io
+import urllib.error
+
+import numpy as np
+import pytest
+from astropy.io import fits
+from browser import fetch, insight
+from field import BRIGHT
+from selenium.webdriver.common.keys import Keys
+
+
+def test_held_and_typed_limits_hold_in_every_layer_and_in_blink(page, field):
+    def limits():
+        return [float(page.find(end).get_property("textContent")) for end in ("#low", "#high")]
+
+    first = limits()
+    page.click("#hold")
+    page.choose("#layer", "Latest frame")
+    page.wait_for("#caption", "Latest frame")
+    assert limits() == first
+    for end, value in ("#held-high", "3000"), ("#held-low", "-1000"):
+        page.find(end).send_keys(Keys.CONTROL, "a", Keys.NULL, value, Keys.ENTER)
+    page.until(lambda: abs(page.colour(3, 2)[0] - 255 / 4) < 4, "the sky a quarter of the way to white")
+
+    page.click("#blink")
+    page.point_in_image(3, 2)
+    for caption, estimated in (f"Frame {field.science[8].name}", True), ("Live stack", False):
+        page.wait_for("#caption", caption)
+        assert limits() == [-1000, 3000]
+        page.until(lambda: ("about" in page.text("#readout")) == estimated, f"the readout of {caption}")
+    page.click("#hold")
+    page.until(lambda: limits()[1] < 100, "limits from the pixels")
+
+
+def test_a_change_of_layer_keeps_the_sky_in_place(page, field):
+    assert abs(field.truth["frames"][8]["shift_x"]) > 10
+    star = page.offset_of(*BRIGHT[:2])
+    page.choose("#limits", "Min to max")
+    for layer in "Latest frame", "Live stack":
+        page.choose("#layer", layer)
+        page.wait_for("#caption", layer)
+        assert float(page.cursor(*star)[1][0].split()[0]) > 100
+
+
+@pytest.mark.parametrize("distance", [5, 8, 11])
+def test_a_stars_wing_is_no_star_and_attracts_no_mark(idle_daemon, distance):
+    daemon, observation = idle_daemon
+    beside = {"x": BRIGHT[0] + distance, "y": BRIGHT[1]}
+    for reach in range(0, 13):
+        star = insight(daemon, "MeasureStar", observation, position=beside, reach=reach)["star"]
+        if reach > distance:
+            assert star["position"]["x"] == pytest.approx(BRIGHT[0], abs=0.1) and star["fwhm"] < 3.6
+        elif reach < distance:
+            assert star["position"] == beside and "fwhm" not in star
+    with pytest.raises(urllib.error.HTTPError, match="Conflict"):
+        insight(daemon, "IdentifyStar", observation, position=beside, magnitude=12)
+    marked = insight(daemon, "MarkTarget", observation, name="a", goal=5, position=beside)
+    assert marked["target"]["position"] == beside
+    insight(daemon, "RemoveTarget", observation, name="a")
+
+
+def test_a_wrong_position_is_questioned_and_can_be_taken_back(page, daemon, field, observation):
+    def header():
+        return fits.getheader(io.BytesIO(fetch(daemon, f"/download/stack?observation={observation}")), "SCI")
+
+    page.click("#finish")
+    page.wait_for("#finish", "Finish again")
+    page.point_in_image(*page.offset_of(BRIGHT[0] + 6, BRIGHT[1]), click=True)
+    page.wait_for("#star-place", "x 150.0")
+    assert float(page.find("#mark-place").get_property("value").split()[1]) == pytest.approx(156, abs=1)
+
+    page.type("#known-magnitude", "15")
+    page.type("#known-place", f"{field.bright['ra']} {-field.bright['dec']}", Keys.ENTER)
+    assert "4.01°" in page.driver.switch_to.alert.text
+    page.driver.switch_to.alert.accept()
+    page.wait_for("#identified", "Press Finish again")
+    assert page.wait_for("#star-magnitude", "±").startswith("15.00")
+    page.click("#finish")
+    page.until(lambda: header()["CRVAL2"] < 0, "the download to follow")
+    assert header()["MAGZERO"] == pytest.approx(15 + 2.5 * np.log10(BRIGHT[2]), abs=0.03)
+
+    blank = insight(daemon, "MeasureStar", observation, position={"x": BRIGHT[0] + 9, "y": BRIGHT[1]})["star"]
+    assert "magnitude" not in blank
+    page.click("#forget")
+    page.wait_for("#star-place", "+02:")
+    assert page.text("#star-magnitude") == "–" and not page.find("#forget").is_displayed()
