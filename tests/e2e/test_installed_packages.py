@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from installation import build_project
-from programs import ROOT, call
+from programs import ROOT, call, run
 from stacks import assert_same_pixels, assert_true_stars
 
 EXAMPLES = ROOT / "client" / "examples"
@@ -24,15 +24,25 @@ def python(tmp_path_factory):
     pytest.importorskip("astropy")
     folder = tmp_path_factory.mktemp("python")
     clone = folder / "clone"
-    shutil.copytree(ROOT / "client" / "python", clone / "client" / "python")
+    shutil.copytree(ROOT / "client" / "python", clone / "client" / "python", symlinks=True)
+    shutil.copy(ROOT / "LICENSE", clone)
     call("git", "init", cwd=clone)
     call("git", "add", ".", cwd=clone)
     call("git", "-c", "user.name=test", "-c", "user.email=test@localhost", "commit", "-m", "Copy", cwd=clone)
     pip("wheel", f"git+file://{clone}#subdirectory=client/python", "--wheel-dir", folder)
-    pip("install", *folder.glob("nightjar-*.whl"), "--target", folder / "site")
+    pip("install", "nightjar", "--find-links", folder, "--target", folder / "site")
     assert all((folder / "site/nightjar" / name).exists() for name in ("py.typed", "v1/frame_pb2.pyi"))
     environment = os.environ | {"PYTHONPATH": str(folder / "site")}
     return lambda *arguments: call(sys.executable, *arguments, cwd=folder, env=environment)
+
+
+def test_the_wheel_has_the_licence_and_the_programs_version(python):
+    script = """import importlib.metadata, nightjar
+package = importlib.metadata.distribution("nightjar")
+print(nightjar.__version__, package.version)
+print(*(file.read_text() for file in package.files if file.name == "LICENSE"), end="")"""
+    version = run("--version").stdout.split()[-1]
+    assert python("-c", script) == f"{version} {version}\n" + (ROOT / "LICENSE").read_text()
 
 
 def test_the_python_package_reduces_a_night(python, night, daemon, tmp_path):

@@ -11,6 +11,8 @@ from nightjar._results import Answer, Finished, Product, Update
 from nightjar.aio import AsyncClient
 from nightjar.client import Client, ProductKind, Subscription
 
+__version__ = "0.1.0"
+
 __all__ = [
     "Answer", "AsyncClient", "Client", "Finished", "FrameType", "NightjarError", "Product", "ProductKind",
     "Source", "Subscription", "Tls", "UnavailableError", "Update",
