@@ -17,10 +17,13 @@ from urllib.parse import quote
 
 import grpc
 
-from nightjar.v1 import reducer_pb2
+from nightjar._watchdog import Watchdog
+from nightjar.v1 import insight_pb2, reducer_pb2
 
 _log = logging.getLogger("nightjar")
-_SERVICE = reducer_pb2.DESCRIPTOR.services_by_name["Reducer"]
+_MODULES = {module.DESCRIPTOR.name: module for module in (reducer_pb2, insight_pb2)}
+_METHODS = {method.name: method for module in _MODULES.values()
+            for service in module.DESCRIPTOR.services_by_name.values() for method in service.methods}
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.025, 2.0  # seconds
 # A proxy whose daemon dies in mid-call ends the stream with no status. These are gRPC's words for that.
 _STREAM_WAS_CUT = ("Stream removed", "No status received", "Received RST_STREAM")
@@ -32,6 +35,7 @@ _CHANNEL_OPTIONS = [
     # Notices a daemon that vanished without closing the connection, even during a long exposure.
     ("grpc.keepalive_time_ms", 20_000),
     ("grpc.keepalive_timeout_ms", 20_000),
+    ("grpc.http2.ping_timeout_ms", 20_000),  # newer versions go by this in place of the last
     ("grpc.http2.max_pings_without_data", 0),
 ]
 
@@ -65,6 +69,18 @@ class Tls:
             raise ValueError("a certificate and its key go together")
 
 
+def request_of(method: str, **fields: Any) -> Any:
+    return _class_of(_METHODS[method].input_type)(**fields)
+
+
+def _class_of(message: Any) -> Any:
+    return getattr(_MODULES[message.file.name], message.name)
+
+
+def _path_of(method: str) -> str:
+    return f"/{_METHODS[method].containing_service.full_name}/{method}"
+
+
 @dataclass
 class Endpoint:
     address: str
@@ -82,6 +98,20 @@ class Endpoint:
         files = self.tls.ca, self.tls.key, self.tls.certificate
         credentials = grpc.ssl_channel_credentials(*(file and Path(file).read_bytes() for file in files))
         return grpc.secure_channel(self.address, credentials, _CHANNEL_OPTIONS)
+
+    def limit(self) -> float:
+        """Seconds for which the daemon may be away."""
+        return self.patience if self.has_answered else self.connect_timeout
+
+    def ask_status(self, detector: str, timeout: float) -> tuple[str, str]:
+        """The code and the details with which a plain call ends, on a connection of its own."""
+        try:
+            with self.connect() as channel:
+                channel.unary_unary(_path_of("GetStatus"))(b"", timeout, self.metadata(detector))
+        except grpc.RpcError as error:
+            return error.code().name, error.details() or ""
+        self.has_answered = True
+        return "OK", ""
 
     def __post_init__(self) -> None:
         if "," in self.address and not self.address.startswith(("unix:", "ipv4:", "ipv6:")):
@@ -105,11 +135,11 @@ class Call:
     """
 
     def __init__(self, endpoint: Endpoint, method: str, detector: str = "") -> None:
-        self._endpoint, self._detector = endpoint, detector
-        self._method = _SERVICE.methods_by_name[method]
+        self._endpoint, self._method, self._detector = endpoint, method, detector
         self._cancelled = threading.Event()
         self._lock = threading.Lock()
         self._channel: Any = None
+        self._watchdog: Watchdog | None = None  # of the try in progress
         self._failures = 0
         self._failing_since = time.monotonic()
         self._succeeded = False
@@ -137,20 +167,39 @@ class Call:
             yield self._attempt()
 
     def responses(self, request: Any) -> Iterator[Any]:
-        """`request` is a message, or for a method that takes a stream, an iterator of messages."""
+        """`request` is a message, or for a method that takes a stream, an iterator of messages or of their
+        bytes."""
+        endpoint = self._endpoint
         with self._lock:
             if self.cancelled:
                 raise NightjarError("the call was cancelled", "CANCELLED")
-            channel = self._channel = self._endpoint.connect()
+            channel = self._channel = endpoint.connect()
             # On the wire, every kind of method is a stream each way.
             method = channel.stream_stream(
-                f"/{_SERVICE.full_name}/{self._method.name}",
-                request_serializer=lambda message: message.SerializeToString(),
-                response_deserializer=getattr(reducer_pb2, self._method.output_type.name).FromString)
-            responses: Iterator[Any] = method(
-                request if isinstance(request, Iterator) else iter([request]),
-                metadata=self._endpoint.metadata(self._detector))
-        return responses
+                _path_of(self._method),
+                request_serializer=lambda one: one if isinstance(one, bytes) else one.SerializeToString(),
+                response_deserializer=_class_of(_METHODS[self._method].output_type).FromString)
+            responses = method(request if isinstance(request, Iterator) else iter([request]),
+                               metadata=endpoint.metadata(self._detector))
+            watchdog = self._watchdog = Watchdog(
+                self._failing_since if self._failures else time.monotonic(), endpoint.limit,
+                lambda timeout: endpoint.ask_status(self._detector, timeout)[0], responses.cancel)
+        for response in responses:
+            watchdog.note_answer()
+            yield response
+
+    def ask_to_share_memory(self, timeout: float) -> reducer_pb2.ShareMemoryResponse | None:
+        """Asks once, on the connection of the try in progress. Raises NotImplementedError if the daemon will
+        never share, and gives None if it does not now."""
+        with self._lock:
+            if self.cancelled or not self._channel:
+                return None
+            answer = self._channel.unary_unary(_path_of("ShareMemory")).future(
+                b"", timeout, self._endpoint.metadata(self._detector))
+        if answer.code().name == "UNIMPLEMENTED":
+            raise NotImplementedError
+        offer = reducer_pb2.ShareMemoryResponse()
+        return offer if answer.code().name == "OK" and offer.ParseFromString(answer.result()) else None
 
     def all_responses(self, request: Any) -> list[Any]:
         for attempt in self.attempts():
@@ -169,8 +218,10 @@ class Call:
             self._pause(str(error))
         except grpc.RpcError as error:
             code, details = error.code().name, error.details() or ""
+            if self._watchdog and self._watchdog.gave_up:
+                code, details = "UNAVAILABLE", "it does not answer"
             was_cut = code in ("UNKNOWN", "INTERNAL") and details.startswith(_STREAM_WAS_CUT)
-            if code == "CANCELLED" and self._method.name == "Submit" and not self.cancelled:
+            if code == "CANCELLED" and self._method == "Submit" and not self.cancelled:
                 code, details = self._ask_why_cut() or (code, details)
             # A daemon that is shutting down cancels the calls that outlast its grace.
             if code not in ("UNAVAILABLE", "CANCELLED") and not was_cut:
@@ -179,20 +230,16 @@ class Call:
         finally:
             self._endpoint.calls.discard(self)
             with self._lock:
+                if self._watchdog:
+                    self._watchdog.stop()
                 if self._channel:
                     self._channel.close()
-                    self._channel = None
+                self._channel = self._watchdog = None
 
     def _ask_why_cut(self) -> tuple[str, str] | None:
         """HAProxy's refusal of a stream is lost in the reset that follows. That of a plain call arrives."""
-        try:
-            with self._endpoint.connect() as channel:
-                channel.unary_unary(f"/{_SERVICE.full_name}/GetStatus")(
-                    b"", metadata=self._endpoint.metadata(self._detector), timeout=5)
-        except grpc.RpcError as error:
-            if error.code().name in ("FAILED_PRECONDITION", "UNAVAILABLE"):
-                return error.code().name, error.details() or ""
-        return None
+        code, details = self._endpoint.ask_status(self._detector, 5)
+        return (code, details) if code in ("FAILED_PRECONDITION", "UNAVAILABLE") else None
 
     def _pause(self, cause: str) -> None:
         if self.cancelled:
@@ -200,9 +247,8 @@ class Call:
         endpoint = self._endpoint
         outage = f"nightjard at {endpoint.address} is unavailable: {cause}"
         if self._failures == 0:
-            self._failing_since = time.monotonic()
-        limit = endpoint.patience if endpoint.has_answered else endpoint.connect_timeout
-        left = self._failing_since + limit - time.monotonic()
+            self._failing_since = (self._watchdog and self._watchdog.silent_since) or time.monotonic()
+        left = self._failing_since + endpoint.limit() - time.monotonic()
         if left <= 0:
             raise UnavailableError(outage) from None
         if self._failures == 0:

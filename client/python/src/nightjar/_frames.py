@@ -13,6 +13,7 @@ from datetime import datetime, timezone
 from typing import Any, Literal, Protocol, Union
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nightjar.v1 import frame_pb2
 
@@ -100,7 +101,7 @@ def _cards_of_image(image: Any, given: list[bytes]) -> list[bytes]:
     return [card for card in cards if not _GEOMETRY.fullmatch(_keyword(card))] + of_wcs
 
 
-def _pixels(array: Any, mask: Any, cards: list[bytes]) -> tuple[frame_pb2.RawPixels, bytes]:
+def _pixels(array: Any, mask: Any, cards: list[bytes]) -> tuple[frame_pb2.RawPixels, NDArray[Any]]:
     if not isinstance(array, np.ndarray) or array.ndim not in (2, 3):
         raise ValueError("a frame is an array of rows and columns, or a cube of them")
     undefined = np.logical_or(getattr(array, "mask", False), False if mask is None else mask)
@@ -119,23 +120,23 @@ def _pixels(array: Any, mask: Any, cards: list[bytes]) -> tuple[frame_pb2.RawPix
         type=pixel_type, width=array.shape[-1], height=array.shape[-2],
         planes=array.shape[0] if array.ndim == 3 else 1, big_endian=array.dtype.str.startswith(">"),
         cards=cards)
-    return raw, array.tobytes()
+    return raw, array
 
 
-def encode(source: Source, header: Any) -> tuple[frame_pb2.FrameHeader, bytes]:
-    """The bytes are a copy. A file's id comes from them, so that sending it again is harmless."""
+def encode(source: Source, header: Any) -> tuple[frame_pb2.FrameHeader, NDArray[Any]]:
+    """The array may be the caller's. A file's id comes from its bytes, so sending it again is harmless."""
     frame = frame_pb2.FrameHeader()
     anything: Any = source
     if isinstance(source, np.ndarray) or (hasattr(source, "data") and hasattr(source, "header")):
         cards = [] if header is None else _cards(header)
         if isinstance(source, np.ndarray):
-            raw, data = _pixels(source, None, cards)
+            raw, pixels = _pixels(source, None, cards)
         else:
             cards += _cards_of_image(source, cards)  # of a repeated keyword, the first counts
-            raw, data = _pixels(anything.data, getattr(source, "mask", None), cards)
+            raw, pixels = _pixels(anything.data, getattr(source, "mask", None), cards)
         frame.raw.CopyFrom(raw)
         frame.id = uuid.uuid4().hex
-        return frame, data
+        return frame, pixels
 
     if header is not None:
         raise ValueError("a header goes with an array or an HDU; a FITS file has its own")
@@ -152,4 +153,4 @@ def encode(source: Source, header: Any) -> tuple[frame_pb2.FrameHeader, bytes]:
     else:
         raise TypeError(f"a frame is an array, HDU, HDUList, path or bytes, not {type(source).__name__}")
     frame.id = hashlib.sha256(data).hexdigest()[:32]
-    return frame, data
+    return frame, np.frombuffer(data, np.uint8)

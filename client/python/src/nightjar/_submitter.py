@@ -3,14 +3,20 @@
 from __future__ import annotations
 
 import logging
+import socket
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from nightjar._calls import Call, Endpoint, UnavailableError
+from nightjar._memory import SECONDS_TO_SHARE, FrameMemory, Piece
 from nightjar._results import Answer
 from nightjar.v1 import frame_pb2, reducer_pb2
 
@@ -68,8 +74,20 @@ class _FutureAnswer(Future[Answer]):
 @dataclass
 class _Frame:
     header: frame_pb2.FrameHeader
-    data: bytes
+    data: NDArray[np.uint8]
+    piece: Piece | None  # that the data is in
     answer: Future[Answer]
+    turned_away: bool = False  # since it was last sent
+
+
+def _data_field(data: NDArray[np.uint8]) -> bytes:
+    """An encoded SubmitRequest of this data. Protobuf would copy it three times."""
+    length_delimited = 2
+    prefix, size = [reducer_pb2.SubmitRequest.DATA_FIELD_NUMBER << 3 | length_delimited], len(data)
+    while size > 0x7f:
+        prefix.append(size & 0x7f | 0x80)
+        size >>= 7
+    return b"".join([bytes([*prefix, size]), data.data])
 
 
 @dataclass
@@ -82,8 +100,8 @@ class _Stream:
 class Submitter:
     """The caller queues frames, a thread of gRPC's writes them, and a thread of ours reads the answers."""
 
-    def __init__(self, endpoint: Endpoint, settings: frame_pb2.Settings) -> None:
-        self._endpoint, self._settings = endpoint, settings
+    def __init__(self, endpoint: Endpoint, settings: frame_pb2.Settings, memory: FrameMemory) -> None:
+        self._endpoint, self._settings, self._memory = endpoint, settings, memory
         self._changed = threading.Condition()
         self._callbacks = _Callbacks(self._changed)
         self._unsettled: dict[int, _Frame] = {}  # by number, in order of submission
@@ -91,11 +109,17 @@ class Submitter:
         self._call: Call | None = None  # None while no thread runs
         self._failure: Exception | None = None  # until the caller has been told
 
-    def submit(self, header: frame_pb2.FrameHeader, data: bytes) -> Future[Answer]:
-        header.size = len(data)
-        frame = _Frame(header, data, _FutureAnswer(self._callbacks))
+    def submit(self, header: frame_pb2.FrameHeader, data: NDArray[Any]) -> Future[Answer]:
+        """Copies the data, unless it is in a piece of the memory already."""
+        header.size = size = data.nbytes
+        if self._memory.piece_of(data) is None:
+            with self._changed:  # first, so that the frame can have the piece of one that is settled
+                self._changed.wait_for(lambda: self._has_room(size))
+            data = self._memory.copy(data)
+        frame = _Frame(header, data.reshape(-1).view(np.uint8), self._memory.piece_of(data),
+                       _FutureAnswer(self._callbacks))
         with self._changed:
-            self._changed.wait_for(lambda: self._has_room(len(data)))
+            self._changed.wait_for(lambda: self._has_room(size))
             self._raise_failure()
             self._unsettled[self._submitted] = frame
             self._submitted += 1
@@ -148,7 +172,7 @@ class Submitter:
     def _run_stream(self, call: Call) -> None:
         stream = _Stream()
         try:
-            for response in call.responses(self._requests(stream)):
+            for response in call.responses(self._requests(call, stream)):
                 self._endpoint.has_answered = True
                 if self._handle(response, stream):
                     call.progress()
@@ -158,11 +182,15 @@ class Submitter:
         finally:
             with self._changed:
                 stream.ended = True
+                # A daemon that only hung may yet read these, and must not find another frame's pixels.
+                for number in stream.numbers.values():
+                    if piece := self._unsettled[number].piece:
+                        piece.reusable = False
                 self._changed.notify_all()
         if self._unsettled:
             raise UnavailableError(stream.send_again or "it ended the stream")
 
-    def _requests(self, stream: _Stream) -> Iterator[reducer_pb2.SubmitRequest]:
+    def _requests(self, call: Call, stream: _Stream) -> Iterator[reducer_pb2.SubmitRequest | bytes]:
         yield reducer_pb2.SubmitRequest(settings=self._settings)
         sequence, sent = 0, -1
         while True:
@@ -174,9 +202,29 @@ class Submitter:
                 sent = stream.numbers[sequence] = next(n for n in self._unsettled if n > sent)
                 frame = self._unsettled[sent]
             sequence += 1
-            yield reducer_pb2.SubmitRequest(header=frame.header, data=frame.data[:_CHUNK_BYTES])
-            for start in range(_CHUNK_BYTES, len(frame.data), _CHUNK_BYTES):
-                yield reducer_pb2.SubmitRequest(data=frame.data[start:start + _CHUNK_BYTES])
+            request = reducer_pb2.SubmitRequest(header=frame.header)
+            if token := self._token_of(frame, call):
+                request.header.shared.token = token
+            chunks = [] if token else np.split(frame.data, range(_CHUNK_BYTES, len(frame.data), _CHUNK_BYTES))
+            del frame  # or its piece would be held until the next frame comes
+            yield request
+            while chunks:
+                yield _data_field(chunks.pop(0))
+
+    def _token_of(self, frame: _Frame, call: Call) -> bytes:
+        """Empty for a frame that must go in chunks."""
+        if not frame.piece or not self._memory.may_share:
+            return b""
+        if frame.turned_away:  # a proxy may now lead to another daemon than the one that has the memory
+            frame.turned_away = False
+            frame.piece.withdraw()
+        try:
+            return frame.piece.token(partial(call.ask_to_share_memory, SECONDS_TO_SHARE))
+        except (socket.timeout, ConnectionResetError, BrokenPipeError):  # it hangs, or has just gone
+            return b""
+        except (OSError, NotImplementedError):  # it is on another host, or either side cannot share
+            self._memory.may_share = False
+            return b""
 
     def _handle(self, response: reducer_pb2.SubmitResponse, stream: _Stream) -> bool:
         """True when the response settles a frame."""
@@ -194,10 +242,11 @@ class Submitter:
         if is_answer and not turned_away and not frame.answer.done():
             frame.answer.set_result(Answer.of(response.answer))
         with self._changed:
+            frame.turned_away = turned_away
             if turned_away or durability == frame_pb2.DURABILITY_FAILED:
                 reason = response.answer.result.reason if is_answer else response.stored.reason
                 stream.send_again = f"it could not keep {frame.header.id}: {reason}"
             if settled:
-                del self._unsettled[stream.numbers.pop(sequence)]
+                del self._unsettled[stream.numbers.pop(sequence)], frame  # which frees its piece
             self._changed.notify_all()
         return settled

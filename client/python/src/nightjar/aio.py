@@ -10,11 +10,15 @@ from collections.abc import AsyncGenerator, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
 from nightjar._calls import Tls
 from nightjar._frames import FrameType, Source
+from nightjar._insight import Pair
 from nightjar._results import Answer, Finished, Product, Update
 from nightjar.client import Client, ProductKind, Recipe
-from nightjar.v1 import observation_pb2, reducer_pb2
+from nightjar.v1 import insight_pb2, observation_pb2, reducer_pb2
 
 
 class AsyncClient:
@@ -23,12 +27,15 @@ class AsyncClient:
     def __init__(self, address: str | None = None, *, recipe: Recipe = "",
                  instrument: str | os.PathLike[str] = "", detector: str = "", workspace: str = "",
                  token: str | None = None, tls: Tls | None = None,
-                 connect_timeout: float = 10, patience: float = math.inf) -> None:
+                 connect_timeout: float = 10, patience: float = math.inf, shared_memory: bool = True) -> None:
         self._client = Client(address, recipe=recipe, instrument=instrument, detector=detector,
                               workspace=workspace, token=token, tls=tls,
-                              connect_timeout=connect_timeout, patience=patience)
+                              connect_timeout=connect_timeout, patience=patience, shared_memory=shared_memory)
         # One thread keeps the frames of concurrent tasks in the order in which they were submitted.
         self._queueing = ThreadPoolExecutor(1, "nightjar")
+
+    def allocate(self, shape: tuple[int, ...], dtype: DTypeLike = np.uint16) -> NDArray[Any]:
+        return self._client.allocate(shape, dtype)
 
     async def submit(self, source: Source, header: Any = None, *, id: str | None = None,
                      type: FrameType | None = None, observation_id: str = "") -> Answer:
@@ -98,6 +105,38 @@ class AsyncClient:
 
     async def delete_workspace(self) -> None:
         await asyncio.to_thread(self._client.delete_workspace)
+
+    async def mark_target(self, observation_id: str, name: str, goal: float, *, position: Pair | None = None,
+                          sky: Pair | None = None, wavelengths: Pair | None = None,
+                          slit_position: float | None = None, bin: float = 0) -> insight_pb2.Target:
+        return await asyncio.to_thread(self._client.mark_target, observation_id, name, goal,
+                                       position=position, sky=sky, wavelengths=wavelengths,
+                                       slit_position=slit_position, bin=bin)
+
+    async def targets(self, observation_id: str) -> list[insight_pb2.Target]:
+        return await asyncio.to_thread(self._client.targets, observation_id)
+
+    async def remove_target(self, observation_id: str, name: str) -> None:
+        await asyncio.to_thread(self._client.remove_target, observation_id, name)
+
+    async def measure_star(self, observation_id: str, position: Pair, *,
+                           reach: float = 3) -> insight_pb2.Star:
+        return await asyncio.to_thread(self._client.measure_star, observation_id, position, reach=reach)
+
+    async def star_fluxes(self, observation_id: str, position: Pair) -> list[insight_pb2.LightCurvePoint]:
+        return await asyncio.to_thread(self._client.star_fluxes, observation_id, position)
+
+    async def identify_star(self, observation_id: str, position: Pair, *, magnitude: float | None = None,
+                            sky: Pair | None = None) -> insight_pb2.FieldCalibration:
+        return await asyncio.to_thread(self._client.identify_star, observation_id, position,
+                                       magnitude=magnitude, sky=sky)
+
+    async def spectrum(self, observation_id: str,
+                       slit_position: float | None = None) -> insight_pb2.GetSpectrumResponse:
+        return await asyncio.to_thread(self._client.spectrum, observation_id, slit_position)
+
+    async def place_object(self, observation_id: str, slit_position: float, *, remove: bool = False) -> None:
+        await asyncio.to_thread(self._client.place_object, observation_id, slit_position, remove=remove)
 
     async def close(self, flush: bool = True) -> None:
         try:

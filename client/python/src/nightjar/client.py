@@ -13,9 +13,12 @@ from pathlib import Path
 from typing import Any, Literal, Union, get_args
 
 import numpy as np
+from numpy.typing import DTypeLike, NDArray
 
-from nightjar._calls import Call, Endpoint, NightjarError, Tls
+from nightjar._calls import Call, Endpoint, NightjarError, Tls, request_of
 from nightjar._frames import FrameType, Source, encode
+from nightjar._insight import InsightCalls
+from nightjar._memory import FrameMemory
 from nightjar._results import Answer, Finished, Product, ProductJoiner, Update
 from nightjar._submitter import Submitter
 from nightjar.v1 import frame_pb2, observation_pb2, reducer_pb2
@@ -96,7 +99,7 @@ class Subscription(Iterator[Update]):
                         frames_seen.pop(response.removed_observation_id, None)
 
 
-class Client:
+class Client(InsightCalls):
     """A client of one daemon, for any number of threads. Close it, or use `with`, so that no frame is lost.
 
     address:    HOST:PORT. Default: $NIGHTJAR_SERVER, or 127.0.0.1:7470.
@@ -106,24 +109,34 @@ class Client:
     workspace:  has calibrations and observations of its own, in place of the shared ones.
     token:      for a daemon that asks for one. Default: $NIGHTJAR_TOKEN.
 
-    A call is repeated, with back-off, while the daemon is unavailable: for `connect_timeout` seconds if it
-    has never answered, and otherwise for `patience` seconds. Then it raises UnavailableError.
+    Frames go through shared memory to a daemon on this host, unless `shared_memory` is false.
+
+    A call is repeated, with back-off, while the daemon is unavailable or silent: for `connect_timeout`
+    seconds if it has never answered, and otherwise for `patience` seconds. Then it raises UnavailableError.
     """
 
     def __init__(self, address: str | None = None, *, recipe: Recipe = "",
                  instrument: str | os.PathLike[str] = "", detector: str = "", workspace: str = "",
                  token: str | None = None, tls: Tls | None = None,
-                 connect_timeout: float = 10, patience: float = math.inf) -> None:
+                 connect_timeout: float = 10, patience: float = math.inf, shared_memory: bool = True) -> None:
         address = address or os.environ.get("NIGHTJAR_SERVER") or "127.0.0.1:7470"
         token = os.environ.get("NIGHTJAR_TOKEN", "") if token is None else token
         self._endpoint = Endpoint(address, detector, token.strip(), tls, connect_timeout, patience)
         self._workspace = workspace
-        self._submitter = Submitter(self._endpoint, frame_pb2.Settings(
-            workspace=workspace, recipe=_settings_text(recipe), instrument=_settings_text(instrument)))
+        self._memory = FrameMemory(shared_memory)
+        settings = frame_pb2.Settings(workspace=workspace, recipe=_settings_text(recipe),
+                                      instrument=_settings_text(instrument))
+        self._submitter = Submitter(self._endpoint, settings, self._memory)
+
+    def allocate(self, shape: tuple[int, ...], dtype: DTypeLike = np.uint16) -> NDArray[Any]:
+        """An array for a camera to read out into, which `submit` sends without a copy. Do not change it
+        after that: ask for another for each frame. Its memory is reused once you and the daemon are done."""
+        return self._memory.allocate(shape, dtype)
 
     def submit(self, source: Source, header: Any = None, *, id: str | None = None,
                type: FrameType | None = None, observation_id: str = "") -> Future[Answer]:
-        """Queues a frame, and waits only when many are in flight. The caller may reuse its array at once.
+        """Queues a frame, and waits only when many are in flight. The caller may reuse its array at once,
+        unless it is from `allocate`.
 
         source: an array, an astropy HDU, HDUList or CCDData, a path, or the bytes of a FITS, XISF or SER
                 file. If it has several exposures, the answer's `other_detectors` has all but the first.
@@ -143,6 +156,8 @@ class Client:
         if type:
             frame.type = _enum(frame_pb2, "FRAME_TYPE_", type, FrameType)
             frame.preferred = True
+        if self._memory.piece_of(data):
+            data.flags.writeable = False  # so that a camera loop that reuses it fails, and spoils no frame
         return self._submitter.submit(frame, data)
 
     def submit_all(self, sources: Iterable[Source], *, type: FrameType | None = None,
@@ -263,6 +278,7 @@ class Client:
             self._submitter.abandon()
             for call in list(self._endpoint.calls):
                 call.cancel()
+            self._memory.release()
 
     def __enter__(self) -> Client:
         return self
@@ -272,7 +288,7 @@ class Client:
         self.close(flush=error is None or isinstance(error, Exception))
 
     def _stream(self, method: str, **fields: Any) -> list[Any]:
-        return Call(self._endpoint, method).all_responses(getattr(reducer_pb2, method + "Request")(**fields))
+        return Call(self._endpoint, method).all_responses(request_of(method, **fields))
 
     def _call(self, method: str, **fields: Any) -> Any:
         return self._stream(method, **fields)[0]
