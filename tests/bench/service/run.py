@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any, Iterator
 
 Result = dict[str, Any]
-PARTS = ("latency", "rates", "growth", "durable", "files", "sizes")
+PARTS = ("latency", "rates", "python", "growth", "durable", "files", "sizes")
 STAGES = ("receive", "decode", "queue", "upload", "chain", "download", "answer")
 
 
@@ -190,6 +190,27 @@ class Bench:
                 "Reduced frames that the subscriber got", f"{watched['delivered_per_second']:.0f} a second"
             )
             self.rate_row("rate_four", "Four detectors on four connections", "500", daemon, detectors=4)
+
+    def python(self) -> None:
+        import python_camera  # the other parts need neither grpcio nor NumPy
+
+        night = self.scratch / "python-night"
+        self.command(
+            "simulate", "--out", night, "--size", self.options.size, "--frames", 18, "--calibrations", 3
+        )
+        camera = python_camera.Camera(night)
+        shutil.rmtree(night)
+        with self.daemon("off") as daemon:
+            # The C++ camera reads out into the library's memory, as the first of these does.
+            for way, name, shared in (
+                ("in_place", "through shared memory, read out in place", True),
+                ("copied", "through shared memory, from its own array", True),
+                ("chunks", "over gRPC", False),
+            ):
+                cpp = summary(self.load.run(daemon, frames=10**6, seconds=2, shared=shared))["per_second"]
+                rate = camera.rate(daemon.address, daemon.pid, way, seconds=2)
+                self.results[f"rate_python_{way}"] = {"per_second": rate, "cpp_per_second": cpp}
+                self.row(f"Python {name}", f"{rate:.0f} a second, {rate / cpp:.0%} of C++", "80%")
 
     def growth(self) -> None:
         with self.daemon("off") as daemon:
