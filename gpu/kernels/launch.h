@@ -9,6 +9,7 @@ namespace nightjar {
 struct ColourOperation;
 struct RampOperation;
 struct CurveOperation;
+struct DifferenceOperation;
 struct SeriesOperation;
 struct SpectrumOperation;
 }  // namespace nightjar
@@ -19,6 +20,7 @@ void Launch(const FrameOperation& operation, cudaStream_t stream);
 void Launch(const StackOperation& operation, cudaStream_t stream);
 void Launch(const CombineOperation& operation, cudaStream_t stream);
 void Launch(const CurveOperation& operation, cudaStream_t stream);
+void Launch(const DifferenceOperation& operation, cudaStream_t stream);
 void Launch(const SeriesOperation& operation, cudaStream_t stream);
 void Launch(const SpectrumOperation& operation, cudaStream_t stream);
 void Launch(const ColourOperation& operation, cudaStream_t stream);

@@ -126,6 +126,7 @@ class CudaBackend final : public Backend {
   void Run(const StackOperation& operation) override { Start(operation); }
   void Run(const CombineOperation& operation) override { Start(operation); }
   void Run(const CurveOperation& operation) override { Start(operation); }
+  void Run(const DifferenceOperation& operation) override { Start(operation); }
   void Run(const SeriesOperation& operation) override { Start(operation); }
   void Run(const SpectrumOperation& operation) override { Start(operation); }
   void Run(const ColourOperation& operation) override { Start(operation); }

@@ -73,6 +73,7 @@ class CpuBackend final : public Backend {
   void Run(const StackOperation& operation) override { Execute(operation); }
   void Run(const CombineOperation& operation) override { Execute(operation); }
   void Run(const CurveOperation& operation) override { Execute(operation); }
+  void Run(const DifferenceOperation& operation) override { Execute(operation); }
   void Run(const SeriesOperation& operation) override { Execute(operation); }
   void Run(const SpectrumOperation& operation) override { Execute(operation); }
   void Run(const ColourOperation& operation) override { Execute(operation); }

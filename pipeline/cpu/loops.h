@@ -10,6 +10,7 @@ namespace nightjar {
 struct ColourOperation;
 struct RampOperation;
 struct CurveOperation;
+struct DifferenceOperation;
 struct SeriesOperation;
 struct SpectrumOperation;
 }  // namespace nightjar
@@ -20,6 +21,7 @@ void Execute(const FrameOperation& operation);
 void Execute(const StackOperation& operation);
 void Execute(const CombineOperation& operation);
 void Execute(const CurveOperation& operation);
+void Execute(const DifferenceOperation& operation);
 void Execute(const SeriesOperation& operation);
 void Execute(const SpectrumOperation& operation);
 void Execute(const ColourOperation& operation);

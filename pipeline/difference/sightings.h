@@ -14,9 +14,10 @@ namespace nightjar::difference {
 struct Sighting {
   double mjd = NAN;  // of the middle of the exposure
   Flux flux;         // at the place, as under a clear sky; NaN if the frame does not show it
-  // The highest peak within three FWHM, in the pixels of the subtraction. NaN when there is no clear one.
+  // The highest peak within four FWHM, in the pixels of the subtraction. NaN when there is no clear one.
   Point peak{NAN, NAN};
   double peak_error = NAN;  // px on each axis
+  Flux peak_flux;
 };
 
 // One for each place. `result` is the frame's, and `to_pixels` takes its stack coordinates to the pixels of
@@ -30,5 +31,8 @@ bool IsWorthALook(const Candidate& candidate);
 
 // Sets the candidate's `frames`, `moving`, `motion` and `weed` from all of the stack's frames.
 void JudgeByFrames(const Match& match, std::span<const Sighting> sightings, Candidate& candidate);
+
+// Weeds out all but the first of the candidates that lie on one track, which the frames of `hours` drew.
+void MergeMovers(const Match& match, double hours, std::span<Candidate> candidates);
 
 }  // namespace nightjar::difference

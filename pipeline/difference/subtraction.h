@@ -14,7 +14,7 @@ struct Match {
   bool blurred_science = false;  // tonight's image was the sharper one
   int stars = 0;                 // that the kernel rests on
   int order = 0;                 // of its variation over the field
-  double flux_scale = NAN;       // ADU/s for one of the template's units, in the middle of the stars
+  double flux_scale = NAN;       // ADU/s for a unit of the aligned template, in the middle of the stars
   double sigma = NAN;            // px, of the Gaussian that best fits a star in the difference
   double core_share = NAN;       // of a star's flux, in that Gaussian
   double flux_scatter = 0;       // the share of a steady source's light that stays, beyond the noise
@@ -24,7 +24,7 @@ struct Match {
   double fwhm() const { return 2.3548 * sigma; }
 };
 
-class MatchedFilter;
+struct MatchedFilter;
 
 // The planes are on tonight's pixels and in its units. They are NaN where either image is unknown.
 struct Subtraction {
@@ -36,8 +36,8 @@ struct Subtraction {
   Match match;
   std::vector<std::string> warnings;
 
-  // The difference through the filter, that plane's standard deviation, and the filter.
-  Plane<float> filtered, filtered_error;
+  // The difference through the filter, that plane's standard deviation, and `matched` through the filter.
+  Plane<float> filtered, filtered_error, filtered_template;
   std::shared_ptr<const MatchedFilter> filter;
 };
 

@@ -6,28 +6,18 @@
 
 #include "absl/status/statusor.h"
 #include "pipeline/detector/detector.h"
+#include "pipeline/difference/sky_grid.h"
 #include "pipeline/frame/frame.h"
-#include "pipeline/kernels/stars.h"
+#include "pipeline/kernels/template_warp.h"
 
 namespace nightjar::difference {
 
-// Where an image's zero-based pixels look.
-struct SkyGrid {
-  Wcs wcs;
-  std::shared_ptr<const Distortion> distortion;  // null for none
-  Size size;
-
-  SkyPosition ToSky(Point pixel) const;
-  // NaN on the far side of the sky.
-  Point ToPixel(SkyPosition position) const;
-};
-
-// Tonight's image: a stack or one frame. Its planes must not change while a Subtraction holds them.
+// Tonight's image, without its sky: a stack or one frame. Its planes must not change while a Subtraction
+// holds them.
 struct Science {
   FramePlanes planes;
   SkyGrid grid;
   double shot_variance = 0;  // what 1 ADU/s of light adds to the variance: 1 / GAIN
-  bool has_sky = false;      // as with sky.method = "off"
 };
 
 // One source in both images. Each is measured on tonight's pixels.
@@ -35,17 +25,18 @@ struct StarPair {
   MeasuredStar science, reference;
 };
 
-// The part of a template that lies near the field, without its sky.
 struct TemplatePart;
 
-// The template on tonight's pixels, in its own units.
+// The template on tonight's pixels, in a unit of its own.
 struct AlignedTemplate {
-  FramePlanes planes;           // the variance is that of white noise which would hide a star as well
+  FramePlanes planes;
   std::vector<StarPair> stars;  // unsaturated, and the brightest first
   double shift = 0;             // pixels by which the stars lay from where the two WCS put them
   bool has_shot_noise = false;  // in its variance
+
   std::shared_ptr<const TemplatePart> part;
-  Image<Point> nodes;  // where tonight's pixels lie in `part`: see kernels/template_warp.h
+  Image<Node> nodes;  // of a NodeGrid into the part
+  double area = 1;    // of one of the part's pixels, in tonight's
 };
 
 // Keeps what does not change from one image of a field to the next. For the back end's thread.
@@ -61,8 +52,11 @@ class Template {
   absl::StatusOr<AlignedTemplate> AlignWith(const Science& science);
 
  private:
+  absl::Status Cover(const SkyGrid& tonight);
+
   Backend* backend_;
   std::shared_ptr<const RawFrame> raw_;
+  SkyGrid grid_;
   std::shared_ptr<const TemplatePart> part_;
 };
 

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "pipeline/base/status.h"
+#include "pipeline/imaging/differencing.h"
 #include "pipeline/imaging/finisher.h"
 #include "pipeline/imaging/further_fields.h"
 #include "pipeline/imaging/light_curves.h"
@@ -161,6 +162,11 @@ CoroutineJob ImagingEngine::ComputeField(const ReducedFrameSink& on_reduced_fram
   finished = MeasureStack(finisher.stack(), std::move(results), names, finisher.to_observation(), field_notes,
                           &evidence, catalog());
   for (const Keyword& keyword : finisher.grid_keywords()) finished.products.front().Set(keyword);
+  Changes changes;
+  for (CoroutineJob more = SubtractTemplate(finisher.context(), finisher.stack(), finisher.records(),
+                                            field_notes, finished, changes);
+       more.Resume();)
+    co_yield {};
   for (CoroutineJob more = AddLightCurves(finisher, main, field_notes, finished); more.Resume();) co_yield {};
   co_return absl::OkStatus();
 }
@@ -216,8 +222,13 @@ absl::StatusOr<Product> ImagingEngine::MakeLiveProduct(std::string_view name) {
   for (const StoredFrame& frame : stored()) names.push_back(frame.info.name);
   // Without the raw frames, no finished stack will come.
   const StarCatalog* own_stars = all_kept() ? nullptr : catalog();
-  return std::move(
-      MeasureStack(live_->stack(), frames(), names, {}, notes(), nullptr, own_stars).products.front());
+  Finished measured = MeasureStack(live_->stack(), frames(), names, {}, notes(), nullptr, own_stars);
+  if (Changes changes; !all_kept()) {
+    for (CoroutineJob job = SubtractTemplate(context_, live_->stack(), {}, notes(), measured, changes);
+         job.Resume();) {
+    }
+  }
+  return std::move(measured.products.front());
 }
 
 absl::StatusOr<Product> ImagingEngine::MakeLatestFrame() {

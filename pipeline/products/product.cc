@@ -36,6 +36,12 @@ void Product::Set(Keyword keyword) {
   (same == keywords.end() ? keywords.emplace_back() : *same) = std::move(keyword);
 }
 
+double Product::NumberOf(std::string_view keyword_name) const {
+  const auto keyword = std::ranges::find(keywords, keyword_name, &Keyword::name);
+  const double* number = keyword == keywords.end() ? nullptr : std::get_if<double>(&keyword->value);
+  return number ? *number : NAN;
+}
+
 absl::Status CheckExtensions(const Product& product) {
   for (const Extension& extension : product.extensions) {
     if (std::visit([](const auto& one) { return one.name.empty(); }, extension))

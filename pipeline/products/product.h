@@ -77,6 +77,8 @@ struct Product {
 
   // Replaces the keyword of that name, or adds it.
   void Set(Keyword keyword);
+  // NaN unless the keyword of that name holds a double.
+  double NumberOf(std::string_view keyword_name) const;
 };
 
 // InvalidArgument for extensions that FITS cannot hold, such as a table with columns of different lengths.

@@ -103,6 +103,11 @@ absl::Status CheckWhole(const Recipe& recipe) {
   if (const Numbers& range = recipe.wavelength_range;
       !range.empty() && !(range.size() == 2 && range[0] >= 1000 && range[1] > range[0]))
     return BadInput("spectrograph.range must be [shortest, longest], in Angstroms and from 1000 up");
+  for (const Numbers& position : recipe.forced_positions) {
+    if (position.size() != 2 || std::abs(position[1]) > 90)
+      return BadInput("each of difference.positions is [RA, Dec] in degrees, not {}",
+                      FormatToml(TomlList(position)));
+  }
   for (const Numbers& region : recipe.sky_mask) {
     const bool circle = region.size() == 3 && region[2] > 0;
     const bool box = region.size() == 4 && region[2] > region[0] && region[3] > region[1];

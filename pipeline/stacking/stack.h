@@ -26,6 +26,8 @@ class Stack {
   const FrameInfo& first_frame() const { return first_; }
   int frames() const { return frames_; }
   double fwhm() const { return fwhm_sum_ / fwhm_weight_; }  // pixels; NaN without stars
+  // What 1 ADU/s of light adds to the variance, where all frames overlap.
+  double shot_variance() const { return shot_sum_ / (weight_ * weight_); }
 
   // Counts an admitted frame in, and notes its weight and the depth in its result. `undithered` is how many
   // frames put the same detector pixels on the same sky. The caller passes the result to Drizzle.

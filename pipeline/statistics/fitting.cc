@@ -83,13 +83,15 @@ RobustFit FitRobustly(std::span<const double> basis, int terms, std::span<const 
     const double limit = (round == 0 ? 6 : 3) * fit.sigma;
     // Every frame's mesh has a quadratic fitted, and a fixed size lets that be unrolled.
     const auto fit_near = terms == 6 ? FitNear<6> : FitNear<Eigen::Dynamic>;
-    const std::vector<double> coefficients = fit_near(basis, terms, values, fit.model, limit, centre);
+    const std::vector<double>& coefficients = fit.coefficients =
+        fit_near(basis, terms, values, fit.model, limit, centre);
     for (std::size_t k = 0; k < values.size(); ++k) {
       fit.model[k] = std::inner_product(coefficients.begin(), coefficients.end(), &basis[k * terms], centre);
       residuals[k] = values[k] - fit.model[k];
     }
     fit.sigma = RobustSigma(residuals, 0);
   }
+  fit.coefficients[0] += centre;
   return fit;
 }
 

@@ -16,8 +16,9 @@ double RobustSigma(std::vector<double> values, double centre);
 std::vector<double> SolveSymmetric(std::span<const double> matrix, std::span<const double> right);
 
 struct RobustFit {
-  std::vector<double> model;  // at every point, those without a value too
-  double sigma = 0;           // of the values about it
+  std::vector<double> model;         // at every point, those without a value too
+  double sigma = 0;                  // of the values about it
+  std::vector<double> coefficients;  // of the basis, whose first term must be 1
 };
 
 // Least squares, repeated without the values more than 3 sigma off. `basis` has `terms` numbers for each

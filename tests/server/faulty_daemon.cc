@@ -58,6 +58,7 @@ class PretendGpu : public Backend {
   void Run(const StackOperation& operation) override { cpu_.Run(operation); }
   void Run(const CombineOperation& operation) override { cpu_.Run(operation); }
   void Run(const CurveOperation& operation) override { cpu_.Run(operation); }
+  void Run(const DifferenceOperation& operation) override { cpu_.Run(operation); }
   void Run(const SeriesOperation& operation) override { cpu_.Run(operation); }
   void Run(const SpectrumOperation& operation) override { cpu_.Run(operation); }
   void Run(const ColourOperation& operation) override { cpu_.Run(operation); }

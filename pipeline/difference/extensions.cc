@@ -1,0 +1,148 @@
+#include "pipeline/difference/extensions.h"
+
+#include <algorithm>
+
+#include "pipeline/products/wcs_keywords.h"
+#include "pipeline/products/writer.h"
+#include "pipeline/stacking/product_header.h"
+#include "pipeline/statistics/binning.h"
+
+namespace nightjar::difference {
+namespace {
+
+// Below this many sigmas, a forced measurement gives only a limit.
+constexpr double kDetected = 3;
+
+template <class T, class Row, class Cell>
+TableColumn ColumnOf(std::string name, std::string unit, const std::vector<Row>& rows, Cell cell) {
+  std::vector<T> values;
+  for (const Row& row : rows) values.push_back(static_cast<T>(cell(row)));
+  return {std::move(name), std::move(unit), std::move(values)};
+}
+
+// The columns that all three tables begin with.
+TableExtension TableOf(std::string name, const std::vector<Candidate>& rows, const SkyGrid& grid,
+                       double zero_point) {
+  using Row = const Candidate&;
+  const auto if_detected = [&](Row row, double value) {
+    return std::abs(row.flux.snr()) >= kDetected && !std::isnan(zero_point) ? value : NAN;
+  };
+  return {std::move(name),
+          {ColumnOf<double>("X", "pixel", rows, [](Row row) { return row.position.x; }),
+           ColumnOf<double>("Y", "pixel", rows, [](Row row) { return row.position.y; }),
+           ColumnOf<double>("RA", "deg", rows, [&](Row row) { return grid.ToSky(row.position).ra; }),
+           ColumnOf<double>("DEC", "deg", rows, [&](Row row) { return grid.ToSky(row.position).dec; }),
+           ColumnOf<float>("FLUX", "adu/s", rows, [](Row row) { return row.flux.value; }),
+           ColumnOf<float>("FLUX_ERROR", "adu/s", rows, [](Row row) { return row.flux.error; }),
+           ColumnOf<float>("SNR", "", rows, [](Row row) { return row.flux.snr(); }),
+           ColumnOf<float>("MAG", "mag", rows,
+                           [&](Row row) {
+                             return if_detected(row, zero_point - 2.5 * std::log10(std::abs(row.flux.value)));
+                           }),
+           ColumnOf<float>("MAG_ERROR", "mag", rows,
+                           [&](Row row) { return if_detected(row, 1.0857 / std::abs(row.flux.snr())); })}};
+}
+
+TableExtension CandidatesTable(const std::vector<Candidate>& rows, const SkyGrid& grid, double zero_point) {
+  using Row = const Candidate&;
+  const Affine& to_plane = grid.wcs.to_plane;
+  TableExtension table = TableOf("CANDIDATES", rows, grid, zero_point);
+  table.columns.insert(
+      table.columns.end(),
+      {ColumnOf<float>("TEMPLATE_FLUX", "adu/s", rows, [](Row row) { return row.template_flux; }),
+       ColumnOf<std::int32_t>("FRAMES", "", rows, [](Row row) { return row.frames; }),
+       ColumnOf<std::int32_t>("SATURATED", "", rows, [](Row row) { return row.saturated; }),
+       ColumnOf<std::int32_t>("MOVING", "", rows, [](Row row) { return row.moving; }),
+       ColumnOf<float>(
+           "RATE_EAST", "arcsec/h", rows,
+           [&](Row row) { return 3600 * (to_plane.xx * row.motion.x + to_plane.xy * row.motion.y); }),
+       ColumnOf<float>("RATE_NORTH", "arcsec/h", rows, [&](Row row) {
+         return 3600 * (to_plane.yx * row.motion.x + to_plane.yy * row.motion.y);
+       })});
+  return table;
+}
+
+TableExtension ForcedTable(Backend& backend, const Subtraction& subtraction,
+                           std::span<const NamedPlace> marks, double zero_point) {
+  std::vector<Point> places;
+  std::vector<std::string> names;
+  for (const NamedPlace& mark : marks) places.push_back(mark.position), names.push_back(mark.name);
+  std::vector<Candidate> rows;
+  for (const Flux flux : MeasureAt(backend, subtraction, places)) rows.push_back({places[rows.size()], flux});
+  const auto limit = [](const Candidate& row) {
+    return row.flux.snr() < kDetected ? std::max(row.flux.value, 0.0) + kDetected * row.flux.error : NAN;
+  };
+  TableExtension table = TableOf("FORCED", rows, subtraction.science.grid, zero_point);
+  table.columns.insert(table.columns.begin(), {"NAME", "", std::move(names)});
+  table.columns.push_back(ColumnOf<float>("FLUX_LIMIT", "adu/s", rows, limit));
+  table.columns.push_back(ColumnOf<float>("MAG_LIMIT", "mag", rows, [&](const Candidate& row) {
+    return zero_point - 2.5 * std::log10(limit(row));
+  }));
+  return table;
+}
+
+// A plane for each candidate, with its three pictures side by side.
+ImageExtension CutoutCube(const std::vector<Candidate>& rows) {
+  const int side = rows.front().cutouts.science.width, count = static_cast<int>(rows.size());
+  const Image<float> all(3 * side, side * count);
+  for (int k = 0; k < count; ++k) {
+    const Cutouts& own = rows[k].cutouts;
+    for (int y = 0; y < side; ++y) {
+      float* out = &all(0, k * side + y);
+      for (const Image<float>* picture : {&own.science, &own.matched, &own.difference})
+        out = std::copy_n(&(*picture)(0, y), side, out);
+    }
+  }
+  RawImage cube = AsRawImage(all);
+  cube.height = side, cube.planes = count;
+  return {
+      "CUTOUTS", std::move(cube), {{"BUNIT", "adu/s", "tonight, template and difference of each candidate"}}};
+}
+
+std::vector<Keyword> MatchKeywords(const Subtraction& subtraction, const std::string& template_name,
+                                   double zero_point) {
+  const Match& match = subtraction.match;
+  std::vector<Keyword> keywords = {
+      {"BUNIT", "adu/s", "tonight less the template"},
+      {"TEMPLATE", template_name, ""},
+      {"BLURRED", match.blurred_science ? "science" : "template", "the sharper image, which was convolved"},
+      {"KSTARS", std::int64_t{match.stars}, "stars in the kernel's fit"},
+      {"KORDER", std::int64_t{match.order}, "of the kernel's variation over the field"}};
+  AddNumbers(keywords,
+             {{"TMPSHIFT", subtraction.reference.shift, "[px] between the two WCS, by the stars"},
+              {"FWHM", match.fwhm(), "[px] of the Gaussian that fits a star best"},
+              {"FLUXSCAT", match.flux_scatter, "share of a steady star's light that stays"},
+              {"POSSCAT", match.position_scatter, "[px] astrometric error on each axis"},
+              {"DEPTH", match.depth, "[ADU/s] point source at 5 sigma"},
+              {"DEPTHMAG", zero_point - 2.5 * std::log10(match.depth), "[mag] point source at 5 sigma"}});
+  return keywords;
+}
+
+}  // namespace
+
+void AddToProduct(Backend& backend, const Subtraction& subtraction, const std::string& template_name,
+                  std::span<const Candidate> candidates, std::span<const NamedPlace> marks,
+                  Product& product) {
+  const double zero_point = product.NumberOf("MAGZERO");
+  const SkyGrid& grid = subtraction.science.grid;
+  const auto add_plane = [&](const char* name, const Plane<float>& plane, std::vector<Keyword> keywords) {
+    std::ranges::move(WcsKeywords(grid.wcs, grid.distortion.get()), std::back_inserter(keywords));
+    product.extensions.emplace_back(
+        ImageExtension{name, AsRawImage(Fetch(backend, plane)), std::move(keywords)});
+  };
+  add_plane("DIFFERENCE", subtraction.difference, MatchKeywords(subtraction, template_name, zero_point));
+  add_plane("SCORE", subtraction.score, {});
+
+  std::vector<Candidate> kept, weeded;
+  for (const Candidate& candidate : candidates)
+    (candidate.weed == Weed::kNone ? kept : weeded).push_back(candidate);
+  product.extensions.emplace_back(CandidatesTable(kept, grid, zero_point));
+  if (!kept.empty()) product.extensions.emplace_back(CutoutCube(kept));
+  TableExtension table = TableOf("WEEDED", weeded, grid, zero_point);
+  table.columns.push_back(
+      ColumnOf<std::string>("REASON", "", weeded, [](const Candidate& row) { return NameOf(row.weed); }));
+  product.extensions.emplace_back(std::move(table));
+  if (!marks.empty()) product.extensions.emplace_back(ForcedTable(backend, subtraction, marks, zero_point));
+}
+
+}  // namespace nightjar::difference

@@ -1,0 +1,104 @@
+#include "pipeline/difference/planes.h"
+
+#include <algorithm>
+
+#include "pipeline/backend/difference_operation.h"
+#include "pipeline/sky/mesh.h"
+#include "pipeline/statistics/binning.h"
+#include "pipeline/statistics/levels.h"
+
+namespace nightjar::difference {
+
+Size PaddedSize(Size image, int radius) {
+  return {DivideUp(image.width, kTile) * kTile + 2 * radius,
+          DivideUp(image.height, kTile) * kTile + 2 * radius};
+}
+
+Plane<float> Correlated(Backend& backend, In<float> image, In<float> kernels, int radius) {
+  const auto padded = backend.New<float>(PaddedSize(image.size(), radius));
+  auto out = backend.New<float>(image.size());
+  backend.Run(Pad{image, radius, padded});
+  backend.Run(Correlate{padded, kernels, radius, out});
+  return out;
+}
+
+Plane<float> Correlated(Backend& backend, In<float> image, const Image<float>& kernel) {
+  const Plane<float> taps = backend.Table(kernel.pixels().data(), {kernel.width * kernel.height, 1});
+  return Correlated(backend, image, taps, kernel.width / 2);
+}
+
+void RemoveSky(Backend& backend, const Plane<float>& image) {
+  const int cell = std::max(32, std::max(image.size.width, image.size.height) / 16);
+  const Image<CellLevel> cells =
+      StartMeasuringCells(backend, image, GridOf(image.size, cell), cell / 32 | 1).Get();
+  std::vector<double> levels(cells.size());
+  std::ranges::transform(cells.pixels(), levels.begin(), &CellLevel::mean);
+  const Image<float> mesh(cells.width, cells.height);
+  std::ranges::copy(FitTrend(levels, cells.width, cells.height).model, mesh.pixels().begin());
+  SubtractMeshFrom(backend, mesh, image);
+}
+
+WhiteVariance::WhiteVariance(Backend& backend, In<float> image, int bin) : bin_(bin) {
+  const Plane<float> means =
+      RunBin(backend, {.values = image, .scale = 1}, image.size(), {0, 0, image.width, image.height}, bin);
+  cells_ = StartMeasuringCells(backend, means, GridOf(means.size, std::max(16, means.size.width / 12)));
+}
+
+double WhiteVariance::Get() {
+  return std::pow(bin_ * MedianOf(cells_.Get(), &CellLevel::noise), 2);
+}
+
+double Interpolate(Patch<float> patch, Point offset) {
+  const int left = static_cast<int>(std::floor(offset.x)) - 2,
+            bottom = static_cast<int>(std::floor(offset.y)) - 2;
+  double sum = 0;
+  for (int y = bottom; y < bottom + 6; ++y) {
+    double row = 0;
+    for (int x = left; x < left + 6; ++x) row += CubicWeight(static_cast<float>(x - offset.x)) * patch(x, y);
+    sum += CubicWeight(static_cast<float>(y - offset.y)) * row;
+  }
+  return sum;
+}
+
+Corner NearestPixel(Point place) {
+  constexpr double kFar = 1e6;
+  const auto nearest = [](double at) {
+    return static_cast<int>(std::lround(std::abs(at) < kFar ? at : -kFar));
+  };
+  return {nearest(place.x), nearest(place.y)};
+}
+
+Plane<Corner> CornersAround(Backend& backend, std::span<const Point> places, int half) {
+  std::vector<Corner> corners;
+  for (const Point place : places) {
+    const Corner middle = NearestPixel(place);
+    corners.push_back({middle.x - half, middle.y - half});
+  }
+  return backend.Table(corners.data(), {static_cast<int>(corners.size()), 1});
+}
+
+Cutter::Cutter(Backend& backend, std::span<const Point> places, int half)
+    : backend_(&backend),
+      corners_(CornersAround(backend, places, half)),
+      size_{2 * half + 1, (2 * half + 1) * static_cast<int>(places.size())} {}
+
+Patches<float> Cutter::Cut(const Plane<float>& image) const {
+  const auto squares = backend_->New<float>(size_);
+  backend_->Run(CutSquares<float>{image, corners_.data(), kNan, squares});
+  return Patches(backend_->Download(squares));
+}
+
+Patches<Flags> Cutter::Cut(const Plane<Flags>& flags) const {
+  const auto squares = backend_->New<Flags>(size_);
+  backend_->Run(CutSquares<Flags>{flags, corners_.data(), flag::kNoData, squares});
+  return Patches(backend_->Download(squares));
+}
+
+Image<float> CopyOf(Patch<float> patch) {
+  const int side = 2 * patch.half + 1;
+  Image<float> image(side, side);
+  std::copy_n(patch.middle - image.size() / 2, image.size(), image.pixels().begin());
+  return image;
+}
+
+}  // namespace nightjar::difference

@@ -1,0 +1,91 @@
+// Small jobs on planes that the steps of a subtraction share.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "pipeline/backend/backend.h"
+#include "pipeline/kernels/subtraction.h"
+
+namespace nightjar::difference {
+
+inline constexpr double kFwhmInSigmas = 2.3548;
+// Pixels. Kernels and filters end here, however wide the stars are.
+inline constexpr int kLargestRadius = 48;
+
+// The size of an image that Pad has made ready for Correlate.
+Size PaddedSize(Size image, int radius);
+
+// As Correlate, with 0 for what is undefined. `kernels` are as there.
+Plane<float> Correlated(Backend& backend, In<float> image, In<float> kernels, int radius);
+// The same with one square kernel.
+Plane<float> Correlated(Backend& backend, In<float> image, const Image<float>& kernel);
+
+// Takes a smooth surface out, which leaves even a large galaxy whole. Waits for the device.
+void RemoveSky(Backend& backend, const Plane<float>& image);
+
+// The variance of white noise that would make means of `bin` x `bin` empty pixels scatter as this image's do.
+// Resampling lowers each pixel's variance, and leaves this one as it was.
+class WhiteVariance {
+ public:
+  WhiteVariance(Backend& backend, In<float> image, int bin);
+
+  double Get();  // waits for the device
+
+ private:
+  int bin_;
+  Pending<CellLevel> cells_;
+};
+
+// One square of an image, addressed from its middle.
+template <class T>
+struct Patch {
+  const T* middle;
+  int half;
+
+  T operator()(int dx, int dy) const { return middle[dy * (2 * half + 1) + dx]; }
+};
+
+// By the six-point cubic, which needs three pixels on each side.
+double Interpolate(Patch<float> patch, Point offset);
+
+// Squares that are on their way from the device.
+template <class T>
+class Patches {
+ public:
+  explicit Patches(Pending<T> squares) : squares_(std::move(squares)) {}
+
+  // Waits for the device. The patch lasts as long as this object.
+  Patch<T> operator[](std::size_t index) {
+    const Image<T>& all = squares_.Get();
+    return {&all(all.width / 2, static_cast<int>(index) * all.width + all.width / 2), all.width / 2};
+  }
+
+ private:
+  Pending<T> squares_;
+};
+
+// Far outside any image for a place that is undefined.
+Corner NearestPixel(Point place);
+
+// Cuts the same squares, about the nearest pixels to some places, out of several planes.
+class Cutter {
+ public:
+  // There is at least one place.
+  Cutter(Backend& backend, std::span<const Point> places, int half);
+
+  Patches<float> Cut(const Plane<float>& image) const;  // NaN outside the image
+  Patches<Flags> Cut(const Plane<Flags>& flags) const;
+
+ private:
+  Backend* backend_;
+  Plane<Corner> corners_;
+  Size size_;
+};
+
+// The lowest corners of those squares, on the device.
+Plane<Corner> CornersAround(Backend& backend, std::span<const Point> places, int half);
+
+Image<float> CopyOf(Patch<float> patch);
+
+}  // namespace nightjar::difference

@@ -1,0 +1,142 @@
+#include "pipeline/difference/score.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "pipeline/backend/difference_operation.h"
+#include "pipeline/difference/matched_filter.h"
+#include "pipeline/sky/mesh.h"
+#include "pipeline/statistics/levels.h"
+
+namespace nightjar::difference {
+namespace {
+
+// A template's depth may vary without its saying so. A place counts as noisier than the rest when most of the
+// cells around it are, by more than chance.
+Plane<float> NoiseFactors(Backend& backend, const Image<CellLevel>& cells, double typical, Size size) {
+  const Image<float> mesh(cells.width, cells.height);
+  std::vector<double> near;
+  for (int y = 0; y < cells.height; ++y) {
+    for (int x = 0; x < cells.width; ++x) {
+      near.clear();
+      for (int k = 0; k < 9; ++k)
+        near.push_back(cells(Mirror(x + k % 3 - 1, cells.width), Mirror(y + k / 3 - 1, cells.height)).spread);
+      const auto raised = std::ranges::count_if(near, [&](double spread) { return spread > 1.1 * typical; });
+      mesh(x, y) = static_cast<float>(-(raised >= 5 ? Median(near) : typical));
+    }
+  }
+  auto factors = backend.Zeros<float>(size);
+  SubtractMeshFrom(backend, mesh, factors);
+  return factors;
+}
+
+// What is left of the bright stars, which are mostly steady, shows how well the match holds.
+class StarResiduals {
+ public:
+  StarResiduals(Backend& backend, const Subtraction& subtraction, const Plane<float>& variance)
+      : slope_at_(std::max(static_cast<int>(std::lround(1.4 * subtraction.match.sigma)), 1)),
+        places_(PlacesOf(subtraction.reference.stars)),
+        cutter_(backend, places_, slope_at_ + 1),
+        filtered_(cutter_.Cut(subtraction.filtered)),
+        host_(cutter_.Cut(subtraction.filtered_template)),
+        variance_(cutter_.Cut(variance)) {}
+
+  double FluxScatter(double noise_factor) {
+    std::vector<double> needs;
+    for (std::size_t k = 0; k < places_.size(); ++k)
+      needs.push_back(
+          Need(filtered_[k](0, 0), noise_factor * noise_factor * variance_[k](0, 0), host_[k](0, 0)));
+    return Enough(needs);
+  }
+
+  // A shift leaves opposite residuals on a star's two steepest sides.
+  double PositionScatter(double noise_factor) {
+    constexpr double kShare = 0.43;  // of a side's variance, in half the difference of the two
+    std::vector<double> needs;
+    for (std::size_t k = 0; k < places_.size(); ++k) {
+      for (const Corner way : {Corner{1, 0}, Corner{0, 1}}) {
+        const auto at = [&](Patch<float> patch, int steps) { return patch(steps * way.x, steps * way.y); };
+        const int d = slope_at_;
+        const double slope =
+            (at(host_[k], d - 1) - at(host_[k], d + 1) + at(host_[k], 1 - d) - at(host_[k], -d - 1)) / 4;
+        needs.push_back(Need((at(filtered_[k], d) - at(filtered_[k], -d)) / 2,
+                             kShare * noise_factor * noise_factor * at(variance_[k], d), slope));
+      }
+    }
+    return Enough(needs);
+  }
+
+ private:
+  // Four fifths of a normal distribution lie within this many sigmas.
+  static constexpr double kQuantile = 0.8, kSigmas = 1.28;
+
+  static std::vector<Point> PlacesOf(const std::vector<StarPair>& stars) {
+    const std::size_t count = std::min(stars.size(), std::clamp<std::size_t>(stars.size() / 4, 12, 48));
+    std::vector<Point> places;
+    for (std::size_t k = 0; k < count; ++k) places.push_back({stars[k].science.x, stars[k].science.y});
+    return places;
+  }
+
+  // The square of the scatter, per unit of `lever`, that would bring a residual within kSigmas.
+  static double Need(double residual, double variance, double lever) {
+    return (std::pow(residual / kSigmas, 2) - variance) / (lever * lever);
+  }
+  static double Enough(const std::vector<double>& needs) {
+    return std::sqrt(std::fmax(Quantile(needs, kQuantile), 0));
+  }
+
+  const int slope_at_;
+  const std::vector<Point> places_;
+  const Cutter cutter_;
+  Patches<float> filtered_, host_, variance_;
+};
+
+}  // namespace
+
+void Score(Backend& backend, In<float> shares, Subtraction& subtraction) {
+  // The stars that show the scatter are those that were fitted, so they may show too little.
+  constexpr double kLeastFluxScatter = 0.001, kLeastPositionScatter = 0.003;
+  // Far less noise than both images have means that they share frames, or are one image.
+  constexpr double kLeastNoiseFactor = 0.25;
+  const MatchedFilter& filter = *subtraction.filter;
+  Match& match = subtraction.match;
+  const Size size = subtraction.difference.size;
+  subtraction.filtered = Correlated(backend, subtraction.difference, filter.taps);
+  subtraction.filtered_template = Correlated(backend, subtraction.matched, filter.taps);
+  const Plane<float> variance = Correlated(backend, shares, filter.variance_taps),
+                     plain = backend.New<float>(size);
+  backend.Run(Standardise{subtraction.filtered, variance, subtraction.difference, plain});
+  const Size grid = GridOf(size, static_cast<int>(32 * match.fwhm()));
+  Pending<CellLevel> cells = StartMeasuringCells(backend, plain, grid, filter.step),
+                     variances = StartMeasuringCells(backend, variance, grid, 8);
+  StarResiduals stars(backend, subtraction, variance);
+
+  const double measured = MedianOf(cells.Get(), &CellLevel::spread),
+               factor = std::fmax(measured, kLeastNoiseFactor);
+  if (measured < kLeastNoiseFactor)
+    subtraction.warnings.emplace_back(
+        "the difference has next to no noise: is the template made of tonight's own frames?");
+  match.flux_scatter = std::hypot(stars.FluxScatter(factor), kLeastFluxScatter);
+  match.position_scatter = std::hypot(stars.PositionScatter(factor), kLeastPositionScatter * match.sigma);
+  std::vector<double> levels;
+  for (std::size_t k = 0; k < grid.area(); ++k) {
+    if (cells.Get().pixels()[k].share > 0.5f) levels.push_back(variances.Get().pixels()[k].mean);
+  }
+  match.depth = 5 * factor * std::sqrt(Median(levels)) / filter.response.values[4];
+  if (match.flux_scatter > 0.05) {
+    subtraction.warnings.push_back(
+        fmt::format("the stars differ from the template's by {:.0f}%, as they do in another filter: smaller "
+                    "changes are not found",
+                    100 * match.flux_scatter));
+  }
+
+  subtraction.score = backend.New<float>(size), subtraction.filtered_error = backend.New<float>(size);
+  const Plane<float> factors = NoiseFactors(backend, cells.Get(), factor, size);
+  backend.Run(TakeScore{subtraction.filtered, variance, subtraction.difference, subtraction.filtered_template,
+                        factors, static_cast<float>(match.flux_scatter),
+                        static_cast<float>(match.position_scatter), subtraction.filtered_error,
+                        subtraction.score});
+}
+
+}  // namespace nightjar::difference

@@ -1,0 +1,195 @@
+#include "pipeline/difference/subtraction.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "pipeline/backend/difference_operation.h"
+#include "pipeline/base/status.h"
+#include "pipeline/difference/match_stars.h"
+#include "pipeline/difference/matched_filter.h"
+#include "pipeline/difference/score.h"
+#include "pipeline/sky/mesh.h"
+#include "pipeline/sources/shape.h"
+#include "pipeline/statistics/levels.h"
+
+namespace nightjar::difference {
+namespace {
+
+// Measures an image's sky noise as a star meets it, which its variance plane says only for single pixels.
+class SkyNoise {
+ public:
+  SkyNoise(Backend& backend, const FramePlanes& planes, double sigma)
+      : white_(backend, planes.science, std::clamp(static_cast<int>(3 * sigma), 2, 12)),
+        stated_(StartMeasuringCells(
+            backend, planes.variance,
+            GridOf(planes.variance.size, std::max(64, planes.variance.size.width / 12)), 8)) {}
+
+  // The first waits for the device.
+  double variance() { return std::fmax(white_.Get(), 0.25 * stated()); }
+  double factor() { return variance() / stated(); }
+
+ private:
+  double stated() { return MedianOf(stated_.Get(), &CellLevel::mean); }
+
+  WhiteVariance white_;
+  Pending<CellLevel> stated_;
+};
+
+int RadiusOf(double pixels) {
+  return std::clamp(static_cast<int>(std::ceil(pixels)), 4, kLargestRadius);
+}
+
+// The steps of one subtraction, and what they hand on to each other.
+class Subtractor {
+ public:
+  Subtractor(Backend& backend, const Recipe& recipe, const Science& science, const AlignedTemplate& reference)
+      : backend_(backend), recipe_(recipe), size_(science.planes.science.size), made_{science, reference} {}
+
+  absl::StatusOr<Subtraction> Run() && {
+    NIGHTJAR_RETURN_IF_ERROR(MeasureBoth());
+    const Kernel kernel = FitMatch(), psf = FitPsf();
+    const FieldMap sum = kernel.Sum();
+    if (!(std::ranges::min(sum.values) > 0.3f * sum.values[4] && std::ranges::min(psf.Sum().values) > 0.3f))
+      return BadInput("no kernel matches its {} stars to tonight's", stars_.steady.size());
+    Match& match = made_.match;
+    match.stars = kernel.stars, match.order = kernel.order;
+    match.flux_scale = match.blurred_science ? 1 / sum.values[4] : sum.values[4];
+
+    Pending<CellLevel> sky = StartDifference(kernel);
+    made_.filter = std::make_shared<MatchedFilter>(DesignFilter(
+        {kernel, psf, match.blurred_science, science_variance_, template_variance_, match.sigma}));
+    match.core_share = made_.filter->core_share;
+    // The sources have cancelled, so a mesh now takes only what the two skies differ by.
+    SubtractMeshFrom(backend_, FitMesh(sky.Get(), false), made_.difference);
+    Score(backend_, VarianceShares(), made_);
+    return std::move(made_);
+  }
+
+ private:
+  const FramePlanes& theirs() const { return made_.reference.planes; }
+  double width_difference() const {
+    return std::sqrt(std::abs(std::pow(stars_.science_sigma, 2) - std::pow(stars_.template_sigma, 2)));
+  }
+
+  absl::Status MeasureBoth() {
+    const FramePlanes& raw = made_.science.planes;
+    const std::vector<StarPair>& pairs = made_.reference.stars;
+    std::vector<double> sizes;
+    for (const StarPair& pair : pairs)
+      sizes.push_back(std::max(VarianceOf(pair.science), VarianceOf(pair.reference)));
+    const double sigma = std::sqrt(std::fmax(Quantile(sizes, 0.3), 0.25));
+    SkyNoise tonight(backend_, raw, sigma), before(backend_, theirs(), sigma);
+    science_variance_ = tonight.variance(), template_variance_ = before.variance();
+    NIGHTJAR_ASSIGN_OR_RETURN(stars_, ChooseStars(pairs, std::sqrt(science_variance_), size_));
+    if (!(science_variance_ > 0 && template_variance_ > 0))
+      return BadInput("the images share no sky whose noise can be measured");
+    template_factor_ = before.factor();
+    made_.match.blurred_science = stars_.science_sigma < stars_.template_sigma;
+    made_.match.sigma = std::max(stars_.science_sigma, stars_.template_sigma);
+
+    ours_ = {backend_.New<float>(size_), backend_.New<float>(size_), raw.flags};
+    backend_.Run(MendScience{raw.science, raw.variance, raw.flags, static_cast<float>(tonight.factor()),
+                             ours_.science, ours_.variance});
+    weights_ = backend_.New<float>(size_);
+    backend_.Run(WeighPixels{ours_.science, ours_.variance, theirs().variance, ours_.flags, theirs().flags,
+                             static_cast<float>(template_factor_ * stars_.flux_scale * stars_.flux_scale),
+                             weights_});
+    return absl::OkStatus();
+  }
+
+  Kernel FitMatch() const {
+    const double sigma = made_.match.sigma, width = std::max({width_difference(), 0.55 * sigma, 0.85});
+    const int radius = RadiusOf(5.5 * sigma);
+    const bool swapped = made_.match.blurred_science;
+    return FitKernel(backend_, {swapped ? ours_.science : theirs().science,
+                                swapped ? theirs().science : ours_.science,
+                                weights_,
+                                stars_.steady,
+                                stars_.box,
+                                recipe_.kernel_order,
+                                {0.65 * width, 1.3 * width, std::max(radius / 3.0, 1.8 * width)},
+                                radius,
+                                RadiusOf(1.4 * radius)});
+  }
+
+  Kernel FitPsf() const {
+    const int count = static_cast<int>(stars_.points.size());
+    const Plane<PointSource> points = backend_.Table(stars_.points.data(), {count, 1});
+    const auto unblurred = backend_.Zeros<float>(size_);
+    backend_.Run(DrawPoints{points.data(), count, unblurred});
+    std::vector<Point> places;
+    for (const PointSource& point : stars_.points) places.push_back({point.x, point.y});
+    const double sigma = std::max(stars_.science_sigma, 0.75);
+    const int radius = RadiusOf(8 * sigma);
+    return FitKernel(backend_, {unblurred,
+                                ours_.science,
+                                weights_,
+                                places,
+                                stars_.box,
+                                recipe_.kernel_order,
+                                {0.75 * sigma, 1.35 * sigma, std::max(radius / 3.0, 2 * sigma)},
+                                radius,
+                                RadiusOf(1.2 * radius)});
+  }
+
+  // Above 0 as far from a gap as the kernel's core reaches.
+  Plane<float> NearGaps() const {
+    const int radius = static_cast<int>(std::ceil(std::max(2 * width_difference(), made_.match.sigma)));
+    std::vector<float> disc;
+    for (int y = -radius; y <= radius; ++y) {
+      for (int x = -radius; x <= radius; ++x) disc.push_back(x * x + y * y <= radius * (radius + 1) ? 1 : 0);
+    }
+    const Plane<float> gaps = backend_.New<float>(PaddedSize(size_, radius)),
+                       taps = backend_.Table(disc.data(), {static_cast<int>(disc.size()), 1});
+    auto near = backend_.New<float>(size_);
+    backend_.Run(MarkGaps{made_.match.blurred_science ? ours_.science : theirs().science, ours_.science,
+                          theirs().science, ours_.flags, theirs().flags,
+                          static_cast<float>(made_.match.flux_scale), radius, gaps});
+    backend_.Run(Correlate{gaps, taps, radius, near});
+    return near;
+  }
+
+  // Gives the levels of the difference's cells.
+  Pending<CellLevel> StartDifference(const Kernel& kernel) {
+    const bool swapped = made_.match.blurred_science;
+    const Plane<float> blurred = kernel.ApplyTo(backend_, swapped ? ours_.science : theirs().science),
+                       near_gaps = NearGaps();
+    made_.matched = backend_.New<float>(size_), made_.difference = backend_.New<float>(size_);
+    backend_.Run(TakeDifference{swapped ? blurred : ours_.science, swapped ? theirs().science : blurred,
+                                near_gaps, swapped, kernel.Sum(), made_.matched, made_.difference});
+    return StartMeasuringCells(backend_, made_.difference,
+                               GridOf(size_, std::max(64, static_cast<int>(16 * made_.match.fwhm()))));
+  }
+
+  // A template that does not say how noisy its stars are is taken for one under the same sky as tonight's.
+  Plane<float> VarianceShares() const {
+    const double shot = made_.reference.has_shot_noise
+                            ? 0
+                            : made_.science.shot_variance * template_variance_ / science_variance_;
+    auto shares = backend_.New<float>(size_);
+    backend_.Run(ShareVariance{ours_.variance, theirs().variance, made_.matched, made_.difference,
+                               static_cast<float>(template_factor_), static_cast<float>(shot),
+                               made_.filter->science_gain, made_.filter->template_gain, shares});
+    return shares;
+  }
+
+  Backend& backend_;
+  const Recipe& recipe_;
+  const Size size_;
+  Subtraction made_;
+  MatchingStars stars_;
+  FramePlanes ours_;  // mended, and with the variance of white noise
+  Plane<float> weights_;
+  double science_variance_ = NAN, template_variance_ = NAN;  // as in FilterProblem
+  double template_factor_ = 1;                               // from its variance plane to white noise
+};
+
+}  // namespace
+
+absl::StatusOr<Subtraction> Subtract(Backend& backend, const Recipe& recipe, const Science& science,
+                                     const AlignedTemplate& reference) {
+  return Subtractor(backend, recipe, science, reference).Run();
+}
+
+}  // namespace nightjar::difference

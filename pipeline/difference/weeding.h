@@ -1,0 +1,24 @@
+// The rules by which one peak of the score is judged from its own surroundings.
+#pragma once
+
+#include "pipeline/difference/candidates.h"
+#include "pipeline/difference/matched_filter.h"
+
+namespace nightjar::difference {
+
+// In FWHM: how far the rules look.
+inline constexpr double kWeedingReach = 4;
+
+// The planes of a Subtraction around a peak of the score.
+struct Surroundings {
+  Patch<float> filtered, error;
+  Patch<Flags> science_flags, template_flags;
+  Curvature curvature;  // of the filtered difference, at its own peak
+  Corner top;           // that peak, from the middle of the patches
+};
+
+// Sets the candidate's `weed` and `saturated`. `threshold` is in sigmas.
+void JudgePeak(const Subtraction& subtraction, const Surroundings& around, double threshold,
+               Candidate& candidate);
+
+}  // namespace nightjar::difference

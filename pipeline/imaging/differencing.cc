@@ -1,0 +1,132 @@
+#include "pipeline/imaging/differencing.h"
+
+#include <algorithm>
+
+#include "pipeline/base/status.h"
+#include "pipeline/calibration/templates.h"
+#include "pipeline/difference/planes.h"
+#include "pipeline/difference/sightings.h"
+#include "pipeline/imaging/sweep.h"
+#include "pipeline/photometry/marks.h"
+
+namespace nightjar {
+namespace {
+
+void WarnOfTemplate(const std::vector<std::string>& warnings, Finished& finished) {
+  std::vector<std::string>& history = finished.products.front().history;
+  for (const std::string& warning : warnings) {
+    history.insert(history.begin(), "warning: " + warning);
+    finished.summary.warnings.push_back(warning);
+  }
+}
+
+// Reduces the frames once more, and looks at each candidate in each of them.
+CoroutineJob JudgeInFrames(const ChainContext& context, std::vector<SweptFrame> records,
+                           const Finished& finished, const difference::Subtraction& subtraction,
+                           std::vector<difference::Candidate>& candidates) {
+  std::vector<difference::Candidate*> chosen;
+  std::vector<Point> places;
+  for (difference::Candidate& candidate : candidates) {
+    if (difference::IsWorthALook(candidate))
+      chosen.push_back(&candidate), places.push_back(candidate.position);
+  }
+  if (records.empty() || chosen.empty()) co_return absl::OkStatus();
+  for (std::size_t k = 0; k < records.size(); ++k) {
+    records[k].result = finished.frames[k];
+    if (records[k].result.reason == kOfAnotherField) records[k].result.excluded = true;
+  }
+  const FrameInfo& first = std::ranges::find_if(records, &SweptFrame::stacked)->stored.info;
+  const Affine to_pixels = Affine::Shift(-finished.summary.bounds.x, -finished.summary.bounds.y);
+  std::vector<std::vector<difference::Sighting>> sightings(chosen.size());
+  for (Sweep sweep(context, records, {first.width, first.height}, {}); !sweep.done();) {
+    const Sweep::Reduced reduced = sweep.Next();
+    if (!reduced.frames.empty() && reduced.records[0]->stacked()) {
+      const std::vector<difference::Sighting> own = difference::LookInFrame(
+          context.backend, subtraction, reduced.frames[0], reduced.records[0]->result, to_pixels, places);
+      for (std::size_t k = 0; k < own.size(); ++k) sightings[k].push_back(own[k]);
+    }
+    co_yield {};
+  }
+  for (std::size_t k = 0; k < chosen.size(); ++k)
+    difference::JudgeByFrames(subtraction.match, sightings[k], *chosen[k]);
+  const Product& product = finished.products.front();
+  difference::MergeMovers(subtraction.match, 24 * (product.NumberOf("MJD-END") - product.NumberOf("MJD-BEG")),
+                          candidates);
+  co_return absl::OkStatus();
+}
+
+absl::StatusOr<difference::Subtraction> SubtractStored(const Stack& stack, const StoredFrame& stored,
+                                                       const Product& product) {
+  NIGHTJAR_ASSIGN_OR_RETURN(std::shared_ptr<const RawFrame> raw, stored.load());
+  const difference::Science science = ScienceOf(stack, stack.Resolve(), *product.wcs, product.distortion);
+  NIGHTJAR_ASSIGN_OR_RETURN(const difference::AlignedTemplate aligned,
+                            difference::Template(stack.backend(), std::move(raw)).AlignWith(science));
+  return difference::Subtract(stack.backend(), stack.recipe(), science, aligned);
+}
+
+}  // namespace
+
+difference::Science ScienceOf(const Stack& stack, const Stack::Planes& planes, const Wcs& wcs,
+                              std::shared_ptr<const Distortion> distortion) {
+  difference::Science science{
+      planes, {wcs, std::move(distortion), planes.science.size}, stack.shot_variance()};
+  if (stack.recipe().sky_method == SkyMethod::kOff) {
+    science.planes.science = stack.backend().New<float>(planes.science.size);
+    stack.backend().Run(Paste<float>{planes.science, 0, 0, science.planes.science});
+    difference::RemoveSky(stack.backend(), science.planes.science);
+  }
+  return science;
+}
+
+std::vector<difference::NamedPlace> MarkedPlaces(const Recipe& recipe, const Notes& notes,
+                                                 const StackSummary& stack, const difference::SkyGrid& grid) {
+  const Affine to_pixels =
+      Affine::Shift(-stack.bounds.x, -stack.bounds.y).After(stack.to_observation.Inverse());
+  std::vector<difference::NamedPlace> places;
+  for (const auto& [number, mark] : photometry::MarksIn(notes)) {
+    const Point* point = std::get_if<Point>(&mark.place);
+    places.push_back(
+        {mark.name, point ? to_pixels(*point) : grid.ToPixel(std::get<SkyPosition>(mark.place))});
+  }
+  int number = 0;
+  for (const Numbers& position : recipe.forced_positions)
+    places.push_back({fmt::format("position {}", ++number), grid.ToPixel({position[0], position[1]})});
+  return places;
+}
+
+CoroutineJob SubtractTemplate(const ChainContext& context, const Stack& stack,
+                              std::vector<SweptFrame> records, const Notes& notes, Finished& finished,
+                              Changes& changes) {
+  if (finished.products.empty()) co_return absl::OkStatus();
+  Product& product = finished.products.front();
+  const TemplateChoice choice =
+      ChooseTemplate(context.masters, stack.first_frame().filter, product.wcs,
+                     {0, 0, finished.summary.bounds.width, finished.summary.bounds.height});
+  WarnOfTemplate(choice.warnings, finished);
+  if (!choice.frame) co_return absl::OkStatus();
+  const std::string& name = choice.frame->info.name;
+  co_yield {};
+  const absl::StatusOr<difference::Subtraction> subtraction =
+      context.recipe.motion.empty() ? SubtractStored(stack, *choice.frame, product)
+                                    : BadInput("the stack follows a moving target, so its stars are trails");
+  if (!subtraction.ok()) {
+    WarnOfTemplate(
+        {fmt::format("the template {} is not subtracted: {}", name, MessageOf(subtraction.status()))},
+        finished);
+    co_return absl::OkStatus();
+  }
+  co_yield {};
+  difference::Search search = difference::FindCandidates(context.backend, context.recipe, *subtraction);
+  WarnOfTemplate(subtraction->warnings, finished), WarnOfTemplate(search.warnings, finished);
+  for (CoroutineJob job =
+           JudgeInFrames(context, std::move(records), finished, *subtraction, search.candidates);
+       job.Resume();)
+    co_yield {};
+  difference::AddToProduct(context.backend, *subtraction, name, search.candidates,
+                           MarkedPlaces(context.recipe, notes, finished.summary, subtraction->science.grid),
+                           product);
+  changes = {name, std::move(search.candidates)};
+  co_return absl::OkStatus();
+}
+
+}  // namespace nightjar
