@@ -92,9 +92,9 @@ def test_without_a_catalogue_the_page_says_so(page):
 
 
 def test_the_focal_plane_shows_every_detector_live(start_daemon, open_page, camera, device):
-    daemon = start_daemon("--device", device, "--device", device)
+    daemon = start_daemon("--device", f"{device},{device}")
     daemon.run("submit", *camera.calibrations, *camera.science[:7])
-    assert len({one["device"] for one in daemon.observations()}) == 2
+    assert daemon.metric("nightjar_detectors", worker=1) > 0
     page = open_page(daemon)
     page.wait_for("#caption", "Focal plane: 4 detectors, 1 to 2 frames")
     daemon.run("submit", *camera.science[7:])
