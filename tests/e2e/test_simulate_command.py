@@ -23,14 +23,14 @@ def measure(path, source):
 
 
 def test_the_catalogue_and_the_template_have_the_stars_and_not_the_supernova(tmp_path):
-    sky = [*SMALL, "--dither", 3, "--add-star", "70,60,9000", "--supernova", "90,100,9000,2"]
+    sky = [*SMALL, "--dither", 3, "--add-star", "70,60,20000", "--supernova", "90,100,20000,2"]
     night = Night(tmp_path / "night", *sky, "--frames", 2)
     run("simulate", *sky, "--frames", 0, "--catalog-out", tmp_path / "stars.csv",
         "--template-out", tmp_path / "deep.fits")
     [star], [supernova] = night.truth["stars"], night.truth["supernovae"]
     [row] = csv.DictReader((tmp_path / "stars.csv").read_text().splitlines())
     listed = {key: float(value) for key, value in row.items()}
-    assert listed["mag"] == pytest.approx(night.truth["zero_point"] - 2.5 * np.log10(9000), abs=1e-3)
+    assert listed["mag"] == pytest.approx(night.truth["zero_point"] - 2.5 * np.log10(20000), abs=1e-3)
 
     for path in (*night.science, tmp_path / "deep.fits"):
         flux, _, miss = measure(path, listed)

@@ -117,6 +117,7 @@ def test_the_focal_plane_shows_every_detector_live(start_daemon, open_page, came
         page.point_in_image(*place, click=True)
         page.until(lambda: separation(page.wait_for("#star-place", ":").split(" · ")[1], truth).arcsec < 0.05,
                    f"the star on {detector}")
+        assert page.text("#title") == f"{detector} · Field · R"
         assert page.number("#star-flux") == pytest.approx(star[2], rel=0.05)
         assert page.colour(*place) == [255] * 4, "the view holds still"
 

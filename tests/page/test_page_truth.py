@@ -53,7 +53,7 @@ def test_frames_without_stars_are_cloud(daemon, open_page):
 
 def test_a_target_keeps_its_coordinates_and_its_goal(page, daemon, field, observation):
     page.type("#mark-place", f"{field.faint['ra']} {field.faint['dec']}", Keys.ENTER)
-    page.wait_for(".target .place", "+02:")
+    page.wait_for(".target .place", "+01:59:44.")
     goal = page.find(".target input")
     goal.send_keys(Keys.CONTROL, "a", Keys.NULL, "0", Keys.ENTER)
     page.wait_for("#notice", "Could not change the goal")

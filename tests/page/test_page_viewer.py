@@ -47,7 +47,7 @@ def test_a_change_of_layer_keeps_the_sky_in_place(page, field):
 @pytest.mark.parametrize("distance", [5, 8, 11])
 def test_a_stars_wing_is_no_star_and_attracts_no_mark(idle_daemon, distance):
     daemon, observation = idle_daemon
-    beside = {"x": BRIGHT[0] + distance, "y": BRIGHT[1]}
+    beside = {"x": BRIGHT[0] - distance, "y": BRIGHT[1]}
     for reach in range(0, 13):
         star = insight(daemon, "MeasureStar", observation, position=beside, reach=reach)["star"]
         if reach > distance:

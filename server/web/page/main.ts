@@ -98,7 +98,7 @@ const session: Session = new Session((state, next) => {
   byId("observation").hidden = shown === undefined;
   night.show(state, shown?.observation.id ?? "");
   if (!shown) return;
-  heading.show(shown.observation);
+  heading.show(shown);
   heading.showFilters(shown.observation, state.observations);
   showPixels(shown);
   showField(shown);

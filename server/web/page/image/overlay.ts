@@ -137,7 +137,7 @@ export class Overlay {
     const { id, detector, stackBounds, solved } = part.observation;
     if (!stackBounds) return;
     const outline = corners(stackBounds).map((corner) => this.onScreen(part, corner));
-    const ink = id === this.shownId ? "#f0b45a" : "#94a0b1";
+    const ink = id === this.shownId ? "#f0b45a" : "#c5cedb";
     Object.assign(pen, { strokeStyle: ink, lineWidth: unit, textAlign: "center" });
     pen.beginPath();
     for (const { x, y } of outline) pen.lineTo(x, y);

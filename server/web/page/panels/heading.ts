@@ -3,6 +3,7 @@ import { type Observation, address, request } from "../api";
 import { KeyedList, attempt, byId, make, setText, textList } from "../dom";
 import { fixed, sentence } from "../format";
 import { mayChange } from "../rights";
+import type { Shown } from "../session";
 import { depthText, framesText, titleOf } from "./night";
 
 const FINISH_LABELS = { open: "Finish", finishing: "Finishing…", finished: "Finish again" };
@@ -35,10 +36,11 @@ export class Heading {
     link.href = address("page/filters", { observation: id });
   }
 
-  show(observation: Observation): void {
+  show({ observation, plane }: Shown): void {
     const query = { observation: observation.id };
     document.title = `${titleOf(observation)} · Nightjar`;
-    setText(byId("title"), titleOf(observation));
+    // Beside a whole focal plane, the figures and the buttons are still those of one detector.
+    setText(byId("title"), `${plane ? `${observation.detector} · ` : ""}${titleOf(observation)}`);
     const facts = [framesText(observation), `FWHM ${fixed(observation.fwhm, 1)} px`, depthText(observation)];
     if (observation.refining) facts.unshift("refining");
     if (observation.verdict !== "unchecked") facts.push(`checked: ${observation.verdict}`);
