@@ -223,6 +223,12 @@ class CudaBackend final : public Backend {
     return static_cast<std::byte*>(block);
   }
 
+  void ReleaseIdleMemory() {
+    blocks_->Trim();
+    Check(cudaStreamSynchronize(Select()));
+    Check(cudaMemPoolTrimTo(pool_.get(), 0));
+  }
+
   // Whichever stream filled it, memory is freed behind the work that the compute stream has queued.
   void Free(std::byte* block) {
     Quietly(index_, [&] { return cudaFreeAsync(block, compute_); });
@@ -295,7 +301,7 @@ class CudaBackend final : public Backend {
       std::min(kMostIdleDeviceBytes, total_bytes_ / 8));
   // For compute-sanitizer, from which reused and rounded blocks would hide a stray access.
   const bool exact_memory_ = std::getenv("NIGHTJAR_EXACT_MEMORY") != nullptr;
-  FftPlans fft_{compute_};
+  FftPlans fft_{compute_, [this] { ReleaseIdleMemory(); }};
   std::deque<Staged> prefetched_;
   std::vector<Borrowed> borrowed_;
   bool timing_ = false;

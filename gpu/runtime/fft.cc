@@ -6,6 +6,7 @@
 
 #include <string>
 
+#include "gpu/runtime/check.h"
 #include "pipeline/backend/errors.h"
 
 namespace nightjar::gpu {
@@ -46,10 +47,24 @@ const Cufft& Library() {
   return kLibrary;
 }
 
-void CheckFft(cufftResult result) {
-  if (result == CUFFT_ALLOC_FAILED) throw OutOfDeviceMemory("the GPU has no memory left for an FFT plan");
-  if (result != CUFFT_SUCCESS)
-    throw DeviceError(fmt::format("cuFFT failed with code {}", static_cast<int>(result)));
+// cuFFT also gives the vaguer codes when there is no room to load a kernel or its tables.
+bool MayLackMemory(cufftResult result) {
+  return result == CUFFT_ALLOC_FAILED || result == CUFFT_INTERNAL_ERROR || result == CUFFT_EXEC_FAILED;
+}
+
+// So the card itself is asked whether it has failed, and whether it is full.
+void CheckFft(cufftResult result, Size size, cudaStream_t stream) {
+  if (result == CUFFT_SUCCESS) return;
+  cudaGetLastError();  // or the next launch would be blamed for cuFFT's
+  if (MayLackMemory(result)) {
+    Check(cudaStreamSynchronize(stream));
+    std::size_t free = 0, total = 0;
+    Check(cudaMemGetInfo(&free, &total));
+    // A generous guess at what cuFFT's kernels and its work area take.
+    const std::size_t ample = (std::size_t{512} << 20) + 8 * sizeof(cufftComplex) * size.width * size.height;
+    if (result == CUFFT_ALLOC_FAILED || free < ample) Check(cudaErrorMemoryAllocation);
+  }
+  throw DeviceError(fmt::format("cuFFT failed with code {}", static_cast<int>(result)));
 }
 
 }  // namespace
@@ -66,19 +81,30 @@ int FftPlans::Plan(Size size, bool inverse) {
   const std::tuple key(size.width, size.height, inverse);
   if (const auto found = plans_.find(key); found != plans_.end()) return found->second;
   cufftHandle plan = 0;
-  CheckFft(Library().plan(&plan, size.height, size.width, inverse ? CUFFT_C2R : CUFFT_R2C));
+  const auto make = [&] {
+    return Library().plan(&plan, size.height, size.width, inverse ? CUFFT_C2R : CUFFT_R2C);
+  };
+  cufftResult result = make();
+  if (MayLackMemory(result)) {
+    cudaGetLastError();
+    release_idle_memory_();
+    result = make();
+  }
+  CheckFft(result, size, stream_);
   plans_.emplace(key, plan);
-  CheckFft(Library().set_stream(plan, stream_));
+  CheckFft(Library().set_stream(plan, stream_), size, stream_);
   return plan;
 }
 
 void FftPlans::Execute(const ForwardFft& op) {
   CheckFft(Library().forward(Plan(op.size, false), const_cast<float*>(op.image),
-                             reinterpret_cast<cufftComplex*>(op.spectrum)));
+                             reinterpret_cast<cufftComplex*>(op.spectrum)),
+           op.size, stream_);
 }
 
 void FftPlans::Execute(const InverseFft& op) {
-  CheckFft(Library().inverse(Plan(op.size, true), reinterpret_cast<cufftComplex*>(op.spectrum), op.image));
+  CheckFft(Library().inverse(Plan(op.size, true), reinterpret_cast<cufftComplex*>(op.spectrum), op.image),
+           op.size, stream_);
 }
 
 }  // namespace nightjar::gpu

@@ -2,8 +2,10 @@
 
 #include <cuda_runtime_api.h>
 
+#include <functional>
 #include <map>
 #include <tuple>
+#include <utility>
 
 #include "absl/status/status.h"
 #include "pipeline/kernels/correlation.h"
@@ -16,7 +18,9 @@ absl::Status LoadCufft();
 // The plans of one stream, each made when its size is first used. LoadCufft must have succeeded.
 class FftPlans {
  public:
-  explicit FftPlans(cudaStream_t stream) : stream_(stream) {}
+  // cuFFT takes its memory from the driver, so `release_idle_memory` gives back what our pools only keep.
+  FftPlans(cudaStream_t stream, std::function<void()> release_idle_memory)
+      : stream_(stream), release_idle_memory_(std::move(release_idle_memory)) {}
   ~FftPlans();
   FftPlans(const FftPlans&) = delete;
   FftPlans& operator=(const FftPlans&) = delete;
@@ -28,6 +32,7 @@ class FftPlans {
   int Plan(Size size, bool inverse);
 
   cudaStream_t stream_;
+  std::function<void()> release_idle_memory_;
   std::map<std::tuple<int, int, bool>, int> plans_;
 };
 
