@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(Nightjar VERSION 0.1.0 LANGUAGES C CXX)
 
-option(NIGHTJAR_CUDA "Build the GPU back end when nvcc is found" ON)
+option(NIGHTJAR_CUDA "Build the GPU back end when an nvcc that works is found" ON)
 option(NIGHTJAR_UNITY "Compile each folder's sources as one" ON)
 option(BUILD_TESTING "Build the tests" ON)
 
