@@ -35,6 +35,8 @@ COPY --from=toolkit /cufft /usr/local/lib
 RUN ldconfig
 # NVIDIA's container toolkit then brings the host's driver, and NVML for the GPU's metrics.
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility CUDA_CACHE_PATH=/tmp/cuda-cache
+# GKE has no such toolkit. It mounts the driver's libraries here, long after ldconfig has run.
+ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64
 
 USER 7470:7470
 VOLUME /var/lib/nightjar

@@ -1,7 +1,8 @@
-"""The Compose files and the GitHub workflow, as far as they can be checked without running them."""
+"""The image, the Compose files and the GitHub workflow, as far as they can be checked unrun."""
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import tomllib
@@ -39,6 +40,29 @@ def mounted(service, path):
     """The checkout's file that the container sees at `path`."""
     [source] = [volume["source"] for volume in service["volumes"] if volume["target"] == path]
     return Path(source)
+
+
+def test_the_images_context_holds_all_that_is_compiled(context, tmp_path):
+    """test_packages.py does the rest of `./run package` from it."""
+    result = call("cmake", "-S", context, "-B", tmp_path, "--preset", "release", "-DNIGHTJAR_CUDA=OFF")
+    assert result.returncode == 0, result.stderr
+    inputs = call("ninja", "-C", tmp_path, "-t", "inputs", "nightjar", "nightjard").stdout.splitlines()
+    sources = [Path(name) for name in inputs if name.startswith(f"{context}/")]
+    assert len(sources) > 300 and [path for path in sources if not path.exists()] == []
+    # CMake finds files by pattern, and would not miss one. Nor has it listed headers or CUDA sources.
+    folders = {path.relative_to(context).parts[0] for path in sources}
+    needed = call("git", "ls-files", "-z", *folders, "compat", "packages", "run").stdout.split("\0")
+    assert len(needed) > 300 and [name for name in needed if not (context / name).exists()] == []
+    for names in re.findall(r"^COPY (?!--from)(.+) \S+$", (DOCKER / "Dockerfile").read_text(), re.MULTILINE):
+        assert all((context / name).exists() for name in names.split())
+
+
+def test_the_image_finds_the_driver_where_gke_mounts_it(start_daemon, tmp_path, monkeypatch):
+    last_stage = (DOCKER / "Dockerfile").read_text().split("\nFROM ")[-1]
+    [folders] = re.findall(r"^ENV .*\bLD_LIBRARY_PATH=(\S+)", last_stage, re.MULTILINE)
+    shutil.copytree(BIN.parent / "mock-nvml", tmp_path / "usr/local/nvidia/lib64")
+    monkeypatch.setenv("LD_LIBRARY_PATH", ":".join(f"{tmp_path}{folder}" for folder in folders.split(":")))
+    assert start_daemon("--device", "cpu").metric("nightjar_gpu_memory_total_bytes") > 0
 
 
 def test_compose_has_no_default_password():

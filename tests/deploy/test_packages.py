@@ -1,4 +1,6 @@
-"""The .deb and the tarball, made of this build and unpacked. `./run package --check` installs them."""
+"""The .deb and the tarball, made of this build and unpacked. `./run package --check` installs them.
+
+They are made from the container's build context, as the image's are, so that it can lack nothing for them."""
 
 import json
 import os
@@ -21,21 +23,23 @@ def make(script, tool, folder):
     if re.search(r"lib[at]san", call("ldd", BIN / "nightjard")):
         pytest.skip("a build with a sanitizer is not for packaging")
     fast = os.environ | {"DPKG_DEB_COMPRESSOR_TYPE": "none"}
-    return call(ROOT / "deploy/package" / script, BIN.parent, folder, env=fast).strip()
+    return call(script, BIN.parent, folder, env=fast).strip()
 
 
 @pytest.fixture(scope="module")
-def deb(tmp_path_factory):
+def deb(context, tmp_path_factory):
     """The package's files, with its control files in DEBIAN."""
     folder = tmp_path_factory.mktemp("deb")
-    call("dpkg-deb", "--raw-extract", make("deb.sh", "dh", folder), folder / "root")
+    package = make(context / "deploy/package/deb.sh", "dh", folder)
+    call("dpkg-deb", "--raw-extract", package, folder / "root")
     return folder / "root"
 
 
 @pytest.fixture(scope="module")
-def tarball(tmp_path_factory):
+def tarball(context, tmp_path_factory):
     folder = tmp_path_factory.mktemp("tarball")
-    call("tar", "--extract", "--file", make("tarball.sh", "patchelf", folder), "--directory", folder)
+    package = make(context / "deploy/package/tarball.sh", "patchelf", folder)
+    call("tar", "--extract", "--file", package, "--directory", folder)
     [top] = [path for path in folder.iterdir() if path.is_dir()]
     return top.rename(folder / "moved here")
 
