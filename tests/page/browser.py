@@ -18,14 +18,17 @@ FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--d
          "--disable-component-update", "--disable-sync", "--disable-dev-shm-usage", "--no-proxy-server"]
 
 
-def start_chromium():
+def start_chromium(home=None, preferences=None):
+    """`home` stands in for the user's folder, which has the browser's certificates."""
     options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium")
     for flag in FLAGS + (["--no-sandbox"] if os.geteuid() == 0 else []):
         options.add_argument(flag)
     options.ignore_local_proxy_environment_variables()
     options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
-    return webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options)
+    options.add_experimental_option("prefs", preferences or {})
+    service = Service(shutil.which("chromedriver"), env=os.environ | ({"HOME": str(home)} if home else {}))
+    return webdriver.Chrome(service=service, options=options)
 
 
 def fetch(daemon, path, body=None, headers=None):
@@ -38,12 +41,12 @@ def insight(daemon, call, observation, **message):
 
 
 class Page:
-    def __init__(self, driver, daemon, size=(1600, 950)):
+    def __init__(self, driver, daemon, size=(1600, 950), scheme="http"):
         self.driver = driver
         self.resize(*size)
         driver.get("about:blank")
         driver.get_log("browser")
-        driver.get(f"http://{daemon.http}/")
+        driver.get(f"{scheme}://{daemon.http}/")
         self.wait_for("#link", "Live")
 
     def resize(self, width, height):
