@@ -10,7 +10,7 @@
 namespace nightjar::difference {
 
 // Why a peak of the score is not believed. docs/transients.md states each rule.
-enum class Weed { kNone, kEdge, kSaturated, kDipole, kSharp, kExtended, kRough, kOneFrame, kSameMover };
+enum class Weed { kNone, kEdge, kSaturated, kDipole, kSharp, kExtended, kRough, kOneFrame, kDuplicate };
 // A few words, such as "dipole"; empty for kNone.
 std::string_view NameOf(Weed weed);
 
@@ -30,10 +30,11 @@ struct Candidate {
   Flux flux;
   double template_flux = 0;  // ADU/s that the same measurement finds in the template
   Weed weed = Weed::kNone;
-  bool saturated = false;  // tonight, so that the flux is too low
-  bool moving = false;     // between the frames, or since the template
-  int frames = 0;          // that show its place; 0 until they have been judged
-  Point motion{NAN, NAN};  // px an hour, when the frames show it
+  bool saturated = false;       // tonight, so that the flux is too low
+  bool moving = false;          // between the frames, or since the template
+  bool only_in_frames = false;  // the stack rejected it: see strays.h
+  int frames = 0;               // that show its place; 0 until they have been judged
+  Point motion{NAN, NAN};       // px an hour, when the frames show it
   Cutouts cutouts;
 };
 

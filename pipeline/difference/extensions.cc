@@ -51,6 +51,7 @@ TableExtension CandidatesTable(const std::vector<Candidate>& rows, const SkyGrid
       table.columns.end(),
       {ColumnOf<float>("TEMPLATE_FLUX", "adu/s", rows, [](Row row) { return row.template_flux; }),
        ColumnOf<std::int32_t>("FRAMES", "", rows, [](Row row) { return row.frames; }),
+       ColumnOf<std::int32_t>("IN_STACK", "", rows, [](Row row) { return !row.only_in_frames; }),
        ColumnOf<std::int32_t>("SATURATED", "", rows, [](Row row) { return row.saturated; }),
        ColumnOf<std::int32_t>("MOVING", "", rows, [](Row row) { return row.moving; }),
        ColumnOf<float>(

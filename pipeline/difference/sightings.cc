@@ -5,8 +5,8 @@
 
 #include "pipeline/backend/difference_operation.h"
 #include "pipeline/difference/matched_filter.h"
+#include "pipeline/difference/track.h"
 #include "pipeline/frame/names.h"
-#include "pipeline/geometry/measures.h"
 #include "pipeline/photometry/cutout.h"
 
 namespace nightjar::difference {
@@ -94,49 +94,10 @@ struct FrameView {
     const Point fine = ShapeOfPeak(values, 1).offset;
     sighting.peak = {pixel.x + top.x + fine.x, pixel.y + top.y + fine.y};
     sighting.peak_flux = change(top);
-    sighting.peak_error = match.sigma * std::hypot(1.6 / change(top).snr(), 0.05);
+    sighting.peak_error = PeakErrorOf(match, sighting.peak_flux);
     return sighting;
   }
 };
-
-// Steady motion through the peaks of some frames.
-struct Track {
-  double mjd = 0;
-  Point at, rate;  // px, and px a day
-  double rate_error = INFINITY;
-
-  explicit Track(const std::vector<Sighting>& seen) {
-    double total = 0, lever = 0;
-    for (const Sighting& one : seen) {
-      const double weight = std::pow(one.peak_error, -2);
-      total += weight, mjd += weight * one.mjd, at.x += weight * one.peak.x, at.y += weight * one.peak.y;
-    }
-    mjd /= total, at = {at.x / total, at.y / total};
-    for (const Sighting& one : seen) {
-      const double arm = (one.mjd - mjd) * std::pow(one.peak_error, -2);
-      lever += arm * (one.mjd - mjd), rate.x += arm * (one.peak.x - at.x),
-          rate.y += arm * (one.peak.y - at.y);
-    }
-    rate = {rate.x / lever, rate.y / lever}, rate_error = 1 / std::sqrt(lever);
-  }
-
-  double SigmasOff(const Sighting& one) const {
-    return Distance(one.peak, {at.x + rate.x * (one.mjd - mjd), at.y + rate.y * (one.mjd - mjd)}) /
-           one.peak_error;
-  }
-};
-
-double DistanceFromLine(Point place, Point through, Point direction) {
-  return std::abs((place.x - through.x) * direction.y - (place.y - through.y) * direction.x) /
-         std::hypot(direction.x, direction.y);
-}
-
-Flux MeanOf(std::span<const Flux> fluxes) {
-  double sum = 0, total = 0;
-  for (const Flux flux : fluxes)
-    sum += flux.value / (flux.error * flux.error), total += 1 / (flux.error * flux.error);
-  return {sum / total, 1 / std::sqrt(total)};
-}
 
 // A third of the peaks may be something else, such as cosmic rays.
 bool FollowMotion(const Match& match, std::span<const Sighting> sightings, Candidate& candidate) {
@@ -152,15 +113,11 @@ bool FollowMotion(const Match& match, std::span<const Sighting> sightings, Candi
       seen.erase(worst);
       continue;
     }
-    const auto [first, last] = std::ranges::minmax(seen, {}, &Sighting::mjd);
-    const double speed = std::hypot(track.rate.x, track.rate.y);
-    if (!(speed > 6 * track.rate_error && speed * (last.mjd - first.mjd) > 0.4 * match.fwhm() &&
-          DistanceFromLine(candidate.position, track.at, track.rate) < 1.5 * match.fwhm()))
+    if (!track.Moves(match) ||
+        DistanceFromLine(candidate.position, track.middle(), track.motion()) > 1.5 * match.fwhm())
       return false;
-    std::vector<Flux> fluxes;
-    for (const Sighting& one : seen) fluxes.push_back(one.peak_flux);
-    candidate.flux = MeanOf(fluxes);  // the stack has smeared or rejected some of it
-    candidate.motion = {track.rate.x / 24, track.rate.y / 24};
+    candidate.flux = track.flux();  // the stack has smeared or rejected some of it
+    candidate.motion = track.motion();
     return true;
   }
   return false;
@@ -181,14 +138,9 @@ bool RestsOnOneFrame(std::vector<Flux> fluxes, const Candidate& candidate) {
   return rest.value / candidate.flux.value < 0.35 && sign * (candidate.flux.value - rest.value) > 3 * error;
 }
 
-}  // namespace
-
-std::vector<Sighting> LookInFrame(Backend& backend, const Subtraction& subtraction, const Reduction& frame,
-                                  const FrameResult& result, const Affine& to_pixels,
-                                  std::span<const Point> places) {
-  if (places.empty()) return {};
-  const Match& match = subtraction.match;
-  const int half = std::max(static_cast<int>(std::ceil(5 * match.fwhm())), 10), side = 2 * half + 1;
+Patches<float> WarpedSquares(Backend& backend, const Reduction& frame, const FrameResult& result,
+                             const Affine& to_pixels, std::span<const Point> places, int half) {
+  const int side = 2 * half + 1;
   const Affine to_ideal = to_pixels.After(result.registration.to_stack).Inverse();
   const SkyGrid optics{{}, result.registration.distortion, frame.size()};
   std::vector<Affine> maps;
@@ -205,11 +157,51 @@ std::vector<Sighting> LookInFrame(Backend& backend, const Subtraction& subtracti
   const Plane<Affine> to_frame = backend.Table(maps.data(), {count, 1});
   const auto squares = backend.New<float>({side, side * count});
   backend.Run(WarpSquares{frame.sky_free, to_frame.data(), squares});
-  Patches<float> own(backend.Download(squares)),
-      matched = Cutter(backend, places, half).Cut(subtraction.matched);
+  return Patches(backend.Download(squares));
+}
 
-  const double area = std::abs(to_ideal.determinant()),
-               clearing = result.quality.transparency > 0 ? 1 / result.quality.transparency : 1;
+// Of one of the stack's pixels, in the frame's.
+double PixelAreaOf(const FrameResult& result) {
+  return 1 / std::abs(result.registration.to_stack.determinant());
+}
+
+// What brings the frame to a clear sky.
+double ClearingOf(const FrameResult& result) {
+  return result.quality.transparency > 0 ? 1 / result.quality.transparency : 1;
+}
+
+}  // namespace
+
+double PeakErrorOf(const Match& match, Flux flux) {
+  return match.sigma * std::hypot(1.6 / flux.snr(), 0.05);
+}
+
+std::vector<Cutouts> CutOutOfFrame(Backend& backend, const Subtraction& subtraction, const Reduction& frame,
+                                   const FrameResult& result, const Affine& to_pixels,
+                                   std::span<const Point> places) {
+  std::vector<Cutouts> all = CutOutAt(backend, subtraction, places);
+  if (all.empty()) return all;
+  Patches<float> own = WarpedSquares(backend, frame, result, to_pixels, places, all[0].science.width / 2);
+  const auto scale = static_cast<float>(PixelAreaOf(result) * ClearingOf(result));
+  for (std::size_t k = 0; k < all.size(); ++k) {
+    const std::span<float> science = (all[k].science = CopyOf(own[k])).pixels();
+    for (float& value : science) value *= scale;
+    std::ranges::transform(science, all[k].matched.pixels(), all[k].difference.pixels().begin(),
+                           std::minus());
+  }
+  return all;
+}
+
+std::vector<Sighting> LookInFrame(Backend& backend, const Subtraction& subtraction, const Reduction& frame,
+                                  const FrameResult& result, const Affine& to_pixels,
+                                  std::span<const Point> places) {
+  if (places.empty()) return {};
+  const Match& match = subtraction.match;
+  const int half = std::max(static_cast<int>(std::ceil(5 * match.fwhm())), 10);
+  Patches<float> own = WarpedSquares(backend, frame, result, to_pixels, places, half),
+                 matched = Cutter(backend, places, half).Cut(subtraction.matched);
+
+  const double area = PixelAreaOf(result), clearing = ClearingOf(result);
   // A Gaussian that is fitted to a star is wider than its FWHM says, and resampling widens it again.
   const double sigma =
       std::sqrt((std::pow(result.quality.fwhm / kFwhmInSigmas / match.core_share, 2) + 1.0 / 6) / area);
@@ -245,21 +237,6 @@ void JudgeByFrames(const Match& match, std::span<const Sighting> sightings, Cand
   } else if (candidate.weed == Weed::kNone || candidate.weed == Weed::kOneFrame) {
     const bool alone = fluxes.size() < 2 ? sightings.size() >= 3 : RestsOnOneFrame(fluxes, candidate);
     candidate.weed = alone ? Weed::kOneFrame : Weed::kNone;
-  }
-}
-
-void MergeMovers(const Match& match, double hours, std::span<Candidate> candidates) {
-  for (auto first = candidates.begin(); first != candidates.end(); ++first) {
-    const double speed = std::hypot(first->motion.x, first->motion.y);
-    if (first->weed != Weed::kNone || std::isnan(speed)) continue;
-    for (auto other = first + 1; other != candidates.end(); ++other) {
-      // A piece at the end of the track has too few frames near it to show the motion by itself.
-      const bool alike = std::isnan(other->motion.x) ? other->weed != Weed::kNone
-                                                     : Distance(other->motion, first->motion) < 0.3 * speed;
-      if (alike && DistanceFromLine(other->position, first->position, first->motion) < 2 * match.fwhm() &&
-          Distance(other->position, first->position) < speed * hours + 3 * match.fwhm())
-        other->weed = Weed::kSameMover;
-    }
   }
 }
 

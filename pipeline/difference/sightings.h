@@ -26,13 +26,18 @@ std::vector<Sighting> LookInFrame(Backend& backend, const Subtraction& subtracti
                                   const FrameResult& result, const Affine& to_pixels,
                                   std::span<const Point> places);
 
+// The pictures of those places in the one frame, whose seeing the template does not quite match.
+std::vector<Cutouts> CutOutOfFrame(Backend& backend, const Subtraction& subtraction, const Reduction& frame,
+                                   const FrameResult& result, const Affine& to_pixels,
+                                   std::span<const Point> places);
+
+// Pixels on each axis, for a peak of that flux in one frame.
+double PeakErrorOf(const Match& match, Flux flux);
+
 // Whether the frames could change what is thought of it.
 bool IsWorthALook(const Candidate& candidate);
 
 // Sets the candidate's `frames`, `moving`, `motion` and `weed` from all of the stack's frames.
 void JudgeByFrames(const Match& match, std::span<const Sighting> sightings, Candidate& candidate);
-
-// Weeds out all but the first of the candidates that lie on one track, which the frames of `hours` drew.
-void MergeMovers(const Match& match, double hours, std::span<Candidate> candidates);
 
 }  // namespace nightjar::difference

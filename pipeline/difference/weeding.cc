@@ -125,8 +125,8 @@ void JudgePeak(const Subtraction& subtraction, const Surroundings& around, doubl
 }
 
 std::string_view NameOf(Weed weed) {
-  constexpr std::array kNames = {"",         "edge",  "saturated", "dipole",    "sharp",
-                                 "extended", "rough", "one frame", "same mover"};
+  constexpr std::array kNames = {"",         "edge",  "saturated", "dipole",   "sharp",
+                                 "extended", "rough", "one frame", "duplicate"};
   return kNames[static_cast<std::size_t>(weed)];
 }
 

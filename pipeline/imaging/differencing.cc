@@ -5,7 +5,7 @@
 #include "pipeline/base/status.h"
 #include "pipeline/calibration/templates.h"
 #include "pipeline/difference/planes.h"
-#include "pipeline/difference/sightings.h"
+#include "pipeline/difference/strays.h"
 #include "pipeline/imaging/sweep.h"
 #include "pipeline/photometry/marks.h"
 
@@ -20,7 +20,7 @@ void WarnOfTemplate(const std::vector<std::string>& warnings, Finished& finished
   }
 }
 
-// Reduces the frames once more, and looks at each candidate in each of them.
+// Reduces the frames once more, to look at each candidate in each of them, and for what the stack rejected.
 CoroutineJob JudgeInFrames(const ChainContext& context, std::vector<SweptFrame> records,
                            const Finished& finished, const difference::Subtraction& subtraction,
                            std::vector<difference::Candidate>& candidates) {
@@ -30,7 +30,8 @@ CoroutineJob JudgeInFrames(const ChainContext& context, std::vector<SweptFrame> 
     if (difference::IsWorthALook(candidate))
       chosen.push_back(&candidate), places.push_back(candidate.position);
   }
-  if (records.empty() || chosen.empty()) co_return absl::OkStatus();
+  if (std::ranges::count(finished.frames, FrameStatus::kStacked, &FrameResult::status) < 2 || records.empty())
+    co_return absl::OkStatus();
   for (std::size_t k = 0; k < records.size(); ++k) {
     records[k].result = finished.frames[k];
     if (records[k].result.reason == kOfAnotherField) records[k].result.excluded = true;
@@ -38,20 +39,23 @@ CoroutineJob JudgeInFrames(const ChainContext& context, std::vector<SweptFrame> 
   const FrameInfo& first = std::ranges::find_if(records, &SweptFrame::stacked)->stored.info;
   const Affine to_pixels = Affine::Shift(-finished.summary.bounds.x, -finished.summary.bounds.y);
   std::vector<std::vector<difference::Sighting>> sightings(chosen.size());
+  difference::StraySearch strays(context.backend, context.recipe, subtraction);
   for (Sweep sweep(context, records, {first.width, first.height}, {}); !sweep.done();) {
     const Sweep::Reduced reduced = sweep.Next();
     if (!reduced.frames.empty() && reduced.records[0]->stacked()) {
       const std::vector<difference::Sighting> own = difference::LookInFrame(
           context.backend, subtraction, reduced.frames[0], reduced.records[0]->result, to_pixels, places);
       for (std::size_t k = 0; k < own.size(); ++k) sightings[k].push_back(own[k]);
+      strays.Add(reduced.frames[0], reduced.records[0]->result, to_pixels);
     }
     co_yield {};
   }
   for (std::size_t k = 0; k < chosen.size(); ++k)
     difference::JudgeByFrames(subtraction.match, sightings[k], *chosen[k]);
   const Product& product = finished.products.front();
-  difference::MergeMovers(subtraction.match, 24 * (product.NumberOf("MJD-END") - product.NumberOf("MJD-BEG")),
-                          candidates);
+  difference::JoinCandidates(subtraction.match,
+                             24 * (product.NumberOf("MJD-END") - product.NumberOf("MJD-BEG")), strays.Link(),
+                             candidates);
   co_return absl::OkStatus();
 }
 
