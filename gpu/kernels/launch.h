@@ -6,6 +6,7 @@
 #include "pipeline/backend/operation.h"
 
 namespace nightjar {
+struct CensusOperation;
 struct ColourOperation;
 struct RampOperation;
 struct CurveOperation;
@@ -23,6 +24,7 @@ void Launch(const CurveOperation& operation, cudaStream_t stream);
 void Launch(const DifferenceOperation& operation, cudaStream_t stream);
 void Launch(const SeriesOperation& operation, cudaStream_t stream);
 void Launch(const SpectrumOperation& operation, cudaStream_t stream);
+void Launch(const CensusOperation& operation, cudaStream_t stream);
 void Launch(const ColourOperation& operation, cudaStream_t stream);
 void Launch(const RampOperation& operation, cudaStream_t stream);
 void Launch(const MeasureCells& operation, cudaStream_t stream);

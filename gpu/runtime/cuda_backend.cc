@@ -129,6 +129,7 @@ class CudaBackend final : public Backend {
   void Run(const DifferenceOperation& operation) override { Start(operation); }
   void Run(const SeriesOperation& operation) override { Start(operation); }
   void Run(const SpectrumOperation& operation) override { Start(operation); }
+  void Run(const CensusOperation& operation) override { Start(operation); }
   void Run(const ColourOperation& operation) override { Start(operation); }
   void Run(const RampOperation& operation) override { Start(operation); }
   void Run(const NativeOperation& operation) override {

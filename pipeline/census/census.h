@@ -55,7 +55,6 @@ struct Source {
   Flux flux;                    // a point source's total, by a fit of the PSF
   // Plain sums, without the neighbours' fitted light. NaN past the last radius.
   std::array<Flux, kSourceApertures> apertures;
-  double sky = NAN;    // in one pixel around it
   Moments moments;     // NaN where they do not converge
   double width = NAN;  // over that of a star there
   int flags = 0;
@@ -64,7 +63,7 @@ struct Source {
 struct Census {
   std::vector<Source> sources;
   std::vector<double> apertures;  // the radii
-  Psf psf;                        // of a large image, that of its first tile with stars
+  Psf psf;                        // of a large image, that of its tile with the most stars
 };
 
 // The brightest come first. A large image is done in tiles, so that the memory needed is bounded.
@@ -73,14 +72,19 @@ Census TakeCensus(Backend& backend, const Planes& planes, const Options& options
 // Gives the planes of a region, which lies within the image. A null `science` says that it is all blank.
 using TileReader = std::function<Planes(Rect region)>;
 
-// The same for an image that is not on the device, or not whole anywhere. It reads tiles of up to `tile`
-// pixels a side, with a margin, once each and row by row. Each tile has its own PSF.
+inline constexpr int kCensusTile = 3072;
+
+// The same for an image that is not on the device, or not whole anywhere. It reads tiles of up to `side`
+// pixels, with a margin, once each and row by row. Each tile has its own PSF, or with too few stars
+// that of the last one that had enough.
 Census TakeCensus(Backend& backend, Size size, const TileReader& read, const Options& options = {},
-                  int tile = 3072);
+                  int side = kCensusTile);
 
 // Forced photometry: one source for each of `places`, in their order and held there, all fitted together.
 // One that has no pixels gets NaN.
 Census MeasurePlaces(Backend& backend, const Planes& planes, std::span<const Point> places,
                      const Options& options = {});
+Census MeasurePlaces(Backend& backend, Size size, const TileReader& read, std::span<const Point> places,
+                     const Options& options = {}, int side = kCensusTile);
 
 }  // namespace nightjar::census

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <utility>
 #include <vector>
 
 #include "pipeline/geometry/transform.h"
@@ -14,6 +15,9 @@ struct Moments {
 
   double area() const { return std::sqrt(xx * yy - xy * xy); }
 };
+
+// The sigmas along the minor and the major axis.
+std::pair<double, double> AxesOf(const Moments& moments);
 
 struct Psf {
   // The light at even steps of the elliptical radius, in sigmas of the moments, for a flux of 1 and an area()

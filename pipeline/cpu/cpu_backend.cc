@@ -76,6 +76,7 @@ class CpuBackend final : public Backend {
   void Run(const DifferenceOperation& operation) override { Execute(operation); }
   void Run(const SeriesOperation& operation) override { Execute(operation); }
   void Run(const SpectrumOperation& operation) override { Execute(operation); }
+  void Run(const CensusOperation& operation) override { Execute(operation); }
   void Run(const ColourOperation& operation) override { Execute(operation); }
   void Run(const RampOperation& operation) override { Execute(operation); }
   void Run(const NativeOperation& operation) override {

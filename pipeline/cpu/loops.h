@@ -7,6 +7,7 @@
 #include "pipeline/backend/operation.h"
 
 namespace nightjar {
+struct CensusOperation;
 struct ColourOperation;
 struct RampOperation;
 struct CurveOperation;
@@ -24,6 +25,7 @@ void Execute(const CurveOperation& operation);
 void Execute(const DifferenceOperation& operation);
 void Execute(const SeriesOperation& operation);
 void Execute(const SpectrumOperation& operation);
+void Execute(const CensusOperation& operation);
 void Execute(const ColourOperation& operation);
 void Execute(const RampOperation& operation);
 

@@ -61,6 +61,7 @@ class PretendGpu : public Backend {
   void Run(const DifferenceOperation& operation) override { cpu_.Run(operation); }
   void Run(const SeriesOperation& operation) override { cpu_.Run(operation); }
   void Run(const SpectrumOperation& operation) override { cpu_.Run(operation); }
+  void Run(const CensusOperation& operation) override { cpu_.Run(operation); }
   void Run(const ColourOperation& operation) override { cpu_.Run(operation); }
   void Run(const RampOperation& operation) override { cpu_.Run(operation); }
   void Run(const NativeOperation& operation) override { cpu_.Run(operation); }

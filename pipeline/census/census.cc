@@ -1,0 +1,159 @@
+#include "pipeline/census/census.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "pipeline/backend/census_operation.h"
+#include "pipeline/census/tile.h"
+#include "pipeline/geometry/point_grid.h"
+
+namespace nightjar::census {
+namespace {
+
+struct Tile {
+  Rect own;
+  Rect region;  // with a margin
+
+  Point origin() const { return {1.0 * region.x, 1.0 * region.y}; }
+};
+
+// Pixel centres are at whole numbers.
+bool LiesIn(Rect rect, Point place, double slack) {
+  return place.x >= rect.x - 0.5 - slack && place.x < rect.right() - 0.5 + slack && place.y >= rect.y - 0.5 - slack &&
+         place.y < rect.top() - 0.5 + slack;
+}
+
+// Of equal size, row by row. The margin holds a source's sky, and the neighbours that reach into that.
+std::vector<Tile> TilesOf(Size size, int side, const Options& options) {
+  const double aperture = options.apertures.empty() ? 0 : options.apertures.back();
+  const int margin = static_cast<int>(std::max(std::fmax(64, 12 * options.fwhm), 3 * aperture));
+  const std::int64_t columns = DivideUp(size.width, side), rows = DivideUp(size.height, side);
+  const auto edge = [](std::int64_t k, std::int64_t count, int pixels) { return static_cast<int>(k * pixels / count); };
+  std::vector<Tile> tiles;
+  for (int row = 0; row < rows; ++row) {
+    for (int column = 0; column < columns; ++column) {
+      const int x = edge(column, columns, size.width), y = edge(row, rows, size.height);
+      const Rect own{x, y, edge(column + 1, columns, size.width) - x, edge(row + 1, rows, size.height) - y};
+      tiles.push_back({own, BoxWithin({x - margin, y - margin, own.width + 2 * margin, own.height + 2 * margin},
+                                      {0, 0, size.width, size.height})});
+    }
+  }
+  return tiles;
+}
+
+template <class T>
+Plane<T> UploadPart(Backend& backend, const Image<T>& image, Rect region) {
+  if (image.empty()) return {};
+  if (region.width == image.width) return backend.Table(&image(0, region.y), {region.width, region.height});
+  const Image<T> part(region.width, region.height);
+  for (int y = 0; y < region.height; ++y) std::copy_n(&image(region.x, region.y + y), region.width, &part(0, y));
+  return backend.Table(part.pixels().data(), {part.width, part.height});
+}
+
+template <class T>
+Plane<T> CutPart(Backend& backend, const Plane<T>& plane, Rect region) {
+  const Size size{region.width, region.height};
+  if (!plane || size == plane.size) return plane;
+  Plane<T> part = backend.New<T>(size);
+  backend.Run(CutTile<T>{plane, region.x, region.y, part});
+  return part;
+}
+
+TileReader ReaderOf(Backend& backend, const Planes& planes) {
+  return [&](Rect region) -> Planes {
+    return {CutPart(backend, planes.science, region), CutPart(backend, planes.variance, region),
+            CutPart(backend, planes.flags, region), CutPart(backend, planes.weight, region)};
+  };
+}
+
+// The first tile with sources sets the apertures of all.
+void TakeOver(const Census& part, Census& whole, Options& options) {
+  if (part.psf.profile.empty()) return;
+  if (whole.psf.profile.empty() || part.psf.stars > whole.psf.stars) whole.psf = part.psf;
+  if (whole.sources.empty() || whole.apertures.empty()) whole.apertures = part.apertures;
+  if (!part.sources.empty()) options.apertures = whole.apertures;
+}
+
+void SortByFlux(std::vector<Source>& sources) {
+  std::vector<std::pair<double, std::size_t>> order;
+  order.reserve(sources.size());
+  for (const Source& source : sources)  // one without a flux is saturated throughout
+    order.emplace_back(std::isnan(source.flux.value) ? -INFINITY : -source.flux.value, order.size());
+  std::ranges::sort(order);
+  std::vector<Source> sorted;
+  sorted.reserve(sources.size());
+  for (const auto& [flux, index] : order) sorted.push_back(sources[index]);
+  sources = std::move(sorted);
+}
+
+}  // namespace
+
+Planes Upload(Backend& backend, const Product& product, Rect region) {
+  if (region.empty()) region = {0, 0, product.science.width, product.science.height};
+  return {UploadPart(backend, product.science, region), UploadPart(backend, product.variance, region),
+          UploadPart(backend, product.flags, region), UploadPart(backend, product.weight, region)};
+}
+
+Census TakeCensus(Backend& backend, const Planes& planes, const Options& options) {
+  return TakeCensus(backend, planes.science.size, ReaderOf(backend, planes), options);
+}
+
+Census TakeCensus(Backend& backend, Size size, const TileReader& read, const Options& options, int side) {
+  // Two tiles put a source on their border in slightly different places, so both offer it.
+  constexpr double kBorder = 2;  // pixels
+  Census whole;
+  Options settled = options;
+  std::optional<PsfFit> lent;
+  const Rect image{0, 0, size.width, size.height};
+  const std::vector<Tile> tiles = TilesOf(size, side, options);
+  PointGrid on_borders(image, 1024 * tiles.size());
+  for (std::size_t k = 0; k < tiles.size(); ++k) {
+    const Tile& tile = tiles[k];
+    const Planes planes = read(tile.region);
+    if (!planes.science) continue;
+    Census part = SearchTile(backend, planes, settled, lent);
+    TakeOver(part, whole, settled);
+    for (Source& source : part.sources) {
+      source.position = {source.position.x + tile.origin().x, source.position.y + tile.origin().y};
+      bool wanted = LiesIn(tile.own, source.position, kBorder);
+      if (wanted && !LiesIn(tile.own, source.position, -2 * kBorder)) {
+        on_borders.ForEachNear(source.position, kBorder, [&](std::size_t other, double) { wanted &= other == k; });
+        if (wanted) on_borders.Add(source.position, k);
+      }
+      if (wanted) whole.sources.push_back(source);
+    }
+  }
+  SortByFlux(whole.sources);
+  return whole;
+}
+
+Census MeasurePlaces(Backend& backend, const Planes& planes, std::span<const Point> places, const Options& options) {
+  return MeasurePlaces(backend, planes.science.size, ReaderOf(backend, planes), places, options);
+}
+
+Census MeasurePlaces(Backend& backend, Size size, const TileReader& read, std::span<const Point> places,
+                     const Options& options, int side) {
+  Census whole;
+  for (const Point place : places) whole.sources.push_back({.position = place, .flags = source_flag::kIncomplete});
+  Options settled = options;
+  std::optional<PsfFit> lent;
+  for (const Tile& tile : TilesOf(size, side, options)) {
+    std::vector<std::size_t> indices;
+    std::vector<Point> within;
+    for (std::size_t k = 0; k < places.size(); ++k) {
+      if (!LiesIn(tile.region, places[k], 0)) continue;
+      indices.push_back(k), within.push_back({places[k].x - tile.origin().x, places[k].y - tile.origin().y});
+    }
+    const Planes planes = within.empty() ? Planes() : read(tile.region);
+    if (!planes.science) continue;
+    const Census part = MeasureTile(backend, planes, within, settled, lent);
+    TakeOver(part, whole, settled);
+    for (std::size_t k = 0; k < part.sources.size(); ++k) {
+      if (!LiesIn(tile.own, places[indices[k]], 0)) continue;
+      (whole.sources[indices[k]] = part.sources[k]).position = places[indices[k]];
+    }
+  }
+  return whole;
+}
+
+}  // namespace nightjar::census

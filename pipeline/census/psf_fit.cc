@@ -1,0 +1,179 @@
+#include "pipeline/census/psf_fit.h"
+
+#include <algorithm>
+#include <numbers>
+
+#include "pipeline/backend/census_operation.h"
+#include "pipeline/census/psf_stars.h"
+#include "pipeline/sources/shape.h"
+#include "pipeline/statistics/fitting.h"
+
+namespace nightjar::census {
+namespace {
+
+constexpr int kStepsInRing = RadialLight::kStepsInSigma / SampleRings::kRingsInSigma;
+constexpr int kProfileRings = RadialLight::kLast / kStepsInRing, kSkyRings = 6;
+
+double UsualProfileAt(int step) {
+  constexpr double kBeta = 3;
+  const double width2 = std::pow(kUsualFwhmInSigmas / 2, 2) / (std::exp2(1 / kBeta) - 1);
+  const double radius = 1.0 * step / RadialLight::kStepsInSigma;
+  return std::pow(1 + radius * radius / width2, -kBeta);
+}
+
+// Ends it at 0, and scales it to a flux of 1. Gives the flux that it had.
+double NormaliseProfile(std::vector<float>& profile) {
+  const float end = profile[RadialLight::kLast];
+  for (float& light : profile) light = std::max(light - end, 0.f);
+  profile.back() = 0;
+  double flux = 0;
+  for (int step = 0; step < RadialLight::kLast; ++step)
+    flux += profile[step] * (step + 1 / 3.0) + profile[step + 1] * (step + 2 / 3.0);
+  flux *= std::numbers::pi / std::pow(RadialLight::kStepsInSigma, 2);
+  for (float& light : profile) light = static_cast<float>(light / flux);
+  return flux;
+}
+
+// In sigmas. From the outside, since a star out of focus has a dark centre.
+double FwhmOfProfile(const std::vector<float>& profile) {
+  const float half = std::ranges::max(profile) / 2;
+  int step = RadialLight::kLast - 1;
+  while (step > 0 && profile[step] < half) --step;
+  return 2.0 * (step + 1.0 * (profile[step] - half) / (profile[step] - profile[step + 1])) /
+         RadialLight::kStepsInSigma;
+}
+
+// The rings of some stars, against one profile.
+class StarRings {
+ public:
+  StarRings(const SkyFree& image, std::span<const PointLight> stars, const std::vector<float>& profile)
+      : stars_(stars), profile_(profile), noise_(image.noise) {
+    Backend& backend = image.backend;
+    const int count = static_cast<int>(stars.size());
+    const auto rings = backend.New<RingLight>({kProfileRings + kSkyRings, count});
+    const auto table = backend.Table(profile.data(), {static_cast<int>(profile.size()), 1});
+    const auto lights = backend.Table(stars.data(), {count, 1});
+    backend.Run(SampleRings{image.fittable, image.variance, image.weight, {table.data()}, lights.data(), rings});
+    rings_ = backend.Download(rings).Get();
+    for (int star = 0; star < count; ++star) skies_.push_back(SkyOf(star, &RingLight::excess));
+  }
+
+  // The profile with what the stars show beyond it. Where their light is lost in the noise, the usual wings
+  // carry on.
+  std::vector<float> Improved() const {
+    std::vector<float> better = profile_;
+    double inner = Or(static_cast<float>(ExcessAt(0).value), 0.f);
+    better[0] += static_cast<float>(inner);
+    int last = 0;
+    for (int ring = 1; ring < kProfileRings; ++ring) {
+      const Flux excess = ExcessAt(ring);
+      const bool in_core = ring <= 2 * SampleRings::kRingsInSigma && std::isfinite(excess.value);
+      if (!in_core && !(profile_[last + kStepsInRing] + excess.value > 3 * excess.error)) break;
+      for (int k = 1; k <= kStepsInRing; ++k)
+        better[last + k] += static_cast<float>(std::lerp(inner, excess.value, 1.0 * k / kStepsInRing));
+      inner = excess.value, last += kStepsInRing;
+    }
+    for (int step = last + 1; step <= RadialLight::kLast; ++step)
+      better[step] = static_cast<float>(std::max(better[last], 0.f) * UsualProfileAt(step) / UsualProfileAt(last));
+    return better;
+  }
+
+  // Where a close neighbour would lie, and where the star's light is well above the noise.
+  double Misfit() const {
+    std::vector<double> shares;
+    for (int star = 0; star < rings_.height; ++star) {
+      for (int ring = 2 * SampleRings::kRingsInSigma; ring <= 4 * SampleRings::kRingsInSigma; ++ring) {
+        const double light = ScaleOf(star) * profile_[ring * kStepsInRing];
+        if (light > 20 * noise_) shares.push_back(rings_(ring, star).unevenness / light);
+      }
+    }
+    return shares.empty() ? NAN : Median(shares);
+  }
+
+  double Photons() const {
+    std::vector<double> rates;
+    for (int star = 0; star < rings_.height; ++star) {
+      double variance = 0, light = 0;
+      constexpr int kCore = 4;
+      for (int ring = 1; ring <= kCore; ++ring)
+        variance += rings_(ring, star).variance / kCore, light += rings_(ring, star).light / kCore;
+      rates.push_back((variance / SkyOf(star, &RingLight::variance) - 1) / (light - skies_[star]));
+    }
+    const double rate = Median(rates);
+    return std::isfinite(rate) ? std::max(rate, 0.0) : 0;
+  }
+
+ private:
+  double ScaleOf(int star) const { return stars_[star].flux * stars_[star].density; }
+
+  double SkyOf(int star, float RingLight::*member) const {
+    double sum = 0, count = 0;
+    for (int ring = kProfileRings; ring < rings_.width; ++ring) {
+      if (const float value = rings_(ring, star).*member; std::isfinite(value)) sum += value, ++count;
+    }
+    return sum / count;
+  }
+
+  // The stars' weighted mean, without those that have a neighbour on the ring.
+  Flux ExcessAt(int ring) const {
+    constexpr double kUnlikeness = 0.05;  // of one star to the next
+    const double noise = 1.3 * noise_ / std::sqrt(std::min(1 + 4 * ring, SampleRings::kSamples));
+    std::vector<double> values, errors, deviates;
+    for (int star = 0; star < rings_.height; ++star) {
+      values.push_back((rings_(ring, star).excess - skies_[star]) / ScaleOf(star));
+      errors.push_back(std::sqrt(std::pow(noise / ScaleOf(star), 2) +
+                                 std::pow(kUnlikeness * profile_[ring * kStepsInRing], 2)));
+    }
+    const double centre = Median({values.begin(), values.begin() + (std::ssize(values) + 2) / 3});
+    for (std::size_t k = 0; k < values.size(); ++k) deviates.push_back((values[k] - centre) / errors[k]);
+    const double spread = std::fmax(RobustSigma(deviates, 0), 1);
+    double sum = 0, weight = 0;
+    for (std::size_t k = 0; k < values.size(); ++k) {
+      if (std::abs(deviates[k]) < 3.5 * spread)
+        sum += values[k] / (errors[k] * errors[k]), weight += 1 / (errors[k] * errors[k]);
+    }
+    return {sum / weight, spread / std::sqrt(weight)};
+  }
+
+  std::span<const PointLight> stars_;
+  const std::vector<float>& profile_;
+  double noise_;
+  Image<RingLight> rings_;
+  std::vector<double> skies_;
+};
+
+}  // namespace
+
+PsfFit FitPsf(const SkyFree& image, double expected_fwhm) {
+  constexpr std::size_t kMostStars = 100;
+  constexpr int kRounds = 3;
+  constexpr double kUsualCoreShare = 0.89, kUnknownMisfit = 0.1;
+  PsfFit fit;
+  Psf& psf = fit.psf;
+  std::vector<PointLight> stars;
+  for (const MeasuredStar& star : ChoosePsfStars(image, expected_fwhm, psf)) {
+    if (stars.size() < kMostStars)
+      stars.push_back(PointLightOf({star.x, star.y}, star.core / kUsualCoreShare, {star.xx, star.xy, star.yy}));
+  }
+  for (int step = 0; step <= RadialLight::kLast + 1; ++step)
+    psf.profile.push_back(static_cast<float>(UsualProfileAt(step)));
+  NormaliseProfile(psf.profile);
+  psf.misfit = kUnknownMisfit;
+
+  for (int round = 0; round < kRounds && !stars.empty(); ++round) {
+    const StarRings rings(image, stars, psf.profile);
+    if (round + 1 == kRounds) {
+      fit.photons = rings.Photons();
+      if (const double misfit = rings.Misfit(); std::isfinite(misfit)) psf.misfit = misfit;
+    }
+    std::vector<float> better = rings.Improved();
+    const double flux = NormaliseProfile(better);
+    if (!(flux > 0)) break;
+    for (PointLight& star : stars) star.flux *= static_cast<float>(flux);
+    psf.profile = std::move(better), psf.stars = static_cast<int>(stars.size());
+  }
+  psf.fwhm = FwhmOfProfile(psf.profile) * std::sqrt(psf.MomentsAt({psf.span.x / 2, psf.span.y / 2}).area());
+  return fit;
+}
+
+}  // namespace nightjar::census

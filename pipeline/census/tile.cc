@@ -1,0 +1,163 @@
+#include "pipeline/census/tile.h"
+
+#include <algorithm>
+
+#include "pipeline/census/description.h"
+
+namespace nightjar::census {
+namespace {
+
+constexpr int kFirstRounds = 5, kLaterRounds = 16;
+
+bool CanBeSearched(const SkyFree& image) {
+  constexpr int kLeastSide = 8;
+  return image.noise > 0 && std::min(image.size().width, image.size().height) >= kLeastSide;
+}
+
+PsfFit OwnOrLentPsf(const SkyFree& image, double expected_fwhm, std::optional<PsfFit>& lent) {
+  constexpr int kEnoughStars = 5;
+  PsfFit own = FitPsf(image, expected_fwhm);
+  if (own.psf.stars >= kEnoughStars) lent = own;
+  if (own.psf.stars >= kEnoughStars || !lent) return own;
+  PsfFit borrowed = *lent;
+  Psf& psf = borrowed.psf;
+  psf.least = psf.most = psf.MomentsAt({psf.span.x / 2, psf.span.y / 2});
+  psf.span = own.psf.span;
+  return borrowed;
+}
+
+// Finds sources, fits them, and looks for more in what is left.
+class Deblender {
+ public:
+  Deblender(const SkyFree& image, const PsfFit& fit, double threshold)
+      : psf_(fit.psf), threshold_(threshold), search_(image, fit), crowd_(image, fit, search_) {}
+
+  Census Run(const std::vector<double>& apertures) {
+    constexpr int kMostLooks = 5;
+    constexpr double kFewNew = 0.05;
+    AddPeaks();
+    first_found_ = crowd_.fits().size();
+    crowd_.WidenSaturated();
+    crowd_.Fit(kFirstRounds);
+    DropSpurious();
+    for (int look = 1; look < kMostLooks && first_found_ > 0; ++look) {
+      search_.LookAtResidual();
+      const auto added = static_cast<double>(AddPeaks());
+      crowd_.Fit(kLaterRounds);
+      DropSpurious();
+      if (added < kFewNew * static_cast<double>(crowd_.fits().size())) break;
+    }
+    DropPiecesOfGalaxies();
+    if (dropped_) crowd_.Fit(kLaterRounds / 2);
+
+    Census census = DescribeCrowd(crowd_, psf_, apertures, wide_);
+    std::vector<Source> kept;
+    kept.reserve(census.sources.size());
+    for (std::size_t k = 0; k < census.sources.size(); ++k) {
+      if (!crowd_.fits()[k].dropped) kept.push_back(census.sources[k]);
+    }
+    census.sources = std::move(kept);
+    return census;
+  }
+
+ private:
+  void Drop(std::size_t index) { crowd_.Drop(index), dropped_ = true; }
+
+  // A pair that was fitted as one star leaves a peak on each side, and needs only one more source.
+  std::size_t AddPeaks() {
+    const std::vector<SourcePeak> peaks = search_.Peaks(threshold_);
+    const std::size_t before = crowd_.fits().size();
+    PointGrid added({0, 0, static_cast<int>(psf_.span.x), static_cast<int>(psf_.span.y)}, peaks.size());
+    for (const SourcePeak& peak : peaks) {
+      const Point place{1.0 * peak.x, 1.0 * peak.y};
+      if (crowd_.places().AnyNear(place, 0.6 * psf_.fwhm) || added.AnyNear(place, (before > 0 ? 3 : 0.6) * psf_.fwhm))
+        continue;
+      added.Add(place, 0);
+      crowd_.Add(crowd_.SourceAt(place, search_.FluxOf(peak), false));
+      wide_.push_back(peak.wide);
+    }
+    return crowd_.fits().size() - before;
+  }
+
+  // Those that the fit has made one with a brighter source, or has left with no light to speak of.
+  void DropSpurious() {
+    const std::vector<SourceFit>& fits = crowd_.fits();
+    for (std::size_t k = 0; k < fits.size(); ++k) {
+      if (fits[k].dropped) continue;
+      const double flux = fits[k].light.flux, error = std::sqrt(fits[k].flux_variance);
+      bool spurious = k < first_found_ ? flux < 0.6 * threshold_ * error && !wide_[k] : !(flux > 0.8 * threshold_ * error);
+      if (fits[k].crowded()) {
+        crowd_.places().ForEachNear(crowd_.PlaceOf(k), 0.5 * psf_.fwhm, [&](std::size_t other, double) {
+          spurious |= other != k && !fits[other].dropped && fits[other].light.flux >= flux;
+        });
+      }
+      if (spurious) Drop(k);
+    }
+  }
+
+  // A galaxy that is fitted as a star leaves peaks too. Once they are fitted, they or it are still extended.
+  void DropPiecesOfGalaxies() {
+    constexpr double kClearSnr = 12, kClearlyWide = 1.25;
+    std::vector<std::size_t> pairs;  // a late source, and then the brightest near it
+    std::vector<SourceFit> fits;
+    for (std::size_t k = first_found_; k < crowd_.fits().size(); ++k) {
+      if (crowd_.fits()[k].dropped) continue;
+      std::size_t host = k;
+      crowd_.places().ForEachNear(crowd_.PlaceOf(k), 3 * psf_.fwhm, [&](std::size_t other, double) {
+        if (other < first_found_ && !crowd_.fits()[other].dropped &&
+            (host == k || crowd_.fits()[other].light.flux > crowd_.fits()[host].light.flux))
+          host = other;
+      });
+      if (host == k) continue;
+      for (const std::size_t index : {k, host}) pairs.push_back(index), fits.push_back(crowd_.fits()[index]);
+    }
+    const Image<SourceMeasures> measures = crowd_.StartMeasuring(fits, true, {}).Get();
+    const auto describe = [&](std::size_t k) {
+      return DescribeSource(crowd_, pairs[k], measures.pixels()[k], psf_, wide_[pairs[k]]);
+    };
+    const auto is_wide = [](const Source& source) {
+      return (source.flags & source_flag::kExtended) != 0 && !(source.width < kClearlyWide);
+    };
+    std::vector<std::size_t> pieces;
+    for (std::size_t k = 0; k < pairs.size(); k += 2) {
+      const Source late = describe(k);
+      const bool clear_star = late.width < kClearlyWide && late.flux.value > kClearSnr * late.flux.error;
+      if (is_wide(late) || (!clear_star && is_wide(describe(k + 1)))) pieces.push_back(pairs[k]);
+    }
+    for (const std::size_t piece : pieces) Drop(piece);
+  }
+
+  const Psf& psf_;
+  const double threshold_;
+  SourceSearch search_;
+  Crowd crowd_;
+  std::vector<bool> wide_;       // as in SourcePeak
+  std::size_t first_found_ = 0;  // before any was subtracted
+  bool dropped_ = false;
+};
+
+}  // namespace
+
+Census SearchTile(Backend& backend, const Planes& planes, const Options& options, std::optional<PsfFit>& lent) {
+  const SkyFree image = RemoveSky(backend, planes);
+  if (!CanBeSearched(image)) return {};
+  const PsfFit fit = OwnOrLentPsf(image, options.fwhm, lent);
+  return Deblender(image, fit, options.threshold).Run(options.apertures);
+}
+
+Census MeasureTile(Backend& backend, const Planes& planes, std::span<const Point> places, const Options& options,
+                   std::optional<PsfFit>& lent) {
+  const SkyFree image = RemoveSky(backend, planes);
+  if (!CanBeSearched(image)) return {};
+  const PsfFit fit = OwnOrLentPsf(image, options.fwhm, lent);
+  SourceSearch search(image, fit);
+  Crowd crowd(image, fit, search);
+  for (const Point place : places) crowd.Add(crowd.SourceAt(place, 0, true));
+  crowd.WidenSaturated();
+  crowd.Fit(kFirstRounds);
+  search.LookAtResidual();
+  crowd.Fit(kLaterRounds);
+  return DescribeCrowd(crowd, fit.psf, options.apertures, {});
+}
+
+}  // namespace nightjar::census
