@@ -5,7 +5,8 @@
 
 namespace nightjar {
 
-struct CensusOperation : OperationGroup<SourceSearchOperations, SourceFitOperations, SourceMeasureOperations> {
+struct CensusOperation
+    : OperationGroup<SourceSearchOperations, SourceFitOperations, SourceMeasureOperations> {
   using OperationGroup::OperationGroup;
 };
 

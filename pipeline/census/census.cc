@@ -19,8 +19,8 @@ struct Tile {
 
 // Pixel centres are at whole numbers.
 bool LiesIn(Rect rect, Point place, double slack) {
-  return place.x >= rect.x - 0.5 - slack && place.x < rect.right() - 0.5 + slack && place.y >= rect.y - 0.5 - slack &&
-         place.y < rect.top() - 0.5 + slack;
+  return place.x >= rect.x - 0.5 - slack && place.x < rect.right() - 0.5 + slack &&
+         place.y >= rect.y - 0.5 - slack && place.y < rect.top() - 0.5 + slack;
 }
 
 // Of equal size, row by row. The margin holds a source's sky, and the neighbours that reach into that.
@@ -28,14 +28,17 @@ std::vector<Tile> TilesOf(Size size, int side, const Options& options) {
   const double aperture = options.apertures.empty() ? 0 : options.apertures.back();
   const int margin = static_cast<int>(std::max(std::fmax(64, 12 * options.fwhm), 3 * aperture));
   const std::int64_t columns = DivideUp(size.width, side), rows = DivideUp(size.height, side);
-  const auto edge = [](std::int64_t k, std::int64_t count, int pixels) { return static_cast<int>(k * pixels / count); };
+  const auto edge = [](std::int64_t k, std::int64_t count, int pixels) {
+    return static_cast<int>(k * pixels / count);
+  };
   std::vector<Tile> tiles;
   for (int row = 0; row < rows; ++row) {
     for (int column = 0; column < columns; ++column) {
       const int x = edge(column, columns, size.width), y = edge(row, rows, size.height);
       const Rect own{x, y, edge(column + 1, columns, size.width) - x, edge(row + 1, rows, size.height) - y};
-      tiles.push_back({own, BoxWithin({x - margin, y - margin, own.width + 2 * margin, own.height + 2 * margin},
-                                      {0, 0, size.width, size.height})});
+      tiles.push_back(
+          {own, BoxWithin({x - margin, y - margin, own.width + 2 * margin, own.height + 2 * margin},
+                          {0, 0, size.width, size.height})});
     }
   }
   return tiles;
@@ -46,7 +49,8 @@ Plane<T> UploadPart(Backend& backend, const Image<T>& image, Rect region) {
   if (image.empty()) return {};
   if (region.width == image.width) return backend.Table(&image(0, region.y), {region.width, region.height});
   const Image<T> part(region.width, region.height);
-  for (int y = 0; y < region.height; ++y) std::copy_n(&image(region.x, region.y + y), region.width, &part(0, y));
+  for (int y = 0; y < region.height; ++y)
+    std::copy_n(&image(region.x, region.y + y), region.width, &part(0, y));
   return backend.Table(part.pixels().data(), {part.width, part.height});
 }
 
@@ -117,7 +121,8 @@ Census TakeCensus(Backend& backend, Size size, const TileReader& read, const Opt
       source.position = {source.position.x + tile.origin().x, source.position.y + tile.origin().y};
       bool wanted = LiesIn(tile.own, source.position, kBorder);
       if (wanted && !LiesIn(tile.own, source.position, -2 * kBorder)) {
-        on_borders.ForEachNear(source.position, kBorder, [&](std::size_t other, double) { wanted &= other == k; });
+        on_borders.ForEachNear(source.position, kBorder,
+                               [&](std::size_t other, double) { wanted &= other == k; });
         if (wanted) on_borders.Add(source.position, k);
       }
       if (wanted) whole.sources.push_back(source);
@@ -127,14 +132,16 @@ Census TakeCensus(Backend& backend, Size size, const TileReader& read, const Opt
   return whole;
 }
 
-Census MeasurePlaces(Backend& backend, const Planes& planes, std::span<const Point> places, const Options& options) {
+Census MeasurePlaces(Backend& backend, const Planes& planes, std::span<const Point> places,
+                     const Options& options) {
   return MeasurePlaces(backend, planes.science.size, ReaderOf(backend, planes), places, options);
 }
 
 Census MeasurePlaces(Backend& backend, Size size, const TileReader& read, std::span<const Point> places,
                      const Options& options, int side) {
   Census whole;
-  for (const Point place : places) whole.sources.push_back({.position = place, .flags = source_flag::kIncomplete});
+  for (const Point place : places)
+    whole.sources.push_back({.position = place, .flags = source_flag::kIncomplete});
   Options settled = options;
   std::optional<PsfFit> lent;
   for (const Tile& tile : TilesOf(size, side, options)) {

@@ -36,7 +36,8 @@ SourceFit Crowd::SourceAt(Point place, double flux, bool held) const {
   source.home_x = source.light.x, source.home_y = source.light.y;
   source.leash = held ? 0 : kLeashSigmas * source.light.sigma;
   source.noise = static_cast<float>(search_.NoiseAt(place));
-  source.light.reach = source.reach = std::max(static_cast<int>(std::lround(kFittedSigmas * source.light.sigma)), 3);
+  source.light.reach = source.reach =
+      std::max(static_cast<int>(std::lround(kFittedSigmas * source.light.sigma)), 3);
   return source;
 }
 
@@ -56,16 +57,19 @@ std::pair<Plane<int>, Plane<int>> Crowd::ListByTiles() const {
   const int columns = DivideUp(size.width, kWidth);
   const auto for_each_tile = [&](const SourceFit& source, auto visit) {
     const int reach = static_cast<int>(RadialLight::kSigmas * source.light.sigma + source.leash) + 2;
-    const Rect box = BoxWithin(BoxAround(source.home_x, source.home_y, reach), {0, 0, size.width, size.height});
+    const Rect box =
+        BoxWithin(BoxAround(source.home_x, source.home_y, reach), {0, 0, size.width, size.height});
     for (int row = box.y / kHeight; !box.empty() && row * kHeight < box.top(); ++row) {
-      for (int column = box.x / kWidth; column * kWidth < box.right(); ++column) visit(row * columns + column);
+      for (int column = box.x / kWidth; column * kWidth < box.right(); ++column)
+        visit(row * columns + column);
     }
   };
   std::vector<int> starts(static_cast<std::size_t>(columns) * DivideUp(size.height, kHeight) + 1);
   for (const SourceFit& source : fits_) for_each_tile(source, [&](int tile) { ++starts[tile]; });
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
   std::vector<int> members(starts.back() + 1);
-  for (int k = 0; k < std::ssize(fits_); ++k) for_each_tile(fits_[k], [&](int tile) { members[--starts[tile]] = k; });
+  for (int k = 0; k < std::ssize(fits_); ++k)
+    for_each_tile(fits_[k], [&](int tile) { members[--starts[tile]] = k; });
   return {RowOf<int>(image_.backend, starts), RowOf<int>(image_.backend, members)};
 }
 
@@ -86,21 +90,23 @@ void Crowd::Fit(int rounds) {
   for (std::size_t k = 0; k < fits_.size(); ++k) {
     SourceFit& source = fits_[k];
     source.noise = static_cast<float>(search_.NoiseAt(PlaceOf(k))), source.crowding = 0;
-    places_.ForEachNear(PlaceOf(k), kNeighbourSigmas * source.light.sigma, [&](std::size_t other, double distance) {
-      if (other != k && !fits_[other].dropped)
-        source.crowding += std::exp(-Square(static_cast<float>(distance) / (3 * source.light.sigma)));
-    });
+    places_.ForEachNear(
+        PlaceOf(k), kNeighbourSigmas * source.light.sigma, [&](std::size_t other, double distance) {
+          if (other != k && !fits_[other].dropped)
+            source.crowding += std::exp(-Square(static_cast<float>(distance) / (3 * source.light.sigma)));
+        });
   }
   Backend& backend = image_.backend;
   const auto [starts, members] = ListByTiles();
   Plane<SourceFit> before = RowOf<SourceFit>(backend, drawn_), after = RowOf<SourceFit>(backend, fits_);
   const RadialLight profile{profile_.data()};
   for (int round = 0;; ++round) {
-    backend.Run(RedrawSources{profile, before.data(), after.data(), starts.data(), members.data(), image_.fittable});
+    backend.Run(
+        RedrawSources{profile, before.data(), after.data(), starts.data(), members.data(), image_.fittable});
     if (round == rounds) break;
     std::swap(before, after);
-    backend.Run(
-        StepSources{Pixels(), profile, before.data(), after.data(), after.size.width, round % kRoundsOnOneSky == 0});
+    backend.Run(StepSources{Pixels(), profile, before.data(), after.data(), after.size.width,
+                            round % kRoundsOnOneSky == 0});
   }
   const Image<SourceFit> fitted = backend.Download(after).Get();
   fits_.assign(fitted.pixels().begin(), fitted.pixels().end());
@@ -114,7 +120,8 @@ double Crowd::BlendingOf(std::size_t index) const {
   const double sigma = 1 / std::sqrt(source.light.density);
   double factor = 1;
   places_.ForEachNear(PlaceOf(index), kNeighbourSigmas * sigma, [&](std::size_t other, double distance) {
-    if (other != index && !fits_[other].dropped) factor += VarianceFromNeighbour(distance / sigma, source.leash > 0);
+    if (other != index && !fits_[other].dropped)
+      factor += VarianceFromNeighbour(distance / sigma, source.leash > 0);
   });
   return factor;
 }
@@ -125,8 +132,15 @@ Pending<SourceMeasures> Crowd::StartMeasuring(std::span<const SourceFit> sources
   Backend& backend = image_.backend;
   const Plane<SourceFit> fits = RowOf(backend, sources);
   const auto measures = backend.New<SourceMeasures>(fits.size);
-  MeasureSources op{Pixels(), image_.flags,   {profile_.data()}, fits.data(), fits.size.width,
-                    shapes,   static_cast<int>(apertures.size()), {},          measures.data()};
+  MeasureSources op{Pixels(),
+                    image_.flags,
+                    {profile_.data()},
+                    fits.data(),
+                    fits.size.width,
+                    shapes,
+                    static_cast<int>(apertures.size()),
+                    {},
+                    measures.data()};
   for (int k = 0; k < SourceMeasures::kApertures && op.apertures > 0; ++k)
     op.radii[k] = static_cast<float>(apertures[std::min(k, op.apertures - 1)]);
   backend.Run(op);

@@ -14,7 +14,8 @@ int FlagsOfShape(const Source& source, const Psf& psf, const Moments& star, bool
   const double error = source.flux.error / std::max(source.flux.value, 0.0);  // also about that of its width
   if (std::isnan(source.width)) return wide || error < 1 / kClearSnr ? source_flag::kExtended : 0;
   const double slack = std::max(0.08, 4 * psf.scatter) + (psf.stars == 0 ? 0.2 : 0);
-  if (AxesOf(source.moments).first / AxesOf(star).first < 0.85 - slack - 2.5 * error) return source_flag::kSharp;
+  if (AxesOf(source.moments).first / AxesOf(star).first < 0.85 - slack - 2.5 * error)
+    return source_flag::kSharp;
   return source.width > 1 + slack + 3.5 * std::min(error, 0.25) ? source_flag::kExtended : 0;
 }
 
@@ -94,10 +95,11 @@ Census DescribeCrowd(const Crowd& crowd, const Psf& psf, std::vector<double> ape
   census.sources.reserve(crowd.fits().size());
   for (const SourceMeasures& measures : pending.Get().pixels()) {
     const std::size_t index = census.sources.size();
-    Source& source =
-        census.sources.emplace_back(DescribeSource(crowd, index, measures, psf, !wide.empty() && wide[index]));
+    Source& source = census.sources.emplace_back(
+        DescribeSource(crowd, index, measures, psf, !wide.empty() && wide[index]));
     for (std::size_t k = 0; k < apertures.size(); ++k) {
-      if (measures.variance[k] > 0) source.apertures[k] = {measures.flux[k], excess[k] * std::sqrt(measures.variance[k])};
+      if (measures.variance[k] > 0)
+        source.apertures[k] = {measures.flux[k], excess[k] * std::sqrt(measures.variance[k])};
     }
   }
   return census;

@@ -35,9 +35,15 @@ std::pair<double, double> AxesOf(const Moments& moments) {
 PointLight PointLightOf(Point position, double flux, const Moments& moments) {
   const double area = moments.area(), form = std::pow(RadialLight::kStepsInSigma / area, 2);
   const auto f = [](double value) { return static_cast<float>(value); };
-  return {f(position.x),        f(position.y),         f(flux),
-          f(form * moments.yy), f(-form * moments.xy), f(form * moments.xx),
-          f(1 / area),          f(AxesOf(moments).second), 0};
+  return {f(position.x),
+          f(position.y),
+          f(flux),
+          f(form * moments.yy),
+          f(-form * moments.xy),
+          f(form * moments.xx),
+          f(1 / area),
+          f(AxesOf(moments).second),
+          0};
 }
 
 }  // namespace nightjar::census

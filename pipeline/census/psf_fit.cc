@@ -53,7 +53,8 @@ class StarRings {
     const auto rings = backend.New<RingLight>({kProfileRings + kSkyRings, count});
     const auto table = backend.Table(profile.data(), {static_cast<int>(profile.size()), 1});
     const auto lights = backend.Table(stars.data(), {count, 1});
-    backend.Run(SampleRings{image.fittable, image.variance, image.weight, {table.data()}, lights.data(), rings});
+    backend.Run(
+        SampleRings{image.fittable, image.variance, image.weight, {table.data()}, lights.data(), rings});
     rings_ = backend.Download(rings).Get();
     for (int star = 0; star < count; ++star) skies_.push_back(SkyOf(star, &RingLight::excess));
   }
@@ -74,7 +75,8 @@ class StarRings {
       inner = excess.value, last += kStepsInRing;
     }
     for (int step = last + 1; step <= RadialLight::kLast; ++step)
-      better[step] = static_cast<float>(std::max(better[last], 0.f) * UsualProfileAt(step) / UsualProfileAt(last));
+      better[step] =
+          static_cast<float>(std::max(better[last], 0.f) * UsualProfileAt(step) / UsualProfileAt(last));
     return better;
   }
 
@@ -153,7 +155,8 @@ PsfFit FitPsf(const SkyFree& image, double expected_fwhm) {
   std::vector<PointLight> stars;
   for (const MeasuredStar& star : ChoosePsfStars(image, expected_fwhm, psf)) {
     if (stars.size() < kMostStars)
-      stars.push_back(PointLightOf({star.x, star.y}, star.core / kUsualCoreShare, {star.xx, star.xy, star.yy}));
+      stars.push_back(
+          PointLightOf({star.x, star.y}, star.core / kUsualCoreShare, {star.xx, star.xy, star.yy}));
   }
   for (int step = 0; step <= RadialLight::kLast + 1; ++step)
     psf.profile.push_back(static_cast<float>(UsualProfileAt(step)));

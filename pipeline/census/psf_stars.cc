@@ -16,13 +16,15 @@ std::vector<MeasuredStar> BrightestOfEachCell(const SkyFree& image) {
   const Image<MeasuredStar> cells =
       StartFindingStars(image.backend, image.light, image.flags, kSigmas * image.noise).Get();
   std::vector<MeasuredStar> found;
-  std::ranges::copy_if(cells.pixels(), std::back_inserter(found), [](const auto& star) { return star.flux > 0; });
+  std::ranges::copy_if(cells.pixels(), std::back_inserter(found),
+                       [](const auto& star) { return star.flux > 0; });
   std::ranges::stable_sort(found, std::greater(), &MeasuredStar::flux);
   return found;
 }
 
 // Those whose variance is from `low` to `high`, and that are bright enough to show their shape.
-std::vector<MeasuredStar> StarsOfSize(std::vector<MeasuredStar> found, double low, double high, double noise) {
+std::vector<MeasuredStar> StarsOfSize(std::vector<MeasuredStar> found, double low, double high,
+                                      double noise) {
   constexpr double kLeastSnr = 25;
   std::erase_if(found, [&](const MeasuredStar& star) {
     const double variance = VarianceOf(star);

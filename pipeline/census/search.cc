@@ -54,7 +54,8 @@ void SourceSearch::Look(const Plane<float>& light) {
   if (!whole_) whole_ = smooth_;
   contrast_ = backend.New<float>(light.size);
   const int distance = static_cast<int>(std::ceil(kSurroundings * std::sqrt(MiddleVarianceOf(fit_.psf))));
-  backend.Run(MeasureContrast{smooth_, weight_, whole_, static_cast<float>(fit_.photons), distance, contrast_});
+  backend.Run(
+      MeasureContrast{smooth_, weight_, whole_, static_cast<float>(fit_.photons), distance, contrast_});
   MeasureNoise();
 }
 
@@ -89,20 +90,20 @@ std::vector<SourcePeak> SourceSearch::Peaks(double threshold) const {
   if (!(least_noise > 0)) return {};
   const Size size = image_.size();
   const auto found = backend.Zeros<int>({1, 1});
-  const auto peaks = backend.New<SourcePeak>(
-      {DivideUp(size.width, FindSources::kPixelsForEach), DivideUp(size.height, FindSources::kPixelsForEach)});
+  const auto peaks = backend.New<SourcePeak>({DivideUp(size.width, FindSources::kPixelsForEach),
+                                              DivideUp(size.height, FindSources::kPixelsForEach)});
   const auto noise = backend.Table(noise_.pixels().data(), {noise_.width, noise_.height});
-  backend.Run(FindSources{smooth_, weight_, whole_, contrast_, image_.flags, noise, least_noise,
-                          static_cast<float>(fit_.photons), static_cast<float>(threshold),
-                          static_cast<float>(std::max(kLeastDoubt, kMisfits * fit_.psf.misfit)),
-                          static_cast<float>(fit_.psf.fwhm), smooth_.data() == whole_.data(), found.data(),
-                          peaks.data()});
+  backend.Run(FindSources{
+      smooth_, weight_, whole_, contrast_, image_.flags, noise, least_noise, static_cast<float>(fit_.photons),
+      static_cast<float>(threshold), static_cast<float>(std::max(kLeastDoubt, kMisfits * fit_.psf.misfit)),
+      static_cast<float>(fit_.psf.fwhm), smooth_.data() == whole_.data(), found.data(), peaks.data()});
   const int count = backend.Download(found).Get()(0, 0);
   if (count == 0) return {};
   const Image<SourcePeak> listed = backend.Download(Plane<SourcePeak>{peaks.storage, {count, 1}}).Get();
   std::vector<SourcePeak> sorted(listed.pixels().begin(), listed.pixels().end());
   std::ranges::sort(sorted, [](const SourcePeak& a, const SourcePeak& b) {
-    return a.height != b.height ? a.height > b.height : std::tie(a.y, a.x, a.wide) < std::tie(b.y, b.x, b.wide);
+    return a.height != b.height ? a.height > b.height
+                                : std::tie(a.y, a.x, a.wide) < std::tie(b.y, b.x, b.wide);
   });
   return sorted;
 }

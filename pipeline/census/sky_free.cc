@@ -12,8 +12,9 @@ SkyFree RemoveSky(Backend& backend, const Planes& planes) {
   const Size size = planes.science.size;
   Pending<CellLevel> cells =
       StartMeasuringCells(backend, planes.science, GridOf(size, kCell), size.height < kCell ? 1 : kRowStep);
-  SkyFree image{backend,         backend.New<float>(size), backend.New<float>(size),
-                planes.variance, planes.weight,            planes.flags};
+  SkyFree image{
+      backend,     backend.New<float>(size), backend.New<float>(size), planes.variance, planes.weight,
+      planes.flags};
   backend.Run(Paste<float>{planes.science, 0, 0, image.light});
   if (!image.flags) image.flags = backend.Zeros<Flags>(size);
   if (!image.weight) {

@@ -48,10 +48,13 @@ void AddPlaces(std::span<const Source> sources, const Product& image, TableExten
   AddColumn<double>(table, "DEC", "deg", sky, &SkyPosition::dec);
 }
 
-void AddFluxes(const std::string& suffix, std::span<const Source> sources, const Product& image, TableExtension& table) {
+void AddFluxes(const std::string& suffix, std::span<const Source> sources, const Product& image,
+               TableExtension& table) {
   const std::string unit = FluxUnitOf(image);
-  AddColumn<float>(table, "FLUX" + suffix, unit, sources, [](const Source& source) { return source.flux.value; });
-  AddColumn<float>(table, "FLUX_ERROR" + suffix, unit, sources, [](const Source& source) { return source.flux.error; });
+  AddColumn<float>(table, "FLUX" + suffix, unit, sources,
+                   [](const Source& source) { return source.flux.value; });
+  AddColumn<float>(table, "FLUX_ERROR" + suffix, unit, sources,
+                   [](const Source& source) { return source.flux.error; });
 }
 
 // NaN for a flux that is not positive.
@@ -60,7 +63,8 @@ std::vector<Flux> MagnitudesOf(std::span<const Source> sources, const Product& i
   std::vector<Flux> magnitudes(sources.size());
   for (std::size_t k = 0; k < sources.size() && std::isfinite(zero_point); ++k) {
     if (const Flux flux = sources[k].flux; flux.value > 0)
-      magnitudes[k] = {zero_point - 2.5 * std::log10(flux.value), kMagnitudesPerShare * flux.error / flux.value};
+      magnitudes[k] = {zero_point - 2.5 * std::log10(flux.value),
+                       kMagnitudesPerShare * flux.error / flux.value};
   }
   return magnitudes;
 }
@@ -102,7 +106,8 @@ std::vector<std::string> ColumnNamesOf(std::span<const FilterImage> images) {
   for (const FilterImage& image : images) {
     constexpr std::size_t kLongest = 16;
     std::string name;
-    std::ranges::copy_if(image.filter, std::back_inserter(name), [](char c) { return absl::ascii_isalnum(c); });
+    std::ranges::copy_if(image.filter, std::back_inserter(name),
+                         [](char c) { return absl::ascii_isalnum(c); });
     name = absl::AsciiStrToUpper(name.substr(0, kLongest));
     while (name.empty() || !taken.insert(name).second) name += std::to_string(names.size() + 1);
     names.push_back(name);
@@ -128,7 +133,8 @@ std::vector<Source> UnionOf(std::vector<Census> censuses, Size size) {
       listed.ForEachNear(source.position, reach, [&](std::size_t other, double distance) {
         if (other >= earlier) return;
         known = true;
-        if (distance < 0.3 * reach && source.position_error < 0.5 * all[other].position_error) all[other] = source;
+        if (distance < 0.3 * reach && source.position_error < 0.5 * all[other].position_error)
+          all[other] = source;
       });
       if (!known) listed.Add(source.position, all.size()), all.push_back(source);
     }
@@ -163,8 +169,10 @@ TableExtension SourceTable(const Census& census, const Product& image) {
                      [k](const Source& source) { return source.apertures[k].error; });
     table.keywords.push_back({fmt::format("RADIUS{}", k + 1), census.apertures[k], "[px] of that aperture"});
   }
-  if (std::isfinite(census.psf.fwhm)) table.keywords.push_back({"PSFFWHM", census.psf.fwhm, "[px] of the fitted PSF"});
-  table.keywords.push_back({"PSFSTARS", std::int64_t{census.psf.stars}, "behind it; 0 for an assumed profile"});
+  if (std::isfinite(census.psf.fwhm))
+    table.keywords.push_back({"PSFFWHM", census.psf.fwhm, "[px] of the fitted PSF"});
+  table.keywords.push_back(
+      {"PSFSTARS", std::int64_t{census.psf.stars}, "behind it; 0 for an assumed profile"});
   AddFlagLegend(table);
   return table;
 }
@@ -188,16 +196,19 @@ TableExtension FilterTable(Backend& backend, std::span<const FilterImage> images
   std::vector<Flux> bluer;
   for (std::size_t k = 0; k < images.size(); ++k) {
     const Product& image = *images[k].image;
-    const Census census = MeasurePlaces(backend, SizeOf(images[k]), ReaderOfFilter(backend, images[k]), places, options);
+    const Census census =
+        MeasurePlaces(backend, SizeOf(images[k]), ReaderOfFilter(backend, images[k]), places, options);
     const std::vector<Flux> magnitudes = MagnitudesOf(census.sources, image);
     AddBand(names[k], census, image, table);
     AddMagnitudes("MAG", "_" + names[k], magnitudes, table);
     AddColumn<std::int32_t>(table, "FLAGS_" + names[k], "", census.sources, &Source::flags);
     for (std::size_t row = 0; row < bluer.size(); ++row)
-      bluer[row] = {bluer[row].value - magnitudes[row].value, std::hypot(bluer[row].error, magnitudes[row].error)};
+      bluer[row] = {bluer[row].value - magnitudes[row].value,
+                    std::hypot(bluer[row].error, magnitudes[row].error)};
     if (k > 0) AddMagnitudes("COLOUR", fmt::format("_{}_{}", names[k - 1], names[k]), bluer, table);
     bluer = magnitudes;
-    table.keywords.push_back({fmt::format("FILTER{}", k + 1), images[k].filter, "in the columns _" + names[k]});
+    table.keywords.push_back(
+        {fmt::format("FILTER{}", k + 1), images[k].filter, "in the columns _" + names[k]});
   }
   AddFlagLegend(table);
   return table;

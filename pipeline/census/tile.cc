@@ -70,7 +70,8 @@ class Deblender {
     PointGrid added({0, 0, static_cast<int>(psf_.span.x), static_cast<int>(psf_.span.y)}, peaks.size());
     for (const SourcePeak& peak : peaks) {
       const Point place{1.0 * peak.x, 1.0 * peak.y};
-      if (crowd_.places().AnyNear(place, 0.6 * psf_.fwhm) || added.AnyNear(place, (before > 0 ? 3 : 0.6) * psf_.fwhm))
+      if (crowd_.places().AnyNear(place, 0.6 * psf_.fwhm) ||
+          added.AnyNear(place, (before > 0 ? 3 : 0.6) * psf_.fwhm))
         continue;
       added.Add(place, 0);
       crowd_.Add(crowd_.SourceAt(place, search_.FluxOf(peak), false));
@@ -85,7 +86,8 @@ class Deblender {
     for (std::size_t k = 0; k < fits.size(); ++k) {
       if (fits[k].dropped) continue;
       const double flux = fits[k].light.flux, error = std::sqrt(fits[k].flux_variance);
-      bool spurious = k < first_found_ ? flux < 0.6 * threshold_ * error && !wide_[k] : !(flux > 0.8 * threshold_ * error);
+      bool spurious = k < first_found_ ? flux < 0.6 * threshold_ * error && !wide_[k]
+                                       : !(flux > 0.8 * threshold_ * error);
       if (fits[k].crowded()) {
         crowd_.places().ForEachNear(crowd_.PlaceOf(k), 0.5 * psf_.fwhm, [&](std::size_t other, double) {
           spurious |= other != k && !fits[other].dropped && fits[other].light.flux >= flux;
@@ -138,15 +140,16 @@ class Deblender {
 
 }  // namespace
 
-Census SearchTile(Backend& backend, const Planes& planes, const Options& options, std::optional<PsfFit>& lent) {
+Census SearchTile(Backend& backend, const Planes& planes, const Options& options,
+                  std::optional<PsfFit>& lent) {
   const SkyFree image = RemoveSky(backend, planes);
   if (!CanBeSearched(image)) return {};
   const PsfFit fit = OwnOrLentPsf(image, options.fwhm, lent);
   return Deblender(image, fit, options.threshold).Run(options.apertures);
 }
 
-Census MeasureTile(Backend& backend, const Planes& planes, std::span<const Point> places, const Options& options,
-                   std::optional<PsfFit>& lent) {
+Census MeasureTile(Backend& backend, const Planes& planes, std::span<const Point> places,
+                   const Options& options, std::optional<PsfFit>& lent) {
   const SkyFree image = RemoveSky(backend, planes);
   if (!CanBeSearched(image)) return {};
   const PsfFit fit = OwnOrLentPsf(image, options.fwhm, lent);

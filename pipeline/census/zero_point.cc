@@ -21,7 +21,8 @@ struct Vote {
 double ExcessVarianceOf(std::span<const Vote> votes, std::span<const double> residuals) {
   constexpr double kLeast = 0.002;  // mag: no catalogue and no flat are better
   const std::size_t count = std::max(votes.size() / 2, std::min<std::size_t>(votes.size(), 20));
-  const double sigma = RobustSigma({residuals.begin(), residuals.begin() + static_cast<std::ptrdiff_t>(count)}, 0);
+  const double sigma =
+      RobustSigma({residuals.begin(), residuals.begin() + static_cast<std::ptrdiff_t>(count)}, 0);
   return std::max(sigma * sigma - votes[count / 2].variance, kLeast * kLeast);
 }
 
@@ -32,13 +33,15 @@ ZeroPoint Refit(std::span<const Vote> votes, double colour_spread, const ZeroPoi
   std::vector<double> residuals;
   residuals.reserve(votes.size());
   for (const Vote& vote : votes)
-    residuals.push_back(vote.magnitude - last.magnitude - (std::isnan(vote.colour) ? 0 : slope * vote.colour));
+    residuals.push_back(vote.magnitude - last.magnitude -
+                        (std::isnan(vote.colour) ? 0 : slope * vote.colour));
   const double excess = ExcessVarianceOf(votes, residuals);
   double w = 0, wc = 0, wcc = 0, wr = 0, wcr = 0, wrr = 0;
   ZeroPoint next{.colour = last.colour};
   for (std::size_t k = 0; k < votes.size(); ++k) {
     const bool coloured = !std::isnan(votes[k].colour);
-    const double weight = 1 / (votes[k].variance + excess + (coloured ? 0 : std::pow(slope * colour_spread, 2)));
+    const double weight =
+        1 / (votes[k].variance + excess + (coloured ? 0 : std::pow(slope * colour_spread, 2)));
     const double r = residuals[k], c = coloured ? votes[k].colour : 0;
     if (weight * r * r > 3.5 * 3.5) continue;
     w += weight, wc += weight * c, wcc += weight * c * c, wr += weight * r, wcr += weight * c * r;
@@ -67,7 +70,8 @@ ZeroPoint FitZeroPoint(std::span<const Standard> standards) {
     if (!(flux.value > kLeastSnr * flux.error) || !std::isfinite(listed.magnitude)) continue;
     const double error = 2.5 / std::numbers::ln10 * flux.error / flux.value;
     magnitudes.push_back(listed.magnitude + 2.5 * std::log10(flux.value));
-    votes.push_back({magnitudes.back(), error * error + std::pow(Or(listed.magnitude_error, 0.f), 2), listed.colour});
+    votes.push_back(
+        {magnitudes.back(), error * error + std::pow(Or(listed.magnitude_error, 0.f), 2), listed.colour});
     if (std::isfinite(listed.colour)) colours.push_back(listed.colour);
   }
   if (votes.size() < kLeastStandards) return {};
@@ -86,9 +90,11 @@ void StandardStars::Cover(const StarCatalog& catalog, const astrometry::Solution
   constexpr double kRoom = 1.2;  // for dithers
   const SkyPosition middle = solution.ToSky({(size.width - 1) / 2.0, (size.height - 1) / 2.0});
   const UnitVector centre = DirectionOf(middle);
-  const double radius = 0.5 * std::hypot(size.width, size.height) * solution.scale() / 3600 * kRadiansPerDegree;
+  const double radius =
+      0.5 * std::hypot(size.width, size.height) * solution.scale() / 3600 * kRadiansPerDegree;
   if (cone_ && std::acos(std::min(centre.Dot(cone_->centre), 1.0)) + radius < cone_->radius) return;
-  std::vector<CatalogStar> stars = catalog.Brightest(middle, std::atan(kRoom * radius) / kRadiansPerDegree, most);
+  std::vector<CatalogStar> stars =
+      catalog.Brightest(middle, std::atan(kRoom * radius) / kRadiansPerDegree, most);
   PointGrid places({-kRadius, -kRadius, 2 * kRadius, 2 * kRadius}, stars.size());
   const TangentPlane plane(centre);
   for (std::size_t k = 0; k < stars.size(); ++k) {
@@ -98,15 +104,18 @@ void StandardStars::Cover(const StarCatalog& catalog, const astrometry::Solution
   cone_ = {centre, kRoom * radius, std::move(stars), std::move(places)};
 }
 
-ZeroPoint StandardStars::Match(const astrometry::Solution& solution, std::span<const Seen> seen, double fwhm) const {
+ZeroPoint StandardStars::Match(const astrometry::Solution& solution, std::span<const Seen> seen,
+                               double fwhm) const {
   const double unit = kRadius / cone_->radius;
-  const double reach = std::fmax(std::fmax(1, 0.5 * fwhm) * solution.scale(), 3 * solution.residual);  // arcsec
+  const double reach =
+      std::fmax(std::fmax(1, 0.5 * fwhm) * solution.scale(), 3 * solution.residual);  // arcsec
   const TangentPlane from(DirectionOf(solution.wcs.tangent_point)), to(cone_->centre);
   std::vector<Standard> standards;
   standards.reserve(seen.size());
   for (const Seen& star : seen) {
     const Point degrees = solution.wcs.to_plane(solution.Undistorted(star.position));
-    const Point place = to.Project(from.Deproject({degrees.x * kRadiansPerDegree, degrees.y * kRadiansPerDegree}));
+    const Point place =
+        to.Project(from.Deproject({degrees.x * kRadiansPerDegree, degrees.y * kRadiansPerDegree}));
     std::size_t brightest = SIZE_MAX;
     cone_->places.ForEachNear({place.x * unit, place.y * unit}, reach / 3600 * kRadiansPerDegree * unit,
                               [&](std::size_t index, double) { brightest = std::min(brightest, index); });

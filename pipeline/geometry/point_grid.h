@@ -14,7 +14,8 @@ class PointGrid {
   // For about `expected` points, which may also lie outside `region`.
   PointGrid(Rect region, std::size_t expected)
       : region_(region),
-        cell_(std::max(std::sqrt(static_cast<double>(region.area()) / static_cast<double>(expected + 1)), 1.0)),
+        cell_(
+            std::max(std::sqrt(static_cast<double>(region.area()) / static_cast<double>(expected + 1)), 1.0)),
         columns_(static_cast<int>(region.width / cell_) + 1),
         rows_(static_cast<int>(region.height / cell_) + 1),
         latest_(static_cast<std::size_t>(columns_) * rows_, -1) {
@@ -36,7 +37,8 @@ class PointGrid {
     const int left = Column(place.x - reach), right = Column(place.x + reach), top = Row(place.y + reach);
     for (int row = Row(place.y - reach); row <= top; ++row) {
       for (int column = left; column <= right; ++column) {
-        for (int k = latest_[static_cast<std::size_t>(row) * columns_ + column]; k >= 0; k = entries_[k].next) {
+        for (int k = latest_[static_cast<std::size_t>(row) * columns_ + column]; k >= 0;
+             k = entries_[k].next) {
           const double dx = entries_[k].point.x - place.x, dy = entries_[k].point.y - place.y;
           if (dx * dx + dy * dy <= reach * reach) visit(entries_[k].index, std::sqrt(dx * dx + dy * dy));
         }
@@ -57,7 +59,9 @@ class PointGrid {
     int next;  // in its cell
   };
 
-  int Column(double x) const { return static_cast<int>(std::clamp((x - region_.x) / cell_, 0.0, columns_ - 1.0)); }
+  int Column(double x) const {
+    return static_cast<int>(std::clamp((x - region_.x) / cell_, 0.0, columns_ - 1.0));
+  }
   int Row(double y) const { return static_cast<int>(std::clamp((y - region_.y) / cell_, 0.0, rows_ - 1.0)); }
 
   Rect region_;

@@ -3,6 +3,7 @@
 #include "pipeline/base/status.h"
 #include "pipeline/imaging/coordinates.h"
 #include "pipeline/imaging/solving.h"
+#include "pipeline/imaging/source_list.h"
 #include "pipeline/photometry/calibrated_header.h"
 #include "pipeline/sky/few_positions.h"
 #include "pipeline/sky/neighbours.h"
@@ -153,10 +154,12 @@ Finished MeasureStack(const Stack& stack, std::vector<FrameResult> frames, std::
   if (check) check->Conclude(*evidence, measured.frames, product, measured.summary);
   WarnOfFilling(product, measured.summary);
   FillHoles(stack.recipe().fill_reach, product);
-  SolveStack(catalog, stack, planes, measured);
+  const auto solution = SolveStack(catalog, stack, planes, measured);
   MoveToObservation(to_observation, measured);
-  photometry::WriteZeroPoint(notes, product, &measured.summary);
   photometry::WriteKnownPositions(notes, measured.summary, product);
+  // A live stack's header keeps the zero point that its summary has given.
+  const bool own_zero_point = evidence || std::isnan(measured.summary.zero_point.magnitude);
+  ListSources(catalog, own_zero_point ? solution.get() : nullptr, stack, planes, notes, measured);
   return measured;
 }
 

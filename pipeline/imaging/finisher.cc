@@ -8,6 +8,7 @@
 #include "pipeline/calibration/flat_fitting.h"
 #include "pipeline/calibration/illumination.h"
 #include "pipeline/geometry/measures.h"
+#include "pipeline/imaging/source_list.h"
 #include "pipeline/stacking/expectation.h"
 #include "pipeline/stacking/product_header.h"
 #include "pipeline/statistics/fitting.h"
@@ -94,6 +95,7 @@ CoroutineJob Finisher::Register() {
   bool keep = records_.size() * size_.area() * kBytesPerPixel <= budget;
   std::vector<Subject> subjects(records_.size());
   std::vector<Placement> placements(records_.size(), {.failure = "not reduced"});
+  census::StandardStars standards;
   Sweep::Options options = SweepOptions();
   options.pass.inspect = [&](Reduction& frame, SweptFrame& record) {
     survey_.Inspect(context_, records_, frame, record);
@@ -107,6 +109,7 @@ CoroutineJob Finisher::Register() {
     subjects[index].image = {};
     LocateFrame(context_, locator_, astrometry::Locator::Method::kFit, frame.info, subjects[index].catalogue,
                 placements[index], record);
+    MeasureFrameZeroPoint(context_, standards, frame.info, subjects[index].catalogue, record);
   };
   Sweep sweep(context_, records_, size_, options);
   while (!sweep.done()) {

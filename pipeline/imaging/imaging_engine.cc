@@ -210,8 +210,7 @@ void ImagingEngine::Clear() {
 
 StackSummary ImagingEngine::summary() const {
   StackSummary summary = live_->stack().Summary();
-  summary.depth_magnitude =
-      photometry::MagnitudeOf(summary.depth, photometry::ZeroPointOf(notes(), recipe()));
+  photometry::ChooseZeroPoint(notes(), recipe(), summary);
   if (adrift_) summary.wcs.reset();
   return summary;
 }

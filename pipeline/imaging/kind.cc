@@ -3,12 +3,21 @@
 #include "pipeline/imaging/further_fields.h"
 #include "pipeline/imaging/imaging_engine.h"
 #include "pipeline/imaging/light_curves.h"
+#include "pipeline/photometry/field_calibration.h"
+#include "pipeline/results/zero_point.h"
 
 namespace nightjar {
 namespace {
 
 double IfPlaced(const FrameResult& frame, double value) {
   return frame.registration.method == RegisteredBy::kNothing ? NAN : value;
+}
+
+double DepthMagnitudeOf(const FrameResult& frame) {
+  const auto depth = frame.figures.find("frame_depth");
+  return depth == frame.figures.end()
+             ? NAN
+             : photometry::MagnitudeOf(depth->second, FrameZeroPoint(frame).magnitude);
 }
 
 std::vector<Figure> ImagingFigures() {
@@ -62,6 +71,20 @@ std::vector<Figure> ImagingFigures() {
        {},
        [](Frame frame) { return frame.stack_depth; }},
       {"frame_depth", "ADU/s", "The flux of a star seen at 5 sigma in this frame alone."},
+      {"zero_point",
+       "mag",
+       "The catalogue's magnitude of 1 ADU/s in this frame: its absolute transparency.",
+       {"Zero point", 3}},
+      {"zero_point_error", "mag", "Its standard error.", {.decimals = 4}},
+      {"zero_point_stars", "", "How many of the catalogue's stars it rests on."},
+      {"colour_term", "", "What a magnitude of colour adds to that zero point.", {.decimals = 3}},
+      {"colour_term_error", "", "Its standard error.", {.decimals = 3}},
+      {"median_colour", "mag", "The colour at which the zero point holds."},
+      {"frame_depth_magnitude",
+       "mag",
+       "The magnitude of frame_depth, by the frame's zero point.",
+       {},
+       DepthMagnitudeOf},
       {"solved_ra", "deg", "The right ascension (ICRS) of the frame's centre, by the star catalogue.",
        kCoordinate},
       {"solved_dec", "deg", "Its declination.", kCoordinate},

@@ -8,6 +8,7 @@
 #include "pipeline/imaging/coordinates.h"
 #include "pipeline/imaging/pass.h"
 #include "pipeline/imaging/solving.h"
+#include "pipeline/imaging/source_list.h"
 #include "pipeline/sky/neighbours.h"
 #include "pipeline/stacking/consistency.h"
 #include "pipeline/stacking/expectation.h"
@@ -57,6 +58,7 @@ class LiveStack {
   ChainContext context_;
   Registrar registrar_;
   astrometry::Locator locator_;
+  census::StandardStars standards_;
   Stack stack_;
   ConsistencyCheck consistency_;
   int field_ = -1;  // that `stack_` is of

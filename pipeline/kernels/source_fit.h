@@ -63,8 +63,9 @@ struct StepSources {
       s.pp += wp * p, s.pu += wp * u, s.pv += wp * v, s.uu += wu * u, s.uv += wu * v, s.vv += wv * v;
       s.pr += wp * r, s.ur += wu * r, s.vr += wv * r, s.p += wp, s.ones += 1, s.weight += pixels.weight(x, y);
     });
-    return {team.Sum(s.pp), team.Sum(s.pu), team.Sum(s.pv), team.Sum(s.uu), team.Sum(s.uv),   team.Sum(s.vv),
-            team.Sum(s.pr), team.Sum(s.ur), team.Sum(s.vr), team.Sum(s.p),  team.Sum(s.ones), team.Sum(s.weight)};
+    return {team.Sum(s.pp), team.Sum(s.pu), team.Sum(s.pv),   team.Sum(s.uu),
+            team.Sum(s.uv), team.Sum(s.vv), team.Sum(s.pr),   team.Sum(s.ur),
+            team.Sum(s.vr), team.Sum(s.p),  team.Sum(s.ones), team.Sum(s.weight)};
   }
 
   // Where its light falls below `faintest`.
@@ -99,7 +100,8 @@ struct StepSources {
     const auto move = [&](float from, float home, float by, float last) {
       return Clamp(from + part * by + momentum * last, home - fit.leash, home + fit.leash) - from;
     };
-    fit.step_x = move(own.x, fit.home_x, dx, fit.step_x), fit.step_y = move(own.y, fit.home_y, dy, fit.step_y);
+    fit.step_x = move(own.x, fit.home_x, dx, fit.step_x),
+    fit.step_y = move(own.y, fit.home_y, dy, fit.step_y);
     fit.step_flux = part * (pr - flux * (pu * dx + pv * dy)) + momentum * fit.step_flux;
 
     const float tolerance = Max((fit.crowded() ? 0.02f : 0.1f) * sqrtf(unit), 2e-4f * flux);
@@ -142,7 +144,8 @@ struct RedrawSources {
     const int first = box.x + (team.rank() + Team::kSize - box.x % Team::kSize) % Team::kSize;
     if (first >= box.right()) return;
     for (int y = box.y; y < box.top(); ++y) {
-      for (int x = first; x < box.right(); x += Team::kSize) residual(x, y) += flux * light.Share(profile, x, y);
+      for (int x = first; x < box.right(); x += Team::kSize)
+        residual(x, y) += flux * light.Share(profile, x, y);
     }
   }
 };

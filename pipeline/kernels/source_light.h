@@ -8,7 +8,8 @@ namespace nightjar {
 
 // The pixels within `reach` of the one at (x, y).
 NIGHTJAR_HD Rect BoxAround(float x, float y, int reach) {
-  return {static_cast<int>(rintf(x)) - reach, static_cast<int>(rintf(y)) - reach, 2 * reach + 1, 2 * reach + 1};
+  return {static_cast<int>(rintf(x)) - reach, static_cast<int>(rintf(y)) - reach, 2 * reach + 1,
+          2 * reach + 1};
 }
 
 // It may be empty, with a negative width.

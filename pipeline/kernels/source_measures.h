@@ -36,7 +36,8 @@ struct SampleRings {
     for (int arc = 0; arc < 8; ++arc) {
       float excess = 0, count = 0;
       for (int k = 0; k < kSamples / 8; ++k) {
-        const int x = static_cast<int>(rintf(star.x + (u - b * v / c) / a)), y = static_cast<int>(rintf(star.y + v / c));
+        const int x = static_cast<int>(rintf(star.x + (u - b * v / c) / a)),
+                  y = static_cast<int>(rintf(star.y + v / c));
         const float turned = u * kCosine - v * kSine;
         v = u * kSine + v * kCosine, u = turned;
         if (!light.Contains(x, y) || !IsDefined(light(x, y)) || !(weight(x, y) > 0)) continue;
@@ -111,7 +112,8 @@ struct MeasureSources {
     const LocalSky sky = LocalSky::Around(pixels, own.x, own.y, Max(reach, fit.reach), team);
     float flux[kCount] = {}, variance[kCount] = {}, area[kCount] = {};
     ForEachInBox(BoxAround(own.x, own.y, reach), flags.size(), team, [&](int x, int y) {
-      const float distance = sqrtf(Square(static_cast<float>(x) - own.x) + Square(static_cast<float>(y) - own.y));
+      const float distance =
+          sqrtf(Square(static_cast<float>(x) - own.x) + Square(static_cast<float>(y) - own.y));
       if (distance > radii[kCount - 1] + 0.5f) return;
       const float left = pixels.residual(x, y) - sky.level;
       const bool defined = IsDefined(left);
@@ -145,20 +147,24 @@ struct MeasureSources {
     const float inverse = Square(RadialLight::kStepsInSigma) / (own.xx * own.yy - own.xy * own.xy);
     float cx = own.x, cy = own.y, xx = own.yy * inverse, xy = -own.xy * inverse, yy = own.xx * inverse;
     float sky = fit.sky.level;
-    const float tolerance = Clamp(0.7f * sqrtf(Or(fit.flux_variance, 0.f)) / Max(own.flux, FLT_MIN), 0.01f, 0.1f);
+    const float tolerance =
+        Clamp(0.7f * sqrtf(Or(fit.flux_variance, 0.f)) / Max(own.flux, FLT_MIN), 0.01f, 0.1f);
     for (int round = 0; round < 20; ++round) {
       const float sigma = sqrtf(Max(xx, yy)), norm = 1 / (xx * yy - xy * xy);
       if (sigma > kMostSigmas * own.sigma) return;
       // The sky's boxes lie on so wide a source.
       if (sigma > 1.7f * own.sigma) sky = Min(sky, 0.f);
       float m[6] = {};
-      ForEachInBox(BoxAround(cx, cy, static_cast<int>(3.5f * sigma + 1)), flags.size(), team, [&](int x, int y) {
-        const float dx = static_cast<float>(x) - cx, dy = static_cast<float>(y) - cy;
-        const float square = norm * (yy * dx * dx - 2 * xy * dx * dy + xx * dy * dy);
-        if (square > 16) return;
-        const float w = (Or(pixels.residual(x, y) - sky, 0.f) + own.Drawn(profile, x, y)) * Window(square);
-        m[0] += w, m[1] += w * dx, m[2] += w * dy, m[3] += w * dx * dx, m[4] += w * dx * dy, m[5] += w * dy * dy;
-      });
+      ForEachInBox(BoxAround(cx, cy, static_cast<int>(3.5f * sigma + 1)), flags.size(), team,
+                   [&](int x, int y) {
+                     const float dx = static_cast<float>(x) - cx, dy = static_cast<float>(y) - cy;
+                     const float square = norm * (yy * dx * dx - 2 * xy * dx * dy + xx * dy * dy);
+                     if (square > 16) return;
+                     const float w =
+                         (Or(pixels.residual(x, y) - sky, 0.f) + own.Drawn(profile, x, y)) * Window(square);
+                     m[0] += w, m[1] += w * dx, m[2] += w * dy, m[3] += w * dx * dx, m[4] += w * dx * dy,
+                         m[5] += w * dy * dy;
+                   });
       NIGHTJAR_UNROLL
       for (float& moment : m) moment = team.Sum(moment);
       if (!(m[0] > 0)) return;

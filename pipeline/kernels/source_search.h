@@ -85,8 +85,8 @@ struct MeasureContrast {
     }
     // Without the two extremes, since a neighbour may lie on one.
     const float mean = (sum - highest - lowest) / (count - 2), around = count > 2 ? mean : 0.f;
-    contrast(at.x, at.y) =
-        (values[4] - around) / sqrtf(RelativeVariance(weight(at.x, at.y), Or(whole(at.x, at.y), 0.f), photons));
+    contrast(at.x, at.y) = (values[4] - around) /
+                           sqrtf(RelativeVariance(weight(at.x, at.y), Or(whole(at.x, at.y), 0.f), photons));
   }
 };
 
@@ -117,7 +117,8 @@ struct FindSources {
   NIGHTJAR_HD Size extent() const { return smooth.size(); }
   NIGHTJAR_HD bool Test(Around at) const {
     const float own = smooth(at.x, at.y), least = threshold * least_noise;
-    const bool high = (contrast(at.x, at.y) > least) | (own * fabsf(own) * weight(at.x, at.y) > least * least);
+    const bool high =
+        (contrast(at.x, at.y) > least) | (own * fabsf(own) * weight(at.x, at.y) > least * least);
     return high & !(smooth(at.left, at.y) > own) & !(smooth(at.right, at.y) > own) &
            !(smooth(at.x, at.below) > own) & !(smooth(at.x, at.above) > own);
   }
@@ -146,7 +147,8 @@ struct FindSources {
     for (int ray = 0; ray < kRays; ++ray) {
       for (int k = 1;; ++k) {
         const float distance = stride * static_cast<float>(k);
-        const int dx = static_cast<int>(rintf(distance * along_x)), dy = static_cast<int>(rintf(distance * along_y));
+        const int dx = static_cast<int>(rintf(distance * along_x)),
+                  dy = static_cast<int>(rintf(distance * along_y));
         if (!smooth.Contains(x + dx, y + dy)) break;
         const float other = smooth(x + dx, y + dy);
         if (!(other > own - depth)) break;

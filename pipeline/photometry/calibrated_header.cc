@@ -1,14 +1,23 @@
 #include "pipeline/photometry/calibrated_header.h"
 
+#include "pipeline/results/zero_point.h"
+
 namespace nightjar::photometry {
 
-void WriteZeroPoint(const Notes& notes, Product& product, StackSummary* stack) {
+void ChooseZeroPoint(const Notes& notes, const Recipe& recipe, StackSummary& stack) {
+  if (const double typed = ZeroPointOf(notes, recipe); std::isfinite(typed)) stack.zero_point = {typed};
+  stack.depth_magnitude = MagnitudeOf(stack.depth, stack.zero_point.magnitude);
+}
+
+void WriteZeroPoint(const StackSummary& stack, Product& product) {
+  SetZeroPointKeywords(stack.zero_point, product);
+  if (std::isfinite(stack.depth_magnitude))
+    product.Set({"DEPTHMAG", stack.depth_magnitude, "[mag] point source at 5 sigma"});
+}
+
+void WriteZeroPoint(const Notes& notes, Product& frame) {
   const double zero_point = FieldCalibration::FromNotes(notes).zero_point();
-  if (!std::isfinite(zero_point)) return;
-  product.Set({"MAGZERO", zero_point, "[mag] of 1 ADU/s, from a star of the field"});
-  if (!stack) return;
-  stack->depth_magnitude = MagnitudeOf(stack->depth, zero_point);
-  product.Set({"DEPTHMAG", stack->depth_magnitude, "[mag] point source at 5 sigma"});
+  if (std::isfinite(zero_point)) SetZeroPointKeywords({zero_point}, frame);
 }
 
 std::optional<Wcs> HeaderWcs(const StackSummary& stack) {

@@ -6,9 +6,14 @@
 
 namespace nightjar::photometry {
 
-// Replaces the recipe's zero point, if the observer has given one. For a stack, the depth in magnitudes
-// follows it, in the header and in `stack`.
-void WriteZeroPoint(const Notes& notes, Product& product, StackSummary* stack = nullptr);
+// A stack's one zero point is the observer's, or else the recipe's, or else the one that it has from the
+// catalogue. Its depth in magnitudes follows.
+void ChooseZeroPoint(const Notes& notes, const Recipe& recipe, StackSummary& stack);
+// Puts both into the stack's header.
+void WriteZeroPoint(const StackSummary& stack, Product& product);
+
+// Replaces a reduced frame's zero point, if the observer has given one.
+void WriteZeroPoint(const Notes& notes, Product& frame);
 
 // Corrects the stack's WCS by the stars whose positions the observer has given.
 void WriteKnownPositions(const Notes& notes, const StackSummary& stack, Product& product);

@@ -47,7 +47,8 @@ class FieldCalibration {
   std::vector<KnownStar> stars_;
 };
 
-// An observation's one zero point: the observer's, or else the recipe's. NaN without either.
+// The zero point that was typed in, which overrides the catalogue's: the observer's, or else the recipe's.
+// NaN without either.
 double ZeroPointOf(const Notes& notes, const Recipe& recipe);
 
 // NaN for a flux that is not positive.

@@ -108,6 +108,10 @@ absl::Status CheckWhole(const Recipe& recipe) {
       return BadInput("each of difference.positions is [RA, Dec] in degrees, not {}",
                       FormatToml(TomlList(position)));
   }
+  if (const Numbers& radii = recipe.source_apertures;
+      !radii.empty() &&
+      !(radii.size() <= 3 && std::ranges::is_sorted(radii) && radii[0] >= 0.5 && radii.back() <= 100))
+    return BadInput("sources.apertures must be up to three ascending radii, from 0.5 to 100 px");
   for (const Numbers& region : recipe.sky_mask) {
     const bool circle = region.size() == 3 && region[2] > 0;
     const bool box = region.size() == 4 && region[2] > region[0] && region[3] > region[1];

@@ -5,7 +5,9 @@
 #include <numeric>
 
 #include "pipeline/base/status.h"
+#include "pipeline/census/table.h"
 #include "pipeline/imaging/coordinates.h"
+#include "pipeline/imaging/source_list.h"
 #include "pipeline/photometry/calibrated_header.h"
 #include "pipeline/series/views.h"
 #include "pipeline/stacking/fill.h"
@@ -176,8 +178,14 @@ Finished SeriesEngine::Resolve(SeriesStack& stack, const std::vector<std::size_t
       finished.products.emplace_back(stack.Download(blocks, finished.frames, finished.summary));
   FillHoles(recipe().fill_reach, product);
   MoveToObservation(to_observation, finished);
-  photometry::WriteZeroPoint(notes(), product, &finished.summary);
+  photometry::ChooseZeroPoint(notes(), recipe(), finished.summary);
+  photometry::WriteZeroPoint(finished.summary, product);
   photometry::WriteKnownPositions(notes(), finished.summary, product);
+  if (recipe().find_sources) {
+    const census::Census found = census::TakeCensus(backend(), census::Upload(backend(), product),
+                                                    SourceOptions(recipe(), finished.summary.fwhm));
+    product.extensions.emplace_back(census::SourceTable(found, product));
+  }
   return finished;
 }
 

@@ -1,6 +1,7 @@
 #include "pipeline/stacking/product_header.h"
 
 #include "pipeline/frame/names.h"
+#include "pipeline/results/zero_point.h"
 #include "pipeline/steps/colour.h"
 
 namespace nightjar {
@@ -92,6 +93,7 @@ Product DownloadFrame(Backend& backend, const Recipe& recipe, const Reduction& f
        {"YSHIFT", placed ? result.registration.shift.y : NAN, "[px] onto the stack's first frame"},
        {"ALIGNRMS", result.registration.residual, "[px] of the matched stars"},
        {"ROTATION", placed ? result.registration.rotation : NAN, "[deg] onto the stack's first frame"}});
+  if (recipe.zero_point == 0) SetZeroPointKeywords(FrameZeroPoint(result), product);
   if (FormOf(frame.info) == ColourForm::kMosaic) {
     product.Set({"BAYERPAT", frame.info.bayer_pattern, "of the first pixels as they are stored here"});
     product.Set({"XBAYROFF", std::int64_t{0}, ""});

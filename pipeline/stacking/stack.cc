@@ -66,6 +66,7 @@ DrizzleInput Stack::Count(const Reduction& frame, const Alignment& alignment, do
     mjd_sum_ += weight * 0.5 * (begin + end), mjd_weight_ += weight;
   }
   if (frame.info.airmass) airmass_sum_ += weight * *frame.info.airmass, airmass_weight_ += weight;
+  zero_point_.Add(FrameZeroPoint(result), alignment.scale, weight);
   if (!pointing_) pointing_ = frame.info.pointing;
   result.weight = weight;
   result.stack_depth = Depth();
@@ -101,8 +102,8 @@ StackSummary Stack::Summary() const {
       .bounds = layout_.bounds(), .frames = frames_, .exposure = exposure_, .warnings = warnings_};
   if (frames_ == 0) return summary;
   summary.noise = 1 / std::sqrt(weight_), summary.fwhm = fwhm(), summary.depth = Depth();
-  if (recipe_->zero_point > 0)
-    summary.depth_magnitude = recipe_->zero_point - 2.5 * std::log10(summary.depth);
+  summary.zero_point = recipe_->zero_point > 0 ? ZeroPoint{recipe_->zero_point} : zero_point_.Mean();
+  summary.depth_magnitude = summary.zero_point.magnitude - 2.5 * std::log10(summary.depth);
   summary.wcs = layout_.native_wcs();
   if (summary.wcs) summary.wcs->to_plane = summary.wcs->to_plane.After(layout_.native_to_stack().Inverse());
   if (const std::optional<SolvedField>& solved = layout_.solved()) {

@@ -186,10 +186,18 @@ void ObservationHistory::TakeZeroPoint() {
   ++notes_revision_;
 }
 
+// `view_` has only the one that was typed in.
+ZeroPoint ObservationHistory::CurrentZeroPoint() const {
+  if (std::isfinite(view_.zero_point)) return {view_.zero_point};
+  const ZeroPoint& measured = (IsFinished() ? finish_->summary : view_.live).zero_point;
+  return measured.stars > 0 ? measured : ZeroPoint();
+}
+
 StackSummary ObservationHistory::Annotated(StackSummary summary, bool finished) const {
   if (lost_coordinates_) summary.warnings.emplace_back(kLostCoordinates);
-  const double magnitude = photometry::MagnitudeOf(summary.depth, view_.zero_point);
-  if (!std::isfinite(magnitude)) return summary;
+  const bool had_one = std::isfinite(std::exchange(summary.zero_point, CurrentZeroPoint()).magnitude);
+  const double magnitude = photometry::MagnitudeOf(summary.depth, summary.zero_point.magnitude);
+  if (!std::isfinite(magnitude) && !(had_one && std::isfinite(summary.depth))) return summary;
   if (finished && !(std::abs(magnitude - summary.depth_magnitude) < 1e-6))
     summary.warnings.emplace_back("the finished stack's header lacks the latest zero point: finish it again");
   summary.depth_magnitude = magnitude;
@@ -198,7 +206,7 @@ StackSummary ObservationHistory::Annotated(StackSummary summary, bool finished) 
 
 FrameView ObservationHistory::MakeFrameView(const Row& row) const {
   FrameView view = ViewOf(row.frame->record, row.result, row.latency);
-  view.kind = view_.kind, view.zero_point = view_.zero_point;
+  view.kind = view_.kind, view.zero_point = CurrentZeroPoint().magnitude;
   return view;
 }
 
@@ -218,6 +226,7 @@ ObservationView ObservationHistory::MakeView() const {
   view.state = IsFinished() ? ObservationState::kFinished : ObservationState::kOpen;
   if (finishing_) view.state = ObservationState::kFinishing;
   view.stack = Annotated(IsFinished() ? finish_->summary : view.live, IsFinished());
+  view.zero_point = view.stack.zero_point.magnitude;
   view.has_finished_products = finish_ && !finish_->products.empty();
   view.kind_name = record_.kind;
   if (IsFinished()) {

@@ -115,6 +115,7 @@ class ObservationHistory {
   void TakeAlerts(const EngineReport& engine);
   void ShowAlerts(std::shared_ptr<const Alerts> alerts);
   void TakeZeroPoint();
+  ZeroPoint CurrentZeroPoint() const;
   void ForgetPixelPositions();
   StackSummary Annotated(StackSummary summary, bool finished) const;
   FrameView MakeFrameView(const Row& row) const;

@@ -151,6 +151,15 @@ void Fill(const SolvedField& field, v1::SolvedField* message) {
   message->set_residual(field.residual);
 }
 
+void Fill(const ZeroPoint& zero_point, v1::ZeroPoint* message) {
+  message->set_magnitude(zero_point.magnitude);
+  Measured(zero_point.error, message, &v1::ZeroPoint::set_error);
+  Measured(zero_point.colour_term, message, &v1::ZeroPoint::set_colour_term);
+  Measured(zero_point.colour_term_error, message, &v1::ZeroPoint::set_colour_term_error);
+  Measured(zero_point.colour, message, &v1::ZeroPoint::set_colour);
+  message->set_stars(zero_point.stars);
+}
+
 void Fill(const StackSummary& stack, v1::StackSummary* message) {
   message->set_width(stack.bounds.width);
   message->set_height(stack.bounds.height);
@@ -168,6 +177,7 @@ void Fill(const StackSummary& stack, v1::StackSummary* message) {
                                                              : v1::VERDICT_UNSPECIFIED);
   Fill(stack.doubts, message->mutable_doubts());
   if (stack.solved) Fill(*stack.solved, message->mutable_solved());
+  if (std::isfinite(stack.zero_point.magnitude)) Fill(stack.zero_point, message->mutable_zero_point());
   if (stack.to_observation == Affine()) return;
   const Affine map = stack.to_observation.After(Affine::Shift(stack.bounds.x, stack.bounds.y));
   for (const double term : {map.xx, map.xy, map.dx, map.yx, map.yy, map.dy}) message->add_to_stack(term);

@@ -23,9 +23,12 @@ namespace {
 #define AFFINE_COLUMNS "xx, xy, dx, yx, yy, dy"
 #define SOLVED_COLUMNS \
   "solved_ra, solved_dec, solved_scale, solved_angle, mirrored, solved_stars, solved_residual"
-#define STACK_COLUMNS                                                                           \
-  "observation, revision, current, x, y, width, height, frames, exposure, noise, fwhm, depth, " \
-  "depth_magnitude, warnings, " AFFINE_COLUMNS ", verdict, doubts, " SOLVED_COLUMNS ", masters_recorded"
+#define ZERO_POINT_COLUMNS \
+  "zero_point, zero_point_error, colour_term, colour_term_error, median_colour, zero_point_stars"
+#define STACK_COLUMNS                                                                                       \
+  "observation, revision, current, x, y, width, height, frames, exposure, noise, fwhm, depth, "             \
+  "depth_magnitude, warnings, " AFFINE_COLUMNS ", verdict, doubts, " SOLVED_COLUMNS ", " ZERO_POINT_COLUMNS \
+  ", masters_recorded"
 #define CANDIDATE_COLUMNS \
   "observation, id, state, x, y, ra, dec, flux, flux_error, snr, magnitude, reason, first_stacked"
 #define MASTER_COLUMNS "name, type, combined, mismatch, frames, served"
@@ -146,7 +149,8 @@ FinishRecord ReadFinish(SqlRow& row) {
                       .to_observation = ReadAffine(row),
                       .verdict = ByName(kVerdicts, row.Text()).value_or(Verdict::kUnchecked),
                       .doubts = Lines(row.Text()),
-                      .solved = ReadSolvedField(row)},
+                      .solved = ReadSolvedField(row),
+                      .zero_point = {row.Real(), row.Real(), row.Real(), row.Real(), row.Real(), row.Int()}},
           .masters = row.Integer() != 0 ? std::make_shared<std::vector<UsedMaster>>() : nullptr};
 }
 
@@ -392,7 +396,8 @@ absl::Status Index::PutStack(const std::string& key, const FinishRecord& finish,
   const SolvedField solved = s.solved.value_or(SolvedField());
   return database_->Run(
       "INSERT OR REPLACE INTO stacks (" STACK_COLUMNS
-      ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?"
+      ", ?, ?, ?, ?, ?, ?)",
       {key,
        Whole(finish.revision),
        Whole(finish.current),
@@ -422,6 +427,12 @@ absl::Status Index::PutStack(const std::string& key, const FinishRecord& finish,
        Whole(solved.mirrored),
        Whole(solved.stars),
        solved.residual,
+       s.zero_point.magnitude,
+       s.zero_point.error,
+       s.zero_point.colour_term,
+       s.zero_point.colour_term_error,
+       s.zero_point.colour,
+       Whole(s.zero_point.stars),
        Whole(finish.masters != nullptr)});
 }
 

@@ -74,6 +74,12 @@ ALTER TABLE stacks ADD COLUMN solved_angle REAL;
 ALTER TABLE stacks ADD COLUMN mirrored INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE stacks ADD COLUMN solved_stars INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE stacks ADD COLUMN solved_residual REAL;
+ALTER TABLE stacks ADD COLUMN zero_point REAL;
+ALTER TABLE stacks ADD COLUMN zero_point_error REAL;
+ALTER TABLE stacks ADD COLUMN colour_term REAL;
+ALTER TABLE stacks ADD COLUMN colour_term_error REAL;
+ALTER TABLE stacks ADD COLUMN median_colour REAL;
+ALTER TABLE stacks ADD COLUMN zero_point_stars INTEGER NOT NULL DEFAULT 0;
 )",
     R"(
 CREATE TABLE searches (

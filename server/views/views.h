@@ -64,7 +64,7 @@ struct ObservationView {
   bool refining = false;                             // the live stack has frames to replace
   bool has_finished_products = false;
   bool has_latest_frame = false;
-  double zero_point = NAN;    // the observer's, or else the recipe's
+  double zero_point = NAN;    // the observer's, or else the recipe's, or else the catalogue's
   std::string template_name;  // as in Alerts
   int candidates = 0;         // that stand
 

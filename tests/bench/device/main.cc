@@ -12,7 +12,7 @@ namespace nightjar::bench {
 namespace {
 
 struct Options {
-  std::string json, device = "auto", only;
+  std::string json, device = "auto", only, source_image;
   int size = 2048, repeats = 15, threads = 0;
 };
 
@@ -23,6 +23,7 @@ absl::Status Run(const Options& options) {
   MeasurePlainSteps(bench);
   MeasureNightSteps(bench);
   MeasureSpectra(bench);
+  NIGHTJAR_RETURN_IF_ERROR(MeasureSourceTable(bench, options.source_image));
   if (!options.json.empty() && !(std::ofstream(options.json) << bench.Json()).flush())
     return BadInput("{}: cannot be written", options.json);
   return bench.failed() ? absl::InternalError("some results are wrong") : absl::OkStatus();
@@ -40,6 +41,8 @@ int main(int argc, char** argv) {
   app.add_option("--json", options.json, "Also write the milliseconds to this file");
   app.add_option("--device", options.device, "auto, cpu or cuda:N")->capture_default_str();
   app.add_option("--only", options.only, "Run the cases whose names contain this");
+  app.add_option("--source-image", options.source_image,
+                 "Write source_table's image to this file, for a peer");
   app.add_option("--size", options.size, "Pixels on a side")
       ->capture_default_str()
       ->check(CLI::Range(384, 8192));
