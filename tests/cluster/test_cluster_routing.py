@@ -67,7 +67,27 @@ def test_an_unmapped_detector_and_an_unreadable_file_fail_alone(daemons, start_p
     proxy.kill()
     proxy.start()
     (camera / "second.fits").hardlink_to(mosaic.science[1])
-    assert [follower.next()["result"]["status"] for _ in DETECTORS] == ["stacked"] * 24
+    results = [follower.next()["result"] for _ in range(25)]
+    assert [result["status"] for result in results] == ["stacked"] * 25
+    assert [result["path"] for result in results if result["detector"] == "24"] == [
+        str(camera / "first.fits"), str(camera / "second.fits")]
+    assert follower.stop() == 0 and follower.rest() == []
+
+
+def test_frames_without_a_route_go_in_order_when_it_comes(daemon, start_proxy, own_map, start_command,
+                                                          ccd_night):
+    own_map.write_text("")
+    proxy = start_proxy([daemon.address] * 3, own_map.parent)
+    follower = start_command("follow", ccd_night.folder, "--server", proxy.address, "--settle", 0)
+    count = len(ccd_night.calibrations + ccd_night.science)
+    assert {follower.next()["result"]["status"] for _ in range(count)} == {"failed"}
+    own_map.write_text("default nightjar-0\n")
+    proxy.kill()
+    proxy.start()
+    results = [follower.next()["result"] for _ in range(count)]
+    assert [result["path"] for result in results[-5:]] == list(map(str, ccd_night.science))
+    assert not any("flat" in warning for result in results[-5:] for warning in result["warnings"])
+    assert follower.stop() == 0 and [one["frames"] for one in daemon.observations()] == [5]
 
 
 def test_the_refusal_of_a_busy_stream_is_told_at_the_first_try(proxy, night):

@@ -7,8 +7,10 @@ import signal
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from containers import ser
 from programs import Night, json_lines, wait_until
 
 SETTLE = 0.05  # seconds
@@ -163,3 +165,58 @@ def test_frames_left_unconfirmed_are_a_failure(night, daemon, folder, follow, ca
     wait_until(lambda: notes.append(capfd.readouterr().err) or "trying again" in "".join(notes))
     assert follower.stop() == 1
     assert "has not confirmed 1 frame" in capfd.readouterr().err
+
+
+@pytest.fixture
+def full_daemon(start_daemon, night):
+    """It has room for no more observations than that of the night's first frame."""
+    daemon = start_daemon("--max-observations", 1)
+    daemon.run("submit", night.science[0])
+    return daemon
+
+
+def test_frames_refused_for_lack_of_room_wait_for_it_and_hold_up_no_others(night, ccd_night, full_daemon, folder,
+                                                                           start_command):
+    follower = start_command("follow", folder, "--server", full_daemon.address, "--settle", 0, "--poll", 0.02)
+    for name, path in zip("abc", ccd_night.science):
+        shutil.copy(path, folder / f"{name}.fits")
+        assert next_outcome(follower) == (f"{name}.fits", "failed")
+    shutil.copy(night.science[1], folder / "open.fits")
+    assert next_outcome(follower) == ("open.fits", "stacked")
+    (folder / "b.fits").rename(folder / "renamed.fits")
+    full_daemon.run("finish")
+    assert [next_outcome(follower) for _ in range(3)] == [(f"{name}.fits", "stacked")
+                                                          for name in ("a", "renamed", "c")]
+    assert follower.stop() == 0 and follower.rest() == []
+    assert [one["frames"] for one in full_daemon.observations()] == [2, 3]
+
+
+@pytest.mark.parametrize("removed", [False, True])
+def test_a_refused_frame_that_is_never_taken_is_a_failure(ccd_night, full_daemon, folder, start_command, capfd,
+                                                          removed):
+    paths = [Path(shutil.copy(path, folder)) for path in ccd_night.science[:2]]
+    follower = start_command("follow", folder, "--server", full_daemon.address, "--settle", 0)
+    assert all("--max-observations" in follower.next()["result"]["reason"] for _ in paths)
+    if removed:
+        paths[0].unlink()
+        full_daemon.run("finish")
+        assert next_outcome(follower) == (paths[1].name, "stacked")
+    assert follower.stop() == 1
+    notes = capfd.readouterr().err
+    assert f"has not confirmed {'1 frame' if removed else '2 frames'}" in notes
+    assert (f"{paths[0]} has changed or gone" in notes) == removed
+
+
+def test_a_series_that_grows_while_it_is_refused_loses_no_exposure(full_daemon, folder, start_command):
+    exposures = np.random.default_rng(1).poisson(100, (60, 32, 32)).astype("u2")
+    exposures[:, 15:18, 15:18] += 3000
+    follower = start_command("follow", folder, "--server", full_daemon.address, "--settle", 0, "--poll", 0.02)
+    (folder / "run.ser").write_bytes(ser(exposures[:40]))
+    assert next_outcome(follower)[1] == "failed"
+    (folder / "run.ser").write_bytes(ser(exposures))
+    time.sleep(LONG_ENOUGH)
+    full_daemon.run("finish")
+    taken = 0
+    while taken < 60:
+        taken += len((follower.next()["result"]["exposures"] or {"status": []})["status"])
+    assert follower.stop() == 0 and follower.rest() == [] and taken == 60

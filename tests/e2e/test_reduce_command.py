@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from programs import BIN, DEVICE, reduce, run, wait_until
+from programs import BIN, DEVICE, json_lines, reduce, run, wait_until
 from stacks import assert_same_pixels, assert_true_stars, planes
 
 
@@ -99,13 +99,23 @@ def test_bad_files_fail_alone_and_other_files_are_passed_over(night, reference, 
 
 
 def test_odd_and_repeated_names_each_get_a_product(night, tmp_path):
-    names = ["a/n 1[2].fits", "b/n 1[2].fits", "a/é.FTS", os.fsdecode(b"a/\xe8.fit"), "-x/-.fits"]
+    names = ["a/n 1[2].fits", "b/n 1[2].fits", "a/é.FTS", os.fsdecode(b"a/\xe8.fit"), "-x/-.fits",
+             "a/è.fit", "a/n\t1[2].fits", os.fsdecode(b"\xff\\ufdd0\xc3\xa8\xef\xb7\x90\n/") + "📨.fits"]
     for name, path in zip(names, night.science):
         (tmp_path / "raw" / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(path, tmp_path / "raw" / name)
-    report = reduce(tmp_path / "out", tmp_path / "raw", *night.calibrations)
-    assert [frame["status"] for frame in report["frames"]].count("stacked") == len(names)
-    assert len(list((tmp_path / "out" / "reduced").iterdir())) == len(names)
+    broken = tmp_path / "raw" / os.fsdecode(b"\xe9\t.fits")
+    broken.write_bytes(b"not FITS")
+    out = tmp_path / os.fsdecode(b"r\xe9sultat")
+    frames = reduce(out, tmp_path / "raw", *night.calibrations, expect=1)["frames"]
+    assert [frame["file"] for frame in frames if frame["status"] == "failed"] == [str(broken)]
+    stacked = [frame for frame in frames if frame["status"] == "stacked"]
+    assert [frame["file"] for frame in stacked] == [str(tmp_path / "raw" / name) for name in names]
+    assert sorted(frame["reduced"] for frame in stacked) == sorted(map(str, (out / "reduced").iterdir()))
+    assert all(os.path.isfile(frame["stack"]) for frame in stacked)
+    assert json_lines(run("inspect", broken, "--json", expect=None).stdout)[0]["file"] == str(broken)
+    reduce(out, night.science[0], "--overwrite")  # which reads that report, to remove its products
+    assert len(list((out / "reduced").iterdir())) == 1
 
 
 def test_flags_override_the_headers(night, reference, tmp_path):

@@ -42,8 +42,8 @@ std::vector<Report::Frame> SetSuspectsAside(std::vector<InputFile>& files) {
     if (suspect == suspects.end()) continue;
     for (const FrameInfo& info : file.frames) {
       v1::FrameResult& result = frames.emplace_back().result;
-      result.set_id(ToUtf8(file.path));
-      result.set_path(result.id());
+      result.set_id(IdOfPath(file.path));
+      result.set_path(ToUtf8(file.path));
       result.set_detector(info.detector);
       result.set_type(ToApi(info.type));
       result.set_status(suspect->second.is_copy ? v1::FRAME_STATUS_REJECTED : v1::FRAME_STATUS_FAILED);
@@ -54,15 +54,24 @@ std::vector<Report::Frame> SetSuspectsAside(std::vector<InputFile>& files) {
   return frames;
 }
 
+void NameFiles(const std::vector<InputFile>& files, std::vector<Report::Frame>& frames) {
+  std::map<std::string, std::string, std::less<>> paths;  // by id
+  for (const InputFile& file : files) paths.emplace(IdOfPath(file.path), file.path);
+  for (Report::Frame& frame : frames) {
+    const auto known = paths.find(SplitPartName(frame.result.id()).file);
+    frame.file = known == paths.end() ? SplitPartName(frame.result.path()).file : known->second;
+  }
+}
+
 // Answers overtake each other, and the report should not depend on that.
 void SortAsSent(const std::vector<InputFile>& files, std::vector<Report::Frame>& frames) {
   std::map<std::string, std::size_t> places;
-  for (const InputFile& file : files) places.emplace(ToUtf8(file.path), places.size());
+  for (const InputFile& file : files) places.emplace(file.path, places.size());
   const auto key = [&](const Report::Frame& frame) {
     const PartName name = SplitPartName(frame.result.path());
     // Without "plane" or "planes".
     const std::string_view numbers = name.part.substr(name.part.rfind(' ') + 1);
-    return std::tuple(places[std::string(name.file)], numbers, frame.result.detector());
+    return std::tuple(places[frame.file], numbers, frame.result.detector());
   };
   std::sort(frames.begin(), frames.end(), [&](const auto& a, const auto& b) { return key(a) < key(b); });
 }
@@ -213,6 +222,7 @@ absl::StatusOr<std::optional<Report>> TryBatch(const std::vector<InputFile>& fil
   for (const InputFile& file : fitting) NIGHTJAR_RETURN_IF_ERROR(sender->Send(file));
   NIGHTJAR_RETURN_IF_ERROR(sender->Flush());
   bar.reset();
+  NameFiles(files, report.frames);
   SortAsSent(files, report.frames);
 
   folder.BeginStaging(options.reduced_frames);

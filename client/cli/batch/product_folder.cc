@@ -134,7 +134,7 @@ absl::Status ProductFolder::Publish(Report& batch) const {
 }
 
 std::set<fs::path> ProductFolder::EarlierProducts() const {
-  const Json last = Json::parse(ReadTextFile(report()).value_or(""), nullptr, /*allow_exceptions=*/false);
+  const Json last = ParseJson(ReadTextFile(report()).value_or(""));
   std::set<fs::path> products;
   if (!last.is_object()) return products;
   // Only the names count, since the folder may have been moved.

@@ -12,7 +12,7 @@ namespace {
 Json FrameJson(const Report::Frame& frame) {
   Json measured = ToJson(frame.result);
   const PartName name = SplitPartName(frame.result.path());
-  Json object = {{"file", name.file}};
+  Json object = {{"file", frame.file}};
   if (!name.part.empty()) object["part"] = name.part;
   for (const char* key : {"status", "reason", "detector", "type"}) object[key] = measured[key];
   if (frame.result.status() == v1::FRAME_STATUS_STACKED) {

@@ -14,6 +14,7 @@ struct Report {
   struct Frame {
     v1::FrameResult result;
     std::string stack, reduced;  // files; empty for none
+    std::string file;            // the input's very path, which the result has only as text
   };
   struct Product {
     std::string name, collection, file;

@@ -37,8 +37,9 @@ absl::StatusOr<std::set<std::string>> SendTemplates(const FollowFlags& flags, co
   input.templates = flags.templates;
   UnreadImages unread;
   NIGHTJAR_ASSIGN_OR_RETURN(const std::vector<InputFile> files, input.Find(settings, unread));
-  for (const InputFile& file : files) {
+  for (InputFile file : files) {
     if (!file.problem.ok()) return UsageError("{}", MessageOf(file.problem));
+    file.locate = [path = file.path] { return path; };  // the sender keeps its contents
     NIGHTJAR_RETURN_IF_ERROR(sender.Send(file));
     paths.insert(CanonicalPath(file.path));
   }
@@ -82,6 +83,7 @@ absl::StatusOr<int> Run(FollowFlags flags) {
       return sender->Send(file, contents);
     });
     status.Update(sender->Advance());
+    if (status.ok()) status = sender->ResendRefused();
     // A camera may write one beside each frame, so the count is given again only when it has doubled.
     if (watch.unread().size() > 2 * told_unread) tell_unread();
   } while (status.ok() && SleepUnlessInterrupted(std::max(flags.poll, 9 * watch.listing_seconds())));
@@ -111,8 +113,10 @@ Command FollowCommand() {
           "whole, closed and unchanged for a moment. Hidden files, other names and Nightjar's own products "
           "are passed over.\n\n"
           "A frame is known by its pixels and start time, so it counts once across renames and restarts of "
-          "either side. The command waits for a daemon that is away, and runs until Ctrl-C. The exit code is "
-          "then 1 if the daemon has not confirmed every frame.",
+          "either side. The command waits for a daemon that is away, sends frames again that found no route "
+          "or "
+          "no room, and runs until Ctrl-C. The exit code is then 1 if the daemon has not confirmed every "
+          "frame.",
       .options = {{"folder", "DIR", "Where the camera writes.", &flags->watch.folder, {}, true},
                   seconds("--settle", "How long a whole file must stay unchanged.", &flags->watch.settle, 0),
                   seconds("--stall",

@@ -2,11 +2,13 @@
 
 #include <google/protobuf/descriptor.h>
 #include <google/protobuf/message.h>
+#include <google/protobuf/stubs/common.h>
 #include <google/protobuf/timestamp.pb.h>
 
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_replace.h"
 #include "absl/time/time.h"
 
 namespace nightjar::cli {
@@ -65,6 +67,32 @@ Json FieldOf(const Message& message, const FieldDescriptor* field) {
   return field->is_map() ? Json(map) : values;
 }
 
+// The library writes only UTF-8. So each other byte passes through it as this noncharacter and then its
+// Latin-1 letter.
+constexpr std::string_view kByteMark = "\ufdd0";
+
+std::string MarkBytes(std::string_view text) {
+  std::string marked;
+  while (!text.empty()) {
+    const std::string_view unmarked = text.substr(0, text.find(kByteMark));
+    const std::size_t valid =
+        google::protobuf::internal::UTF8SpnStructurallyValid({unmarked.data(), unmarked.size()});
+    marked += text.substr(0, valid);
+    if (valid == text.size()) break;
+    const auto byte = static_cast<unsigned char>(text[valid]);
+    marked += kByteMark;
+    marked += {static_cast<char>(0xc0 | byte >> 6), static_cast<char>(0x80 | (byte & 0x3f))};
+    text.remove_prefix(valid + 1);
+  }
+  return marked;
+}
+
+void MarkBytesIn(Json& json) {
+  if (json.is_string()) json = MarkBytes(json.get_ref<const std::string&>());
+  if (!json.is_structured()) return;
+  for (Json& member : json) MarkBytesIn(member);
+}
+
 }  // namespace
 
 Json ToJson(const Message& message) {
@@ -82,7 +110,20 @@ Json ToJson(const Message& message) {
 }
 
 std::string JsonText(const Json& json, int indent) {
-  return json.dump(indent, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
+  const auto dump = [&](const Json& value) {
+    return value.dump(indent, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
+  };
+  std::string text = dump(json);
+  if (text.find(R"(\ufffd)") == std::string::npos) return text;
+  Json marked = json;
+  MarkBytesIn(marked);
+  // An escaped backslash is passed over. Capitals tell these escapes from the halves of the library's pairs.
+  return absl::StrReplaceAll(dump(marked), {{R"(\\)", R"(\\)"}, {R"(\ufdd0\u00)", R"(\uDC)"}});
+}
+
+Json ParseJson(const std::string& text) {
+  return Json::parse(absl::StrReplaceAll(text, {{R"(\\)", R"(\\)"}, {R"(\uDC)", R"(\u00)"}}), nullptr,
+                     /*allow_exceptions=*/false);
 }
 
 std::string JsonEvent(const std::string& event, const std::vector<const Message*>& messages,

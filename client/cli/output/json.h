@@ -16,8 +16,11 @@ namespace nightjar::cli {
 using Json = nlohmann::ordered_json;
 
 Json ToJson(const google::protobuf::Message& message);
-// On one line, unless `indent` is given. Bytes that are not UTF-8 are replaced.
+// On one line, unless `indent` is given. A path may hold bytes that are not UTF-8. Each is written as a lone
+// surrogate, \uDC80 to \uDCFF, which is how Python names that byte.
 std::string JsonText(const Json& json, int indent = -1);
+// Reads those bytes as Latin-1. Text that is not JSON gives a discarded value.
+Json ParseJson(const std::string& text);
 
 // One line: "event", the fields of each message, and `extra`.
 std::string JsonEvent(const std::string& event, const std::vector<const google::protobuf::Message*>& messages,

@@ -72,6 +72,12 @@ std::optional<FolderWatch::Version> FolderWatch::VersionOf(const std::string& pa
                  absl::ToUnixNanos(absl::TimeFromTimespec(about.st_mtim))};
 }
 
+std::optional<std::string> FolderWatch::PathOf(const Version& version) const {
+  const auto known = records_.find(version);
+  if (known == records_.end() || VersionOf(known->second.path) != version) return std::nullopt;
+  return known->second.path;
+}
+
 std::optional<InputFile> FolderWatch::Examine(const std::string& path, Record& record,
                                               Clock::time_point now) const {
   // By our own clock, since a file server's may be minutes off.
@@ -117,10 +123,10 @@ absl::Status FolderWatch::Poll(const Receiver& receive) {
     const std::optional<Version> version = VersionOf(path);
     if (!version) continue;
     const auto known = records_.find(*version);
-    const Record record =
-        known != records_.end()
-            ? known->second
-            : Record{.first_seen = began, .done = absl::FromUnixNanos(version->modified) < oldest};
+    Record record = known != records_.end() ? known->second
+                                            : Record{.first_seen = began,
+                                                     .done = absl::FromUnixNanos(version->modified) < oldest};
+    record.path = path;
     records.emplace(*version, record);
     if (!record.done) versions.emplace(path, *version);
   }
@@ -135,12 +141,13 @@ absl::Status FolderWatch::Poll(const Receiver& receive) {
       ready.push_back(*std::move(file));
   }
   SortForSending(ready);
-  for (const InputFile& file : ready) {
+  for (InputFile& file : ready) {
     const absl::StatusOr<SharedBytes> contents = file.needs_contents() ? ReadFile(file.path) : SharedBytes();
     const Version& version = versions.at(file.path);
     if (VersionOf(file.path) != version) continue;  // written to or renamed meanwhile; a later poll finds it
     Record& record = records_.at(version);
     if (contents.ok()) {
+      file.locate = [this, version] { return PathOf(version); };
       NIGHTJAR_RETURN_IF_ERROR(receive(file, *contents));
       record.done = true;
     } else {

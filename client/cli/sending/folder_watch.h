@@ -29,7 +29,7 @@ class FolderWatch {
 
   // Gives `receive` each file that has become ready, in order, and passes on its errors. A file is given
   // once, whatever it is renamed to, and again only if it changes. A stalled one is given as it is, and
-  // one that does not need its contents without them.
+  // one that does not need its contents without them. Its `locate` follows renames while the watch lasts.
   absl::Status Poll(const Receiver& receive);
   // Those that any poll has seen.
   const UnreadImages& unread() const { return unread_; }
@@ -47,11 +47,13 @@ class FolderWatch {
   };
   struct Record {
     Clock::time_point first_seen;
+    std::string path;         // at the last poll
     bool unfinished = false;  // by its contents, so that it need not be read again until it stalls
     bool done = false;
   };
 
   static std::optional<Version> VersionOf(const std::string& path);
+  std::optional<std::string> PathOf(const Version& version) const;
   std::optional<InputFile> Examine(const std::string& path, Record& record, Clock::time_point now) const;
 
   const FolderWatchOptions options_;

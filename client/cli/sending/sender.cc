@@ -40,7 +40,18 @@ std::string IdFromContents(const SharedBytes& file, const std::string& path, con
   return fmt::format("{}{:016x}", start, hash);
 }
 
+// A file that is too large is known as such here, and Backlog lets its refusal stand.
+bool LacksRoom(const v1::FrameAnswer& answer) {
+  return answer.error_code() == static_cast<int>(absl::StatusCode::kResourceExhausted) &&
+         answer.durability() == v1::DURABILITY_NOT_KEPT && answer.result().observation_id().empty();
+}
+
 }  // namespace
+
+std::string IdOfPath(const std::string& path) {
+  const std::string text = ToUtf8(path);
+  return text == path ? text : fmt::format("{} ({:016x})", text, XXH3_64bits(path.data(), path.size()));
+}
 
 v1::FrameType ToApi(FrameType type) {
   switch (type) {
@@ -109,8 +120,13 @@ Route& Sender::RouteOf(const std::string& detector) {
                                .frames_in_flight = 4,
                                .shared_memory = options_.shared_memory,
                                .await_durability = options_.await_durability};
-  (options_.final_answers ? submit.on_settled : submit.on_answer) = [this](const v1::FrameAnswer& answer) {
-    Report(answer);
+  submit.on_answer = [this, detector](const v1::FrameAnswer& answer) {
+    const bool is_news = !LacksRoom(answer) || NoteRefused(detector, answer.result().id());
+    if (is_news && !options_.final_answers) Report(answer);
+  };
+  submit.on_settled = [this, detector](const v1::FrameAnswer& answer) {
+    if (!LacksRoom(answer)) backlog_.NoteSettled(detector, answer.result().id());
+    if (options_.final_answers) Report(answer);
   };
   return routes_
       .try_emplace(detector, std::move(server), std::move(submit),
@@ -227,17 +243,19 @@ absl::Status Sender::SendRecording(const InputFile& file) {
 
 std::string Sender::IdOf(const InputFile& file, const SharedBytes& bytes, const std::string& suffix) const {
   return options_.ids_from_contents ? IdFromContents(bytes, file.path, OptionsFor(file))
-                                    : ToUtf8(file.path) + suffix;
+                                    : IdOfPath(file.path) + suffix;
 }
 
 int Sender::NoteSent(const std::string& detector, const std::string& id, int exposures) {
   constexpr std::size_t kMostRemembered = 100'000;
   if (exposures_sent_.size() == kMostRemembered) exposures_sent_.clear();
+  if (backlog_.Holds(detector, id)) exposures_sent_.erase({detector, id});  // the daemon has none of them
   return exposures_sent_.try_emplace({detector, id}, exposures).first->second;
 }
 
 absl::Status Sender::SendPart(const InputFile& file, const std::string& detector, const SharedBytes& bytes,
                               const std::string& id, const std::string& suffix) {
+  if (!backlog_.Admit(file, detector, id)) return absl::OkStatus();
   client::Frame frame{options_.header, bytes.bytes, bytes.owner};
   frame.header.set_path(ToUtf8(file.path) + suffix);
   frame.header.set_id(id);
@@ -259,6 +277,22 @@ absl::Status Sender::Advance() {
   return absl::OkStatus();
 }
 
+absl::Status Sender::ResendRefused() {
+  return backlog_.Resend([this](const InputFile& file) -> absl::Status {
+    if (!file.is_template()) {
+      const absl::StatusOr<SharedBytes> contents =
+          file.needs_contents() ? ReadFile(file.path) : SharedBytes();
+      return contents.ok() ? Send(file, *contents) : absl::OkStatus();  // the backlog tells of it
+    }
+    for (const Template& one : templates_) {
+      if (one.file.path != file.path) continue;
+      for (const std::string& detector : one.sent_for)
+        NIGHTJAR_RETURN_IF_ERROR(SendPart(one.file, detector, one.contents, one.id));
+    }
+    return absl::OkStatus();
+  });
+}
+
 std::size_t Sender::WaitingBytes() const {
   std::size_t bytes = 0;
   for (const auto& [detector, route] : routes_) bytes += route.waiting_bytes();
@@ -266,7 +300,7 @@ std::size_t Sender::WaitingBytes() const {
 }
 
 std::size_t Sender::CountUnsettled() {
-  std::size_t frames = 0;
+  std::size_t frames = backlog_.Count();
   for (auto& [detector, route] : routes_) frames += route.CountUnsettled();
   return frames;
 }
@@ -301,6 +335,14 @@ absl::StatusOr<bool> Sender::MayHaveLostFrames() {
   return false;
 }
 
+bool Sender::NoteRefused(const std::string& detector, const std::string& id) {
+  const Backlog::Refusal refusal = backlog_.NoteRefused(detector, id);
+  if (refusal == Backlog::Refusal::kFirst)
+    PrintWarningOnce(
+        "frames that find no route or no room are sent again until they are taken: keep their files");
+  return refusal != Backlog::Refusal::kRepeated;
+}
+
 void Sender::Report(v1::FrameAnswer answer) {
   if (options_.ids_from_contents &&
       answer.error_code() == static_cast<int>(absl::StatusCode::kAlreadyExists)) {
@@ -318,22 +360,27 @@ void Sender::Report(v1::FrameAnswer answer) {
 
 void Sender::ReportUnrouted(const std::string& detector, const client::Frame& frame,
                             const absl::Status& cause) {
+  if (!NoteRefused(detector, frame.header.id())) return;
+  const bool final = !backlog_.Holds(detector, frame.header.id());
   // A file that cannot be read was sent as the default detector's only so that a daemon would say why.
   const std::string& path = frame.header.path();
   const absl::Status readable =
       DescribeFile({frame.owner, frame.bytes}, path, {.profile = profile_}).status();
-  if (!readable.ok()) return ReportFailure(path, "", readable);
-  ReportFailure(path, detector, cause);
-  PrintWarningOnce("frames that have no daemon are not kept: mend the proxy's map, and run this again");
+  if (!readable.ok()) return ReportFailure(path, "", readable, frame.header.id());
+  ReportFailure(path, detector, cause, frame.header.id());
+  if (final)
+    PrintWarningOnce("frames that have no daemon are not kept: mend the proxy's map, and run this again");
 }
 
-void Sender::ReportFailure(const std::string& path, const std::string& detector, const absl::Status& cause) {
+void Sender::ReportFailure(const std::string& path, const std::string& detector, const absl::Status& cause,
+                           const std::string& id) {
   v1::FrameAnswer answer;
   answer.set_error_code(cause.raw_code());
   answer.set_durability(v1::DURABILITY_NOT_KEPT);
   v1::FrameResult& result = *answer.mutable_result();
-  result.set_id(ToUtf8(path));
-  result.set_path(result.id());
+  const std::string file(SplitPartName(path).file);
+  result.set_id(id.empty() ? IdOfPath(file) + path.substr(file.size()) : id);
+  result.set_path(ToUtf8(path));
   result.set_detector(detector);
   result.set_status(v1::FRAME_STATUS_FAILED);
   result.set_reason(ToUtf8(MessageOf(cause)));

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "client/cli/sending/backlog.h"
 #include "client/cli/sending/route.h"
 #include "client/cli/sending/survey.h"
 #include "client/library/client.h"
@@ -30,14 +31,17 @@ struct SenderOptions {
   // Holds each answer back until its frame is settled. Before that, a restart may change its observation.
   bool final_answers = false;
   // A frame's id comes from its pixels and start time, and so survives renaming, copying and gzip, but not
-  // tile compression. Otherwise it is the file's path.
+  // tile compression. Otherwise it is IdOfPath.
   bool ids_from_contents = true;
   // Gets one answer for each file, detector and part, one at a time, on any thread. A file that cannot be
-  // opened gets a FAILED one too, as does a detector for which a proxy has no daemon.
+  // opened gets a FAILED one too, as does a detector for which a proxy has no daemon. A frame that is
+  // sent again gets another when it is taken.
   std::function<void(const v1::FrameAnswer&)> on_answer;
 };
 
 v1::FrameType ToApi(FrameType type);
+// The path, if the API's text can hold it. Two paths never get one id.
+std::string IdOfPath(const std::string& path);
 
 class Sender {
  public:
@@ -57,6 +61,8 @@ class Sender {
   absl::Status Flush();
   // Sends what waited for a daemon that is back. Call it now and then while there is nothing to send.
   absl::Status Advance();
+  // Sends the refused frames of files with `locate` again, as they come due. Call it now and then too.
+  absl::Status ResendRefused();
   std::size_t CountUnsettled();
   // Whether a frame that was answered may be gone, because a daemon restarted or its disk refused one.
   absl::StatusOr<bool> MayHaveLostFrames();
@@ -91,9 +97,13 @@ class Sender {
   // Advances until no more than `bytes` wait.
   absl::Status DrainTo(std::size_t bytes);
   std::size_t WaitingBytes() const;
+  // False for a frame that has been refused before, which is no news.
+  bool NoteRefused(const std::string& detector, const std::string& id);
   void Report(v1::FrameAnswer answer);
   void ReportUnrouted(const std::string& detector, const client::Frame& frame, const absl::Status& cause);
-  void ReportFailure(const std::string& path, const std::string& detector, const absl::Status& cause);
+  // Without `id`, the frame never got one, and is known by its path.
+  void ReportFailure(const std::string& path, const std::string& detector, const absl::Status& cause,
+                     const std::string& id = "");
 
   const SenderOptions options_;
   const std::shared_ptr<const Profile> profile_;
@@ -101,7 +111,8 @@ class Sender {
   std::mutex answer_mutex_;
   std::map<std::pair<std::string, std::string>, int> exposures_sent_;  // by detector and id
   std::vector<Template> templates_;
-  std::map<std::string, Route> routes_;
+  Backlog backlog_;
+  std::map<std::string, Route> routes_;  // last, since their threads use the rest
 };
 
 }  // namespace nightjar::cli

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -18,6 +19,8 @@ struct InputFile {
   std::vector<FileSummary::Run> runs;  // as in FileSummary; with any, the file is sent in parts
   absl::Status problem;                // why it cannot be read
   bool fails_unsent = false;           // as FailsUnsent says
+  // Where the file is now, if it is unchanged. With this, frames that are refused for now are sent again.
+  std::function<std::optional<std::string>()> locate;
 
   bool is_template() const { return type == FrameType::kTemplate && !frames.empty(); }
   // Otherwise it is read part by part, or not at all.
