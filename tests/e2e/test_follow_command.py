@@ -175,8 +175,7 @@ def full_daemon(start_daemon, night):
     return daemon
 
 
-def test_frames_refused_for_lack_of_room_wait_for_it_and_hold_up_no_others(night, ccd_night, full_daemon, folder,
-                                                                           start_command):
+def test_frames_wait_for_room_and_hold_up_no_others(night, ccd_night, full_daemon, folder, start_command):
     follower = start_command("follow", folder, "--server", full_daemon.address, "--settle", 0, "--poll", 0.02)
     for name, path in zip("abc", ccd_night.science):
         shutil.copy(path, folder / f"{name}.fits")
@@ -192,8 +191,7 @@ def test_frames_refused_for_lack_of_room_wait_for_it_and_hold_up_no_others(night
 
 
 @pytest.mark.parametrize("removed", [False, True])
-def test_a_refused_frame_that_is_never_taken_is_a_failure(ccd_night, full_daemon, folder, start_command, capfd,
-                                                          removed):
+def test_a_frame_never_taken_is_a_failure(ccd_night, full_daemon, folder, start_command, capfd, removed):
     paths = [Path(shutil.copy(path, folder)) for path in ccd_night.science[:2]]
     follower = start_command("follow", folder, "--server", full_daemon.address, "--settle", 0)
     assert all("--max-observations" in follower.next()["result"]["reason"] for _ in paths)
