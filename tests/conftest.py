@@ -8,6 +8,7 @@ pytest.register_assert_rewrite("programs")
 
 import installation  # noqa: E402
 import programs  # noqa: E402
+from supernovae import Supernovae  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -79,3 +80,8 @@ def ccd_night(tmp_path_factory):
     """Five CCD frames, and nine calibration frames."""
     return programs.Night(tmp_path_factory.mktemp("ccd_night"), "--kind", "ccd", "--size", "320x256",
                           "--frames", 5, "--calibrations", 3)
+
+
+@pytest.fixture(scope="session")
+def supernovae(tmp_path_factory):
+    return Supernovae(tmp_path_factory.mktemp("supernovae"))

@@ -17,7 +17,11 @@ std::string_view NameOf(Weed weed);
 struct Flux {
   double value = NAN, error = NAN;  // a point source's total, in ADU/s; negative for what faded
 
+  // Below this many sigmas, a forced measurement gives only a limit.
+  static constexpr double kDetected = 3;
+
   double snr() const { return value / error; }
+  double upper_limit() const { return (value < 0 ? 0 : value) + kDetected * error; }
 };
 
 // Squares of one size about a candidate's nearest pixel.

@@ -10,9 +10,6 @@
 namespace nightjar::difference {
 namespace {
 
-// Below this many sigmas, a forced measurement gives only a limit.
-constexpr double kDetected = 3;
-
 template <class T, class Row, class Cell>
 TableColumn ColumnOf(std::string name, std::string unit, const std::vector<Row>& rows, Cell cell) {
   std::vector<T> values;
@@ -25,7 +22,7 @@ TableExtension TableOf(std::string name, const std::vector<Candidate>& rows, con
                        double zero_point) {
   using Row = const Candidate&;
   const auto if_detected = [&](Row row, double value) {
-    return std::abs(row.flux.snr()) >= kDetected && !std::isnan(zero_point) ? value : NAN;
+    return std::abs(row.flux.snr()) >= Flux::kDetected && !std::isnan(zero_point) ? value : NAN;
   };
   return {std::move(name),
           {ColumnOf<double>("X", "pixel", rows, [](Row row) { return row.position.x; }),
@@ -71,7 +68,7 @@ TableExtension ForcedTable(Backend& backend, const Subtraction& subtraction,
   std::vector<Candidate> rows;
   for (const Flux flux : MeasureAt(backend, subtraction, places)) rows.push_back({places[rows.size()], flux});
   const auto limit = [](const Candidate& row) {
-    return row.flux.snr() < kDetected ? std::max(row.flux.value, 0.0) + kDetected * row.flux.error : NAN;
+    return row.flux.snr() < Flux::kDetected ? row.flux.upper_limit() : NAN;
   };
   TableExtension table = TableOf("FORCED", rows, subtraction.science.grid, zero_point);
   table.columns.insert(table.columns.begin(), {"NAME", "", std::move(names)});

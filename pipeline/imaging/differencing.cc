@@ -61,6 +61,7 @@ CoroutineJob JudgeInFrames(const ChainContext& context, std::vector<SweptFrame> 
 
 absl::StatusOr<difference::Subtraction> SubtractStored(const Stack& stack, const StoredFrame& stored,
                                                        const Product& product) {
+  NIGHTJAR_RETURN_IF_ERROR(CheckSubtractable(stack.recipe()));
   NIGHTJAR_ASSIGN_OR_RETURN(std::shared_ptr<const RawFrame> raw, stored.load());
   const difference::Science science = ScienceOf(stack, stack.Resolve(), *product.wcs, product.distortion);
   NIGHTJAR_ASSIGN_OR_RETURN(const difference::AlignedTemplate aligned,
@@ -98,6 +99,11 @@ std::vector<difference::NamedPlace> MarkedPlaces(const Recipe& recipe, const Not
   return places;
 }
 
+absl::Status CheckSubtractable(const Recipe& recipe) {
+  if (recipe.motion.empty()) return absl::OkStatus();
+  return BadInput("the stack follows a moving target, so its stars are trails");
+}
+
 CoroutineJob SubtractTemplate(const ChainContext& context, const Stack& stack,
                               std::vector<SweptFrame> records, const Notes& notes, Finished& finished,
                               Changes& changes) {
@@ -110,9 +116,7 @@ CoroutineJob SubtractTemplate(const ChainContext& context, const Stack& stack,
   if (!choice.frame) co_return absl::OkStatus();
   const std::string& name = choice.frame->info.name;
   co_yield {};
-  const absl::StatusOr<difference::Subtraction> subtraction =
-      context.recipe.motion.empty() ? SubtractStored(stack, *choice.frame, product)
-                                    : BadInput("the stack follows a moving target, so its stars are trails");
+  const absl::StatusOr<difference::Subtraction> subtraction = SubtractStored(stack, *choice.frame, product);
   if (!subtraction.ok()) {
     WarnOfTemplate(
         {fmt::format("the template {} is not subtracted: {}", name, MessageOf(subtraction.status()))},

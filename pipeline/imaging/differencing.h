@@ -19,6 +19,9 @@ difference::Science ScienceOf(const Stack& stack, const Stack::Planes& planes, c
 std::vector<difference::NamedPlace> MarkedPlaces(const Recipe& recipe, const Notes& notes,
                                                  const StackSummary& stack, const difference::SkyGrid& grid);
 
+// An error says why no stack of this recipe can have a template subtracted.
+absl::Status CheckSubtractable(const Recipe& recipe);
+
 struct Changes {
   std::string template_name;  // empty when none was subtracted
   // The weeded ones too. The others are the rows of CANDIDATES, in this order.

@@ -167,6 +167,7 @@ CoroutineJob ImagingEngine::ComputeField(const ReducedFrameSink& on_reduced_fram
                                             field_notes, finished, changes);
        more.Resume();)
     co_yield {};
+  if (main && !changes.template_name.empty()) search_.Settle(changes, finished);
   for (CoroutineJob more = AddLightCurves(finisher, main, field_notes, finished); more.Resume();) co_yield {};
   co_return absl::OkStatus();
 }
@@ -202,6 +203,7 @@ CoroutineJob ImagingEngine::ComputeFields(std::optional<GridRequest> grid, Reduc
 }
 
 void ImagingEngine::Clear() {
+  search_.Clear();
   live_.emplace(context_);
   latest_.reset();
   tracker_.reset(), prepared_curves_.reset();
@@ -226,6 +228,7 @@ absl::StatusOr<Product> ImagingEngine::MakeLiveProduct(std::string_view name) {
     for (CoroutineJob job = SubtractTemplate(context_, live_->stack(), {}, notes(), measured, changes);
          job.Resume();) {
     }
+    if (!changes.template_name.empty()) search_.Label(changes, measured);
   }
   return std::move(measured.products.front());
 }
@@ -238,6 +241,7 @@ absl::StatusOr<Product> ImagingEngine::MakeLatestFrame() {
 }
 
 Rect ImagingEngine::Bounds(std::string_view layer) const {
+  if (IsSearchLayer(layer)) return search_.bounds();
   const std::optional<Layer> named = LayerNamed(layer);
   if (!named || (ColourOf(*named) && !live_->stack().colours())) return {};
   if (IsStackLayer(*named)) return adrift_ ? Rect{} : live_->stack().bounds();
@@ -246,6 +250,7 @@ Rect ImagingEngine::Bounds(std::string_view layer) const {
 }
 
 absl::StatusOr<Image<float>> ImagingEngine::SampleLayer(std::string_view layer, Rect region, int bin) {
+  if (IsSearchLayer(layer)) return search_.Sample(layer, region, bin);
   const Layer named = *LayerNamed(layer);
   if (const Stack& stack = live_->stack(); IsStackLayer(named) && stack.colours()) {
     const std::optional<int> colour = ColourOf(named);

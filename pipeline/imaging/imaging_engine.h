@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "pipeline/engine/engine.h"
+#include "pipeline/imaging/live_search.h"
 #include "pipeline/imaging/live_stack.h"
 
 namespace nightjar {
@@ -16,8 +17,11 @@ class ImagingEngine final : public Engine {
   bool ready() const override { return live_->stack().frames() > 0 && !adrift_; }
   bool has_latest_frame() const override { return latest_.has_value(); }
   Rect Bounds(std::string_view layer) const override;
+  Search* search() override { return &search_; }
 
  private:
+  friend class LiveSearch;
+
   FrameResult Reduce(const StoredFrame& frame, const RawFrame& raw) override;
   CoroutineJob Rebuild() override;
   CoroutineJob Compute(ReducedFrameSink on_reduced_frame, Finished& finished) override;
@@ -62,6 +66,7 @@ class ImagingEngine final : public Engine {
   std::size_t latest_index_ = 0;
   std::shared_ptr<curves::Tracker> tracker_;  // null until curves are asked for
   std::optional<Product> prepared_curves_;
+  LiveSearch search_{*this};
 };
 
 }  // namespace nightjar

@@ -93,7 +93,7 @@ std::vector<Figure> ImagingFigures() {
   };
 }
 
-// In the order of Layer.
+// In the order of Layer, and then those of the search.
 std::vector<LayerType> ImagingLayers() {
   using enum LayerType::Grid;
   return {{layer_name::kStack, "Live stack", "ADU/s", kStack},
@@ -106,7 +106,10 @@ std::vector<LayerType> ImagingLayers() {
           {"sky", "Sky", "ADU/s", kFrame},
           {layer_name::kRed, "", "ADU/s", kStack},
           {layer_name::kGreen, "", "ADU/s", kStack},
-          {layer_name::kBlue, "", "ADU/s", kStack}};
+          {layer_name::kBlue, "", "ADU/s", kStack},
+          {.name = layer_name::kDifference, .title = "Difference", .unit = "ADU/s", .of_search = true},
+          {.name = layer_name::kTemplate, .title = "Template", .unit = "ADU/s", .of_search = true},
+          {.name = layer_name::kScore, .title = "Score", .unit = "sigma", .of_search = true}};
 }
 
 }  // namespace

@@ -11,7 +11,7 @@ std::string_view NameOf(Layer layer) {
 std::optional<Layer> LayerNamed(std::string_view name) {
   const std::vector<LayerType>& layers = ImagingKind().layers;
   for (std::size_t k = 0; k < layers.size(); ++k) {
-    if (layers[k].name == name) return static_cast<Layer>(k);
+    if (layers[k].name == name && !layers[k].of_search) return static_cast<Layer>(k);
   }
   return std::nullopt;
 }

@@ -29,7 +29,7 @@ struct Alert {
   int id = 0;  // from 1, and never given twice in one observation
   State state = State::kUnconfirmed;
   DifferenceFlux measured;  // as it was last seen
-  std::string reason;       // why it was withdrawn
+  std::string reason;       // why it was withdrawn, or that only single frames show it
   int first_stacked = 0;    // frames in the stack when it was first found
 
   bool stands() const { return state != State::kWithdrawn; }
@@ -39,7 +39,7 @@ struct Alert {
 struct ForcedFlux {
   std::string name;
   DifferenceFlux measured;
-  double limit = NAN, limit_magnitude = NAN;  // ADU/s that would have been detected; NaN when it was
+  double limit = NAN, limit_magnitude = NAN;  // upper limits; NaN for one that is detected
 };
 
 struct Alerts {

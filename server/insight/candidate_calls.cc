@@ -15,7 +15,8 @@ absl::Status CheckSubject(const ObservationHost& host, const v1::InspectCandidat
   const std::shared_ptr<const Alerts> alerts = host.AwaitAlerts();
   if (!alerts) return absl::NotFoundError(fmt::format("observation {} has no template", host.id()));
   if (request.has_target()) {
-    if (host.notes().contains(photometry::KeyOfMark(request.target()))) return absl::OkStatus();
+    const bool measured = std::ranges::count(alerts->targets, request.target(), &ForcedFlux::name) > 0;
+    if (measured || host.notes().contains(photometry::KeyOfMark(request.target()))) return absl::OkStatus();
     return absl::NotFoundError(fmt::format("observation {} has no such target", host.id()));
   }
   if (std::ranges::count(alerts->candidates, static_cast<int>(request.id()), &Alert::id) > 0)

@@ -11,6 +11,7 @@
 #include "pipeline/instrument/reader.h"
 #include "pipeline/instrument/recording.h"
 #include "pipeline/instrument/starting_profile.h"
+#include "pipeline/instrument/template_file.h"
 #include "tests/fuzz/properties.h"
 #include "tests/fuzz/targets.h"
 
@@ -72,6 +73,19 @@ void RequireSameWhenCut(const SharedBytes& bytes, const RawFrame& frame) {
     NIGHTJAR_REQUIRE(AsText(same.images[i].pixels.bytes) == AsText(frame.images[i].pixels.bytes));
 }
 
+void RequireSoundTemplate(const SharedBytes& bytes) {
+  const auto frames = ReadFrames(bytes, "a.fits", {.type = FrameType::kTemplate, .limits = kOptions.limits});
+  if (!frames.ok()) return RequireClearError(frames.status(), "a.fits");
+  NIGHTJAR_REQUIRE(frames->size() == 1 && frames->front().info.wcs);
+  const RawFrame& frame = frames->front();
+  for (const RawImage* plane : {frame.images.data(), TemplateVariance(frame), TemplateFlags(frame)}) {
+    if (!plane) continue;
+    const Image<float> values = ToFloat(*plane);
+    NIGHTJAR_REQUIRE(plane->planes == 1 && values.width == frame.info.width &&
+                     values.height == frame.info.height);
+  }
+}
+
 }  // namespace
 
 void CheckFits(std::string_view input) {
@@ -80,6 +94,7 @@ void CheckFits(std::string_view input) {
   if (!IsGzip(bytes.bytes)) {
     if (const auto file = ParseFits(bytes); file.ok()) RequireWithinLimits(*file, {});
   }
+  RequireSoundTemplate(bytes);
   const auto frames = ReadFrames(bytes, "a.fits", kOptions);
   if (!frames.ok()) return RequireClearError(frames.status(), "a.fits");
 

@@ -83,6 +83,10 @@ def fits_seeds():
                   CRPIX2=2, CD1_1=1e-4, CD2_2=1e-4, CPDIS1="Lookup", DP1="EXTVER: 1", AXISCORR=2),
             image(pixels("f4", (2, 3)) / 999, EXTNAME="WCSDVARR", CDELT1=2),
             image(pixels("f4", (1, 4)) / 999, EXTNAME="D2IMARR")),
+        "template": written(
+            image(pixels("u1", (3, 32, 32)), fits.PrimaryHDU, CTYPE1="RA---TAN", CTYPE2="DEC--TAN", CRVAL1=1,
+                  CRVAL2=2, CRPIX1=3, CRPIX2=2, CD1_1=1e-4, CD2_2=1e-4, BSOFTEN=2, BOFFSET=0),
+            image(pixels("u1", (3, 32, 32)), EXTNAME="VAR")),
         "rice-8": tiled(pixels("u1"), "RICE_1"),
         "rice-16-cube": tiled(pixels("i2", (3, 4, 6)), "RICE_1", tile_size=[4, 3, 2]),
         "rice-float": tiled(holed, "RICE_1", tile_size=[12, 1], quantize_method=2),

@@ -120,3 +120,15 @@ def test_an_observation_that_cannot_resume_keeps_every_calibration(daemon):
     age(daemon)
     await_housekeeping(daemon)
     assert_left(daemon, {"bias1", "bias5"})
+
+
+def test_a_template_stays_until_a_later_one_of_its_filter_covers_it(daemon):
+    def template(name, ra, *cards):
+        wcs = ["CTYPE1  = 'RA---TAN'", "CTYPE2  = 'DEC--TAN'", f"CRVAL1  = {ra}", "CRVAL2  = 2",
+               "CRPIX1  = 48", "CRPIX2  = 48", "CD1_1   = -1E-4", "CD2_2   = 1E-4"]
+        return calibration_frame("TEMPLATE", name, 1, [*cards, *wcs], level=100)
+
+    take(Wire(daemon), [template("old", 150), template("beside", 150.005), template("far", 30),
+                        template("visual", 150, "FILTER  = 'V'"), template("new", 150)])
+    age(daemon)
+    assert_left(daemon, {"beside", "far", "visual", "new"})

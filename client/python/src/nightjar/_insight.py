@@ -1,4 +1,4 @@
-"""The calls about targets, stars and spectra. insight.proto describes their messages."""
+"""The calls about targets, stars, spectra and candidates. insight.proto describes their messages."""
 
 from __future__ import annotations
 
@@ -97,3 +97,21 @@ class InsightCalls(ABC):
     def place_object(self, observation_id: str, slit_position: float, *, remove: bool = False) -> None:
         """Has a spectrum extracted at this place on the slit, or takes such a place away."""
         self._call("PlaceObject", observation_id=observation_id, slit_position=slit_position, remove=remove)
+
+    def candidates(self, observation_id: str) -> insight_pb2.CandidateList:
+        """What differed from the template at the last comparison, and the marked targets' forced fluxes."""
+        response: insight_pb2.ListCandidatesResponse = self._call(
+            "ListCandidates", observation_id=observation_id)
+        return response.list
+
+    def inspect_candidate(self, observation_id: str,
+                          subject: int | str) -> insight_pb2.InspectCandidateResponse:
+        """The cut-outs and the light curve of a candidate, by its id, or of a marked target, by its name.
+        Waits while earlier frames are reduced again."""
+        named = {"target" if isinstance(subject, str) else "id": subject}
+        while True:
+            response: insight_pb2.InspectCandidateResponse = self._call(
+                "InspectCandidate", observation_id=observation_id, **named)
+            if response.complete:
+                return response
+            time.sleep(0.1)

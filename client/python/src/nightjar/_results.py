@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from nightjar.v1 import frame_pb2, observation_pb2
+from nightjar.v1 import frame_pb2, insight_pb2, observation_pb2
 
 if TYPE_CHECKING:
     from astropy.io.fits import HDUList
@@ -116,6 +116,7 @@ class Update:
     observation: observation_pb2.Observation  #: as last told
     frames: list[frame_pb2.FrameResult]  #: new since the last update; empty beside a product
     product: Product | None = None
+    candidates: insight_pb2.CandidateList | None = None  #: if asked for, those that changed
 
 
 class ProductJoiner:

@@ -92,11 +92,12 @@ class AsyncClient:
         return await asyncio.to_thread(self._client.fetch_master, master)
 
     async def watch(self, observation_id: str = "", *, stacks: bool = False, reduced_frames: bool = False,
-                    previews: bool = False, products: bool = False) -> AsyncGenerator[Update, None]:
+                    previews: bool = False, products: bool = False,
+                    candidates: bool = False) -> AsyncGenerator[Update, None]:
         # A thread of its own, since it may wait for hours and the loop's pool is small.
         with ThreadPoolExecutor(1, "nightjar") as reader, self._client.watch(
                 observation_id, stacks=stacks, reduced_frames=reduced_frames, previews=previews,
-                products=products) as updates:
+                products=products, candidates=candidates) as updates:
             while update := await asyncio.wrap_future(reader.submit(lambda: next(updates, None))):
                 yield update
 
@@ -137,6 +138,13 @@ class AsyncClient:
 
     async def place_object(self, observation_id: str, slit_position: float, *, remove: bool = False) -> None:
         await asyncio.to_thread(self._client.place_object, observation_id, slit_position, remove=remove)
+
+    async def candidates(self, observation_id: str) -> insight_pb2.CandidateList:
+        return await asyncio.to_thread(self._client.candidates, observation_id)
+
+    async def inspect_candidate(self, observation_id: str,
+                                subject: int | str) -> insight_pb2.InspectCandidateResponse:
+        return await asyncio.to_thread(self._client.inspect_candidate, observation_id, subject)
 
     async def close(self, flush: bool = True) -> None:
         try:

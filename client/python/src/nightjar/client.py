@@ -80,7 +80,7 @@ class Subscription(Iterator[Update]):
         frames_seen: dict[str, int] = {}
         for attempt in call.attempts():
             with attempt:
-                joiner = ProductJoiner()
+                joiner, candidates = ProductJoiner(), None
                 for response in call.responses(request):
                     call.progress()
                     if response.HasField("observation"):
@@ -89,7 +89,10 @@ class Subscription(Iterator[Update]):
                         observations[key] = event.observation
                         if event.frames:
                             frames_seen[key] = event.first_frame + len(event.frames)
-                        yield Update(event.observation, event.frames[repeated:])
+                        yield Update(event.observation, event.frames[repeated:], candidates=candidates)
+                        candidates = None
+                    elif response.HasField("candidates"):
+                        candidates = response.candidates  # their observation's event is next
                     elif response.HasField("product") and (product := joiner.add(response.product)):
                         yield Update(observations[product.info.observation_id], [], product)
                     elif response.HasField("removed_observation_id"):
@@ -251,12 +254,13 @@ class Client(InsightCalls):
         return self._products(Call(self._endpoint, "FetchProduct", master.detector).all_responses(request))[0]
 
     def watch(self, observation_id: str = "", *, stacks: bool = False, reduced_frames: bool = False,
-              previews: bool = False, products: bool = False) -> Subscription:
+              previews: bool = False, products: bool = False, candidates: bool = False) -> Subscription:
         """One observation, or all those of the client's workspace and detector. Each product that is asked
-        for comes as an update of its own. A slow reader skips revisions."""
+        for comes as an update of its own. With `candidates`, an update has those that changed since the
+        last. A slow reader skips revisions."""
         request = reducer_pb2.SubscribeRequest(observation_id=observation_id, stacks=stacks,
                                                reduced_frames=reduced_frames, previews=previews,
-                                               products=products)
+                                               products=products, candidates=candidates)
         if not observation_id:
             request.workspace, request.detector = self._workspace, self._endpoint.detector
         return Subscription(Call(self._endpoint, "Subscribe"), request)

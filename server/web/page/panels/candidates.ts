@@ -35,7 +35,7 @@ function entriesOf({ candidates, targets }: CandidateList): Entry[] {
     state: !measured ? "no data" : detected ? "detected" : "limit",
     measured,
     magnitude: limitMagnitude === undefined ? fixed(measured?.magnitude, 2) : `> ${fixed(limitMagnitude, 2)}`,
-    remark: limit === undefined ? "" : `${significant(limit)} ADU/s would have been detected`,
+    remark: limit === undefined ? "" : `below ${significant(limit)} ADU/s, at 3 sigma`,
   }));
   const found = candidates.map(({ id, state, measured, reason }) => ({
     key: `candidate ${id}`,

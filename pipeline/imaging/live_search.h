@@ -1,0 +1,114 @@
+// Compares an imaging engine's live stack, and its latest frame, with the template in idle time.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "pipeline/engine/engine.h"
+#include "pipeline/engine/search.h"
+#include "pipeline/imaging/alert_ledger.h"
+#include "pipeline/imaging/differencing.h"
+#include "pipeline/imaging/sighting_log.h"
+
+namespace nightjar {
+
+class ImagingEngine;
+
+inline bool IsSearchLayer(std::string_view layer) {
+  return layer == layer_name::kDifference || layer == layer_name::kTemplate || layer == layer_name::kScore;
+}
+
+// `pixel` is one of the planes of `stack`, which lie on `grid`.
+DifferenceFlux DifferenceFluxOf(Point pixel, difference::Flux flux, const StackSummary& stack,
+                                const difference::SkyGrid& grid);
+
+class LiveSearch final : public Search {
+ public:
+  explicit LiveSearch(ImagingEngine& engine) : engine_(engine) {}
+
+  bool due() override;
+  absl::Status Advance(bool settled) override;
+  std::shared_ptr<const Alerts> alerts() const override { return alerts_; }
+  void Restore(std::shared_ptr<const Alerts> alerts) override { alerts_ = std::move(alerts); }
+  std::vector<CurvePoint> CurveOf(const Subject& subject) const override;
+
+  // Of the layers; empty until a comparison has ended.
+  Rect bounds() const { return last_ ? last_->summary.bounds : Rect{}; }
+  Image<float> Sample(std::string_view layer, Rect region, int bin) const;
+
+  // Makes the candidates those of the finished stack. Both give the product's table its ids, but in a
+  // live stack, which stands in for frames that were not kept, one that no comparison has told of gets 0.
+  void Settle(const Changes& changes, Finished& finished);
+  void Label(const Changes& changes, Finished& live) const;
+
+  // Frees the device's memory. The alerts stay.
+  void Clear();
+
+ private:
+  // What a comparison rests on.
+  struct Inputs {
+    std::uint64_t stack = 0, library = 0;  // revisions
+    Notes notes;
+  };
+
+  struct Comparison {
+    StackSummary summary;  // with a WCS
+    std::string template_name;
+    std::vector<std::string> warnings;
+    difference::Subtraction subtraction;
+
+    DifferenceFlux FluxAt(Point pixel, difference::Flux flux) const {
+      return DifferenceFluxOf(pixel, flux, summary, subtraction.science.grid);
+    }
+    Point PixelOf(Point in_stack) const {
+      return {in_stack.x - summary.bounds.x, in_stack.y - summary.bounds.y};
+    }
+  };
+
+  // A copy shares the engine's planes.
+  struct LatestFrame {
+    Reduction frame;
+    FrameResult result;
+    std::size_t number = 0;
+  };
+
+  bool IsOutdated();
+  CoroutineJob Compare();
+  absl::Status OpenTemplate(const StoredFrame& chosen);
+  CoroutineJob SubtractFrom(const difference::Science& science, difference::Subtraction& subtraction);
+  std::optional<LatestFrame> Latest() const;
+  CoroutineJob SearchFrame(const LatestFrame& latest, const Comparison& comparison);
+  // Reduces again the frames that have not been looked at in some place.
+  CoroutineJob LookBack();
+
+  Alerts Revised(const Comparison& comparison, const difference::Search& found);
+  void KeepOrWithdraw(const Comparison& comparison, std::span<Alert* const> unmatched);
+  void MeasureTargets(const Comparison& comparison, Alerts& alerts) const;
+  void Follow(const Alerts& alerts);
+  void JudgeStackCandidates(Alerts& alerts) const;
+  void JudgeFrameCandidate(Alert& alert) const;
+  void Tell(Alerts alerts);
+  void TellOnly(std::vector<std::string> warnings);
+
+  ImagingEngine& engine_;
+  std::shared_ptr<const Alerts> alerts_;
+  bool settled_ = false;
+
+  std::optional<std::uint64_t> library_seen_;  // the revision at which the next was told
+  bool has_templates_ = false;
+  std::optional<Inputs> compared_;
+  std::string template_id_;
+  std::optional<difference::Template> template_;
+
+  std::shared_ptr<const Comparison> last_;
+  std::map<int, difference::Candidate> in_stack_;  // by id, in stack coordinates
+  std::optional<std::size_t> searched_frame_;      // the last that was subtracted alone
+  std::vector<Finding> in_frame_;                  // what it showed
+  SightingLog log_;
+  bool lacks_frames_ = false;  // the log does
+
+  std::optional<CoroutineJob> comparing_, looking_back_;  // the first goes first
+};
+
+}  // namespace nightjar

@@ -1,0 +1,161 @@
+"""A template's way to the daemon, and the candidates that come back while an observation runs."""
+
+import gzip
+import math
+import shutil
+
+import numpy as np
+import pytest
+from astropy.io import fits
+
+import nightjar
+from nightjar.v1 import insight_pb2 as api
+from programs import reduce, run, wait_until
+from supernovae import EARLY, LATE, LATE_FRAME, ZERO_POINT
+
+
+def at(place, candidates):
+    """The one candidate there, or None."""
+    near = [one for one in candidates
+            if math.dist((one.measured.position.x, one.measured.position.y), place[:2]) < 1.5]
+    assert len(near) <= 1
+    return near[0] if near else None
+
+
+def standing(listed):
+    return [one for one in listed.candidates if one.state != api.CANDIDATE_STATE_WITHDRAWN]
+
+
+def compared(client, observation, frames, condition=lambda listed: True):
+    def look():
+        listed = client.candidates(observation)
+        return listed.stacked_frames == frames and condition(listed) and listed
+    return wait_until(look, f"the comparison of {frames} frames")
+
+
+def confirmed(place):
+    return lambda listed: (one := at(place, listed.candidates)) and one.state == api.CANDIDATE_STATE_CONFIRMED
+
+
+def test_candidates_stream_and_keep_their_ids_through_a_crash_and_finishing(supernovae, start_daemon,
+                                                                            start_command):
+    daemon = start_daemon("--catalog", supernovae.catalog)
+    watcher = start_command("watch", "--server", daemon.address, "--until-finished")
+    watcher.next("caught_up")
+    daemon.run("submit", *supernovae.calibrations, "--template", supernovae.template)
+    with nightjar.Client(daemon.address) as client:
+        observation = client.submit(supernovae.science[0]).result().observation_id
+        first = at(EARLY, compared(client, observation, 1).candidates)
+        assert first.state == api.CANDIDATE_STATE_UNCONFIRMED
+        list(client.submit_all(supernovae.science[1:LATE_FRAME - 1]))
+        assert not at(LATE, compared(client, observation, LATE_FRAME - 1, confirmed(EARLY)).candidates)
+
+        # Rejection keeps it out of the stack, but its first frame tells of it.
+        client.submit(supernovae.science[LATE_FRAME - 1]).result()
+        late = at(LATE, compared(client, observation, LATE_FRAME).candidates)
+        assert (late.state, late.first_stacked) == (api.CANDIDATE_STATE_UNCONFIRMED, LATE_FRAME)
+        assert late.measured.flux == pytest.approx(LATE[2], rel=0.15)
+
+        client.flush()
+        daemon.kill()
+        daemon.start()
+        assert at(LATE, client.candidates(observation).candidates).id == late.id
+        list(client.submit_all(supernovae.science[LATE_FRAME:]))
+        compared(client, observation, len(supernovae.science), confirmed(LATE))
+        table = client.finish(observation).stack.table("CANDIDATES")
+        final = standing(client.candidates(observation))
+        assert [one.id for one in final] == [first.id, late.id]
+        [row] = table[table["ID"] == first.id]
+        assert row["FLUX"] == pytest.approx(final[0].measured.flux) == pytest.approx(EARLY[2], rel=0.05)
+        sky = final[0].measured.sky
+        assert (row["RA"], row["DEC"]) == pytest.approx((sky.ra, sky.dec), abs=1e-6)
+        assert final[0].measured.magnitude == pytest.approx(ZERO_POINT - 2.5 * math.log10(EARLY[2]), abs=0.06)
+
+        told = [line for line in watcher.rest() if line["event"] == "candidate" and line["id"] == first.id]
+        assert (told[0]["state"], told[-1]["state"]) == ("unconfirmed", "confirmed")
+        assert told[-1]["measured"]["flux"] == final[0].measured.flux
+
+        daemon.kill()
+        daemon.start()
+        inspected = client.inspect_candidate(observation, late.id)
+        assert standing(client.candidates(observation)) == final
+        pulls = [(one.flux - LATE[2] * (number >= LATE_FRAME)) / math.hypot(one.flux_error, 0.03 * one.flux)
+                 for number, one in enumerate(inspected.curve, 1)]
+        assert len(pulls) == len(supernovae.science) and max(map(abs, pulls)) < 4
+        cutouts = client.inspect_candidate(observation, first.id).cutouts
+        assert np.sum(cutouts.difference) == pytest.approx(EARLY[2], rel=0.25)
+        assert abs(np.sum(cutouts.science) - np.sum(cutouts.reference) - EARLY[2]) < 0.25 * EARLY[2]
+        with pytest.raises(nightjar.NightjarError, match="no candidate 99"):
+            client.inspect_candidate(observation, 99)
+
+
+def test_a_flash_is_withdrawn_and_marks_get_fluxes_or_limits(supernovae, start_daemon, tmp_path):
+    pixels, header = fits.getdata(supernovae.science[2], header=True)
+    y, x = np.indices(pixels.shape)
+    flash = 900 * np.exp(-((x - 150)**2 + (y - 215)**2) / (2 * 1.35**2))
+    fits.writeto(tmp_path / "flash.fits", (pixels + flash).astype(np.uint16), header)
+    daemon = start_daemon("--catalog", supernovae.catalog)
+    daemon.run("submit", *supernovae.calibrations)
+    with nightjar.Client(daemon.address) as client:
+        answers = list(client.submit_all([*supernovae.science[:2], tmp_path / "flash.fits"]))
+        observation = answers[0].observation_id
+        assert client.candidates(observation).template_name == ""
+        updates = client.watch(observation, candidates=True)
+        lists = (update.candidates for update in updates if update.candidates)
+        # A template may come after the frames.
+        assert client.submit(supernovae.template, type="template").result().status == "calibration"
+        [flashed] = [one for one in next(lists).candidates if not at(EARLY, [one])]
+        assert flashed.state == api.CANDIDATE_STATE_UNCONFIRMED
+
+        client.submit(supernovae.science[3]).result()
+        refuted = next(one for listed in lists for one in listed.candidates
+                       if one.id == flashed.id and one.state != api.CANDIDATE_STATE_UNCONFIRMED)
+        assert refuted.state == api.CANDIDATE_STATE_WITHDRAWN and refuted.reason
+
+        client.mark_target(observation, "new", 10, position=EARLY[:2])
+        client.mark_target(observation, "not yet", 10, position=LATE[:2])
+        client.mark_target(observation, "elsewhere", 10, sky=(10, 10))
+        new, not_yet, elsewhere = next(listed.targets for listed in lists if len(listed.targets) == 3)
+        assert new.detected and new.measured.flux == pytest.approx(EARLY[2], rel=0.08)
+        assert not not_yet.detected and abs(not_yet.measured.snr) < 4
+        assert not_yet.limit_magnitude + 2.5 * math.log10(not_yet.limit) == pytest.approx(25, abs=0.05)
+        assert not elsewhere.HasField("measured")
+        assert len(client.inspect_candidate(observation, "not yet").curve) == 4
+
+
+def test_an_earlier_stack_serves_on_a_daemon_that_cannot_see_the_file(supernovae, start_daemon, tmp_path):
+    common = [*supernovae.calibrations, "--products", "stacks"]
+    [earlier] = reduce(tmp_path / "earlier", *common, *supernovae.science[:LATE_FRAME - 1], "--catalog",
+                       supernovae.catalog)["stacks"]
+    packed = tmp_path / "earlier.fits.gz"
+    with open(earlier["file"], "rb") as stack:
+        packed.write_bytes(gzip.compress(stack.read(), 1))
+    daemon = start_daemon("--catalog", supernovae.catalog)
+    report = reduce(tmp_path / "later", *common, *supernovae.science[LATE_FRAME - 1:], "--template", packed,
+                    "--server", daemon.address)
+    [row] = fits.getdata(report["stacks"][0]["file"], "CANDIDATES")
+    assert (row["ID"], row["FLUX"]) == (1, pytest.approx(LATE[2], rel=0.08))
+
+
+def test_follow_sends_the_template_to_each_detector(start_daemon, start_command, tmp_path):
+    run("simulate", "--kind", "ccd", "--size", 256, "--frames", 1, "--calibrations", 0, "--detectors", "2x1",
+        "--wcs", "true", "--stars", 1500, "--out", tmp_path / "night",
+        "--template-out", tmp_path / "deep.fits")
+    template = shutil.move(tmp_path / "deep.fits", tmp_path / "night")
+    daemon = start_daemon()
+    start_command("follow", tmp_path / "night", "--template", template, "--server", daemon.address)
+    wait_until(lambda: [one["template_name"] for one in daemon.observations()] == [str(template)] * 2)
+
+
+def test_a_template_that_cannot_serve_is_named_and_costs_no_stack(supernovae, tmp_path):
+    pixels, header = fits.getdata(supernovae.template, header=True)
+    fits.writeto(tmp_path / "bare.fits", pixels)
+    header["CRVAL1"] += 40
+    fits.writeto(tmp_path / "far.fits", pixels, header)
+    result = run("reduce", *supernovae.science[:2], "--out", tmp_path / "out", "--device", "cpu",
+                 "--template", tmp_path / "bare.fits", "--template", tmp_path / "far.fits", expect=1)
+    assert "bare.fits: a template needs a WCS" in result.stderr
+    assert "no template was subtracted" in result.stderr
+    [stack] = (tmp_path / "out" / "stacks").iterdir()
+    with fits.open(stack) as hdus:
+        assert "SCI" in hdus and "DIFFERENCE" not in hdus
