@@ -16,7 +16,6 @@
 namespace nightjar {
 namespace {
 
-constexpr int kMostModels = 8;
 constexpr std::size_t kBytesPerPixel = 2 * sizeof(float) + sizeof(Flags);
 
 // Of its own size, that a reduced frame holds: a colour frame has its channels and their grey image.
@@ -128,75 +127,6 @@ CoroutineJob Finisher::Register() {
   co_return absl::OkStatus();
 }
 
-CoroutineJob Finisher::MakeModel() {
-  ModelMaker maker(context_.backend, stack_.layout().native_bounds(), stacked_);
-  std::vector<double> widths;
-  Sweep sweep(context_, records_, size_, SweepOptions());
-  std::vector<Sweep::Reduced> kept = std::exchange(kept_, {});
-  for (std::size_t batch = 0; kept.empty() ? !sweep.done() : batch < kept.size(); ++batch) {
-    const Sweep::Reduced reduced = kept.empty() ? sweep.Next() : std::move(kept[batch]);
-    for (std::size_t k = 0; k < reduced.frames.size(); ++k) {
-      const Reduction& frame = reduced.frames[k];
-      const SweptFrame& record = *reduced.records[k];
-      if (!record.stacked()) continue;
-      maker.Add(frame, *record.alignment);
-      widths.push_back(record.result.quality.fwhm);
-    }
-    co_yield {};
-  }
-  model_ = maker.Finish(context_.recipe, Median(widths));
-  co_return absl::OkStatus();
-}
-
-double Finisher::TypicalDither() const {
-  std::vector<double> shifts;
-  for (const SweptFrame& record : records_) {
-    const Point shift = record.result.registration.shift;
-    if (record.stacked()) shifts.push_back(std::hypot(shift.x, shift.y));
-  }
-  return Median(shifts);
-}
-
-// An object wider than the dither, or than a cell of the mesh, went partly into the first sky, so the first
-// model has too little of it. Each further one recovers about half of what is missing.
-bool Finisher::NeedsAnotherModel(int models, double flux_before) const {
-  const Recipe& recipe = context_.recipe;
-  if (recipe.sky_passes != 2 || recipe.sky_method == SkyMethod::kOff || models == kMostModels) return false;
-  if (context_.sky.wide_object.value_or(false)) return false;  // its sky does not depend on the mask
-  // A star that fell on another's negative image, or under a patch's fine mesh, is short of light in the
-  // first model.
-  if ((context_.sky.few_positions || !context_.sky.patches.empty()) && models < 2) return true;
-  // So few offsets cannot tell a changing sky from wide light, and each model would add more of it.
-  if (context_.sky.few_positions && sky_review_.patches_remain()) return false;
-  const double dither = UsesNeighbours(recipe) ? TypicalDither() : INFINITY;
-  // So small a dither can hide an object from the coarse map altogether.
-  if (dither > 5 && dither < 32 && models < 3) return true;
-  const LargestObject& largest = model_->largest;
-  const double least_radius = UsesNeighbours(recipe) ? std::min(recipe.sky_mesh / 3.0, std::max(dither, 24.0))
-                                                     : 0.65 * recipe.sky_mesh;
-  return largest.radius >= least_radius && std::abs(largest.flux - flux_before) > 0.01 * flux_before;
-}
-
-// Where an object overlaps itself at every position, no frame shows the sky behind it.
-void Finisher::WarnOfSelfSubtraction() {
-  constexpr double kLeastRadius = 24;  // pixels; a bright star or a blend can be as wide
-  if (context_.recipe.sky_method != SkyMethod::kRunning || sky_review_.off_source()) return;
-  double widest = 0;
-  for (const SweptFrame& record : records_) {
-    for (const std::size_t k : record.neighbours) {
-      if (record.stacked() && records_[k].stacked())
-        widest = std::max(widest,
-                          Distance(record.result.registration.shift, records_[k].result.registration.shift));
-    }
-  }
-  const double radius = model_->largest.radius;
-  if (widest == 0 || radius < kLeastRadius || 2 * radius < widest) return;
-  stack_.Warn(
-      fmt::format("an object {:.0f} px across is wider than the dither of {:.0f} px, so the running sky "
-                  "takes some of its light: dither more widely, or take off-source frames",
-                  2 * radius, widest));
-}
-
 double Finisher::UnditheredWith(const SweptFrame& record) const {
   const Registration& own = record.result.registration;
   double count = 0;
@@ -269,12 +199,7 @@ CoroutineJob Finisher::Run() {
   if (sky_review_.outdates_first_pass()) kept_.clear();
 
   if (stacked_ > 0 && (recipe.reject_outliers || recipe.sky_passes == 2)) {
-    for (int models = 1;; ++models) {
-      const double before = model_ ? model_->largest.flux : 0;
-      for (CoroutineJob pass = MakeModel(); pass.Resume();) co_yield {};
-      if (!NeedsAnotherModel(models, before)) break;
-    }
-    WarnOfSelfSubtraction();
+    for (CoroutineJob models = MakeModels(); models.Resume();) co_yield {};
   }
 
   CoroutineJob pass = Combine();

@@ -71,7 +71,9 @@ class Finisher {
   // For a stack on its own pixels.
   void LieAgainst(const Tie& tie);
   void MoveToGrid();
-  CoroutineJob MakeModel();
+  CoroutineJob MakeModels();
+  CoroutineJob MakeModel(std::span<SweptFrame> frames);  // some of the records
+  std::span<SweptFrame> SampleOfNight();
   double TypicalDither() const;  // pixels
   bool NeedsAnotherModel(int models, double flux_before) const;
   void WarnOfSelfSubtraction();

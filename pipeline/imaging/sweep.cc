@@ -99,7 +99,7 @@ std::size_t Sweep::ChooseNeighbours(std::size_t index, Reduction& frame) {
 
 Sweep::Reduced Sweep::Next() {
   const Recipe& recipe = context_.recipe;
-  const std::size_t end = std::min(next_ + options_.batch_size, records_.size());
+  const std::size_t end = std::min({next_ + options_.batch_size, options_.end, records_.size()});
   const std::size_t ahead = UsesNeighbours(recipe)
                                 ? std::max<std::size_t>(end + recipe.sky_frames / 2, recipe.sky_frames + 1)
                                 : end;

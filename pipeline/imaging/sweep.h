@@ -23,6 +23,7 @@ class Sweep {
     bool* sky_drifts = nullptr;
     std::size_t first = 0;  // earlier records serve only as sky
     Pass pass;              // the sweep adds the sky and the persistence
+    std::size_t end = SIZE_MAX;  // and so do this and later ones
   };
 
   struct Reduced {
@@ -33,7 +34,7 @@ class Sweep {
   // The records, which are in order of time, must stay in place. One that cannot be read is marked failed.
   Sweep(const ChainContext& context, std::span<SweptFrame> records, Size size, Options options);
 
-  bool done() const { return next_ == records_.size(); }
+  bool done() const { return next_ == std::min(options_.end, records_.size()); }
   Reduced Next();
 
  private:

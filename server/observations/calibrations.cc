@@ -103,6 +103,7 @@ Outcome Calibrations::Answer(const Arrival& arrival, Entry* entry) {
     entry = &entries_[record.number];
   }
   if (!entry->in_library) {
+    ++revision_;
     if (const absl::Status offered = Offer(**library, arrival.raw, entry); !offered.ok()) {
       return Refusal(record, offered);
     }
@@ -123,6 +124,7 @@ Outcome Calibrations::Repeat(const Arrival& arrival) {
 
 void Calibrations::Forget(const std::vector<std::shared_ptr<KeptFrame>>& frames) {
   for (const auto& frame : frames) entries_.erase(frame->record.number);
+  ++revision_;
   library_.reset();
 }
 
@@ -130,6 +132,7 @@ void Calibrations::Withhold(const std::string& science_id, bool withheld) {
   const std::string id = IdAsStandard(science_id);
   const auto has_id = [&](const auto& entry) { return entry.second.frame->record.id == id; };
   if (std::ranges::none_of(entries_, has_id)) return;
+  ++revision_;
   if (withheld ? withheld_.insert(id).second : withheld_.erase(id) > 0) library_.reset();
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <memory>
 #include <set>
@@ -33,6 +34,8 @@ class Calibrations final : public Resident, public std::enable_shared_from_this<
   Calibrations(Context& context, Worker& worker) : context_(context), worker_(worker) {}
 
   Worker& worker() const { return worker_; }  // any thread
+  // Grows whenever the masters may have changed. Any thread.
+  std::uint64_t revision() const { return revision_; }
 
   void Adopt(std::shared_ptr<KeptFrame> frame);
   Outcome Add(const Arrival& arrival);
@@ -76,6 +79,7 @@ class Calibrations final : public Resident, public std::enable_shared_from_this<
   std::map<std::int64_t, Entry> entries_;  // by number
   std::set<std::string> withheld_;         // ids
   std::shared_ptr<CalibrationLibrary> library_;
+  std::atomic<std::uint64_t> revision_ = 0;
   Clock::time_point last_used_, retry_after_;
 };
 

@@ -1,6 +1,7 @@
 // Work on the engine, and finishing. The products are in hosted_products.cc.
 #include "server/observations/hosted_observation.h"
 
+#include <algorithm>
 #include <deque>
 #include <future>
 
@@ -12,6 +13,7 @@
 #include "server/base/product_memory.h"
 #include "server/observations/replacement.h"
 #include "server/observations/stored_masters.h"
+#include "server/storage/checksum.h"
 
 namespace nightjar {
 namespace {
@@ -21,6 +23,12 @@ constexpr int kMostUnsent = 2;
 
 std::size_t CountWanted(const FinishSinks& sinks, std::size_t products) {
   return !sinks.product ? 0 : sinks.all_products ? products : std::min<std::size_t>(products, 1);
+}
+
+std::vector<std::uint64_t> ChecksumsOf(std::span<const ProductFile> files) {
+  std::vector<std::uint64_t> checksums;
+  for (const ProductFile& file : files) checksums.push_back(Checksum(file.bytes.bytes).Finish(""));
+  return checksums;
 }
 
 }  // namespace
@@ -126,9 +134,33 @@ absl::Status HostedObservation::Exclude(const std::string& frame_id, bool exclud
   return stored.get();
 }
 
+HostedObservation::Inputs HostedObservation::PresentInputs() const {
+  return {history_->notes_revision(), live()->calibrations().revision()};
+}
+
+std::optional<std::vector<ProductFile>> HostedObservation::ProductsThatStand() {
+  if (!repeatable_ || !history_->finished() || repeatable_->inputs != PresentInputs()) return std::nullopt;
+  std::vector<ProductFile> files;
+  const FinishRecord finish = history_->finish().value_or(FinishRecord());
+  for (const StoredProduct& product : finish.products) {
+    if (absl::StatusOr<ProductFile> file = FinishedProduct(product.name); file.ok()) files.push_back(*std::move(file));
+  }
+  if (ChecksumsOf(files) != repeatable_->checksums) return std::nullopt;
+  return files;
+}
+
+absl::StatusOr<FinishReport> HostedObservation::SendStored(std::span<const ProductFile> files,
+                                                           const FinishSinks& sinks) const {
+  for (const ProductFile& file : files.first(CountWanted(sinks, files.size())))
+    NIGHTJAR_RETURN_IF_ERROR(sinks.product(file));
+  FinishReport report{View(), Frames(0, SIZE_MAX)};
+  std::ranges::sort(report.frames, {}, [](const FrameView& frame) { return std::tie(frame.start, frame.result.id); });
+  return report;
+}
+
 absl::StatusOr<HostedObservation::Computed> HostedObservation::Compute(const FinishSinks& sinks,
                                                                        bool* sent_any) {
-  Computed computed;
+  Computed computed{.inputs = PresentInputs()};
   std::map<std::string, FrameResult> unreadable;
   Channel<std::pair<std::string, Product>> reduced;
   std::atomic<int> unsent = 0;
@@ -178,6 +210,8 @@ absl::StatusOr<HostedObservation::Computed> HostedObservation::Compute(const Fin
     finished.summary.warnings.push_back("a frame is left out: " + result.reason);
     for (Product& product : finished.products) product.history.push_back(finished.summary.warnings.back());
   }
+  const bool failed = std::ranges::count(finished.frames, FrameStatus::kFailed, &FrameResult::status) > 0;
+  if (failed || sinks.grid || !computed.calibration.losses.empty()) computed.inputs.reset();
   return computed;
 }
 
@@ -237,7 +271,9 @@ absl::StatusOr<FinishReport> HostedObservation::KeepProducts(Computed computed, 
   absl::Status sent;
   for (std::size_t k = 0; k < CountWanted(sinks, files.size()) && sent.ok(); ++k)
     sent = sinks.product(files[k]);
+  std::vector<std::uint64_t> checksums = ChecksumsOf(files);
   absl::StatusOr<FinishReport> report = kept.get();
+  if (report.ok() && computed.inputs) repeatable_ = {*computed.inputs, std::move(checksums)};
   NIGHTJAR_RETURN_IF_ERROR(sent);
   return report;
 }
@@ -250,12 +286,16 @@ absl::StatusOr<FinishReport> HostedObservation::Finish(const FinishSinks& sinks)
   // Nothing could change the stack of frames that were not kept, and the live one may have gone.
   if (history_->finished() && (!live || !history_->all_loadable())) {
     const std::vector<std::string> names = View().products;
-    for (std::size_t k = 0; k < CountWanted(sinks, names.size()); ++k) {
-      NIGHTJAR_ASSIGN_OR_RETURN(const ProductFile file, FinishedProduct(names[k]));
-      NIGHTJAR_RETURN_IF_ERROR(sinks.product(file));
+    std::vector<ProductFile> files(CountWanted(sinks, names.size()));
+    for (std::size_t k = 0; k < files.size(); ++k) {
+      NIGHTJAR_ASSIGN_OR_RETURN(files[k], FinishedProduct(names[k]));
     }
-    return FinishReport{View(), Frames(0, SIZE_MAX)};
+    return SendStored(files, sinks);
   }
+  if (!sinks.reduced_frame && !sinks.grid) {
+    if (const auto files = ProductsThatStand()) return SendStored(*files, sinks);
+  }
+  repeatable_.reset();
   if (!live) return KeepProducts({.mark = history_->mark()}, sinks);
 
   const Clock::time_point began = Clock::now();

@@ -63,10 +63,24 @@ class HostedObservation final : public ObservationHost {
     Clock::time_point made_;
   };
 
+  // What finishing depends on, beside the frames and their exclusions.
+  struct Inputs {
+    std::uint64_t notes = 0, calibrations = 0;  // revisions
+    bool operator==(const Inputs&) const = default;
+  };
+
+  // A finishing that had every frame and master, so that another would only repeat it. A restart forgets it,
+  // since a new version or catalogue may give other products.
+  struct Repeatable {
+    Inputs inputs;
+    std::vector<std::uint64_t> checksums;  // of its products
+  };
+
   struct Computed {
     Finished finished;
     ObservationHistory::Mark mark;
     CalibrationCheck calibration;
+    std::optional<Inputs> inputs;  // absent unless it is repeatable
   };
 
   absl::StatusOr<std::shared_ptr<LiveEngine>> BegunEngine() const;
@@ -75,6 +89,10 @@ class HostedObservation final : public ObservationHost {
                      const std::function<absl::Status()>& attend, std::function<bool()> ready = {});
   // Runs `work` once the live products are fit to be shown, or refinement can do no more to make them so.
   absl::Status WhenReady(const std::function<absl::Status(Engine&)>& work, const Abandoned& abandoned);
+  Inputs PresentInputs() const;
+  // The stored products, if finishing would only repeat them and they are undamaged.
+  std::optional<std::vector<ProductFile>> ProductsThatStand();
+  absl::StatusOr<FinishReport> SendStored(std::span<const ProductFile> files, const FinishSinks& sinks) const;
   absl::StatusOr<Computed> Compute(const FinishSinks& sinks, bool* sent_any);
   absl::StatusOr<FinishReport> KeepProducts(Computed computed, const FinishSinks& sinks);
   // Moves the earlier products to set-aside/ if they are irreplaceable, and otherwise deletes them.
@@ -91,6 +109,7 @@ class HostedObservation final : public ObservationHost {
   mutable std::mutex mutex_;
   std::shared_ptr<LiveEngine> engine_;
   Budget one_finishing_{1};
+  std::optional<Repeatable> repeatable_;  // for the holder of that
   std::map<std::string_view, SharedProduct> live_products_;  // one for each of the kind's, from Begin on
   SharedProduct latest_frame_, preview_;
 };

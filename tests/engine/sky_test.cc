@@ -69,6 +69,29 @@ TEST_P(Sky, ALargeGalaxyKeepsItsFluxInARunningSky) {
   EXPECT_LT(kept, 1.03);
 }
 
+TEST_P(Sky, ALargeGalaxyKeepsItsFluxInALongNightAtTheCostOfFewPasses) {
+  constexpr int kFrames = 45;
+  NightOptions options = Options(NightKind::kNir, 512, 60);
+  options.frames = kFrames;
+  Night night = MakeNight(options);
+  for (int k = 0; k < kFrames; ++k) night.science[k].shift = {60.0 * (k % 3 - 1), 60.0 * std::floor(k % 9 / 3.0 - 1)};
+  const Point centre{256, 256};
+  const double flux = AddGalaxy(night, centre);
+  NightRun& run = run_.emplace(device(), night);
+  std::atomic<int> loads = 0;
+  for (const simulator::Exposure& exposure : night.science) {
+    StoredFrame frame = night.Take(exposure).Stored();
+    frame.load = [&loads, load = frame.load] { return ++loads, load(); };
+    frame.is_on_disk = [] { return true; };
+    run.observation.Enlist(frame);
+  }
+  const double kept = SumAround(run.Finish(), centre, 100) / flux;
+  RecordProperty("kept", std::to_string(kept));
+  EXPECT_GT(kept, 0.9);
+  EXPECT_LT(kept, 1.03);
+  EXPECT_LT(loads, 8 * kFrames);
+}
+
 TEST_P(Sky, ALargeGalaxyKeepsItsFluxWithOffSourceSky) {
   Night night = MakeNight(Options(NightKind::kNir, 768, 60));
   const Point centre{384, 384};

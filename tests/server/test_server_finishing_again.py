@@ -194,3 +194,22 @@ def test_a_stack_of_the_release_is_guarded_by_its_header(tmp_path):
         assert_refused(Wire(daemon), "done", "the flat R")
     finally:
         daemon.kill()
+
+
+def test_finishing_again_gives_the_stored_product_until_something_changes(daemon):
+    wire = Wire(daemon)
+    observation, stack = observe(wire, science(7, [2, 0, 1]))
+
+    def finishings():
+        wire.finish(observation)
+        return daemon.metric("nightjar_finish_seconds_count")
+
+    assert finishings() == 1 and wire.fetch("FINISHED_STACK", observation_id=observation)[1] == stack
+    [stored] = (daemon.data_dir / "stacks").iterdir()
+    stored.write_bytes(stack[:-4000] + b"\xff" * 4000)
+    assert (finishings(), finishings()) == (2, 2)
+    assert same_planes(wire.fetch("FINISHED_STACK", observation_id=observation)[1], stack)
+    wire.submit([calibration_frame("bias", 0)])
+    assert (finishings(), finishings()) == (3, 3)
+    wire.submit(science(7, [3]))
+    assert (finishings(), finishings()) == (4, 4)
