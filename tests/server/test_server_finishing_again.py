@@ -209,7 +209,7 @@ def test_finishing_again_gives_the_stored_product_until_something_changes(daemon
     stored.write_bytes(stack[:-4000] + b"\xff" * 4000)
     assert (finishings(), finishings()) == (2, 2)
     assert same_planes(wire.fetch("FINISHED_STACK", observation_id=observation)[1], stack)
-    wire.submit([calibration_frame("bias", 0)])
+    wire.submit([calibration_frame("BIAS", "late")])
     assert (finishings(), finishings()) == (3, 3)
     wire.submit(science(7, [3]))
     assert (finishings(), finishings()) == (4, 4)
