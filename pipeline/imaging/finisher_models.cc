@@ -27,8 +27,8 @@ std::pair<Point, Point> RangeOfShifts(std::span<const SweptFrame> records) {
 
 }  // namespace
 
-// Wide light is measured over thousands of pixels, so a fifth of a long night shows it nearly as well as the whole.
-// The frames are in a row, since each needs its neighbours, and must cover what the others do.
+// Wide light is measured over thousands of pixels, so a fifth of a long night shows it nearly as well as the
+// whole. The frames are in a row, since each needs its neighbours, and must cover what the others do.
 std::span<SweptFrame> Finisher::SampleOfNight() {
   constexpr std::size_t kLeastFrames = 18;
   constexpr double kMostUncovered = 0.03;  // of a frame's side

@@ -21,8 +21,8 @@ class Sweep {
     // With `mask_objects`. Set once a frame shows a drift: it then holds for the night, and later passes
     // must not lose sight of it as their masks grow.
     bool* sky_drifts = nullptr;
-    std::size_t first = 0;  // earlier records serve only as sky
-    Pass pass;              // the sweep adds the sky and the persistence
+    std::size_t first = 0;       // earlier records serve only as sky
+    Pass pass;                   // the sweep adds the sky and the persistence
     std::size_t end = SIZE_MAX;  // and so do this and later ones
   };
 

@@ -143,7 +143,8 @@ std::optional<std::vector<ProductFile>> HostedObservation::ProductsThatStand() {
   std::vector<ProductFile> files;
   const FinishRecord finish = history_->finish().value_or(FinishRecord());
   for (const StoredProduct& product : finish.products) {
-    if (absl::StatusOr<ProductFile> file = FinishedProduct(product.name); file.ok()) files.push_back(*std::move(file));
+    if (absl::StatusOr<ProductFile> file = FinishedProduct(product.name); file.ok())
+      files.push_back(*std::move(file));
   }
   if (ChecksumsOf(files) != repeatable_->checksums) return std::nullopt;
   return files;
@@ -154,7 +155,8 @@ absl::StatusOr<FinishReport> HostedObservation::SendStored(std::span<const Produ
   for (const ProductFile& file : files.first(CountWanted(sinks, files.size())))
     NIGHTJAR_RETURN_IF_ERROR(sinks.product(file));
   FinishReport report{View(), Frames(0, SIZE_MAX)};
-  std::ranges::sort(report.frames, {}, [](const FrameView& frame) { return std::tie(frame.start, frame.result.id); });
+  std::ranges::sort(report.frames, {},
+                    [](const FrameView& frame) { return std::tie(frame.start, frame.result.id); });
   return report;
 }
 

@@ -109,7 +109,7 @@ class HostedObservation final : public ObservationHost {
   mutable std::mutex mutex_;
   std::shared_ptr<LiveEngine> engine_;
   Budget one_finishing_{1};
-  std::optional<Repeatable> repeatable_;  // for the holder of that
+  std::optional<Repeatable> repeatable_;                     // for the holder of that
   std::map<std::string_view, SharedProduct> live_products_;  // one for each of the kind's, from Begin on
   SharedProduct latest_frame_, preview_;
 };

@@ -74,7 +74,8 @@ TEST_P(Sky, ALargeGalaxyKeepsItsFluxInALongNightAtTheCostOfFewPasses) {
   NightOptions options = Options(NightKind::kNir, 512, 60);
   options.frames = kFrames;
   Night night = MakeNight(options);
-  for (int k = 0; k < kFrames; ++k) night.science[k].shift = {60.0 * (k % 3 - 1), 60.0 * std::floor(k % 9 / 3.0 - 1)};
+  for (int k = 0; k < kFrames; ++k)
+    night.science[k].shift = {60.0 * (k % 3 - 1), 60.0 * std::floor(k % 9 / 3.0 - 1)};
   const Point centre{256, 256};
   const double flux = AddGalaxy(night, centre);
   NightRun& run = run_.emplace(device(), night);
