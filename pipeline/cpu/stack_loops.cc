@@ -92,6 +92,42 @@ __attribute__((flatten, noinline)) void RunTurboBand(const Drizzle<TurboDrop, kF
   }
 }
 
+// Whether `count` pixels of a row fall, one after another, within one row of the stack. They then need no
+// gathering loads.
+template <class Op>
+NIGHTJAR_HD bool FallsStraight(const Op& op, int start, int row, int count) {
+  const float u = floorf(op.to_x(start, row)), v = floorf(op.to_y(start, row));
+  if (!(u >= 0 && v >= 0 && u < static_cast<float>(op.light.width - count) &&
+        v < static_cast<float>(op.light.height - 1)))
+    return false;
+  int within = 0;
+  for (int k = 0; k < count; ++k) {
+    const float du = op.to_x(start + k, row) - (u + static_cast<float>(k)), dv = op.to_y(start + k, row) - v;
+    within += (du >= 0) & (du < 1) & (dv >= 0) & (dv < 1) ? 1 : 0;
+  }
+  return within == count;
+}
+
+template <bool kWeighted>
+__attribute__((flatten, noinline)) void RunProjectBand(const Project<kWeighted>& shared, int first, int end) {
+  constexpr int kRun = 64;
+  Project<kWeighted> op = shared;
+  const int width = op.extent().width;
+  for (int row = first; row < end; ++row) {
+    for (int start = 0; start < width; start += kRun) {
+      const int count = Min(kRun, width - start);
+      if (FallsStraight(op, start, row, count)) {
+        const int x = static_cast<int>(op.to_x(start, row)), y = static_cast<int>(op.to_y(start, row));
+        NIGHTJAR_INDEPENDENT
+        for (int k = 0; k < count; ++k) op.From(start + k, row, x + k, y, true);
+      } else {
+        NIGHTJAR_INDEPENDENT
+        for (int k = 0; k < count; ++k) op(start + k, row);
+      }
+    }
+  }
+}
+
 struct StackRunner {
   template <class Op>
   void operator()(const Op& op) const {
@@ -100,6 +136,10 @@ struct StackRunner {
   template <bool kFull>
   void operator()(const Drizzle<TurboDrop, kFull>& op) const {
     RunAll(op, RunTurboBand<kFull>);
+  }
+  template <bool kWeighted>
+  void operator()(const Project<kWeighted>& op) const {
+    RunAll(op, RunProjectBand<kWeighted>);
   }
 };
 

@@ -92,8 +92,12 @@ struct Project {
     const float u = to_x(column, row), v = to_y(column, row);
     const bool inside = (u >= 0) & (v >= 0) & (u < static_cast<float>(light.width - 1)) &
                         (v < static_cast<float>(light.height - 1));
-    const int x = inside ? static_cast<int>(u) : 0, y = inside ? static_cast<int>(v) : 0;
-    const float fx = u - static_cast<float>(x), fy = v - static_cast<float>(y);
+    From(column, row, inside ? static_cast<int>(u) : 0, inside ? static_cast<int>(v) : 0, inside);
+  }
+  // (x, y) is the stack's pixel at or just before the place.
+  NIGHTJAR_HD void From(int column, int row, int x, int y, bool inside) const {
+    const float fx = to_x(column, row) - static_cast<float>(x),
+                fy = to_y(column, row) - static_cast<float>(y);
     float value = transparency * Interpolate(light, x, y, fx, fy);
     if constexpr (kWeighted) {
       const float w = Interpolate(weight, x, y, fx, fy);
