@@ -7,6 +7,7 @@
 #include "pipeline/imaging/differencing.h"
 #include "pipeline/imaging/finisher.h"
 #include "pipeline/imaging/further_fields.h"
+#include "pipeline/imaging/known_positions.h"
 #include "pipeline/imaging/light_curves.h"
 #include "pipeline/imaging/views.h"
 #include "pipeline/photometry/calibrated_header.h"
@@ -136,13 +137,17 @@ CoroutineJob ImagingEngine::ComputeField(const ReducedFrameSink& on_reduced_fram
   const Notes& field_notes = main ? notes() : none;
   Finisher::Options options{.on_own_pixels = true, .hands_on = may_hand_on, .grid = grid};
   if (main) options.known_place = [this](const std::string& id) { return PlaceOf(id); };
+  Finisher* running = nullptr;
   if (on_reduced_frame) {
     options.on_reduced_frame = [&](const FrameResult& result, Product product) {
+      LendKnownPositions(field_notes, running->stack(), running->to_observation(), result.registration,
+                         product);
       photometry::WriteZeroPoint(field_notes, product);
       return on_reduced_frame(result, std::move(product));
     };
   }
   Finisher finisher(context_, std::exchange(records, {}), options);
+  running = &finisher;
   CoroutineJob job = finisher.Run();
   while (job.Resume()) co_yield {};
   if (!job.status().ok()) co_return job.status();
@@ -236,6 +241,8 @@ absl::StatusOr<Product> ImagingEngine::MakeLiveProduct(std::string_view name) {
 absl::StatusOr<Product> ImagingEngine::MakeLatestFrame() {
   if (!latest_) return absl::FailedPreconditionError("no frame has been reduced yet");
   Product product = DownloadFrame(backend(), recipe(), *latest_, frames()[latest_index_]);
+  if (!adrift_)
+    LendKnownPositions(notes(), live_->stack(), {}, frames()[latest_index_].registration, product);
   photometry::WriteZeroPoint(notes(), product);
   return product;
 }

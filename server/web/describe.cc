@@ -36,6 +36,10 @@ Json Compass(const std::optional<Wcs>& wcs, const Affine& to_stack) {
   return {{"east", {from_sky.xx, from_sky.yx}}, {"north", {from_sky.xy, from_sky.yy}}};
 }
 
+Json PointJson(Point point) {
+  return std::isnan(point.x) ? Json() : Json{{"x", point.x}, {"y", point.y}};
+}
+
 Json AffineJson(const Affine& map) {
   return {map.xx, map.xy, map.dx, map.yx, map.yy, map.dy};
 }
@@ -176,11 +180,12 @@ std::string DescribeDaemon(const std::vector<std::string>& problems, std::span<c
 }
 
 std::string DescribePixel(double value, const std::vector<double>& colours, double flags, Point in_stack,
-                          std::optional<SkyPosition> sky) {
+                          Point in_file, std::optional<SkyPosition> sky) {
   return Dump({{"value", value},
                {"colours", colours.empty() ? Json() : Json(colours)},
                {"flags", flags},
-               {"position", std::isnan(in_stack.x) ? Json() : Json{{"x", in_stack.x}, {"y", in_stack.y}}},
+               {"position", PointJson(in_stack)},
+               {"inFile", PointJson(in_file)},
                {"sky", sky ? Json{{"ra", sky->ra}, {"dec", sky->dec}} : Json()}});
 }
 

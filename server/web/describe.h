@@ -25,6 +25,6 @@ std::string DescribeDaemon(const std::vector<std::string>& problems, std::span<c
 
 // An object. NaN for what is unknown.
 std::string DescribePixel(double value, const std::vector<double>& colours, double flags, Point in_stack,
-                          std::optional<SkyPosition> sky);
+                          Point in_file, std::optional<SkyPosition> sky);
 
 }  // namespace nightjar::web

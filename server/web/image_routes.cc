@@ -1,6 +1,7 @@
 #include <sstream>
 
 #include "pipeline/base/status.h"
+#include "pipeline/instrument/amplifiers.h"
 #include "server/insight/notes.h"
 #include "server/web/describe.h"
 #include "server/web/request.h"
@@ -49,6 +50,19 @@ absl::StatusOr<HttpResponse> Tiles(const Observatory& observatory, TileCache& ca
   return HttpResponse{.content_type = "application/octet-stream", .body = SharedBytes::Own(std::move(bytes))};
 }
 
+// Where the latest raw frame's file has a pixel of the trimmed frame. NaN outside.
+Point InRawFile(const Engine& engine, Point pixel) {
+  const StoredFrame& latest = engine.stored().back();
+  const auto raw = latest.load ? latest.load() : absl::NotFoundError("it was not kept");
+  if (!raw.ok()) return {NAN, NAN};
+  for (const Amplifier& amplifier : (*raw)->amplifiers) {
+    const Point at = ToArray(amplifier)(pixel);
+    const Rect data = amplifier.data;
+    if (at.x >= data.x && at.x < data.right() && at.y >= data.y && at.y < data.top()) return at;
+  }
+  return {NAN, NAN};
+}
+
 absl::StatusOr<HttpResponse> Pixel(const Observatory& observatory, const HttpRequest& request) {
   NIGHTJAR_ASSIGN_OR_RETURN(const auto host, HostOf(observatory, request));
   NIGHTJAR_ASSIGN_OR_RETURN(const LayerType layer, LayerOf(*host, request));
@@ -56,6 +70,7 @@ absl::StatusOr<HttpResponse> Pixel(const Observatory& observatory, const HttpReq
   NIGHTJAR_ASSIGN_OR_RETURN(pixel.x, NumberOf(request, "x", -kFarthestPixel, kFarthestPixel));
   NIGHTJAR_ASSIGN_OR_RETURN(pixel.y, NumberOf(request, "y", -kFarthestPixel, kFarthestPixel));
   Point position{static_cast<double>(pixel.x), static_cast<double>(pixel.y)};
+  Point in_file{NAN, NAN};
   double value = NAN, flags = NAN;
   std::vector<double> colours;
   NIGHTJAR_RETURN_IF_ERROR(host->Run([&](Engine& engine) -> absl::Status {
@@ -71,6 +86,7 @@ absl::StatusOr<HttpResponse> Pixel(const Observatory& observatory, const HttpReq
       flags = sample(0, 0);
     }
     if (layer.grid == LayerType::Grid::kStack || engine.frames().empty()) return absl::OkStatus();
+    if (layer.name == "raw") in_file = InRawFile(engine, position);
     const Registration& placed = engine.frames().back().registration;
     if (placed.distortion) position = (*placed.distortion)(position);
     position = placed.method == RegisteredBy::kNothing || !engine.ready() ? Point{NAN, NAN}
@@ -79,7 +95,7 @@ absl::StatusOr<HttpResponse> Pixel(const Observatory& observatory, const HttpReq
   }));
   const std::optional<Wcs> wcs = insight::WcsOf(*host, host->View());
   const auto sky = wcs && !std::isnan(position.x) ? std::optional(wcs->ToSky(position)) : std::nullopt;
-  return JsonResponse(DescribePixel(value, colours, flags, position, sky));
+  return JsonResponse(DescribePixel(value, colours, flags, position, in_file, sky));
 }
 
 absl::StatusOr<HttpResponse> Thumbnail(const Observatory& observatory, const HttpRequest& request) {

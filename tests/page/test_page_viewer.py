@@ -1,11 +1,14 @@
 """Limits that hold, a view that stays on its sky, and clicks that miss a star."""
 
 import io
+import json
 import urllib.error
+import urllib.parse
 
 import numpy as np
 import pytest
 from astropy.io import fits
+from astropy.wcs import WCS
 from browser import fetch, insight
 from field import BRIGHT
 from selenium.webdriver.common.keys import Keys
@@ -86,3 +89,27 @@ def test_a_wrong_position_is_questioned_and_can_be_taken_back(page, daemon, fiel
     page.click("#forget")
     page.wait_for("#star-place", "+02:")
     assert page.text("#star-magnitude") == "–" and not page.find("#forget").is_displayed()
+
+
+def test_a_reduced_frame_has_the_corrected_pointing_that_the_page_shows(daemon, field, observation):
+    sky = {"ra": field.bright["ra"], "dec": field.bright["dec"] + 0.01}
+    insight(daemon, "IdentifyStar", observation, position={"x": BRIGHT[0], "y": BRIGHT[1]}, sky=sky)
+    frames = json.loads(fetch(daemon, f"/page/state?observation={observation}"))["frames"]
+    for number, frame in (8, ""), (0, frames[0]["id"]), (3, frames[3]["id"]):
+        query = urllib.parse.urlencode({"observation": observation, "frame": frame})
+        wcs = WCS(fits.getheader(io.BytesIO(fetch(daemon, f"/download/reduced?{query}")), "SCI"), fix=False)
+        truth = field.truth["frames"][number]
+        assert wcs.world_to_pixel_values(sky["ra"], sky["dec"]) == pytest.approx(
+            (BRIGHT[0] - truth["shift_x"], BRIGHT[1] - truth["shift_y"]), abs=0.15)
+
+
+def test_the_readout_of_a_trimmed_raw_frame_gives_the_files_pixel(open_page, daemon, field, tmp_path):
+    path = field.rewrite(0, tmp_path, TRIMSEC="[21:384,11:384]")
+    daemon.run("submit", path)
+    page = open_page(daemon)
+    page.wait_for("#caption", "1 frame")
+    page.choose("#layer", "Raw frame")
+    page.wait_for("#caption", "Raw frame")
+    (x, y), rest = page.cursor(40, 30)
+    assert f"in the file x {x + 20} y {y + 10}" in rest
+    assert float(rest[0].split()[0]) == fits.getdata(path)[y + 10, x + 20]

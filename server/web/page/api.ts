@@ -147,6 +147,8 @@ export interface Pixel {
   flags: Measured;
   /** In the stack. */
   position: Position | null;
+  /** Of a raw frame, which is shown trimmed and joined. */
+  inFile: Position | null;
   sky: Sky | null;
 }
 

@@ -250,6 +250,8 @@ export class Viewer {
         parts.push(`${significant(pixel.value, 6)} ${source.layer.unit}`);
       parts.push(...(pixel.colours ?? []).map((value, k) => `${"RGB"[k]} ${significant(value, 4)}`));
       parts.push(...flagNames(pixel.flags ?? 1));
+      const { inFile } = pixel;
+      if (inFile && (inFile.x !== x || inFile.y !== y)) parts.push(`in the file x ${inFile.x} y ${inFile.y}`);
     }
     const part = this.parts().find(({ observation }) => observation.id === observationId);
     if (part && pixel?.position) parts.push(...this.overlay.describe(part, pixel.position, this.reach));
