@@ -64,6 +64,7 @@ def test_a_solved_field_shows_its_catalogue_sources_scale_and_magnitudes(start_d
     assert float(zero_point.split()[-1]) == pytest.approx(25, abs=0.03)
     east, north = (float(part.split("″")[0].split()[-1]) for part in offset.split(", "))
     assert (east, north) == pytest.approx((14 * 0.3, 9 * 0.3), abs=0.1)
+    page.wait_for("#conditions", "Zero point, mag")
 
     star, unlisted = page.offset_of(*STAR[:2]), page.offset_of(*UNLISTED[:2])
     arcseconds = 0.3 * (STAR[0] - UNLISTED[0]) * page.find("#ruler").size["width"] / (star[0] - unlisted[0])

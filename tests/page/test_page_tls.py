@@ -61,7 +61,7 @@ def test_an_observer_with_a_certificate_watches_acts_and_downloads(start_daemon,
         daemon.run("submit", field.science[3], *own)
         page.wait_for("#caption", "4 frames")
         page.click("#finish")
-        page.wait_for("#finish", "Finished")
+        page.wait_for(".badge", "finished")
         page.click("#night-log")
         [log] = page.until(lambda: list((tmp_path / "downloads").glob("*.csv")), "the night log")
         assert all(path.name in log.read_text() for path in field.science[:4])

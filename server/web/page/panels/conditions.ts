@@ -41,7 +41,10 @@ export class Conditions {
 
   show({ kind, frames }: Shown, chosenFrame: string): void {
     this.frames = frames;
-    this.wanted = [...kind.plots, LATENCY];
+    // Only a star catalogue gives frames a zero point.
+    const calibrated = frames.some(({ figures }) => figures.zero_point != null);
+    const plots = kind.plots.filter(({ figures }) => calibrated || !figures.includes("zero_point"));
+    this.wanted = [...plots, LATENCY];
     this.chosenFrame = chosenFrame;
     this.redraw();
   }
