@@ -81,26 +81,39 @@ double CurveMaker::BlendingVariance(std::size_t star, int aperture) const {
   return std::pow((soft - sharp) / (2 + soft + sharp), 2);
 }
 
+Scatter CurveMaker::ScatterIn(std::size_t star, int aperture) const {
+  const std::vector<double>& transparency = references_.surveys[aperture].transparency;
+  Series light = SeriesOf(photometry_, star, aperture, references_.response.all);
+  for (std::size_t k = 0; k < light.flux.size(); ++k) {
+    const double clear = transparency[k] > 0 ? transparency[k] : 1;
+    light.flux[k] /= clear, light.variance[k] /= clear * clear;
+  }
+  return ScatterOf(light);
+}
+
 // By the noise that is to be expected, and by the star's own only where that is clearly more. The lowest of
 // eight measured scatters would be so by chance, and a variable star's is lowest where it is most diluted.
 int CurveMaker::ChooseAperture(std::size_t star) const {
-  constexpr double kDilutionPenalty = 5;
-  int best = photometry_.apertures / 4;
+  constexpr double kDilutionPenalty = 5, kOwnMargin = 1.5, kSigmas = 3;
+  if (photometry_.apertures == 1) return 0;
+  std::array<Scatter, kApertures> scatters;
+  std::array<double, kApertures> variances;
+  double own = INFINITY;  // the variation that every aperture shows
+  for (int k = 0; k < kApertures; ++k) {
+    scatters[k] = ScatterIn(star, k);
+    variances[k] = references_.surveys[k].noise(scatters[k].predicted) + BlendingVariance(star, k);
+    if (scatters[k].IsNoisierThan(variances[k])) variances[k] = scatters[k].white;
+    own = std::fmin(own, scatters[k].total - variances[k] * (1 - scatters[k].uncertainty()));
+  }
+  int best = kApertures / 4;
   double least = INFINITY;
-  for (int aperture = 0; aperture < photometry_.apertures && photometry_.apertures > 1; ++aperture) {
-    const ApertureSurvey& survey = references_.surveys[aperture];
-    Series light = SeriesOf(photometry_, star, aperture, references_.response.all);
-    for (std::size_t k = 0; k < light.flux.size(); ++k) {
-      const double clear = survey.transparency[k] > 0 ? survey.transparency[k] : 1;
-      light.flux[k] /= clear, light.variance[k] /= clear * clear;
-    }
-    const Scatter scatter = ScatterOf(light);
-    double variance = survey.noise(scatter.predicted) + BlendingVariance(star, aperture);
-    if (scatter.IsNoisierThan(variance)) variance = scatter.white;
-    const double cost =
-        variance *
-        std::pow((1 + kDilutionPenalty * ContaminationOf(star, aperture, median_)) / scatter.points, 2);
-    if (cost < least) least = cost, best = aperture;
+  for (int k = 0; k < kApertures; ++k) {
+    // Such as that of a close pair, which the seeing moves in and out of a small aperture.
+    const double spurious = scatters[k].total - kOwnMargin * std::max(own, 0.0) -
+                            variances[k] * (1 + kSigmas * scatters[k].uncertainty());
+    const double penalty = (1 + kDilutionPenalty * ContaminationOf(star, k, median_)) / scatters[k].points;
+    const double cost = (variances[k] + std::fmax(spurious, 0)) * penalty * penalty;
+    if (cost < least) least = cost, best = k;
   }
   return best;
 }
@@ -222,7 +235,7 @@ Curve CurveMaker::CurveOf(std::size_t star) const {
 }
 
 std::vector<std::string> CurveMaker::Warnings() const {
-  constexpr double kNotableRedNoise = 0.002;
+  constexpr double kNotableRedNoise = 0.002, kNotableContamination = 0.02;
   std::vector<std::string> warnings = photometry_.warnings;
   const ApertureSurvey& survey = references_.surveys[references_.usual_aperture];
   if (references_.stars.empty())
@@ -230,15 +243,25 @@ std::vector<std::string> CurveMaker::Warnings() const {
   for (std::size_t k = 0; k < references_.stars.size(); ++k) {
     const Scatter& scatter = survey.scatters[k];
     if (!photometry_.stars[references_.stars[k]].comparison || survey.members[k].weight > 0) continue;
-    const Point place = photometry_.stars[references_.stars[k]].position;
-    warnings.push_back(fmt::format("the comparison star near [{:.0f}, {:.0f}] {}: choose another",
-                                   place.x * photometry_.output_scale, place.y * photometry_.output_scale,
-                                   scatter.total > 0
-                                       ? fmt::format("varies by {:.2g}%", 100 * std::sqrt(scatter.total))
-                                       : "has no good points"));
+    const Point place = photometry_.first_frame.FromStack(photometry_.stars[references_.stars[k]].position);
+    warnings.push_back(
+        fmt::format("the comparison star near [{:.0f}, {:.0f}] {}: choose another", place.x, place.y,
+                    scatter.total > 0 ? fmt::format("varies by {:.2g}%", 100 * std::sqrt(scatter.total))
+                                      : "has no good points"));
   }
+  for (std::size_t star = 0; star < photometry_.stars.size() && !photometry_.stars[star].name.empty();
+       ++star) {
+    const double others = ContaminationOf(star, ChooseAperture(star), median_);
+    if (others < kNotableContamination) continue;
+    warnings.push_back(
+        fmt::format("neighbours give about {:.0f}% of the light in the aperture of {}, so its light curve "
+                    "shows that much less of its changes",
+                    100 * others / (1 + others), photometry_.stars[star].name));
+  }
+  const bool has_white =
+      std::ranges::any_of(survey.scatters, [](const Scatter& star) { return star.white > 0; });
   const double red_noise = std::sqrt(survey.noise.floor - survey.white_noise.floor);
-  if (red_noise > kNotableRedNoise &&
+  if (has_white && red_noise > kNotableRedNoise &&
       std::ranges::none_of(photometry_.frames, &MeasuredFrame::flat_fielded)) {
     warnings.push_back(
         fmt::format("steady stars wander by {:.2g}% in the light curves, which their errors include, and "

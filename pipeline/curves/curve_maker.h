@@ -46,6 +46,8 @@ class CurveMaker {
     std::vector<Comparison> comparisons;
   };
 
+  // Against all the steady stars.
+  Scatter ScatterIn(std::size_t star, int aperture) const;
   int ChooseAperture(std::size_t star) const;
   // They are numbered as the references are.
   std::vector<Comparison> ChooseComparisons(std::size_t star, int aperture, double reach) const;

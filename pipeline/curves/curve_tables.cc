@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "pipeline/curves/curve_maker.h"
-#include "pipeline/curves/request.h"
 #include "pipeline/curves/timing.h"
 #include "pipeline/statistics/fitting.h"
 
@@ -49,12 +48,12 @@ class StarTables {
   StarTables(const Photometry& photometry, const StackSummary& stack, const Timing& timing)
       : photometry_(photometry),
         timing_(timing),
-        to_product_(Affine::Shift(-stack.bounds.x, -stack.bounds.y)),
-        to_first_(FirstFrameToStack(photometry.output_scale, stack).Inverse()) {}
+        to_product_(Affine::Shift(-stack.bounds.x, -stack.bounds.y)) {}
 
   void Add(std::size_t star, const Curve& curve) {
     const TrackedStar& tracked = photometry_.stars[star];
-    const Point place = to_product_(tracked.position), first = to_first_(tracked.position);
+    const Point place = to_product_(tracked.position),
+                first = photometry_.first_frame.FromStack(tracked.position);
     const std::vector<Timing::Moment> moments = timing_.MomentsOf(star);
     ++number_;
     std::vector<double> errors;
@@ -86,7 +85,7 @@ class StarTables {
 
   const Photometry& photometry_;
   const Timing& timing_;
-  const Affine to_product_, to_first_;
+  const Affine to_product_;
   int number_ = 0;
   TableFiller points_{
       "CURVES",
@@ -127,7 +126,7 @@ std::vector<Keyword> CurveKeywords(const Timing& timing) {
   };
   return {{"BARYCORR", timing.barycentric(), "F: no sky position, so BJD_TDB holds JD_TDB"},
           bit("FLABSENT", point_flag::kAbsent, "the frame does not hold the whole aperture"),
-          bit("FLSATUR", point_flag::kSaturated, "saturated"),
+          bit("FLSATUR", point_flag::kSaturated, "saturated, or nearly"),
           bit("FLTAINT", point_flag::kTainted, "bad pixels, a cosmic ray or an afterimage"),
           bit("FLNOCOMP", point_flag::kNoComparison, "no comparison star"),
           bit("FLFAINT", point_flag::kUndetected, "the star is not detected")};

@@ -7,10 +7,15 @@
 #include <string>
 #include <vector>
 
+#include "pipeline/curves/first_frame.h"
 #include "pipeline/frame/frame.h"
 #include "pipeline/kernels/apertures.h"
 
 namespace nightjar::curves {
+
+// Of the apertures, in units of a frame's FWHM: from the best for a faint star to one that hardly feels the
+// seeing.
+inline constexpr std::array<float, kApertures> kRadii = {0.6f, 0.8f, 1, 1.25f, 1.6f, 2, 2.5f, 3.2f};
 
 struct Neighbour {
   double distance;  // input pixels
@@ -19,11 +24,11 @@ struct Neighbour {
 
 struct TrackedStar {
   Point position;   // stack coordinates
-  double flux = 0;  // ADU/s of its core in the stack
+  double flux = 0;  // ADU/s in the stack
   std::vector<Neighbour> neighbours;
   std::string name;         // of a target
   bool centre = true;       // false for one that would slide onto a neighbour, or is not seen
-  bool saturated = false;   // in some frame
+  bool plain = true;        // a point source that never saturates
   bool wanted = false;      // it gets a curve
   bool reference = false;   // it shows how the field behaves, and may be a comparison star
   bool comparison = false;  // the user has chosen it as one
@@ -50,6 +55,7 @@ struct Photometry {
   std::vector<MeasuredFrame> frames;  // by time
   int apertures = kApertures;
   Size detector;
+  FirstFrame first_frame;
   double output_scale = 1;  // input pixels in a stack's pixel
   std::vector<std::string> warnings;
 };
@@ -58,7 +64,7 @@ struct Photometry {
 namespace point_flag {
 
 inline constexpr int kAbsent = 1;        // the frame does not hold the whole aperture, or has no place
-inline constexpr int kSaturated = 2;     // a pixel of the aperture is
+inline constexpr int kSaturated = 2;     // a pixel of the aperture is, or nearly
 inline constexpr int kTainted = 4;       // bad pixels or a cosmic ray on the star, or an afterimage
 inline constexpr int kNoComparison = 8;  // the frame shows none of its comparison stars
 inline constexpr int kUndetected = 16;   // too faint, over all frames, for a flux to be relative to

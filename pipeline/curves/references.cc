@@ -65,28 +65,47 @@ void Settle(int rounds, ApertureSurvey& survey) {
   for (int round = 0; round < rounds; ++round) Compare(survey), WeighBySteadiness(survey);
 }
 
+struct Miss {
+  double square, variance;  // of a steady star's point, relative: what it is off by, and what is expected
+};
+
+// The variance that all of one frame's stars have beyond the expected; 0 unless that is clear.
+double CommonExcess(std::vector<Miss> misses) {
+  constexpr std::size_t kLeastStars = 6;
+  constexpr double kClip = 3 * 3, kSigmas = 4;
+  if (misses.size() < kLeastStars) return 0;
+  std::ranges::sort(misses, {}, &Miss::variance);
+  const double least = misses[kLeastStars - 1].variance;  // so that no one star decides
+  double excess = 0;
+  for (int round = 0; round < 8; ++round) {
+    double sum = 0, weights = 0;
+    for (const Miss& miss : misses) {
+      const double variance = std::max(miss.variance, least) + excess, weight = 1 / (variance * variance);
+      sum += weight * (std::min(miss.square, kClip * variance) - miss.variance), weights += weight;
+    }
+    if (round == 0 && !(sum > kSigmas * std::sqrt(2 * weights))) return 0;
+    excess = std::max(sum / weights, 0.0);
+  }
+  return excess;
+}
+
 // Patchy cloud, or a trail, scatters one frame's stars.
 std::vector<double> FrameExcess(const ApertureSurvey& survey, const Ensemble& ensemble) {
-  constexpr std::size_t kLeastStars = 6, kMostStars = 40;
-  constexpr double kMedianSquare = 0.455, kChance = 9;  // of a normal deviate; four times its median's error
-  const std::size_t frames = survey.transparency.size();
-  std::vector<std::vector<double>> squares(frames), variances(frames);
+  constexpr std::size_t kMostStars = 40;
+  std::vector<std::vector<Miss>> misses(survey.transparency.size());
   for (std::size_t k = 0; k < survey.members.size(); ++k) {
     const double level = survey.scatters[k].level;
     if (survey.members[k].weight == 0 || std::isnan(level)) continue;
     const Series curve = ensemble.Correct(survey.members[k].light, k);
-    for (std::size_t frame = 0; frame < frames; ++frame) {
-      if (std::isnan(curve.flux[frame]) || squares[frame].size() == kMostStars) continue;
-      squares[frame].push_back(std::pow(curve.flux[frame] / level - 1, 2) / kMedianSquare);
-      variances[frame].push_back(survey.noise(curve.variance[frame] / (level * level)));
+    const double own_excess = survey.members[k].excess;
+    for (std::size_t frame = 0; frame < misses.size(); ++frame) {
+      if (std::isnan(curve.flux[frame]) || misses[frame].size() == kMostStars) continue;
+      misses[frame].push_back({std::pow(curve.flux[frame] / level - 1, 2),
+                               survey.noise.factor * curve.variance[frame] / (level * level) + own_excess});
     }
   }
-  std::vector<double> excess(frames);
-  for (std::size_t frame = 0; frame < frames; ++frame) {
-    if (squares[frame].size() < kLeastStars) continue;
-    const double seen = Median(squares[frame]), expected = Median(variances[frame]);
-    if (seen > expected * (1 + kChance / std::sqrt(squares[frame].size()))) excess[frame] = seen - expected;
-  }
+  std::vector<double> excess(misses.size());
+  std::ranges::transform(misses, excess.begin(), CommonExcess);
   return excess;
 }
 
@@ -146,9 +165,9 @@ References SurveyReferences(const Photometry& photometry) {
     TakeLight(photometry, references, aperture, survey);
     LeaveOut(variable, survey);
     const Ensemble ensemble = Compare(survey);
-    survey.frame_excess = FrameExcess(survey, ensemble);
     WeighBySteadiness(survey);
     LeaveOut(variable, survey);
+    survey.frame_excess = FrameExcess(survey, ensemble);
   }
   return references;
 }

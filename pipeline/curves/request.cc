@@ -11,12 +11,11 @@
 namespace nightjar::curves {
 namespace {
 
-std::vector<Point> PlacesIn(const NumberLists& lists, const char* key, const Affine& to_stack,
-                            std::vector<std::string>& warnings) {
-  std::vector<Point> places;
+std::vector<Place> PlacesIn(const NumberLists& lists, const char* key, std::vector<std::string>& warnings) {
+  std::vector<Place> places;
   for (const Numbers& list : lists) {
     if (list.size() == 2) {
-      places.push_back(to_stack({list[0], list[1]}));
+      places.push_back({{list[0], list[1]}, true});
     } else {
       warnings.push_back(
           fmt::format("[{}] in {} is passed over: write a star as [x, y]", fmt::join(list, ", "), key));
@@ -28,13 +27,12 @@ std::vector<Point> PlacesIn(const NumberLists& lists, const char* key, const Aff
 }  // namespace
 
 bool Request::IsLike(const Request& other) const {
-  const auto same_place = [](Point a, Point b) { return Distance(a, b) <= 1; };
-  const auto same_target = [&](const Target& a, const Target& b) {
-    return a.name == b.name && same_place(a.position, b.position);
+  const auto same = [](const Place& a, const Place& b) {
+    return a.name == b.name && a.on_first_frame == b.on_first_frame && Distance(a.position, b.position) <= 1;
   };
   return every_star == other.every_star && aperture == other.aperture && warnings == other.warnings &&
-         std::ranges::equal(targets, other.targets, same_target) &&
-         std::ranges::equal(comparisons, other.comparisons, same_place);
+         std::ranges::equal(targets, other.targets, same) &&
+         std::ranges::equal(comparisons, other.comparisons, same);
 }
 
 bool AreWanted(const Recipe& recipe, const Notes& notes) {
@@ -49,26 +47,21 @@ std::optional<Wcs> SkyOf(const Notes& notes, const StackSummary& stack) {
   return wcs;
 }
 
-Affine FirstFrameToStack(double output_scale, const StackSummary& stack) {
-  const double zoom = 1 / output_scale;
-  return stack.to_observation.Inverse().After({zoom, 0, 0.5 * zoom - 0.5, 0, zoom, 0.5 * zoom - 0.5});
-}
-
 Request RequestOf(const Recipe& recipe, const Notes& notes, const StackSummary& stack) {
   Request request{.aperture = recipe.curve_aperture};
-  const Affine to_stack = FirstFrameToStack(recipe.output_scale, stack);
-  request.comparisons =
-      PlacesIn(recipe.curve_comparisons, "light_curves.comparisons", to_stack, request.warnings);
-  for (const Point place : PlacesIn(recipe.curve_targets, "light_curves.targets", to_stack, request.warnings))
-    request.targets.push_back({fmt::format("target {}", request.targets.size() + 1), place});
+  request.comparisons = PlacesIn(recipe.curve_comparisons, "light_curves.comparisons", request.warnings);
+  request.targets = PlacesIn(recipe.curve_targets, "light_curves.targets", request.warnings);
+  for (std::size_t k = 0; k < request.targets.size(); ++k)
+    request.targets[k].name = fmt::format("target {}", k + 1);
 
   const std::optional<Wcs> sky = SkyOf(notes, stack);
   const std::map<int, photometry::Mark> marks = photometry::MarksIn(notes);
   for (const auto& [number, mark] : marks) {
     if (const auto* pixel = std::get_if<Point>(&mark.place)) {
-      request.targets.push_back({mark.name, stack.to_observation.Inverse()(*pixel)});
+      request.targets.push_back({.position = stack.to_observation.Inverse()(*pixel), .name = mark.name});
     } else if (sky) {
-      request.targets.push_back({mark.name, sky->ToPixel(std::get<SkyPosition>(mark.place))});
+      request.targets.push_back(
+          {.position = sky->ToPixel(std::get<SkyPosition>(mark.place)), .name = mark.name});
     } else {
       request.warnings.push_back(
           fmt::format("{} has no light curve: the stack has no sky coordinates to find it by", mark.name));

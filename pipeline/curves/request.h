@@ -1,4 +1,4 @@
-// Which light curves are asked for, and how. Positions are in a stack's coordinates.
+// Which light curves are asked for, and how.
 #pragma once
 
 #include <optional>
@@ -10,15 +10,16 @@
 
 namespace nightjar::curves {
 
-struct Target {
-  std::string name;
-  Point position;
+struct Place {
+  Point position;               // in the stack's coordinates,
+  bool on_first_frame = false;  // or else in the pixels of that frame
+  std::string name;             // of a target
 };
 
 struct Request {
   bool every_star = false;
-  std::vector<Target> targets;
-  std::vector<Point> comparisons;     // empty for the steadiest
+  std::vector<Place> targets;
+  std::vector<Place> comparisons;     // empty for the steadiest
   double aperture = 0;                // radius in input pixels; 0 for that of least scatter
   std::vector<std::string> warnings;  // of what was asked and cannot be done
 
@@ -34,8 +35,5 @@ Request RequestOf(const Recipe& recipe, const Notes& notes, const StackSummary& 
 
 // Of the stack's coordinates, with the observer's corrections.
 std::optional<Wcs> SkyOf(const Notes& notes, const StackSummary& stack);
-
-// From the first frame's pixels, in which a recipe names stars, to the stack's coordinates.
-Affine FirstFrameToStack(double output_scale, const StackSummary& stack);
 
 }  // namespace nightjar::curves

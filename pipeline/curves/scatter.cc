@@ -74,6 +74,15 @@ NoiseModel GuessNoise(std::vector<Scatter> stars, double Scatter::*variance) {
           std::max(Median(excesses), 0.0)};
 }
 
+// Limits a measured variance to 1.5 sigma about the expected, so that a few noisy stars do not raise the
+// errors of all. Its cube root is nearly normal (Wilson and Hilferty 1931).
+double Winsorised(double measured, double expected, double error) {
+  constexpr double kSigmas = 1.5;
+  const double spread = std::min(error / expected, 1.0) / 3, middle = 1 - spread * spread;
+  return std::clamp(measured, expected * std::pow(middle - kSigmas * spread, 3),
+                    expected * std::pow(middle + kSigmas * spread, 3));
+}
+
 // One step of least squares, in which the factor stays near 1 unless the stars show otherwise.
 NoiseModel ImproveNoise(const std::vector<Scatter>& stars, double Scatter::*variance,
                         const NoiseModel& model) {
@@ -82,10 +91,11 @@ NoiseModel ImproveNoise(const std::vector<Scatter>& stars, double Scatter::*vari
   for (const Scatter& star : stars) {
     if (model.IsExceeded(star, star.*variance)) continue;
     // Each star has a floor of its own, about as far from the common one as that is from 0.
-    const double weight =
-        1 / (std::pow(model(star.predicted) * star.uncertainty(), 2) + model.floor * model.floor);
+    const double expected = model(star.predicted),
+                 error = std::hypot(expected * star.uncertainty(), model.floor);
+    const double weight = 1 / (error * error), measured = Winsorised(star.*variance, expected, error);
     pp += weight * star.predicted * star.predicted, p1 += weight * star.predicted, ones += weight;
-    pv += weight * star.predicted * (star.*variance), v1 += weight * (star.*variance);
+    pv += weight * star.predicted * measured, v1 += weight * measured;
   }
   const double floor = (pp * v1 - p1 * pv) / (pp * ones - p1 * p1), kept_floor = floor > 0 ? floor : 0;
   return {std::max((pv - kept_floor * p1) / pp, kLeastFactor), kept_floor};

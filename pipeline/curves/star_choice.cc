@@ -24,21 +24,21 @@ bool IsWithin(Point place, Rect bounds) {
          place.y <= bounds.top() - 1;
 }
 
-// Bright stars come first, unless they saturate or a neighbour shares their light.
+// The brightest that are plain and have their light to themselves. Others serve only where those are too few.
 void ChooseReferences(double fwhm, std::vector<TrackedStar>& field) {
-  constexpr int kMostReferences = 200;
-  constexpr double kMostContamination = 0.1;
+  constexpr int kFewest = 8, kMost = 200;
+  constexpr double kMostContamination = 0.03;
   int chosen = 0;
-  for (const bool particular : {true, false}) {
-    for (TrackedStar& star : field) {
-      if (chosen == kMostReferences) return;
-      if (star.reference) continue;
-      if (particular && (star.saturated || Contamination(star.neighbours, photometry::kRatioRadius * fwhm,
-                                                         fwhm) > kMostContamination))
-        continue;
-      star.reference = true, ++chosen;
-    }
+  for (TrackedStar& star : field) {
+    star.reference =
+        chosen < kMost && star.plain &&
+        Contamination(star.neighbours, photometry::kRatioRadius * fwhm, fwhm) < kMostContamination;
+    chosen += star.reference ? 1 : 0;
   }
+  // Those of the brightest that are left out may be all that can be measured well.
+  for (TrackedStar& star :
+       std::span(field).first(std::min<std::size_t>(field.size(), chosen < kFewest ? kMost : kFewest)))
+    star.reference = true;
 }
 
 void WantEveryStar(std::size_t frames, std::vector<TrackedStar>& field, std::vector<std::string>& warnings) {
@@ -55,21 +55,24 @@ void WantEveryStar(std::size_t frames, std::vector<TrackedStar>& field, std::vec
 }  // namespace
 
 Photometry ChooseStars(std::vector<TrackedStar> field, const Request& request, const Recipe& recipe,
-                       const StackSummary& stack, std::size_t frames) {
+                       const StackSummary& stack, std::span<const FrameResult> frames) {
   Photometry chosen{.apertures = request.aperture > 0 ? 1 : kApertures,
+                    .first_frame = {recipe.output_scale, stack, frames},
                     .output_scale = recipe.output_scale,
                     .warnings = request.warnings};
-  const double fwhm = UsableFwhm(stack.fwhm), reach = 1.5 * fwhm / recipe.output_scale;
-  const Affine to_first = FirstFrameToStack(recipe.output_scale, stack).Inverse();
-  for (const Target& target : request.targets) {
-    TrackedStar* const found = StarAt(field, target.position, reach);
-    if (!found && !IsWithin(target.position, stack.bounds)) {
+  const double fwhm = UsableFwhm(stack.fwhm), reach = fwhm / recipe.output_scale;
+  const auto in_stack = [&](const Place& place) {
+    return place.on_first_frame ? chosen.first_frame.ToStack(place.position) : place.position;
+  };
+  for (const Place& target : request.targets) {
+    TrackedStar* const found = StarAt(field, in_stack(target), reach);
+    if (!found && !IsWithin(in_stack(target), stack.bounds)) {
       chosen.warnings.push_back(fmt::format("{} has no light curve: it lies outside the stack", target.name));
       continue;
     }
     // A target is likely to vary, so it serves no other star.
-    TrackedStar& star =
-        chosen.stars.emplace_back(found ? *found : TrackedStar{.position = target.position, .centre = false});
+    TrackedStar& star = chosen.stars.emplace_back(
+        found ? *found : TrackedStar{.position = in_stack(target), .centre = false});
     star.name = target.name, star.wanted = true;
   }
   std::erase_if(field, [&](const TrackedStar& star) {
@@ -85,18 +88,18 @@ Photometry ChooseStars(std::vector<TrackedStar> field, const Request& request, c
   }
 
   ChooseReferences(fwhm, field);
-  for (const Point place : request.comparisons) {
-    if (TrackedStar* const star = StarAt(field, place, reach)) {
+  for (const Place& place : request.comparisons) {
+    if (TrackedStar* const star = StarAt(field, in_stack(place), reach)) {
       star->comparison = star->reference = true;
     } else {
       chosen.warnings.push_back(fmt::format(
           "the comparison star at [{:.1f}, {:.1f}] is passed over: no star is there, or it is a target",
-          to_first(place).x, to_first(place).y));
+          place.position.x, place.position.y));
     }
   }
   if (!request.comparisons.empty() && std::ranges::none_of(field, &TrackedStar::comparison))
     chosen.warnings.emplace_back("none of the comparison stars was found, so the steadiest stars are used");
-  if (request.every_star) WantEveryStar(frames, field, chosen.warnings);
+  if (request.every_star) WantEveryStar(frames.size(), field, chosen.warnings);
   std::ranges::copy_if(field, std::back_inserter(chosen.stars),
                        [](const TrackedStar& star) { return star.wanted || star.reference; });
   return chosen;

@@ -8,8 +8,8 @@
 namespace nightjar::curves {
 
 // Photometry without frames, of the stars that `request` needs: the targets in their order, and then others
-// of `field`, the brightest first. `frames` is how many there are to measure.
+// of `field`, the brightest first. `frames` are those that there are so far.
 Photometry ChooseStars(std::vector<TrackedStar> field, const Request& request, const Recipe& recipe,
-                       const StackSummary& stack, std::size_t frames);
+                       const StackSummary& stack, std::span<const FrameResult> frames);
 
 }  // namespace nightjar::curves

@@ -1,41 +1,26 @@
 #include "pipeline/curves/tracker.h"
 
 #include <algorithm>
-#include <tuple>
 
 #include "pipeline/backend/curve_operation.h"
 #include "pipeline/curves/field_stars.h"
 #include "pipeline/curves/star_choice.h"
-#include "pipeline/geometry/measures.h"
 #include "pipeline/sources/sharp_stars.h"
+#include "pipeline/steps/colour.h"
 
 namespace nightjar::curves {
 namespace {
 
-// In units of the FWHM: from the best for a faint star to one that hardly feels the seeing.
-constexpr std::array<float, kApertures> kRadii = {0.6f, 0.8f, 1, 1.25f, 1.6f, 2, 2.5f, 3.2f};
+// In units of the FWHM.
 constexpr float kRingInner = 4, kRingWidth = 3;
+
+// Many detectors fill their wells or stop being linear below the converter's last value, and no card says so.
+constexpr double kLinearShare = 0.85;
 
 // The frame's FWHM is a mean over both axes.
 double WidthAlongTrail(const Quality& quality) {
   const double ratio = std::isnan(quality.ellipticity) ? 1 : 1 - quality.ellipticity;
   return quality.fwhm * std::sqrt(2 / (1 + ratio * ratio));
-}
-
-// NaN where the distortion cannot be undone, as happens far outside the frame.
-Point DetectorPixelOf(Point ideal, const Distortion* distortion) {
-  if (!distortion) return ideal;
-  Point pixel = ideal;
-  for (int round = 0; round < 30; ++round) {
-    const Point reached = (*distortion)(pixel);
-    if (Distance(reached, ideal) < 1e-3) return pixel;
-    const Point right = (*distortion)({pixel.x + 1, pixel.y}), above = (*distortion)({pixel.x, pixel.y + 1});
-    const Affine slope{right.x - reached.x, above.x - reached.x, reached.x,
-                       right.y - reached.y, above.y - reached.y, reached.y};
-    const Point step = slope.Inverse()(ideal);
-    pixel = {pixel.x + step.x, pixel.y + step.y};
-  }
-  return {NAN, NAN};
 }
 
 MeasuredFrame Describe(const Reduction& frame, const FrameResult& result) {
@@ -54,9 +39,9 @@ MeasuredFrame Describe(const Reduction& frame, const FrameResult& result) {
 
 }  // namespace
 
-void Tracker::Begin(const Stack& stack, const StackSummary& summary, std::size_t frames) {
+void Tracker::Begin(const Stack& stack, const StackSummary& summary, std::span<const FrameResult> frames) {
   photometry_ = ChooseStars(FindFieldStars(stack, summary), request_, stack.recipe(), summary, frames);
-  usual_fwhm_ = summary.fwhm;
+  usual_fwhm_ = summary.fwhm, knows_saturation_ = stack.recipe().saturation > 0;
 }
 
 void Tracker::Add(Backend& backend, const Reduction& frame, const FrameResult& result) {
@@ -78,10 +63,9 @@ void Tracker::Add(Backend& backend, const Reduction& frame, const FrameResult& r
 
 std::vector<ApertureSums> Tracker::Measure(Backend& backend, const Reduction& frame,
                                            const Registration& place, const MeasuredFrame& measured) const {
-  const Affine to_frame = place.to_stack.Inverse();
   std::vector<StarPlace> stars;
   for (const TrackedStar& star : photometry_.stars) {
-    const Point pixel = DetectorPixelOf(to_frame(star.position), place.distortion.get());
+    const Point pixel = PixelOf(star.position, place);
     stars.push_back({static_cast<float>(pixel.x), static_cast<float>(pixel.y), star.centre});
   }
   const Size count{static_cast<int>(stars.size()), 1};
@@ -89,18 +73,27 @@ std::vector<ApertureSums> Tracker::Measure(Backend& backend, const Reduction& fr
   const auto sums = backend.New<ApertureSums>(count);
 
   // Where stars are as sharp as cosmic rays, what was taken for one may be a star's core.
+  const bool colour = IsColour(frame.info), sharp = frame.sharp_stars && !colour;
   const FramePlanes& planes = frame.planes;
   const Plane<float> light =
-      frame.sharp_stars ? WithHits(backend, frame.calibrated, frame.sky_free, planes.flags) : frame.sky_free;
+      sharp ? WithHits(backend, frame.calibrated, frame.sky_free, planes.flags) : frame.sky_free;
+  // A mosaic's grey image has none of its own, and an aperture in it holds what the mosaic's would.
+  const Plane<float> variance = planes.variance ? planes.variance : JoinChannels(backend, frame).variance;
+  const double full = knows_saturation_ || colour ? INFINITY : kLinearShare * frame.detector.saturation;
   const auto fwhm = static_cast<float>(measured.fwhm);
   const float inner = std::max(kRingInner * fwhm, measured.radii.back() + 0.5f * fwhm);
   MeasureApertures formula{.image = light,
-                           .variance = planes.variance,
+                           .variance = variance,
                            .flags = planes.flags,
-                           .mended = frame.sharp_stars ? Flags{0} : flag::kCosmicRay,
+                           .mended = sharp ? Flags{0} : flag::kCosmicRay,
                            .noise = static_cast<float>(frame.noise),
                            .fwhm = fwhm,
+                           .inverse_flat = frame.masters->planes.inverse_flat,
+                           .sky_level = static_cast<float>(frame.level.mean),
+                           .full = static_cast<float>(full / frame.detector.exposure),
                            .apertures = photometry_.apertures,
+                           // A wide edge weighs pixels nearly as their light does, which lowers the noise.
+                           .edge = request_.aperture > 0 ? 1 : fwhm,
                            .ring_inner = inner,
                            .ring_outer = inner + kRingWidth * fwhm,
                            .places = places.data(),

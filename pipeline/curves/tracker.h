@@ -15,8 +15,8 @@ class Tracker {
  public:
   explicit Tracker(Request request) : request_(std::move(request)) {}
 
-  // Chooses the stars in `stack`, and forgets all frames. `frames` is how many there are so far.
-  void Begin(const Stack& stack, const StackSummary& summary, std::size_t frames);
+  // Chooses the stars in `stack`, and forgets all frames. `frames` are those that there are so far.
+  void Begin(const Stack& stack, const StackSummary& summary, std::span<const FrameResult> frames);
   // `result` has the frame's place in the coordinates of that stack. Waits for the device.
   void Add(Backend& backend, const Reduction& frame, const FrameResult& result);
 
@@ -37,6 +37,7 @@ class Tracker {
   Request request_;
   Photometry photometry_;
   double usual_fwhm_ = NAN;
+  bool knows_saturation_ = false;  // the recipe states it
 };
 
 }  // namespace nightjar::curves

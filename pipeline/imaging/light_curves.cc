@@ -90,7 +90,7 @@ CoroutineJob AddLightCurves(Finisher& finisher, bool main, const Notes& notes, F
   StackSummary& summary = finished.summary;
   const curves::Request of_further_field{.every_star = true, .aperture = recipe.curve_aperture};
   curves::Tracker tracker(main ? curves::RequestOf(recipe, notes, summary) : of_further_field);
-  tracker.Begin(finisher.stack(), summary, finished.frames.size());
+  tracker.Begin(finisher.stack(), summary, finished.frames);
 
   std::vector<SweptFrame> records = finisher.records();
   for (std::size_t k = 0; k < records.size(); ++k) records[k].result = finished.frames[k];
@@ -110,10 +110,10 @@ CoroutineJob AddLightCurves(Finisher& finisher, bool main, const Notes& notes, F
 // Refinement moves the frames and deepens the stack, so the tracker then begins again. Frames that were not
 // kept can be seen only while they are the latest.
 CoroutineJob ImagingEngine::Track(curves::Tracker& tracker) {
-  if (!ready()) co_return absl::FailedPreconditionError("there is no live stack yet");
+  if (!ready() || adrift_) co_return absl::FailedPreconditionError("there is no live stack yet");
   const std::size_t count = stored().size();
   if (!tracker.progress || (tracker.progress->generation != generation() && all_kept()))
-    tracker.Begin(live_->stack(), summary(), count), tracker.progress = {generation(), 0};
+    tracker.Begin(live_->stack(), summary(), frames()), tracker.progress = {generation(), 0};
   // Until this job has ended, what the tracker has seen is unknown.
   const curves::Tracker::Progress from = *std::exchange(tracker.progress, std::nullopt);
   if (latest_ && (!all_kept() || (from.frames == latest_index_ && latest_index_ + 1 == count))) {

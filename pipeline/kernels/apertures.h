@@ -34,8 +34,12 @@ struct MeasureApertures {
   Flags mended;  // marks the pixels that hold their neighbours' light in place of their own
   float noise;   // of a pixel of sky; above 0
   float fwhm;    // pixels
+  // A pixel also counts as saturated where its light with `sky_level`, before the flat, is above `full`.
+  In<float> inverse_flat;
+  float sky_level, full;
   int apertures;
   float radii[kApertures];  // ascending
+  float edge;               // pixels over which an aperture's weight falls from 1 to 0
   float ring_inner, ring_outer;
   const StarPlace* places;
   int stars;
@@ -143,7 +147,7 @@ struct MeasureApertures {
   NIGHTJAR_HD void AddUp(float sky_variance, ApertureSums& star, Team team) const {
     float area[kApertures] = {}, mending[kApertures] = {};
     float holes[kApertures] = {}, saturated[kApertures] = {}, afterimage[kApertures] = {};
-    const float reach = radii[apertures - 1] + 0.5f;
+    const float reach = radii[apertures - 1] + 0.5f * edge, slope = 1 / edge;
     ForSquare(star.x, star.y, reach, 1, team, [&](int x, int y, float dx, float dy) {
       const float distance = sqrtf(dx * dx + dy * dy);
       if (distance >= reach) return;
@@ -152,14 +156,16 @@ struct MeasureApertures {
       const Flags marks = inside ? flags(x, y) : Flags{0};
       const float pixel_variance = Or(own ? variance(x, y) : kNan, Square(noise));
       const float doubt = !own || (marks & mended) != 0 ? Square(kMendingError * light) : 0.f;
-      const float hole = IsDefined(value) ? 0.f : 1.f, full = (marks & flag::kSaturated) != 0 ? 1.f : 0.f;
+      const float hole = IsDefined(value) ? 0.f : 1.f;
+      const bool is_full = own && light + sky_level > full * inverse_flat(x, y);
+      const float clipped = is_full || (marks & flag::kSaturated) != 0 ? 1.f : 0.f;
       const float ghost = (marks & flag::kPersistence) != 0 ? 1.f : 0.f;
       NIGHTJAR_UNROLL
       for (int k = 0; k < kApertures; ++k) {
-        const float share = Saturate(radii[k] + 0.5f - distance);
+        const float share = Saturate(0.5f + slope * (radii[k] - distance));
         star.flux[k] += share * light, star.variance[k] += share * share * pixel_variance;
         area[k] += share, mending[k] += share * share * doubt;
-        holes[k] += share * hole, saturated[k] += share * full, afterimage[k] += share * ghost;
+        holes[k] += share * hole, saturated[k] += share * clipped, afterimage[k] += share * ghost;
       }
     });
     star.incomplete = 0;

@@ -10,6 +10,7 @@
 #include "pipeline/curves/timing.h"
 #include "pipeline/curves/tracker.h"
 #include "pipeline/geometry/measures.h"
+#include "pipeline/photometry/star.h"
 
 namespace nightjar::insight {
 namespace {
@@ -30,8 +31,9 @@ absl::StatusOr<curves::Request> CurveRequestOf(const ObservationHost& host,
       return BadInput("({}, {}) is not a position in a stack", place.x, place.y);
   }
   curves::Request request = curves::RequestOf(host.recipe().value_or(Recipe()), {}, {});
-  request.every_star = false, request.targets = {{"the star", places.front()}};
-  if (places.size() > 1) request.comparisons.assign(places.begin() + 1, places.end());
+  request.every_star = false, request.targets = {{.position = places.front(), .name = "the star"}};
+  if (places.size() > 1) request.comparisons.clear();
+  for (const Point place : std::span(places).subspan(1)) request.comparisons.push_back({place});
   if (asked.aperture() > 0) request.aperture = asked.aperture();
   return request;
 }
@@ -45,6 +47,10 @@ absl::StatusOr<v1::GetLightCurveResponse> DescribeCurve(const curves::Photometry
   const curves::Timing timing(photometry, wcs);
   const curves::Curve curve = maker.CurveOf(0);
   const std::vector<curves::Timing::Moment> moments = timing.MomentsOf(0);
+  // `flux` is the one that MeasureStar gives, unless the observer has chosen the aperture.
+  const auto whole = std::min<std::ptrdiff_t>(
+      std::ranges::lower_bound(curves::kRadii, photometry::kFluxRadius) - curves::kRadii.begin(),
+      photometry.apertures - 1);
   v1::GetLightCurveResponse message;
   for (std::size_t k = 0; k < curve.points.size(); ++k) {
     const auto [relative, error, flags] = curve.points[k];
@@ -52,7 +58,7 @@ absl::StatusOr<v1::GetLightCurveResponse> DescribeCurve(const curves::Photometry
     const ApertureSums& sums = photometry.frames[k].sums->front();
     v1::LightCurvePoint& point = *message.add_points();
     point.set_frame_id(photometry.frames[k].id);
-    point.set_flux(sums.flux[curve.aperture]), point.set_flags(flags);
+    point.set_flux(sums.flux[whole]), point.set_flags(flags);
     point.set_x(sums.x), point.set_y(sums.y);
     if (std::isfinite(error) && !curve.comparisons.empty())
       point.set_relative(relative), point.set_error(error);

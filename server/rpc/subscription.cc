@@ -6,6 +6,7 @@
 
 #include "pipeline/base/status.h"
 #include "pipeline/fits/text.h"
+#include "server/observations/product_choice.h"
 #include "server/rpc/candidate_list.h"
 
 namespace nightjar {
@@ -226,7 +227,7 @@ absl::Status SendProductOf(ObservationHost& observation, const v1::FetchProductR
   NIGHTJAR_RETURN_IF_ERROR(CheckName("a product", request.name()));
   v1::ProductKind kind = request.kind();
   if (kind == v1::PRODUCT_KIND_STACK) {
-    const bool finished = observation.View().state == ObservationState::kFinished;
+    const bool finished = GivesFinished(observation.View(), request.name());
     kind = finished ? v1::PRODUCT_KIND_FINISHED_STACK : v1::PRODUCT_KIND_LIVE_STACK;
   }
   NIGHTJAR_ASSIGN_OR_RETURN(ProductFile file, MakeProduct(observation, kind, request, stream.abandoned));

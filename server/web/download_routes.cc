@@ -2,6 +2,7 @@
 #include <cctype>
 
 #include "pipeline/base/status.h"
+#include "server/observations/product_choice.h"
 #include "server/web/night_log.h"
 #include "server/web/request.h"
 #include "server/web/routes.h"
@@ -48,9 +49,8 @@ void AddDownloadRoutes(Extensions& extensions) {
   };
   add("/download/stack", [](ObservationHost& host, const HttpRequest& request) {
     const std::string name = TextOf(request, "product");
-    absl::StatusOr<ProductFile> file = host.View().state == ObservationState::kFinished
-                                           ? host.FinishedProduct(name)
-                                           : host.LiveProduct(name);
+    absl::StatusOr<ProductFile> file =
+        GivesFinished(host.View(), name) ? host.FinishedProduct(name) : host.LiveProduct(name);
     return file.ok() && TextOf(request, "format") == "csv" ? AsCsv(*std::move(file)) : file;
   });
   add("/download/reduced", [](ObservationHost& host, const HttpRequest& request) {

@@ -37,6 +37,25 @@ TEST(Barycentre, TheVelocityAndTheAirmassAreAstropys) {
   }
 }
 
+TEST(Barycentre, TheDateIsAstropys) {
+  constexpr double kMillisecond = 1e-3 / 86400;
+  const auto date = [](const std::string& time, SkyPosition star, const std::optional<Site>& site) {
+    return Vantage(Utc(time), site).BarycentricJulianDate(star);
+  };
+  EXPECT_NEAR(date("2015-05-20T05:00", {184.35, 39.09}, kLickObservatory), 2457162.710464562, kMillisecond);
+  EXPECT_NEAR(date("1999-09-01T20:00", {10, 4}, Site{17, 28, 0}), 2451423.338983457, kMillisecond);
+  EXPECT_NEAR(date("2020-01-27T02:36", {94.73, -31.97}, std::nullopt), 2458875.611984372, 22 * kMillisecond);
+}
+
+TEST(Barycentre, OlderSystemsBecomeAstropysIcrs) {
+  const auto arcseconds_off = [](const Wcs& wcs, SkyPosition icrs) {
+    return 3600 * SeparationInDegrees(ToIcrs({286, 36.6}, wcs), icrs);
+  };
+  EXPECT_LT(arcseconds_off({.system = "FK4", .equinox = 1950}, {286.441967, 36.677767}), 0.05);
+  EXPECT_LT(arcseconds_off({.system = "FK4", .equinox = 1900}, {286.883133, 36.757607}), 1);
+  EXPECT_LT(arcseconds_off({.system = "FK5", .equinox = 2015}, {285.867421, 36.577069}), 0.05);
+}
+
 TEST(Site, IsReadInEachConvention) {
   const Cards overhead = {"DATE-OBS= '2015-05-20T05:00:00'", "RA      = 184.35", "DEC     = 39.09",
                           "AIRMASS = 1.004"};

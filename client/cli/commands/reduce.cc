@@ -75,6 +75,17 @@ void PrintComparison(const Report& report, const v1::Observation& observation) {
   }
 }
 
+void NoteMissingCurves(const Report& report) {
+  for (const auto& [observation, products] : report.observations) {
+    if (products.empty() || std::ranges::count(products, "light_curves", &Report::Product::name) > 0)
+      continue;
+    PrintNote(fmt::format("warning: {} has no light curves{}", observation.name(),
+                          observation.kind() == "series"
+                              ? ": it is a fast series, whose table EXPOSURES has the target's flux"
+                              : ""));
+  }
+}
+
 void PrintInWords(const Report& report, bool lacks_catalog, double seconds) {
   for (const Report::Frame& frame : report.frames) {
     v1::FrameResult result = frame.result;
@@ -90,6 +101,10 @@ void PrintInWords(const Report& report, bool lacks_catalog, double seconds) {
     };
     warn(observation.stack());
     for (const Report::Product& product : products) {
+      if (!product.csv.empty()) {
+        PrintRow("wrote", product.file + ": light curves, also as .csv");
+        continue;
+      }
       const v1::StackSummary& stack = SummaryOf(observation, product.name);
       if (&stack != &observation.stack()) warn(stack);
       PrintRow("wrote", product.file + ": " + StackInWords(stack, observation.kind()));
@@ -190,6 +205,7 @@ absl::StatusOr<int> Run(const ReduceFlags& flags) {
 
   report->unread = std::move(unread);
   const absl::Status written = folder.Publish(*report);
+  if (flags.recipe.light_curves) NoteMissingCurves(*report);
   if (flags.json) {
     PrintLine(ReportJson(*report));
   } else {

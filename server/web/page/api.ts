@@ -186,8 +186,21 @@ export interface Star {
   fit: { radius: number; value: number }[];
 }
 
+export interface CurvePoint {
+  frameId: string;
+  flux: number;
+  relative?: number;
+  error?: number;
+  bjdTdb?: number;
+  airmass?: number;
+  x: number;
+  y: number;
+  fwhm?: number;
+  flags: number;
+}
+
 export interface LightCurve {
-  points: { frameId: string; flux: number; relative?: number; flags: number }[];
+  points: CurvePoint[];
   comparisons: Position[];
   complete: boolean;
   edition: number;

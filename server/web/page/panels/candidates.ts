@@ -6,7 +6,8 @@ import type { Ring } from "../image/map";
 import { afterImage, coalesced } from "../pace";
 import type { Shown } from "../session";
 import { drawCutouts } from "./cutouts";
-import { Plot, type Series } from "./plot";
+import { errorBars } from "./error_bars";
+import { Plot } from "./plot";
 
 const MOST_ROWS = 200;
 
@@ -156,21 +157,13 @@ export class CandidatePanel {
     const times = new Map(this.shown?.frames.map(({ id, time }) => [id, time]));
     const points = (inspection?.curve ?? []).flatMap(({ frameId, flux, fluxError }) => {
       const x = times.get(frameId);
-      return x === undefined ? [] : { x, y: flux, frameId, fluxError };
+      return x === undefined ? [] : { x, y: flux, frameId, error: fluxError };
     });
-    // A gap in a line parts one error bar from the next.
-    const ends = points.flatMap(({ x, y, fluxError }) =>
-      [y - fluxError, y + fluxError, Number.NaN].map((end) => ({ x, y: end })),
-    );
-    const series: Series[] = [
-      { dots: points, ink: "accent", style: "dots" },
-      { dots: ends, ink: "quiet", style: "line" },
-    ];
     this.plot.caption(
       "Each frame less the template, ADU/s",
       inspection?.complete ? `n=${points.length}` : "…",
     );
-    this.plot.draw(series);
+    this.plot.draw([{ dots: points, ink: "accent", style: "dots" }, errorBars(points)]);
   }
 
   private createRow(): Row<Entry> {
