@@ -91,13 +91,13 @@ class CurveTracks::Track {
                     v1::GetLightCurveResponse& response) {
     constexpr int kMostPoints = 2000;
     if (next_.valid() && next_.wait_for(std::chrono::seconds(0)) == std::future_status::ready) {
-      const State state = std::exchange(state_, {});
+      const auto revision = std::exchange(revision_, std::nullopt);  // so that a failure is tried again
       NIGHTJAR_ASSIGN_OR_RETURN(curve_, next_.get());
-      curve_.set_edition(NextEdition()), state_ = state;
+      curve_.set_edition(NextEdition()), revision_ = revision;
     }
     const ObservationView view = host->View();
-    const State now{view.frames, view.generation};
-    if (!next_.valid() && state_ != now) state_ = now, Renew(host, curves::SkyOf(host->notes(), view.live));
+    if (!next_.valid() && revision_ != view.revision)
+      revision_ = view.revision, Renew(host, curves::SkyOf(host->notes(), view.live));
 
     response = curve_;
     auto& points = *response.mutable_points();
@@ -108,7 +108,6 @@ class CurveTracks::Track {
   }
 
  private:
-  using State = std::pair<std::size_t, std::uint64_t>;  // the observation's frames and generation
   using Outcome = absl::StatusOr<v1::GetLightCurveResponse>;
 
   // It starts from the clock, so that a restarted daemon does not repeat one.
@@ -130,7 +129,7 @@ class CurveTracks::Track {
 
   curves::Tracker tracker_;  // the thread's, but for its request
   v1::GetLightCurveResponse curve_;
-  State state_;  // that the latest renewal began with
+  std::optional<std::uint64_t> revision_;  // of the observation, when the latest renewal began
   std::future<Outcome> next_;
   std::jthread thread_;  // last, so that it ends first
 };

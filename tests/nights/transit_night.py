@@ -17,7 +17,7 @@ from astropy.table import Table
 sys.path.append(str(Path(__file__).resolve().parents[1]))
 import programs  # noqa: E402
 
-SECONDS, CADENCE, START = 60, 150, datetime(2026, 6, 17, 5)
+SECONDS, CADENCE, START = 60, 150, datetime(2021, 6, 17, 5)
 GAIN, READ_NOISE, BIAS, SKY = 1.5, 9, 500, 900  # e/ADU, e, ADU, and e in a pixel of a frame
 POINTING = {"RA": 286.02, "DEC": 36.65, "SITELONG": -121.6367, "SITELAT": 37.3433, "SITEELEV": 1283}
 TARGET, VARIABLE = 0, 1

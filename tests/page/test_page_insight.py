@@ -62,6 +62,21 @@ def test_a_steady_star_has_a_flat_light_curve_that_follows_new_frames(daemon, fi
     assert [point["relative"] for point in points] == pytest.approx([1] * 12, abs=0.06)
 
 
+def test_the_observer_chooses_a_light_curves_stars_and_aperture_and_saves_it(page, daemon, observation):
+    page.point_in_image(*page.offset_of(*BRIGHT[:2]), click=True)
+    page.wait_for("#light-curve", "n=9")
+    page.type("#curve-aperture", "6")
+    page.type("#curve-comparisons", "{}, {}".format(*FAINT), Keys.ENTER)
+    page.wait_for("#curve-facts", "aperture 6.0 px")
+    assert "Flux vs 1 star" in page.text("#light-curve")
+
+    assert page.find("#curve-save").get_attribute("href").startswith("blob:")
+    rows = fetch(daemon, "/" + page.find("#curves-csv").get_dom_attribute("href")).decode().splitlines()
+    assert "BJD_TDB,RELATIVE_FLUX," in rows[0] and len(rows) > 9 and (len(rows) - 1) % 9 == 0
+    page.type("#mark-goal", "1000", Keys.ENTER)
+    page.wait_for("#downloads", "Light curves (CSV)")
+
+
 def test_a_target_grows_to_its_goal_about_when_the_page_said(page, daemon, field, observation):
     page.point_in_image(*page.offset_of(*FAINT[:2]), click=True)
     goal = round(1.4 * page.number("#star-snr"), 1)  # which takes twice the frames

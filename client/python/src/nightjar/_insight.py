@@ -65,13 +65,16 @@ class InsightCalls(ABC):
             "MeasureStar", observation_id=observation_id, position=_position(position), reach=reach)
         return response.star
 
-    def star_fluxes(self, observation_id: str, position: Pair) -> list[insight_pb2.LightCurvePoint]:
-        """The star centred there, in each stacked frame. Waits while earlier frames are reduced again."""
+    def star_fluxes(self, observation_id: str, position: Pair, *, aperture: float = 0,
+                    comparisons: Sequence[Pair] = ()) -> list[insight_pb2.LightCurvePoint]:
+        """The light curve of the star centred there. Waits while earlier frames are reduced again. Without
+        an aperture's radius or comparison stars, the recipe's are taken, or else the best."""
         points: list[insight_pb2.LightCurvePoint] = []
         edition = None
         while True:
             part = self._call("GetLightCurve", observation_id=observation_id, position=_position(position),
-                              first_point=len(points))
+                              first_point=len(points), aperture=aperture,
+                              comparisons=[_position(star) for star in comparisons])
             begun_anew, edition = bool(points) and part.edition != edition, part.edition
             points = [] if begun_anew else [*points, *part.points]
             if part.complete and not begun_anew:

@@ -124,8 +124,10 @@ class AsyncClient:
                            reach: float = 3) -> insight_pb2.Star:
         return await asyncio.to_thread(self._client.measure_star, observation_id, position, reach=reach)
 
-    async def star_fluxes(self, observation_id: str, position: Pair) -> list[insight_pb2.LightCurvePoint]:
-        return await asyncio.to_thread(self._client.star_fluxes, observation_id, position)
+    async def star_fluxes(self, observation_id: str, position: Pair, *, aperture: float = 0,
+                          comparisons: Sequence[Pair] = ()) -> list[insight_pb2.LightCurvePoint]:
+        return await asyncio.to_thread(self._client.star_fluxes, observation_id, position, aperture=aperture,
+                                       comparisons=comparisons)
 
     async def identify_star(self, observation_id: str, position: Pair, *, magnitude: float | None = None,
                             sky: Pair | None = None) -> insight_pb2.FieldCalibration:
