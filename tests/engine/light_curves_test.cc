@@ -245,16 +245,18 @@ NIGHTJAR_ON_EACH_DEVICE(LightCurves);
 curves::Photometry PassingStars(int stars, int frames) {
   curves::Photometry photometry{.apertures = 1, .detector = {1000, 1000}};
   for (int star = 0; star < stars; ++star)
-    photometry.stars.push_back({.position = {50.0 * (star % 20), 50.0 * (star / 20 % 20)}, .reference = star > 0});
+    photometry.stars.push_back(
+        {.position = {50.0 * (star % 20), 50.0 * (star / 20 % 20)}, .reference = star > 0});
   simulator::Random random(1, 0);
   for (int k = 0; k < frames; ++k) {
     std::vector<ApertureSums> sums;
     for (int star = 0; star < stars; ++star) {
       const double flux = (1000 + 700 * (star % 4)) * (0.8 + 0.2 * std::sin(k));
       const double away = std::abs(static_cast<double>(k) / frames - (star - 0.5) / (stars - 1));
-      sums.push_back({.flux = {static_cast<float>(flux * (1 + 0.001 * std::numbers::sqrt3 * random.Uniform(-1, 1)))},
-                      .variance = {static_cast<float>(1e-6 * flux * flux)},
-                      .incomplete = star > 0 && away > 0.2});
+      sums.push_back(
+          {.flux = {static_cast<float>(flux * (1 + 0.001 * std::numbers::sqrt3 * random.Uniform(-1, 1)))},
+           .variance = {static_cast<float>(1e-6 * flux * flux)},
+           .incomplete = star > 0 && away > 0.2});
     }
     photometry.frames.push_back(
         {.fwhm = 3, .radii = {4}, .sums = std::make_shared<std::vector<ApertureSums>>(std::move(sums))});
@@ -268,10 +270,10 @@ TEST(CurveMaker, StarsThatComeAndGoMakeNoStep) {
   EXPECT_EQ(curve.comparisons.size(), 9);
   EXPECT_LT(curve.scatter, 0.0013);
   double squares = 0;
-  for (const curves::CurvePoint& point : curve.points) squares += std::pow((point.relative - 1) / point.error, 2);
+  for (const curves::CurvePoint& point : curve.points)
+    squares += std::pow((point.relative - 1) / point.error, 2);
   EXPECT_NEAR(squares / 200, 1, 0.3);
 }
-
 
 }  // namespace
 }  // namespace nightjar::synthetic

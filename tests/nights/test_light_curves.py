@@ -139,7 +139,7 @@ def test_a_colour_camera_gives_the_curves_of_its_grey_image(pattern, tmp_path):
 
 
 def test_the_transit_of_tres_1(shared, tmp_path):
-    """Eight frames of a night that drifts by 200 pixels without a flat. The fifth to seventh are in transit."""
+    """Eight frames that drift by 200 pixels, with no flat. The fifth to seventh are in transit."""
     report, tables = reduce_curves(tmp_path, shared / "data" / "ccd-umd-sbig-tres1")
     curve = curve_near(tables, *TRES_1)
     assert list(curve["FLAGS"]) == [0] * 8

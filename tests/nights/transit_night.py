@@ -19,7 +19,8 @@ import programs  # noqa: E402
 
 SECONDS, CADENCE, START = 60, 150, datetime(2021, 6, 17, 5)
 GAIN, READ_NOISE, BIAS, SKY = 1.5, 9, 500, 900  # e/ADU, e, ADU, and e in a pixel of a frame
-POINTING = {"RA": 286.02, "DEC": 36.65, "SITELONG": -121.6367, "SITELAT": 37.3433, "SITEELEV": 1283}
+POINTING = {"OBJECT": "Transit", "RA": 286.02, "DEC": 36.65, "SITELONG": -121.6367, "SITELAT": 37.3433,
+            "SITEELEV": 1283}
 TARGET, VARIABLE = 0, 1
 
 
@@ -56,7 +57,8 @@ class TransitNight:
         way = self.drift * self.height * np.array([0.7, -0.7])
         self.shifts = np.outer(self.phase, way) + rng.normal(0, 0.4, (self.frames, 2))
         size, margin = np.array([self.width, self.height]), abs(way)
-        self.places = rng.uniform(-margin, size + margin, (int(self.stars * np.prod(1 + 2 * margin / size)), 2))
+        count = int(self.stars * np.prod(1 + 2 * margin / size))
+        self.places = rng.uniform(-margin, size + margin, (count, 2))
         self.places[:2] = size / 2 - way / 2 + [[0.3, 0.6], [40.2, 30.4]]
         apart = np.hypot(*(self.places[:, None] - self.places[:2]).T).min(axis=0) > 8 * self.seeing
         self.places = self.places[apart | (np.arange(len(apart)) < 2)]
@@ -66,8 +68,8 @@ class TransitNight:
 
     def draw_response(self) -> Any:
         y, x = np.indices((self.height, self.width))
-        corner = np.hypot(self.width, self.height) / 2
-        response = 1 - self.vignetting * (np.hypot(x - 0.47 * self.width, y - 0.52 * self.height) / corner) ** 2
+        off_axis = np.hypot(x - 0.47 * self.width, y - 0.52 * self.height)
+        response = 1 - self.vignetting * (2 * off_axis / np.hypot(self.width, self.height)) ** 2
         for u, v in self.rng.random((4, 2)):
             radius = np.hypot(x - u * self.width, y - v * self.height)
             response *= 1 - self.dust * np.exp(-(((radius - 12) / 5) ** 2))
@@ -83,20 +85,21 @@ class TransitNight:
         alpha2, reach = self.fwhm[k] ** 2 / 4 / (2 ** (1 / 3) - 1), int(7 * self.seeing + trail)
         image = np.full((self.height + 4 * reach, self.width + 4 * reach), float(SKY), np.float32)
         places = self.places + self.shifts[k]
-        seen = np.all((places > -reach + 1) & (places < [self.width + reach - 2, self.height + reach - 2]), axis=1)
+        seen = np.all((places > 1 - reach) & (places - reach + 2 < [self.width, self.height]), axis=1)
         nearest, steps = np.rint(places[seen]).astype(int), np.arange(-reach, reach + 1)
         dx, dy = np.float32((nearest - places[seen]).T[:, :, None] + steps)
         samples = [(u + along, v) for u in (-0.29, 0.29) for v in (-0.29, 0.29)
                    for along in np.linspace(-trail / 2, trail / 2, 1 + int(trail))]
         stamps = 0
         for u, v in samples:
-            base = 1 + np.float32((dx + u)[:, None] ** 2 / alpha2) + np.float32((dy + v)[:, :, None] ** 2 / alpha2)
+            base = 1 + np.float32(((dx + u)[:, None] ** 2 + (dy + v)[:, :, None] ** 2) / alpha2)
             stamps = stamps + 1 / (base * base * base)
-        for (x, y), stamp, peak in zip(nearest + reach, stamps, light[seen] * 2 / np.pi / alpha2 / len(samples)):
+        peaks = light[seen] * 2 / np.pi / alpha2 / len(samples)
+        for (x, y), stamp, peak in zip(nearest + reach, stamps, peaks):
             image[y:y + 2 * reach + 1, x:x + 2 * reach + 1] += peak * stamp
         return image[2 * reach:-2 * reach, 2 * reach:-2 * reach]
 
-    def write(self, folder: Path, trailed: int = -1, **cards: Any) -> list[Path]:
+    def write(self, folder: Path, trailed: int = -1) -> list[Path]:
         """Gives the science frames. The calibrations are masters, and add no noise."""
         folder.mkdir(parents=True, exist_ok=True)
         camera = {"INSTRUME": "Camera", "EGAIN": GAIN, "RDNOISE": READ_NOISE, "FILTER": "R"}
@@ -115,12 +118,12 @@ class TransitNight:
             hits = self.rng.integers(0, electrons.size, electrons.size // 20000)
             electrons.flat[hits] += self.rng.uniform(1000, 8000, len(hits))
             when = {"DATE-OBS": (START + timedelta(seconds=CADENCE * k)).isoformat(), "EXPTIME": SECONDS}
-            science.append(save(f"light-{k:04}.fits", np.uint16(np.clip(electrons / GAIN + BIAS + 0.5, 0, 65535)),
-                                IMAGETYP="Light Frame", OBJECT="Transit", **when, **POINTING | cards))
+            adu = np.uint16(np.clip(electrons / GAIN + BIAS + 0.5, 0, 65535))
+            science.append(save(f"light-{k:04}.fits", adu, IMAGETYP="Light", **when | POINTING))
         return science
 
     def photon_limit(self, star: int) -> float:
-        """A point's relative error in the best aperture, by the CCD equation, against a perfect comparison."""
+        """A point's relative error in the best aperture, by the CCD equation, with a perfect comparison."""
         x, y = np.rint(self.places[star] + self.shifts).astype(int).T
         response = self.response[y, x]
         radius2 = np.linspace(1, 4 * self.seeing, 60)[:, None] ** 2
@@ -171,9 +174,10 @@ def describe(night: TransitNight) -> str:
         tables = read_tables(report["light_curves"][0]["file"])
     fit = night.fit(curve_of(night, TARGET, tables))
     over_limit, over_error = night.steady_ratios(tables["STARS"])
-    return (f"seed {night.seed}, {'flat' if night.flats else 'no flat'}: depth {fit.depth:.3%} +- {fit.error:.3%} "
-            f"({(fit.depth - night.depth) / fit.error:+.1f} sigma), scatter {fit.scatter:.3%} = "
-            f"{fit.scatter / night.photon_limit(TARGET):.2f} limits = {fit.scatter / fit.point_error:.2f} errors; "
+    return (f"seed {night.seed}, {'flat' if night.flats else 'no flat'}: "
+            f"depth {fit.depth:.3%} +- {fit.error:.3%} ({(fit.depth - night.depth) / fit.error:+.1f} sigma), "
+            f"scatter {fit.scatter:.3%} = {fit.scatter / night.photon_limit(TARGET):.2f} limits "
+            f"= {fit.scatter / fit.point_error:.2f} errors; "
             f"steady stars {over_limit:.2f} limits, {over_error:.2f} errors")
 
 

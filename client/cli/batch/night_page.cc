@@ -114,6 +114,11 @@ std::string ObservationHtml(const Report::Observation& reported,
   std::string facts = FactsOf(reported.observation.stack(), reported.observation.kind());
   std::string html = "<section><h2>" + Escaped(reported.observation.name()) + "</h2>";
   for (const Report::Product& product : reported.products) {
+    if (!product.csv.empty()) {
+      html +=
+          "<p>Light curves: <code>" + Escaped(std::filesystem::path(product.file).filename()) + "</code></p>";
+      continue;
+    }
     if (reported.observation.further_stacks().contains(product.name))
       facts = FactsOf(SummaryOf(reported.observation, product.name), reported.observation.kind());
     const absl::StatusOr<std::string> shown = product.name == spectra::kImageProduct
