@@ -30,6 +30,10 @@ std::stop_token Interruption() {
   return token;
 }
 
+absl::Status CheckInterruption() {
+  return Interruption().stop_requested() ? absl::CancelledError("interrupted") : absl::OkStatus();
+}
+
 bool SleepUnlessInterrupted(double seconds, const std::stop_token& interruption) {
   std::mutex mutex;
   std::unique_lock lock(mutex);

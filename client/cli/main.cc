@@ -30,6 +30,7 @@ int main(int argc, char** argv) {
       cli::SimulateCommand(),
       cli::InspectCommand(),
       cli::CombineCommand(),
+      cli::MosaicCommand(),
       cli::PictureCommand(),
       cli::SolveCommand(),
       cli::CatalogCommand(),

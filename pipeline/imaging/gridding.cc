@@ -105,9 +105,10 @@ absl::StatusOr<Gridding> LayOnGrid(const GridRequest& request, const Recipe& rec
   layout.MoveToGrid(request.grid.wcs, bounds);
   if (const std::optional<Wcs> claimed = ClaimedWcs(recipe, records, bounds))
     gridding.keywords = mosaic::ClaimKeywords(*claimed);
-  gridding.keywords.push_back({mosaic::kGridKeyword,
-                               std::string(request.placement ? "neighbours" : "catalogue"),
-                               "what laid the frames on a shared grid"});
+  gridding.keywords.push_back(
+      {mosaic::kGridKeyword,
+       std::string(request.placement ? mosaic::kGridByNeighbours : mosaic::kGridByCatalog),
+       "what laid the frames on a shared grid"});
   if (request.placement)
     gridding.warning = "the catalogue does not place its frames, so its WCS is from the stacks beside it";
   return gridding;

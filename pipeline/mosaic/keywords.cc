@@ -1,5 +1,6 @@
 #include "pipeline/mosaic/keywords.h"
 
+#include <algorithm>
 #include <array>
 
 namespace nightjar::mosaic {
@@ -34,6 +35,13 @@ std::optional<Wcs> ReadClaim(const Header& header) {
   const Affine map = Affine{xx, xy, 0, yx, yy, 0}.After(Affine::Shift(1 - x, 1 - y));
   if (!std::isnormal(map.determinant()) || !std::isfinite(ra + dec + map.dx + map.dy)) return std::nullopt;
   return Wcs{{ra, dec}, map};
+}
+
+ZeroPoint ZeroPointIn(const Header& header) {
+  const auto number = [&](std::string_view keyword) { return header.Number(keyword).value_or(NAN); };
+  return {number("MAGZERO"), number("MAGZERR"),
+          number("COLTERM"), number("COLTERR"),
+          number("COLREF"),  static_cast<int>(std::clamp(header.Number("MAGZSTAR").value_or(0), 0.0, 1e6))};
 }
 
 }  // namespace nightjar::mosaic

@@ -12,22 +12,14 @@
 #include "pipeline/products/checksum.h"
 #include "pipeline/products/header_builder.h"
 #include "pipeline/products/unit_power.h"
+#include "pipeline/products/units.h"
 #include "pipeline/products/vectorised.h"
 #include "pipeline/products/wcs_keywords.h"
 
 namespace nightjar {
 namespace {
 
-// One HDU, before its checksums.
-struct Unit {
-  std::string cards;
-  RawImage image;
-
-  std::size_t header_bytes() const { return PaddedSize(cards.size() + 3 * kCardBytes); }
-  std::size_t bytes() const { return header_bytes() + PaddedSize(image.pixels.bytes.size()); }
-};
-
-using Sink = std::function<void(std::size_t offset, std::span<const std::byte> bytes)>;
+using units::Unit;
 
 // FITS stores unsigned integers as signed ones, less this.
 std::int64_t UnsignedOffset(PixelType type) {
@@ -44,34 +36,6 @@ void StoreWords(std::span<const std::byte> in, bool big_endian, Word sign, std::
   });
 }
 
-void Store(const RawImage& image, std::span<const std::byte> in, std::byte* out) {
-  const std::int64_t sign = UnsignedOffset(image.type);
-  const int bytes = BytesPerPixel(image.type);
-  if (bytes == 1) std::memcpy(out, in.data(), in.size());
-  if (bytes == 2) StoreWords<std::uint16_t>(in, image.big_endian, sign, out);
-  if (bytes == 4) StoreWords<std::uint32_t>(in, image.big_endian, sign, out);
-  if (bytes == 8) StoreWords<std::uint64_t>(in, image.big_endian, 0, out);
-}
-
-// Pixels pass through a buffer that stays in the cache, so memory is read once and written once.
-void Emit(const std::vector<Unit>& units, const Sink& sink) {
-  const Buffer piece(90 * kBlockBytes);
-  std::size_t start = 0;
-  for (const Unit& unit : units) {
-    const std::span<const std::byte> pixels = unit.image.pixels.bytes;
-    std::uint32_t sum = 0;
-    for (std::size_t done = 0; done < pixels.size(); done += piece.size()) {
-      const std::size_t size = std::min(piece.size(), pixels.size() - done), padded = PaddedSize(size);
-      Store(unit.image, pixels.subspan(done, size), piece.data());
-      std::memset(piece.data() + size, 0, padded - size);
-      sum = AddToChecksum(sum, {piece.data(), padded});
-      sink(start + unit.header_bytes() + done, {piece.data(), padded});
-    }
-    sink(start, AsBytes(SealedHeader(unit.cards, sum)));
-    start += unit.bytes();
-  }
-}
-
 std::size_t SizeOf(const std::vector<Unit>& units) {
   std::size_t size = 0;
   for (const Unit& unit : units) size += unit.bytes();
@@ -84,7 +48,7 @@ void EncodeInto(const std::vector<Unit>& units, std::byte* file) {
   for (const Unit& unit : units) {
     const auto policy = unit.bytes() > (2 << 20) ? std::launch::async : std::launch::deferred;
     parts.push_back(std::async(policy, [&unit, file] {
-      Emit({unit}, [file](std::size_t offset, std::span<const std::byte> bytes) {
+      units::Emit({unit}, [file](std::size_t offset, std::span<const std::byte> bytes) {
         std::memcpy(file + offset, bytes.data(), bytes.size());
       });
     }));
@@ -168,6 +132,55 @@ RawImage AsColourCube(RawImage tall) {
   return tall;
 }
 
+std::vector<Unit> UnitsOf(const RawImage& image, const ImageHeader& contents) {
+  HeaderBuilder header = BeginHeader(image);
+  if (contents.is_product) MarkAsProduct(header);
+  header.Add(contents.keywords);
+  header.Inherit(contents.inherited_cards, HeaderBuilder::Pixels::kAsInherited);
+  header.AddCommentary("HISTORY", contents.history);
+  return {{header.Cards(), image}};
+}
+
+template <class T>
+RawImage ViewOf(const Image<T>& image, PixelType type) {
+  return {.type = type,
+          .width = image.width,
+          .height = image.height,
+          .pixels = {image.storage, std::as_bytes(image.pixels())}};
+}
+
+}  // namespace
+
+namespace units {
+
+void Store(const RawImage& image, std::span<const std::byte> in, std::byte* out) {
+  const std::int64_t sign = UnsignedOffset(image.type);
+  const int bytes = BytesPerPixel(image.type);
+  if (bytes == 1) std::memcpy(out, in.data(), in.size());
+  if (bytes == 2) StoreWords<std::uint16_t>(in, image.big_endian, sign, out);
+  if (bytes == 4) StoreWords<std::uint32_t>(in, image.big_endian, sign, out);
+  if (bytes == 8) StoreWords<std::uint64_t>(in, image.big_endian, 0, out);
+}
+
+// Pixels pass through a buffer that stays in the cache, so memory is read once and written once.
+void Emit(const std::vector<Unit>& units, const Sink& sink) {
+  const Buffer piece(90 * kBlockBytes);
+  std::size_t start = 0;
+  for (const Unit& unit : units) {
+    const std::span<const std::byte> pixels = unit.image.pixels.bytes;
+    std::uint32_t sum = 0;
+    for (std::size_t done = 0; done < pixels.size(); done += piece.size()) {
+      const std::size_t size = std::min(piece.size(), pixels.size() - done), padded = PaddedSize(size);
+      Store(unit.image, pixels.subspan(done, size), piece.data());
+      std::memset(piece.data() + size, 0, padded - size);
+      sum = AddToChecksum(sum, {piece.data(), padded});
+      sink(start + unit.header_bytes() + done, {piece.data(), padded});
+    }
+    sink(start, AsBytes(SealedHeader(unit.cards, sum)));
+    start += unit.bytes();
+  }
+}
+
 std::vector<Unit> UnitsOf(const Product& product) {
   const auto describe = [&](HeaderBuilder& header) {
     header.Add(product.keywords);
@@ -206,40 +219,23 @@ std::vector<Unit> UnitsOf(const Product& product) {
   return units;
 }
 
-std::vector<Unit> UnitsOf(const RawImage& image, const ImageHeader& contents) {
-  HeaderBuilder header = BeginHeader(image);
-  if (contents.is_product) MarkAsProduct(header);
-  header.Add(contents.keywords);
-  header.Inherit(contents.inherited_cards, HeaderBuilder::Pixels::kAsInherited);
-  header.AddCommentary("HISTORY", contents.history);
-  return {{header.Cards(), image}};
-}
-
-template <class T>
-RawImage ViewOf(const Image<T>& image, PixelType type) {
-  return {.type = type,
-          .width = image.width,
-          .height = image.height,
-          .pixels = {image.storage, std::as_bytes(image.pixels())}};
-}
-
-}  // namespace
+}  // namespace units
 
 SharedBytes EncodeProduct(const Product& product) {
-  return Encode(UnitsOf(product));
+  return Encode(units::UnitsOf(product));
 }
 
 SharedBytes EncodeProduct(const Product& product, std::shared_ptr<std::byte> (*allocate)(std::size_t)) {
-  const std::vector<Unit> units = UnitsOf(product);
-  const std::shared_ptr<std::byte> file = allocate(SizeOf(units));
-  EncodeInto(units, file.get());
-  return {file, {file.get(), SizeOf(units)}};
+  const std::vector<Unit> all = units::UnitsOf(product);
+  const std::shared_ptr<std::byte> file = allocate(SizeOf(all));
+  EncodeInto(all, file.get());
+  return {file, {file.get(), SizeOf(all)}};
 }
 
 absl::Status WriteProduct(const std::filesystem::path& path, const Product& product,
                           const WriteOptions& options) {
   NIGHTJAR_RETURN_IF_ERROR(About(path.string(), CheckExtensions(product)));
-  return Write(path, UnitsOf(product), options);
+  return Write(path, units::UnitsOf(product), options);
 }
 
 absl::Status WriteImage(const std::filesystem::path& path, const RawImage& image, const ImageHeader& header,

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <map>
 
+#include "client/cli/batch/gathering.h"
 #include "client/cli/batch/names.h"
+#include "client/cli/batch/shared_grids.h"
 #include "client/cli/batch/suspect_files.h"
 #include "client/cli/files.h"
 #include "client/cli/output/console.h"
@@ -95,11 +97,13 @@ class ProductSaver {
         reduced_paths_(PathsSparing(inputs, folder.reduced())),
         reduced_frames_(reduced_frames) {}
 
-  // Stages one observation's products, and brings its `frames` up to date.
+  // Stages one observation's products, and brings its `frames` up to date. `grid` may be null. With
+  // `products`, it replaces those, and leaves the reduced frames as they are.
   absl::StatusOr<Report::Observation> FinishAndSave(const client::Client& client, const std::string& id,
-                                                    const FramesById& frames) {
-    ProgressBar bar("stacking", reduced_frames_ ? frames.size() + 1 : 1);
-    std::vector<Report::Product> products;
+                                                    const FramesById& frames, const GridRequest* grid,
+                                                    std::vector<Report::Product> products = {}) {
+    const bool with_frames = reduced_frames_ && products.empty();
+    ProgressBar bar("stacking", with_frames ? frames.size() + 1 : 1);
     fs::path path;
     const client::ProductSink save =
         client::SaveProducts([&](const auto&) { return ProductFolder::Staged(path); }, true);
@@ -109,7 +113,8 @@ class ProductSaver {
       }
       return save(part);
     }};
-    if (reduced_frames_) {
+    if (grid) AskForGrid(*grid, options);
+    if (with_frames) {
       options.reduced_frames = client::SaveProducts(
           [&](const v1::ProductInfo& info) {
             bar.Advance();
@@ -167,19 +172,40 @@ class ProductSaver {
   const bool reduced_frames_;
 };
 
-absl::Status FinishAll(Sender& sender, ProductSaver saver, Report& report) {
-  std::vector<std::string> ids;  // in order of their first frames
+const client::Client& ClientFor(Sender& sender, const FramesById& frames) {
+  return sender.ClientOf(frames.begin()->second->result.detector());
+}
+
+// If it fails, the first stack stays, and the mosaic resamples it.
+absl::Status FinishStragglers(Sender& sender, ProductSaver& saver,
+                              const std::map<std::string, FramesById>& observations, Report& report) {
+  NIGHTJAR_ASSIGN_OR_RETURN(const auto grids, PlaceStragglers(report));
+  for (Report::Observation& reported : report.observations) {
+    const auto grid = grids.find(reported.observation.id());
+    if (grid == grids.end()) continue;
+    const FramesById& frames = observations.at(grid->first);
+    const absl::StatusOr<Report::Observation> again =
+        saver.FinishAndSave(ClientFor(sender, frames), grid->first, frames, &grid->second, reported.products);
+    if (absl::IsUnavailable(again.status()) || absl::IsCancelled(again.status())) return again.status();
+    if (again.ok()) reported = *again;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status FinishAll(Sender& sender, ProductSaver saver, bool for_mosaics, Report& report) {
+  std::vector<ObservationAt> places;  // in order of their first frames
   std::map<std::string, FramesById> observations;
   for (Report::Frame& frame : report.frames) {
     const std::string& id = frame.result.observation_id();
     if (id.empty()) continue;
-    if (!observations.contains(id)) ids.push_back(id);
+    if (!observations.contains(id)) places.push_back({&sender.ClientOf(frame.result.detector()), id});
     observations[id][frame.result.id()] = &frame;
   }
-  for (const std::string& id : ids) {
+  NIGHTJAR_ASSIGN_OR_RETURN(const auto grids, PlanGrids(places));
+  for (const auto& [client, id] : places) {
     const FramesById& frames = observations[id];
     absl::StatusOr<Report::Observation> stack =
-        saver.FinishAndSave(sender.ClientOf(frames.begin()->second->result.detector()), id, frames);
+        saver.FinishAndSave(*client, id, frames, grids.contains(id) ? &grids.at(id) : nullptr);
     if (absl::IsUnavailable(stack.status()) || absl::IsCancelled(stack.status())) return stack.status();
     // A standard star that gets no wavelengths of its own only calibrates, and owes no product.
     const bool calibrates = std::ranges::all_of(frames, [](const auto& frame) {
@@ -196,7 +222,7 @@ absl::Status FinishAll(Sender& sender, ProductSaver saver, Report& report) {
                                    : "its stack could not be made: " + ToUtf8(MessageOf(stack.status())));
     }
   }
-  return absl::OkStatus();
+  return for_mosaics ? FinishStragglers(sender, saver, observations, report) : absl::OkStatus();
 }
 
 // Gives nullopt when the daemon may have lost frames, which it cannot with `await_durability`.
@@ -226,7 +252,8 @@ absl::StatusOr<std::optional<Report>> TryBatch(const std::vector<InputFile>& fil
   SortAsSent(files, report.frames);
 
   folder.BeginStaging(options.reduced_frames);
-  NIGHTJAR_RETURN_IF_ERROR(FinishAll(*sender, ProductSaver(files, folder, options.reduced_frames), report));
+  NIGHTJAR_RETURN_IF_ERROR(
+      FinishAll(*sender, ProductSaver(files, folder, options.reduced_frames), options.mosaics, report));
   if (await_durability) return report;
   NIGHTJAR_ASSIGN_OR_RETURN(const bool doubtful, sender->MayHaveLostFrames());
   if (doubtful) return std::nullopt;

@@ -133,6 +133,16 @@ std::string ObservationHtml(const Report::Observation& reported,
   return html + "</section>\n";
 }
 
+std::string MosaicHtml(const Report::Gathered& mosaic) {
+  return fmt::format(
+      R"(<section><h2>Mosaic of {}</h2><div class="product"><img alt="The mosaic" src="data:image/png;base64,{}">)"
+      "<div><code>{}</code><p>{}.</p>{}</div></div></section>\n",
+      Escaped(mosaic.target + " " + mosaic.filters.front()), absl::Base64Escape(mosaic.png),
+      Escaped(std::filesystem::path(mosaic.file).filename()),
+      MosaicInWords(mosaic.inputs.size(), mosaic.resampled, mosaic.width, mosaic.height, mosaic.sources),
+      Listed("Warnings", mosaic.warnings));
+}
+
 }  // namespace
 
 std::string NightPage(const Report& report) {
@@ -145,6 +155,8 @@ std::string NightPage(const Report& report) {
   std::string html = kPageHead;
   html += fmt::format("<p>{} stacked, {} calibration, {} rejected, {} failed.</p>\n", counts["stacked"],
                       counts["calibration"], counts["rejected"], counts["failed"]);
+  for (const Report::Gathered& mosaic : report.mosaics) html += MosaicHtml(mosaic);
+  html += Listed("Not gathered", report.not_gathered) + Listed("Failed", report.failures);
   for (const Report::Observation& reported : report.observations)
     html += ObservationHtml(reported, std::exchange(frames_of[reported.observation.id()], {}));
   html += FilterPictures(report, kPictureSide);

@@ -26,7 +26,7 @@ bool IsFullSuccess(const Report& batch) {
     return frame.result.status() == v1::FRAME_STATUS_FAILED;
   };
   const auto empty = [](const Report::Observation& one) { return one.products.empty(); };
-  return !batch.observations.empty() &&
+  return !batch.observations.empty() && batch.failures.empty() &&
          std::none_of(batch.observations.begin(), batch.observations.end(), empty) &&
          std::none_of(batch.frames.begin(), batch.frames.end(), failed);
 }
@@ -111,6 +111,9 @@ absl::Status ProductFolder::Publish(Report& batch) const {
     for (const Report::Product& product : observation.products) fresh.insert({product.file, product.csv});
   }
   for (const Report::Frame& frame : batch.frames) fresh.insert(frame.reduced);
+  for (const auto* gathered : {&batch.mosaics, &batch.filter_tables}) {
+    for (const Report::Gathered& product : *gathered) fresh.insert(product.file);
+  }
   fresh.erase(fs::path());
   const std::set<fs::path> earlier = EarlierProducts();
   const bool succeeded = IsFullSuccess(batch);

@@ -36,6 +36,21 @@ Json ProductJson(const v1::Observation& observation, const std::string& name, Js
   return object;
 }
 
+Json MosaicJson(const Report::Gathered& mosaic) {
+  return {{"file", mosaic.file},        {"target", mosaic.target},       {"filter", mosaic.filters.front()},
+          {"stacks", mosaic.inputs},    {"resampled", mosaic.resampled}, {"width", mosaic.width},
+          {"height", mosaic.height},    {"sources", mosaic.sources},     {"zero_point", mosaic.zero_point},
+          {"warnings", mosaic.warnings}};
+}
+
+Json FilterTableJson(const Report::Gathered& table) {
+  return {{"file", table.file},
+          {"target", table.target},
+          {"filters", table.filters},
+          {"images", table.inputs},
+          {"sources", table.sources}};
+}
+
 }  // namespace
 
 const v1::StackSummary& SummaryOf(const v1::Observation& observation, const std::string& product) {
@@ -46,7 +61,10 @@ const v1::StackSummary& SummaryOf(const v1::Observation& observation, const std:
 }
 
 std::string ReportJson(const Report& report, int indent) {
-  Json object = {{"frames", Json::array()}, {"stacks", Json::array()}, {"spectra", Json::array()}};
+  Json object = {{"frames", Json::array()},
+                 {"stacks", Json::array()},
+                 {"spectra", Json::array()},
+                 {"mosaics", Json::array()}};
   for (const Report::Frame& frame : report.frames) object["frames"].push_back(FrameJson(frame));
   for (const auto& [observation, products] : report.observations) {
     if (products.empty()) object["stacks"].push_back(ProductJson(observation, "", nullptr));
@@ -54,6 +72,12 @@ std::string ReportJson(const Report& report, int indent) {
       object[product.collection].push_back(ProductJson(observation, product.name, product.file));
       if (!product.csv.empty()) object[product.collection].back()["csv"] = product.csv;
     }
+  }
+  for (const Report::Gathered& mosaic : report.mosaics) object["mosaics"].push_back(MosaicJson(mosaic));
+  for (const Report::Gathered& table : report.filter_tables)
+    object["sources"].push_back(FilterTableJson(table));
+  for (const auto* reasons : {&report.not_gathered, &report.failures}) {
+    for (const std::string& reason : *reasons) object["not_gathered"].push_back(reason);
   }
   if (!report.kept.empty()) object["kept"] = report.kept;
   if (!report.unread.empty()) object["not_read"] = report.unread;

@@ -1,6 +1,7 @@
 // What a batch did.
 #pragma once
 
+#include <cmath>
 #include <string>
 #include <vector>
 
@@ -24,11 +25,22 @@ struct Report {
     v1::Observation observation;
     std::vector<Product> products;  // the main one first; none when no frame could be used
   };
+  // Made from several stacks: a mosaic, or a table of several filters.
+  struct Gathered {
+    std::string file, target;
+    std::vector<std::string> filters, inputs, warnings;
+    int width = 0, height = 0, sources = 0, resampled = 0;
+    double zero_point = NAN;
+    std::string png;
+  };
 
   std::vector<Frame> frames;
   std::vector<Observation> observations;
   std::vector<std::string> kept;  // products of earlier runs that are still in the folder
   UnreadImages unread;
+  std::vector<Gathered> mosaics, filter_tables;
+  std::vector<std::string> not_gathered;  // why the stacks do not allow one that might be expected
+  std::vector<std::string> failures;      // of those that they do allow
 };
 
 // A further stack's own, and otherwise the observation's.

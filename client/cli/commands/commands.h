@@ -17,6 +17,7 @@ Command FetchCommand();
 Command SimulateCommand();
 Command InspectCommand();
 Command CombineCommand();
+Command MosaicCommand();
 Command PictureCommand();
 Command SolveCommand();
 Command CatalogCommand();

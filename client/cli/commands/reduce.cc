@@ -3,6 +3,7 @@
 #include <set>
 
 #include "client/cli/batch/batch.h"
+#include "client/cli/batch/gathering.h"
 #include "client/cli/batch/private_daemon.h"
 #include "client/cli/commands/commands.h"
 #include "client/cli/connect.h"
@@ -20,7 +21,7 @@ struct ReduceFlags {
   InputFlags input;
   RecipeFlags recipe;
   ServerFlags server;
-  std::string out, device, catalog, products = "all";
+  std::string out, device, catalog, products = "all", mosaics = "auto";
   std::optional<int> threads;
   bool overwrite = false, json = false;
 };
@@ -86,6 +87,21 @@ void NoteMissingCurves(const Report& report) {
   }
 }
 
+void PrintGathered(const Report& report) {
+  for (const Report::Gathered& mosaic : report.mosaics) {
+    for (const std::string& warning : mosaic.warnings)
+      PrintWarningOnce(warning, std::filesystem::path(mosaic.file).filename());
+    PrintRow("wrote", mosaic.file + ": " +
+                          MosaicInWords(mosaic.inputs.size(), mosaic.resampled, mosaic.width, mosaic.height,
+                                        mosaic.sources));
+  }
+  for (const Report::Gathered& table : report.filter_tables) {
+    PrintRow("wrote", fmt::format("{}: {} in {}", table.file, Counted(table.sources, "source"),
+                                  Counted(table.filters.size(), "filter")));
+  }
+  for (const std::string& reason : report.not_gathered) PrintRow("note", reason);
+}
+
 void PrintInWords(const Report& report, bool lacks_catalog, double seconds) {
   for (const Report::Frame& frame : report.frames) {
     v1::FrameResult result = frame.result;
@@ -112,6 +128,7 @@ void PrintInWords(const Report& report, bool lacks_catalog, double seconds) {
     }
     PrintComparison(report, observation);
   }
+  PrintGathered(report);
   if (lacks_catalog && std::ranges::any_of(report.observations, [](const auto& one) {
         return one.observation.kind() == "imaging";
       }))
@@ -152,6 +169,7 @@ int Verdict(const Report& report) {
     if (products.empty())
       fail(fmt::format("no frame of {} could be stacked; report.json has the reasons", observation.name()));
   }
+  for (const std::string& failure : report.failures) fail(failure);
   if (report.observations.empty())
     has_science ? fail("no stack was made") : PrintNote("there were no science frames, so there is no stack");
   if (!report.unread.empty()) PrintNote(UnreadInWords(report.unread));
@@ -175,7 +193,9 @@ absl::StatusOr<int> Run(const ReduceFlags& flags) {
   if (flags.out.empty()) return UsageError("--out needs a folder");
   ProductFolder folder(flags.out, flags.overwrite);
   NIGHTJAR_RETURN_IF_ERROR(folder.Check());
-  BatchOptions batch{.reduced_frames = flags.products == "all", .daemon_may_restart = !is_private};
+  BatchOptions batch{.reduced_frames = flags.products == "all",
+                     .daemon_may_restart = !is_private,
+                     .mosaics = flags.mosaics == "auto"};
   if (is_private) {
     batch.server = {.connect_timeout = absl::Seconds(flags.server.wait.value_or(1)),
                     .patience = absl::Seconds(flags.server.wait.value_or(1)),
@@ -203,6 +223,7 @@ absl::StatusOr<int> Run(const ReduceFlags& flags) {
   daemon.reset();
   NIGHTJAR_RETURN_IF_ERROR(report.status());
 
+  NIGHTJAR_RETURN_IF_ERROR(GatherProducts(folder, batch.mosaics, *report));
   report->unread = std::move(unread);
   const absl::Status written = folder.Publish(*report);
   if (flags.recipe.light_curves) NoteMissingCurves(*report);
@@ -227,6 +248,8 @@ Command ReduceCommand() {
           "Sorts the files by their headers into calibration frames and observations, and writes DIR/stacks "
           "with one stack for each observation, DIR/reduced with each science frame, DIR/report.json, and "
           "DIR/report.html to look at.\n\n"
+          "Detectors and pointings that adjoin are joined in DIR/mosaics. A field in several filters gets "
+          "one table in DIR/sources.\n\n"
           "A file that cannot be read fails alone, and the rest are reduced. The exit code is then 1, as it "
           "is when science frames give no stack.",
       .options = {{"--out", "DIR", "Where the products go.", &flags->out, {}, true}},
@@ -255,6 +278,7 @@ Command ReduceCommand() {
         "one.",
         &flags->catalog},
        {"--products", "", "With stacks, no reduced frames are written.", &flags->products, {"all", "stacks"}},
+       {"--mosaics", "", "With off, stacks that adjoin are not joined.", &flags->mosaics, {"auto", "off"}},
        {"--overwrite", "", "Replaces the products of an earlier run in DIR.", &flags->overwrite},
        {"--json", "", "Prints the report, on one line.", &flags->json}});
   return command;

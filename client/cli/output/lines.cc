@@ -99,6 +99,12 @@ std::string FieldInWords(const v1::SolvedField& field) {
       field.stars(), field.residual());
 }
 
+std::string MosaicInWords(std::size_t stacks, int resampled, int width, int height, int sources) {
+  return fmt::format("{}{}, {} x {} px, {}", Counted(stacks, "stack"),
+                     resampled > 0 ? fmt::format(" ({} resampled again)", resampled) : "", width, height,
+                     Counted(sources, "source"));
+}
+
 std::string VerdictInWords(const v1::StackSummary& stack) {
   if (stack.verdict() == v1::VERDICT_UNSPECIFIED) return "not checked";
   return ShortName(v1::Verdict_descriptor()->FindValueByNumber(stack.verdict()));

@@ -22,6 +22,8 @@ void PrintProduct(const v1::ProductInfo& product, const std::string& file, bool 
 std::string StackInWords(const v1::StackSummary& stack, std::string_view kind_name);
 // "RA 295.336725, Dec +40.159343, 0.3707 arcsec/px, y axis 182.04 deg east of north, ..."
 std::string FieldInWords(const v1::SolvedField& field);
+// "4 stacks, 1232 x 1230 px, 1104 sources", and how many of the stacks were resampled again.
+std::string MosaicInWords(std::size_t stacks, int resampled, int width, int height, int sources);
 // "good", "doubtful" or "not checked".
 std::string VerdictInWords(const v1::StackSummary& stack);
 // "1 frame", "2 frames"

@@ -1,0 +1,78 @@
+#include "pipeline/mosaic/filter_table.h"
+
+#include <algorithm>
+
+#include "pipeline/backend/errors.h"
+#include "pipeline/base/status.h"
+#include "pipeline/census/table.h"
+#include "pipeline/mosaic/description.h"
+#include "pipeline/mosaic/keywords.h"
+#include "pipeline/mosaic/layer.h"
+#include "pipeline/products/writer.h"
+#include "pipeline/results/zero_point.h"
+
+namespace nightjar::mosaic {
+namespace {
+
+bool HaveSamePixels(const Piece& a, const Piece& b) {
+  if (a.file.bounds() != b.file.bounds()) return false;
+  const Layer layer(b, a.plate->wcs);
+  return !layer.resampled() && layer.bounds() == a.file.bounds();
+}
+
+absl::StatusOr<Product> ReadWhole(const Piece& image) {
+  NIGHTJAR_ASSIGN_OR_RETURN(Product product, image.file.Read(image.file.bounds(), 0, 1));
+  const Header& header = image.file.header();
+  SetZeroPointKeywords(ZeroPointIn(header), product);
+  product.Set({"BUNIT", header.Text("BUNIT").value_or(""), ""});
+  product.wcs = image.plate->wcs;
+  return product;
+}
+
+}  // namespace
+
+std::vector<std::vector<Piece>> SetsOnOneGrid(std::span<const Piece> images) {
+  const auto exposure = [](const Piece& image) { return image.file.header().Number("EXPTIME").value_or(0); };
+  std::vector<std::vector<Piece>> sets;
+  for (const Piece& image : images) {
+    if (image.placed_by != PlacedBy::kSolution || image.plate->distortion || image.file.colours() != 1)
+      continue;
+    const auto found =
+        std::ranges::find_if(sets, [&](const auto& set) { return HaveSamePixels(set[0], image); });
+    std::vector<Piece>& set = found == sets.end() ? sets.emplace_back() : *found;
+    if (const auto rival = std::ranges::find(set, image.filter, &Piece::filter); rival == set.end()) {
+      set.push_back(image);
+    } else if (exposure(image) > exposure(*rival)) {
+      *rival = image;
+    }
+  }
+  std::erase_if(sets, [](const std::vector<Piece>& set) { return set.size() < 2; });
+  return sets;
+}
+
+bool FitInMemoryTogether(std::span<const Piece> images) {
+  constexpr std::size_t kMostPixels =
+      320'000'000;  // 4.5 GB, as of five filters from a camera of 61 megapixels
+  return images.size() * images[0].file.bounds().area() <= kMostPixels;
+}
+
+absl::StatusOr<int> WriteFilterTable(Backend& backend, std::span<const Piece> images,
+                                     const std::filesystem::path& path) {
+  return CatchingDeviceErrors([&]() -> absl::StatusOr<int> {
+    std::vector<Product> products(images.size());
+    std::vector<census::FilterImage> filters;
+    Product result;
+    if (const std::string target = CommonTarget(images); !target.empty()) result.Set({"OBJECT", target, ""});
+    for (std::size_t k = 0; k < images.size(); ++k) {
+      NIGHTJAR_ASSIGN_OR_RETURN(products[k], ReadWhole(images[k]));
+      filters.push_back({images[k].filter, &products[k]});
+      result.history.push_back(fmt::format("{}: {}", images[k].filter, images[k].name));
+    }
+    const auto& table =
+        std::get<TableExtension>(result.extensions.emplace_back(census::FilterTable(backend, filters)));
+    NIGHTJAR_RETURN_IF_ERROR(WriteProduct(path, result, {.overwrite = true}));
+    return static_cast<int>(table.columns.front().size());
+  });
+}
+
+}  // namespace nightjar::mosaic

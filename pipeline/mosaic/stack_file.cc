@@ -1,0 +1,157 @@
+#include "pipeline/mosaic/stack_file.h"
+
+#include <tbb/parallel_for.h>
+
+#include <algorithm>
+
+#include "pipeline/base/status.h"
+#include "pipeline/fits/disk.h"
+#include "pipeline/fits/text.h"
+#include "pipeline/frame/pixels.h"
+#include "pipeline/frame/stored_type.h"
+#include "pipeline/geometry/barycentre.h"
+#include "pipeline/geometry/local_affine.h"
+#include "pipeline/products/header_builder.h"
+#include "pipeline/stacking/accumulator.h"
+
+namespace nightjar::mosaic {
+namespace {
+
+enum StackPlane : std::uint8_t { kScience, kVariance, kFlags, kWeight };
+
+// A plain file is mapped and never whole in memory, so it may be a mosaic itself.
+absl::StatusOr<FitsFile> ParseStack(const SharedBytes& bytes) {
+  FitsLimits limits;
+  if (bytes.bytes.size() > limits.max_bytes)
+    limits.max_bytes = bytes.bytes.size(), limits.max_pixels = limits.max_side * limits.max_side;
+  return ParseFits(bytes, limits);
+}
+
+// Null for a plane that it lacks.
+std::array<const Hdu*, 4> PlanesIn(const FitsFile& file) {
+  const auto named = [&](std::string_view names) -> const Hdu* {
+    const auto found = std::ranges::find_if(file.hdus, [&](const Hdu& hdu) {
+      return hdu.has_pixels() &&
+             (names.empty() || IsOneOf(UpperCase(hdu.header.Text("EXTNAME").value_or("?")), names));
+    });
+    return found == file.hdus.end() ? nullptr : &*found;
+  };
+  const Hdu* science = named("SCI") ? named("SCI") : named("");
+  std::array<const Hdu*, 4> planes = {science, named("VAR VARIANCE"), named("DQ"), named("WHT WEIGHT")};
+  for (const Hdu*& hdu : planes) {
+    if (hdu &&
+        (hdu->width != science->width || hdu->height != science->height || hdu->planes != science->planes))
+      hdu = nullptr;
+  }
+  return planes;
+}
+
+// The systems differ by a rotation of the sphere, which leaves a tangent plane one.
+Wcs InIcrs(const Wcs& wcs) {
+  if (!wcs.system.starts_with("FK")) return {wcs.tangent_point, wcs.to_plane};
+  const Wcs degrees{ToIcrs(wcs.tangent_point, wcs)};
+  const auto to_plane = [&](Point pixel) { return degrees.ToPixel(ToIcrs(wcs.ToSky(pixel), wcs)); };
+  return {degrees.tangent_point, AffineNear(to_plane, wcs.to_plane.Inverse()({0, 0}), 1000)};
+}
+
+// Empty for an absent image.
+Image<float> RowOf(RawImage image, int colour, int x, int y, int width) {
+  if (image.pixels.bytes.empty()) return {};
+  const std::size_t bytes = BytesPerPixel(image.type),
+                    first = (static_cast<std::size_t>(colour) * image.height + y) * image.width + x;
+  image.pixels = image.pixels.Slice(first * bytes, width * bytes);
+  image.width = width, image.height = image.planes = 1;
+  return ToFloat(image);
+}
+
+}  // namespace
+
+Product BlankTile(int width, int height) {
+  Product tile{{width, height}, {width, height}, {width, height}, {width, height}};
+  std::ranges::fill(tile.science.pixels(), kNan);
+  std::ranges::fill(tile.variance.pixels(), kNan);
+  std::ranges::fill(tile.flags.pixels(), flag::kNoData);
+  return tile;
+}
+
+absl::StatusOr<StackFile> StackFile::Open(const std::string& path) {
+  NIGHTJAR_ASSIGN_OR_RETURN(const SharedBytes bytes, MapFile(path));
+  const absl::StatusOr<FitsFile> file = ParseStack(bytes);
+  StackFile stack;
+  stack.path_ = path;
+  NIGHTJAR_RETURN_IF_ERROR(About(ToUtf8(path), file.ok() ? stack.Describe(*file) : file.status()));
+  return stack;
+}
+
+absl::Status StackFile::Describe(const FitsFile& file) {
+  constexpr int kLeastSide = 16;
+  const Hdu* image = PlanesIn(file)[kScience];
+  if (!image) return BadInput("it has no image");
+  if (image->planes != 1 && image->planes != 3)
+    return BadInput("a stack is one image or three colours, and this has {} planes", image->planes);
+  if (std::min(image->width, image->height) < kLeastSide)
+    return BadInput("it is {} x {} pixels, too small for a mosaic", image->width, image->height);
+  // A copy, so that the file does not stay mapped.
+  header_ = Header::FromCards(image->header.Inheriting(file.hdus[0].header).Cards());
+  if (header_.Has("BSOFTEN"))
+    return BadInput("its pixels are on an asinh scale (BSOFTEN), and must be linear");
+  bounds_ = {0, 0, image->width, image->height}, colours_ = image->planes;
+  is_ours_ = header_.Logical(kProductKeyword) == true;
+  NIGHTJAR_ASSIGN_OR_RETURN(sky_, ReadHeaderWcs(header_, {}, image->width, image->height, &file));
+  if (sky_.wcs) sky_.wcs = InIcrs(*sky_.wcs);
+  return absl::OkStatus();
+}
+
+// A plain file is mapped anew for each region, since the pages that were read count as memory until it is
+// not.
+absl::StatusOr<std::shared_ptr<const StackFile::Images>> StackFile::Load() const {
+  if (unpacked_) return unpacked_;
+  NIGHTJAR_ASSIGN_OR_RETURN(const SharedBytes bytes, MapFile(path_));
+  NIGHTJAR_ASSIGN_OR_RETURN(const FitsFile file, ParseStack(bytes));
+  const std::array<const Hdu*, 4> planes = PlanesIn(file);
+  const Hdu* science = planes[kScience];
+  if (!science || Rect{0, 0, science->width, science->height} != bounds_ || science->planes != colours_)
+    return BadInput("it has changed since it was opened");
+  auto images = std::make_shared<Images>();
+  for (std::size_t k = 0; k < planes.size(); ++k) {
+    if (!planes[k] || (k == kFlags && !is_ours_)) continue;  // the bits of other programs mean other things
+    NIGHTJAR_ASSIGN_OR_RETURN((*images)[k], ReadImage(*planes[k]));
+  }
+  if (science->compressed || file.hdus[0].whole.bytes.data() != bytes.bytes.data()) unpacked_ = images;
+  return images;
+}
+
+absl::StatusOr<Product> StackFile::Read(Rect region, int colour, double noise) const {
+  Product tile = BlankTile(region.width, region.height);
+  const Rect part = Intersection(region, bounds_);
+  if (part.empty()) return tile;
+  const absl::StatusOr<std::shared_ptr<const Images>> images = Load();
+  if (!images.ok()) return About(ToUtf8(path_), images.status());
+  const auto plain_variance = static_cast<float>(noise * noise);
+  const auto saturation =
+      static_cast<float>(is_ours_ ? INFINITY : header_.Number("SATURATE").value_or(INFINITY));
+  tbb::parallel_for(part.y, part.top(), [&](int y) {
+    const auto row = [&](StackPlane plane) {
+      return RowOf((**images)[plane], colour, part.x, y, part.width);
+    };
+    const Image<float> science = row(kScience), variance = row(kVariance), flags = row(kFlags),
+                       weight = row(kWeight);
+    for (int k = 0; k < part.width; ++k) {
+      const int u = part.x - region.x + k, v = y - region.y;
+      const float own_variance = variance.empty() ? plain_variance : variance(k, 0);
+      const float stated = weight.empty() ? 1 : weight(k, 0);
+      const auto raised = static_cast<Flags>(flags.empty() ? 0 : Clamp(Or(flags(k, 0), 0), 0.F, 65535.F));
+      if (std::isnan(science(k, 0)) || !(stated > 0 && own_variance >= 0)) {
+        tile.flags(u, v) |= raised & flag::kUnusable;
+        continue;
+      }
+      tile.science(u, v) = science(k, 0), tile.variance(u, v) = own_variance;
+      tile.flags(u, v) = raised | (science(k, 0) >= saturation ? flag::kSaturated : 0);
+      // The weights of other programs are in any unit.
+      tile.weight(u, v) = is_ours_ && !weight.empty() ? stated : 1 / plain_variance;
+    }
+  });
+  return tile;
+}
+
+}  // namespace nightjar::mosaic

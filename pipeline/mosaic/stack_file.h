@@ -1,0 +1,53 @@
+// A stack on the disk, ours or another program's, of which only the part being worked on is in memory.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "pipeline/fits/file.h"
+#include "pipeline/instrument/header_wcs.h"
+#include "pipeline/products/product.h"
+
+namespace nightjar::mosaic {
+
+// For one thread at a time.
+class StackFile {
+ public:
+  // Its image is the extension SCI, or else the first. Errors name the file, here and below.
+  static absl::StatusOr<StackFile> Open(const std::string& path);
+
+  const std::string& path() const { return path_; }
+  // The image's, and then the primary's.
+  const Header& header() const { return header_; }
+  const HeaderWcs& sky() const { return sky_; }  // ICRS
+  Rect bounds() const { return bounds_; }
+  int colours() const { return colours_; }  // 1 or 3
+  bool is_ours() const { return is_ours_; }
+
+  // All four planes of a region, which may reach past the bounds. A pixel has a value, a variance and a
+  // weight above 0, or else NaN, NaN and 0. What the file does not have follows from `noise`.
+  absl::StatusOr<Product> Read(Rect region, int colour, double noise) const;
+  // Drops the pixels of a compressed file, which Read keeps so as not to unpack them again.
+  void Release() const { unpacked_.reset(); }
+
+ private:
+  using Images = std::array<RawImage, 4>;  // as in Product; without pixels where absent
+
+  absl::StatusOr<std::shared_ptr<const Images>> Load() const;
+  absl::Status Describe(const FitsFile& file);
+
+  std::string path_;
+  Header header_;
+  HeaderWcs sky_;
+  Rect bounds_;
+  int colours_ = 1;
+  bool is_ours_ = false;
+  mutable std::shared_ptr<const Images> unpacked_;
+};
+
+// Four planes without data.
+Product BlankTile(int width, int height);
+
+}  // namespace nightjar::mosaic
