@@ -1,0 +1,116 @@
+#!/usr/bin/python3
+"""Times the reference's mosaic night beside SWarp, or measures the memory that a very large mosaic takes."""
+
+import argparse
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from astropy.io import fits
+from astropy.wcs import WCS
+
+ROOT = Path(__file__).resolve().parents[2]
+NIGHTJAR = Path(os.environ.get("NIGHTJAR_BIN", ROOT / "build" / "bin")) / "nightjar"
+sys.path.append(str(ROOT / "tests" / "nights"))
+from mosaic_sky import Sky, grid, write_stack  # noqa: E402
+
+Command = Sequence[str | Path]
+
+
+def seconds(command: Command, folder: Path, repeats: int) -> float:
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        subprocess.run(command, check=True, capture_output=True, cwd=folder)
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def write_for_swarp(reduced: Path, folder: Path) -> Path:
+    """SWarp reads no SIP, so it is spared the distortion."""
+    with fits.open(reduced) as hdus:
+        wcs, usable = WCS(hdus["SCI"].header), hdus["DQ"].data == 0
+        wcs.sip, wcs.wcs.ctype = None, ["RA---TAN", "DEC--TAN"]
+        header = wcs.to_header()
+        for i, j in (1, 1), (1, 2), (2, 1), (2, 2):
+            header.rename_keyword(f"PC{i}_{j}", f"CD{i}_{j}")
+        del header["CDELT1"], header["CDELT2"]
+        path = folder / reduced.name
+        fits.writeto(path, np.nan_to_num(hdus["SCI"].data), header)
+        fits.writeto(path.with_suffix(".weight.fits"), usable.astype("f4"), header)
+    return path
+
+
+def time_night(folder: Path, night: Path | None, device: str, repeats: int) -> None:
+    if not night:
+        night = folder / "night"
+        simulate = ROOT.parent / "shared" / "survey" / "simulate.py"
+        subprocess.run([sys.executable, simulate, night, "--kind", "mosaic"], check=True)
+    out = folder / "out"
+    reduce: Command = [NIGHTJAR, "reduce", night.resolve() / "raw", "--catalog",
+                       night.resolve() / "catalog.csv", "--out", out, "--device", device, "--overwrite"]
+    seconds(reduce, folder, 1)
+    frames = [write_for_swarp(path, folder) for path in sorted((out / "reduced").glob("*.fits"))]
+    ours = seconds([*reduce, "--products", "stacks"], folder, repeats)
+    assert fits.getval(next((out / "mosaics").glob("*.fits")), "NSTACKS") == 4 and len(frames) == 36
+    theirs = seconds([shutil.which("SWarp") or "swarp", *frames, "-WEIGHT_TYPE", "MAP_WEIGHT", "-COMBINE_TYPE",
+                      "CLIPPED", "-RESAMPLING_TYPE", "LANCZOS3", "-WRITE_XML", "N", "-NTHREADS",
+                      str(len(os.sched_getaffinity(0)))], folder, repeats)
+    assert np.count_nonzero(fits.getdata(folder / "coadd.weight.fits")) > 1024**2
+    print(f"SWarp, from calibrated and solved frames {theirs:.2f} s   nightjar, from raw files {ours:.2f} s"
+          f"   {theirs / ours:.1f} times as fast")
+
+
+def device_megabytes() -> float:
+    query = ["nvidia-smi", "--query-gpu=memory.used", "--format=csv,noheader,nounits"]
+    return float(subprocess.check_output(query, text=True).split()[0]) * 2**20 / 1e6
+
+
+def measure_memory(folder: Path, side: int, device: str) -> None:
+    """Stacks of 4096 px along the diagonal, each over a corner of the last. One is on another grid."""
+    tile = 4096
+    sky = Sky(1024, 1024, spacing=64)
+    image = np.tile(sky.light(grid(-512, -512), (1024, 1024)).astype("f4"), (4, 4))
+    starts = [*range(0, side - tile, tile - 1024), side - tile]
+    for k, start in enumerate(starts):
+        # The pattern repeats, so that rolling it gives the sky at any place.
+        pixels = np.roll(image, (-start, -start), (0, 1)) + sky.random.standard_normal(image.shape, "f4")
+        corner = start - side // 2 + (0.3 if k == 1 else 0)
+        write_stack(folder / f"{k}.fits", pixels, grid(corner, corner), WCSSTARS=100, MAGZERO=24)
+    on_gpu = device.startswith("cuda")
+    idle = most = device_megabytes() if on_gpu else 0
+    start_time = time.perf_counter()
+    process = subprocess.Popen([NIGHTJAR, "mosaic", folder, "--out", folder / "mosaic.fits", "--device", device])
+    while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+        most = max(most, device_megabytes()) if on_gpu else 0
+        time.sleep(0.05)
+    process.returncode = os.waitstatus_to_exitcode(ended[1])
+    assert process.returncode == 0 and fits.getval(folder / "mosaic.fits", "NAXIS1", "SCI") == side
+    print(f"{time.perf_counter() - start_time:.0f} s   file {(folder / 'mosaic.fits').stat().st_size / 1e9:.1f} GB"
+          f"   host {ended[2].ru_maxrss * 1024 / 1e6:.0f} MB   device {most - idle:.0f} MB")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("table", choices=["speed", "memory"])
+    parser.add_argument("--night", type=Path, help="for speed: one that the reference has simulated already")
+    parser.add_argument("--side", type=int, default=30000, help="for memory: takes 14 bytes of disk a pixel")
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--device", default="cpu")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        if options.table == "speed":
+            time_night(Path(folder), options.night, options.device, options.repeats)
+        else:
+            measure_memory(Path(folder), options.side, options.device)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,180 @@
+"""`nightjar mosaic` on stacks of a known sky."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from astropy.coordinates import FK5, SkyCoord
+from astropy.io import fits
+from astropy.wcs import WCS
+from mosaic_sky import DEC, RA, Array, Sky, grid, plain_pixels, write_stack
+from programs import BIN, DEVICE, SANITIZED, run
+
+SHAPE = (288, 301)
+SOLVED = {"WCSSTARS": 50}
+
+
+class Mosaic:
+    def __init__(self, folder: Path, *flags: str, expect: int = 0) -> None:
+        path = folder / "mosaic.fits"
+        self.notes = run("mosaic", folder, "--out", path, "--device", DEVICE, *flags, expect=expect).stderr
+        self.hdus = fits.open(path, checksum=True)
+        assert all(hdu.verify_checksum() == 1 for hdu in self.hdus)
+        self.image, self.header = self.hdus["SCI"].data, self.hdus["SCI"].header
+        self.wcs, self.history = WCS(self.header, naxis=2), "\n".join(self.hdus[0].header["HISTORY"])
+
+    def residual(self, sky: Sky) -> Array:
+        return self.image - sky.light(self.wcs, self.image.shape)
+
+
+def worst_block(residual: Array, side: int = 32) -> float:
+    rows, columns = (length // side for length in residual.shape)
+    blocks = residual[: rows * side, : columns * side].reshape(rows, side, columns, side).mean((1, 3))
+    return float(np.nanmax(abs(blocks)))
+
+
+def test_scales_and_skies_are_matched_under_a_galaxy_that_spans_the_stacks(tmp_path: Path) -> None:
+    sky = Sky(900, 700, galaxy=(-40, 0, 60, 22))
+    for k, (x, y, scale, level, slope) in enumerate([(-300, -150, 1, 0.4, 0), (-90, -130, 1.3, -2, 0.004),
+                                                    (-200, 40, 0.7, 30, -0.01)]):
+        image = scale * sky.image(grid(x, y), SHAPE) + level + slope * np.arange(SHAPE[1])
+        write_stack(tmp_path / f"{k}.fits", image, grid(x, y), scale, **SOLVED)
+    mosaic = Mosaic(tmp_path)
+    assert mosaic.image.shape == (478, 511) and (mosaic.header["NSTACKS"], mosaic.header["NRESAMP"]) == (3, 0)
+    assert not mosaic.notes and "MAGZERO" not in mosaic.header
+    stars, residual = sky.measure(mosaic.image, mosaic.wcs), mosaic.residual(sky)
+    for region in stars["x"] < -210, stars["x"] > 110, stars["y"] > 170:
+        assert np.mean(stars["ratio"][region]) == pytest.approx(1, abs=0.003)
+    assert worst_block(residual) < 0.15
+    x, y = plain_pixels(mosaic.wcs, residual.shape)
+    assert abs(np.nanmean(residual[np.hypot(x + 40, y) < 88])) < 0.04  # of a mean light of 7
+
+    variance, flags, weight = (mosaic.hdus[name].data for name in ("VAR", "DQ", "WHT"))
+    covered = np.isfinite(mosaic.image)
+    assert np.array_equal(covered, flags == 0) and np.array_equal(covered, weight > 0)
+    assert np.unique(np.round(weight)).tolist() == [0, 1, 2, 3]
+    for depth in 1, 2, 3:
+        pulls = (residual / np.sqrt(variance))[np.round(weight) == depth]
+        assert np.std(pulls) == pytest.approx(1, abs=0.04)
+    # Each star is listed once, wherever the stacks meet.
+    table = mosaic.hdus["SOURCES"].data
+    listed = grid().wcs_world2pix(table["RA"], table["DEC"], 0)
+    apart = np.hypot(stars["x"][:, None] - listed[0], stars["y"][:, None] - listed[1])
+    assert np.all(np.sum(apart < 3, axis=1) == 1) and np.median(apart.min(axis=1)) < 0.03
+
+
+def test_a_stack_that_a_galaxy_fills_gets_back_what_was_taken_for_its_sky(tmp_path: Path) -> None:
+    sky = Sky(1100, 400, galaxy=(0, 0, 200, 55))
+    for k, x in enumerate([-620, -385, -150, 85, 320]):
+        image = sky.image(grid(x, -144), SHAPE)
+        write_stack(tmp_path / f"{k}.fits", image - np.median(image), grid(x, -144), **SOLVED)
+        assert k != 2 or np.median(image) > 20
+    assert worst_block(Mosaic(tmp_path).residual(sky)) < 0.3
+
+
+def test_images_of_other_programs_on_other_grids_are_resampled(tmp_path: Path) -> None:
+    sky = Sky(900, 700)
+    write_stack(tmp_path / "a.fits", sky.image(grid(-150, -140), SHAPE), grid(-150, -140), MAGZERO=24,
+                **SOLVED)
+    turned = grid(140, -200, turn=33, zoom=1.15, barrel=0.5)
+    counts = np.rint(900 + 5 * sky.image(turned, SHAPE)).astype("u2")
+    fits.CompImageHDU(counts, turned.to_header(relax=True)).writeto(tmp_path / "b.fits.fz")
+    # Mirrored, and in the coordinates of 1975, whose north is another.
+    mirrored = grid(-50, -160, turn=-8, mirror=True)
+    header = mirrored.to_header()
+    centre, north = SkyCoord([RA, RA], [DEC, DEC + 0.01], unit="deg").transform_to(FK5(equinox="J1975"))
+    cos, sin = np.cos(centre.position_angle(north).rad), np.sin(centre.position_angle(north).rad)
+    matrix = np.array([[cos, sin], [-sin, cos]]) @ mirrored.wcs.cd
+    header.update(RADESYS="FK5", EQUINOX=1975, CRVAL1=centre.ra.deg, CRVAL2=centre.dec.deg, LATPOLE=90,
+                  **{f"PC{i + 1}_{j + 1}": matrix[i, j] for i in (0, 1) for j in (0, 1)})
+    fits.writeto(tmp_path / "c.fits.gz", (1e-4 * sky.image(mirrored, SHAPE)).astype("f4"), header)
+
+    mosaic = Mosaic(tmp_path)
+    assert (mosaic.header["NRESAMP"], mosaic.header["MAGZERO"]) == (2, 24)
+    assert mosaic.history.count("resampled again") == 2 and mosaic.history.count("whole pixels") == 1
+    stars = sky.measure(mosaic.image, mosaic.wcs)
+    for region in stars["x"] > 160, stars["x"] < -170:
+        assert np.mean(stars["ratio"][region]) == pytest.approx(1, abs=0.01)
+        assert np.mean(stars["miss"][region]) < 0.05
+    assert worst_block(mosaic.residual(sky)) < 0.5
+
+
+@pytest.mark.parametrize("claimed", [grid(52, -131, turn=1, zoom=1.02), None], ids=["rough", "none"])
+def test_a_stack_without_a_solution_is_placed_by_the_stars_it_shares(tmp_path: Path, claimed: WCS) -> None:
+    sky = Sky(900, 400)
+    write_stack(tmp_path / "a.fits", sky.image(grid(-150, -140), SHAPE), grid(-150, -140), **SOLVED)
+    write_stack(tmp_path / "b.fits", sky.image(grid(40.4, -120.2), SHAPE), claimed)
+    mosaic = Mosaic(tmp_path)
+    assert "from their neighbours" in mosaic.notes and "b.fits" in mosaic.notes
+    stars = sky.measure(mosaic.image, mosaic.wcs)
+    assert stars["x"].max() > 300 and stars["miss"].max() < 0.1
+
+
+def test_stacks_that_do_not_meet_are_scaled_by_their_zero_points(tmp_path: Path) -> None:
+    sky = Sky(1100, 400)
+    for name, x, scale, cards in [("a", -500, 1, {"MAGZERO": 24}), ("b", -150, 10, {"MAGZERO": 26.5}),
+                                  ("c", 200, 3, {})]:
+        image = scale * sky.image(grid(x, -140), SHAPE)
+        write_stack(tmp_path / f"{name}.fits", image, grid(x, -140), scale, **SOLVED, **cards)
+    mosaic = Mosaic(tmp_path)
+    stars = sky.measure(mosaic.image, mosaic.wcs)
+    for region in stars["x"] < -200, abs(stars["x"]) < 150:
+        scale = np.median(stars["ratio"][region])
+        assert mosaic.header["MAGZERO"] - 2.5 * np.log10(scale) == pytest.approx(24, abs=0.003)
+    assert mosaic.notes.endswith("match the flux of these stacks to the others': c.fits\n")
+
+
+def test_each_colour_is_matched_apart(tmp_path: Path) -> None:
+    sky = Sky(700, 400)
+    for name, x, scales in [("a", -250, (0.5, 1, 0.8)), ("b", -40, (0.7, 0.9, 0.4))]:
+        cube = np.array([scale * sky.image(grid(x, -140), SHAPE) + x * scale for scale in scales])
+        write_stack(tmp_path / f"{name}.fits", cube, grid(x, -140), **SOLVED)
+    mosaic = Mosaic(tmp_path)
+    assert all(mosaic.hdus[name].shape == (3, 288, 511) for name in ("SCI", "VAR", "DQ", "WHT"))
+    for plane, scale in zip(mosaic.image, (0.5, 1, 0.8)):
+        assert worst_block(plane / scale - sky.light(mosaic.wcs, plane.shape)) < 0.2
+
+
+def test_a_bad_stack_is_named_and_the_rest_are_joined(tmp_path: Path) -> None:
+    sky = Sky(700, 400)
+    for name, x in ("a", -250), ("b", -40):
+        write_stack(tmp_path / f"{name}.fits", sky.image(grid(x, -140), SHAPE), grid(x, -140), **SOLVED)
+    (tmp_path / "cut.fits").write_bytes((tmp_path / "a.fits").read_bytes()[:90000])
+    write_stack(tmp_path / "elsewhere.fits", Sky(700, 700, 2, 23).image(grid(), SHAPE), grid(-150, -140))
+    write_stack(tmp_path / "blank.fits", np.full(SHAPE, np.nan), grid())
+    mosaic = Mosaic(tmp_path, expect=1)
+    assert mosaic.header["NSTACKS"] == 2 and worst_block(mosaic.residual(sky)) < 0.2
+    for name in "cut.fits", "elsewhere.fits", "blank.fits":
+        assert name in mosaic.notes
+    assert "elsewhere.fits" in mosaic.history and "stars are not the same" in mosaic.notes
+
+    out = ["--out", tmp_path / "mosaic.fits"]
+    assert "--overwrite" in run("mosaic", tmp_path, *out, expect=2).stderr
+    blue = write_stack(tmp_path / "blue.fits", sky.image(grid(), SHAPE), grid(), FILTER="B")
+    assert "filters B, R" in run("mosaic", tmp_path, *out, "--overwrite", expect=2).stderr
+    assert "1 stack," in run("mosaic", tmp_path / "a.fits", blue, *out, "--overwrite", "--filter", "B").stdout
+    far = write_stack(tmp_path / "far.fits", sky.image(grid(), SHAPE), grid(120_000, 0))
+    assert "over the limit" in run("mosaic", tmp_path / "a.fits", far, *out, "--overwrite", expect=1).stderr
+    assert not list(tmp_path.glob(".*"))
+
+
+def test_memory_follows_the_tiles_and_not_the_bounding_box(tmp_path: Path) -> None:
+    sky, places = Sky(9000, 500, spacing=60), [(-4400, -150), (-2500, -150), (4100, 3800)]
+    images = [sky.image(grid(*place), SHAPE) for place in places]
+    for k, place in enumerate(places):
+        write_stack(tmp_path / f"{k}.fits", images[k], grid(*place), MAGZERO=24, **SOLVED)
+    out = tmp_path / "mosaic.fits"
+    process = subprocess.Popen([BIN / "nightjar", "mosaic", tmp_path, "--out", out])
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    assert process.returncode == 0 and out.stat().st_size > 500e6
+    assert SANITIZED or 1024 * usage.ru_maxrss < 400e6
+    with fits.open(out) as hdus:
+        assert hdus["DQ"].verify_datasum() == 1  # its rows begin in the middle of words
+        # The second lies across two tiles.
+        for (x, y), image in zip(places, images):
+            part = hdus["SCI"].section[y + 150 : y + 150 + SHAPE[0], x + 4400 : x + 4400 + SHAPE[1]]
+            assert np.max(abs(part - image)) < 0.1
+    out.unlink()
