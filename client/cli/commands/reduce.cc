@@ -159,7 +159,8 @@ int Verdict(const Report& report) {
     exit_code = kFailure;
   };
   bool has_science = false;
-  for (const auto& [result, stack, reduced] : report.frames) {
+  for (const Report::Frame& frame : report.frames) {
+    const v1::FrameResult& result = frame.result;
     has_science |= result.type() == v1::FRAME_TYPE_SCIENCE || result.type() == v1::FRAME_TYPE_UNSPECIFIED;
     if (result.status() != v1::FRAME_STATUS_FAILED) continue;
     fail(result.reason().starts_with(result.path()) ? result.reason()
