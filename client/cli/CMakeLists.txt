@@ -9,7 +9,7 @@ nightjar_sources(sources *.cc)
 list(FILTER sources EXCLUDE REGEX "/cli/simulator/")
 add_executable(nightjar ${sources})
 target_link_libraries(nightjar PRIVATE nightjar_client nightjar_simulator nightjar_gpu CLI11::CLI11
-                                       nlohmann_json::nlohmann_json PkgConfig::XXHASH PkgConfig::HTTPLIB)
+                                       nlohmann_json::nlohmann_json PkgConfig::XXHASH PkgConfig::HTTPLIB TBB::tbb)
 # The command only steers; its time goes in the libraries, and optimising it would double its build.
 target_compile_options(nightjar PRIVATE -Og)
 target_compile_definitions(nightjar PRIVATE NIGHTJAR_VERSION="${PROJECT_VERSION}")

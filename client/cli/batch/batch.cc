@@ -30,7 +30,9 @@ UniquePaths PathsSparing(const std::vector<InputFile>& inputs, const fs::path& f
   const fs::path canonical_folder = CanonicalPath(folder);
   for (const InputFile& input : inputs) {
     const fs::path path = CanonicalPath(input.path);
-    if (path.parent_path() == canonical_folder) paths.Reserve(path.filename());
+    if (path.parent_path() != canonical_folder) continue;
+    // A compressed product adds that suffix to its name.
+    paths.Reserve(LowerCase(path.extension().string()) == ".fz" ? path.stem() : path.filename());
   }
   return paths;
 }

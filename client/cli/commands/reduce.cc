@@ -3,6 +3,7 @@
 #include <set>
 
 #include "client/cli/batch/batch.h"
+#include "client/cli/batch/compressing.h"
 #include "client/cli/batch/gathering.h"
 #include "client/cli/batch/private_daemon.h"
 #include "client/cli/commands/commands.h"
@@ -23,7 +24,7 @@ struct ReduceFlags {
   ServerFlags server;
   std::string out, device, catalog, products = "all", mosaics = "auto";
   std::optional<int> threads;
-  bool overwrite = false, json = false;
+  bool compress = false, overwrite = false, json = false;
 };
 
 // Also after Ctrl-C, so that a shared daemon is not left holding a night of frames.
@@ -225,6 +226,7 @@ absl::StatusOr<int> Run(const ReduceFlags& flags) {
   NIGHTJAR_RETURN_IF_ERROR(report.status());
 
   NIGHTJAR_RETURN_IF_ERROR(GatherProducts(folder, batch.mosaics, *report));
+  if (flags.compress) NIGHTJAR_RETURN_IF_ERROR(CompressStaged(*report));
   report->unread = std::move(unread);
   const absl::Status written = folder.Publish(*report);
   if (flags.recipe.light_curves) NoteMissingCurves(*report);
@@ -280,6 +282,7 @@ Command ReduceCommand() {
         &flags->catalog},
        {"--products", "", "With stacks, no reduced frames are written.", &flags->products, {"all", "stacks"}},
        {"--mosaics", "", "With off, stacks that adjoin are not joined.", &flags->mosaics, {"auto", "off"}},
+       {"--compress", "", "Writes the products tile-compressed, as .fits.fz.", &flags->compress},
        {"--overwrite", "", "Replaces the products of an earlier run in DIR.", &flags->overwrite},
        {"--json", "", "Prints the report, on one line.", &flags->json}});
   return command;
