@@ -1,9 +1,9 @@
 # Each *_target.cc checks one input. With NIGHTJAR_FUZZ, which run.sh sets together with Clang's flags, each
 # becomes a libFuzzer program. Otherwise one test replays the corpus through all of them.
 option(NIGHTJAR_FUZZ "Build the libFuzzer programs" OFF)
-set(targets section distortion recipe header fits containers assembly trailer)
+set(targets section distortion recipe header fits containers assembly trailer stars)
 set(functions CheckSection CheckDistortion CheckRecipe CheckHeader CheckFits CheckContainers CheckAssembly
-              CheckTrailer)
+              CheckTrailer CheckStars)
 
 if(NOT NIGHTJAR_FUZZ)
   list(TRANSFORM targets APPEND _target.cc)
@@ -49,3 +49,7 @@ target_link_libraries(fuzz_assembly PRIVATE fuzz_messages spdlog::spdlog TBB::tb
 
 target_sources(fuzz_trailer PRIVATE ${PROJECT_SOURCE_DIR}/server/storage/trailer.cc)
 target_link_libraries(fuzz_trailer PRIVATE PkgConfig::XXHASH)
+
+nightjar_sources(catalog_parts ${PROJECT_SOURCE_DIR}/pipeline/catalog/*.cc)
+target_sources(fuzz_stars PRIVATE ${catalog_parts})
+target_link_libraries(fuzz_stars PRIVATE PkgConfig::ERFA EXPAT::EXPAT ZLIB::ZLIB nanoflann::nanoflann)

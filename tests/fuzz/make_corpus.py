@@ -1,4 +1,4 @@
-"""Writes the binary seeds: corpus/fits, containers and assembly. The other folders hold plain text.
+"""Writes the binary seeds: corpus/fits, containers, assembly and stars. The other folders hold plain text.
 
 The targets' sources describe the formats. Astropy compresses the tiles. Run it with PYTHONPATH=tests.
 """
@@ -158,8 +158,35 @@ def container_seeds():
     }
 
 
+def star_seeds():
+    stars = Table({"source_id": [7, 8], "ra": [359.5, 0.25], "dec": [-89.0, 3.0], "name": ["a, b", "c"],
+                   "pmra": np.ma.array([1, 2], "i2", mask=[0, 1]), "pmdec": np.float32([3, 4]), "Gmag": [9.5, 11.0]})
+
+    def saved(file, **how):
+        stars.write(file, **how)
+        return file.getvalue() if isinstance(file, io.BytesIO) else file.getvalue().encode()
+
+    def fits_table(hdu):
+        return b"FITS\n" + DIVIDER.join(shorthand(written(fits.PrimaryHDU(), hdu)).split(DIVIDER)[2:])
+
+    seeds = {name: saved(io.StringIO(), format=f"ascii.{name}") for name in ("csv", "ecsv", "ipac")}
+    seeds |= {f"votable-{form}": saved(io.BytesIO(), format="votable", tabledata_format=form)
+              for form in ("tabledata", "binary", "binary2")}
+    quads = np.uint64([5, 1, 1]).tobytes() + b"".join(
+        np.float32([1, x, y]).tobytes() + np.uint32([0, 1, 2, 3, 9]).tobytes()
+        for x, y in np.random.default_rng(1).random((5, 2)) / 99) + np.uint32([0, 1, 64, 0x99663333]).tobytes()
+    return seeds | {
+        "fits-binary": fits_table(fits.table_to_hdu(stars)),
+        "fits-ascii": fits_table(fits.TableHDU.from_columns(stars.filled(0).as_array())),
+        "utf-16": "Stars\r\nRA;Dec;Mag\r\n10:00:01;-2,5;9\r\n".encode("utf-16"),
+        "error": b'<VOTABLE><INFO name="QUERY_STATUS" value="ERROR">no</INFO></VOTABLE>',
+        "quads": b"QUADS" + quads,
+    }
+
+
 if __name__ == "__main__":
-    folders = {"fits": fits_seeds(), "containers": container_seeds(), "assembly": assembly_seeds()}
+    folders = {"fits": fits_seeds(), "containers": container_seeds(), "assembly": assembly_seeds(),
+               "stars": star_seeds()}
     for folder, seeds in folders.items():
         (CORPUS / folder).mkdir(parents=True, exist_ok=True)
         for name, contents in seeds.items():

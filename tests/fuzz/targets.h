@@ -13,5 +13,6 @@ void CheckFits(std::string_view input);
 void CheckContainers(std::string_view input);
 void CheckAssembly(std::string_view input);
 void CheckTrailer(std::string_view input);
+void CheckStars(std::string_view input);
 
 }  // namespace nightjar::fuzz

@@ -77,5 +77,6 @@ void MeasureNightSteps(Bench& bench);
 void MeasureSpectra(Bench& bench);
 // Writes its image to `save_as`, unless that is empty.
 absl::Status MeasureSourceTable(Bench& bench, const std::string& save_as);
+void MeasureSolving(Bench& bench);
 
 }  // namespace nightjar::bench

@@ -24,6 +24,7 @@ absl::Status Run(const Options& options) {
   MeasureNightSteps(bench);
   MeasureSpectra(bench);
   NIGHTJAR_RETURN_IF_ERROR(MeasureSourceTable(bench, options.source_image));
+  MeasureSolving(bench);
   if (!options.json.empty() && !(std::ofstream(options.json) << bench.Json()).flush())
     return BadInput("{}: cannot be written", options.json);
   return bench.failed() ? absl::InternalError("some results are wrong") : absl::OkStatus();

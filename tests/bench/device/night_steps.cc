@@ -1,8 +1,10 @@
 // The steps that run on a simulated night, each checked against its truth.
 #include <fmt/core.h>
 
+#include "client/cli/simulator/archive.h"
+#include "pipeline/catalog/catalog.h"
 #include "pipeline/imaging/finisher.h"
-#include "pipeline/imaging/observation.h"
+#include "pipeline/imaging/kind.h"
 #include "pipeline/imaging/views.h"
 #include "pipeline/statistics/fitting.h"
 #include "tests/bench/device/bench.h"
@@ -56,6 +58,15 @@ struct Setting {
       ratios.push_back(sum / star.flux);
     }
     return Compare("the stars' flux over the truth", Median(ratios), 0.99, 0.03);
+  }
+
+  std::shared_ptr<const StarCatalog> Catalog() const {
+    std::vector<CatalogStar> stars;
+    for (const simulator::Star& star : data.night.scene.stars) {
+      stars.push_back({.position = data.night.scene.wcs.ToSky(star.position),
+                       .magnitude = static_cast<float>(simulator::kZeroPoint - 2.5 * std::log10(star.flux))});
+    }
+    return std::make_shared<StarCatalog>("stars", CatalogBands{"Ks"}, stars);
   }
 
   BenchNight data;
@@ -158,26 +169,31 @@ void MeasureChain(Bench& bench, Setting& setting, const std::string& name, const
       {fmt::format("{}_{}", name, count), 114.0 * count * recipe.sky_passes, false, prepare, run, check});
 }
 
-// One frame into a live stack that has a full sky, upload included, and each step's share of that.
-void MeasureLiveFrame(Bench& bench, Setting& setting) {
-  if (!bench.Wants("live_frame")) return;
-  Observation observation(bench.backend(), setting.library, setting.recipe);
+// One frame into a live stack that has a full sky, upload included. Without a catalogue, also each step's
+// share of that.
+void MeasureLiveFrame(Bench& bench, Setting& setting, bool solved) {
+  const std::string name = solved ? "live_frame_solved" : "live_frame";
+  if (!bench.Wants(name)) return;
+  const std::unique_ptr<Engine> engine = ImagingKind().make_engine(
+      {ImagingKind(), bench.backend(), setting.library, setting.recipe, solved ? setting.Catalog() : nullptr});
   std::vector<FrameResult> results;
   const auto add = [&] {
     StoredFrame frame = setting.data.frames[results.size() % setting.data.frames.size()];
     frame.id = std::to_string(results.size());
-    results.push_back(observation.Add(frame, frame.load().value()).value());
+    results.push_back(engine->Add(frame, *frame.load().value()).value());
   };
   while (results.size() < 14) add();
   // The daemon replaces the provisional frames too.
-  while (observation.refinement() == Observation::Refinement::kDue && observation.Refine().ok()) {
+  while (engine->refinement() == Engine::Refinement::kDue && engine->Refine().ok()) {
   }
   const auto check = [&] {
-    const StackSummary summary = observation.summary();
+    const StackSummary summary = engine->summary();
+    if (solved && !results.back().figures.contains("solved_ra")) return std::string("the frame is not solved");
     return Compare("the frames stacked", summary.frames, static_cast<double>(results.size()), 0) +
-           setting.CheckFlux(observation.DownloadStack().value().science, summary.bounds);
+           setting.CheckFlux(engine->Download().value().science, summary.bounds);
   };
-  bench.Measure({"live_frame", 2 + 114 + 28 + 36, false, nullptr, add, check});
+  bench.Measure({name, 2 + 114 + 28 + 36, false, nullptr, add, check});
+  if (solved) return;
   constexpr double kBytes[] = {2, 32, 64, 10, 4, 36, 38};
   for (std::size_t step = 0; step < std::size(kBytes); ++step) {
     std::vector<double> times;
@@ -202,7 +218,7 @@ void MeasureNightSteps(Bench& bench) {
     MeasureChain(bench, setting, "chain_1pass_fft", by_correlation, count);
     MeasureChain(bench, setting, "chain_default", setting.recipe, count);
   }
-  MeasureLiveFrame(bench, setting);
+  for (const bool solved : {false, true}) MeasureLiveFrame(bench, setting, solved);
 }
 
 }  // namespace nightjar::bench

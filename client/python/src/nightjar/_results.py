@@ -45,6 +45,20 @@ class Answer:
         return cls(result.id, short_name(result, "status"), result.reason, result.observation_id,
                    answer.stacked_frames, answer.duplicate, result, tuple(answer.other_detectors))
 
+    @property
+    def centre(self) -> tuple[float, float] | None:
+        """The frame's solved centre: RA and Dec in degrees, ICRS. None when it was not solved."""
+        return self._figures("solved_ra", "solved_dec")
+
+    @property
+    def offset(self) -> tuple[float, float] | None:
+        """Arcseconds east and north, of `centre` from the header's pointing. None without either."""
+        return self._figures("offset_east", "offset_north")
+
+    def _figures(self, first: str, second: str) -> tuple[float, float] | None:
+        figures = self.result.figures
+        return (figures[first], figures[second]) if first in figures else None
+
 
 @dataclass(frozen=True)
 class Product:

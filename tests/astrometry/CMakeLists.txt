@@ -1,0 +1,1 @@
+nightjar_test(astrometry_test nightjar_pipeline)
