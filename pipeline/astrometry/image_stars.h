@@ -14,6 +14,10 @@ Image<float> WithoutBayerPattern(const Image<float>& mosaic);
 // `flags` may be null. `shot_variance` is as for MakeStarList. Waits for the device.
 StarList FindStarsOverSky(Backend& backend, const Plane<float>& image, In<Flags> flags, double shot_variance);
 
+// The same for a second try, where the brightest sources are a nebula's knots: only the compact ones.
+StarList FindStarsInNebula(Backend& backend, const Plane<float>& image, In<Flags> flags,
+                           double shot_variance);
+
 // The same for an image without a sky, whose empty pixels have that noise.
 StarList FindStarsToSolve(Backend& backend, In<float> image, In<Flags> flags, double noise,
                           double shot_variance);

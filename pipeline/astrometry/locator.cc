@@ -18,6 +18,20 @@ std::shared_ptr<const Solution> Following(const Solution& solved, const Affine& 
   return moved;
 }
 
+// Registration's errors add up as the field drifts, and a distortion that is still in the frames pulls it
+// aside.
+bool CanFollow(const Solution& solved, const Affine& to_solved, const Field& field) {
+  constexpr double kMostPull = 0.1;  // pixels
+  for (const double x : {0.2, 0.8}) {
+    for (const double y : {0.2, 0.8}) {
+      const Point at{x * field.size.width, y * field.size.height};
+      if (Distance(solved.Undistorted(to_solved(at)), to_solved(solved.Undistorted(at))) > kMostPull)
+        return false;
+    }
+  }
+  return Distance(to_solved(field.centre()), field.centre()) < 0.25 * field.radius();
+}
+
 void NoteCentre(const FrameInfo& frame, SkyPosition centre, FrameResult& result) {
   result.figures["solved_ra"] = centre.ra, result.figures["solved_dec"] = centre.dec;
   const std::optional<SkyPosition> pointing = PointingOf(frame);
@@ -60,8 +74,7 @@ std::shared_ptr<const Solution> Locator::Locate(const StarCatalog& catalog, cons
   if (tied) {
     const Affine to_solved = anchor_->from_field.After(placement.fit.transform);
     solution = expected = Following(*anchor_->solution, to_solved, centre);
-    // Registration's errors add up as the field drifts.
-    if (Distance(to_solved(centre), centre) > 0.25 * field.radius()) method = Method::kFit;
+    if (!CanFollow(*anchor_->solution, to_solved, field)) method = Method::kFit;
   }
   if (!tied || method == Method::kFit) {
     field.stars = stars;

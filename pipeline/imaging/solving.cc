@@ -32,18 +32,13 @@ bool MayFitOptics(const ChainContext& context) {
          recipe.distortion_x.empty() && recipe.registration != RegistrationMethod::kOff;
 }
 
-// NaN when it has none.
-double NumberIn(const Product& product, std::string_view name) {
-  const auto keyword = std::ranges::find(product.keywords, name, &Keyword::name);
-  const double* number = keyword == product.keywords.end() ? nullptr : std::get_if<double>(&keyword->value);
-  return number ? *number : NAN;
+bool HasOwnDistortion(const SweptFrame& record) {
+  return record.stored.info.distortion != nullptr;
 }
 
 astrometry::Field FieldOfStack(const Stack& stack, const Stack::Planes& planes, const Finished& measured) {
-  const Product& product = measured.products.front();
   const Recipe& recipe = stack.recipe();
-  const double shot_variance = std::fmax(1 / NumberIn(product, "GAIN"), 0),
-               date = NumberIn(product, "MJD-AVG");
+  const double shot_variance = stack.shot_variance(), date = measured.products.front().NumberOf("MJD-AVG");
   astrometry::Field field{.size = planes.science.size,
                           .year = std::isnan(date) ? NAN : JulianYear(TimeOfMjd(date))};
   field.stars =
@@ -61,15 +56,23 @@ astrometry::Field FieldOfStack(const Stack& stack, const Stack::Planes& planes, 
 }
 
 absl::StatusOr<astrometry::Solution> SolveOwnStars(const StarCatalog& catalog, const Stack& stack,
-                                                   const astrometry::Field& field, const Finished& measured) {
-  const Product& product = measured.products.front();
+                                                   const Stack::Planes& planes, astrometry::Field field,
+                                                   const Finished& measured) {
   const astrometry::SolveOptions options{stack.recipe().solve_order};
-  if (measured.summary.solved)
-    return astrometry::SolveAsExpected(
-        catalog, field, [&](Point at) { return product.wcs->ToSky(at); }, options);
   astrometry::Hint hint = astrometry::HintOf(stack.first_frame());
   if (hint.scale) *hint.scale *= stack.recipe().output_scale;
-  return astrometry::Solve(catalog, field, hint, options);
+  if (const std::optional<SolvedField>& known = measured.summary.solved) {
+    const auto expected = [&](Point at) { return measured.products.front().wcs->ToSky(at); };
+    if (auto solved = astrometry::SolveAsExpected(catalog, field, expected, options); solved.ok())
+      return solved;
+    hint = {known->centre, known->scale};
+  }
+  const auto first = astrometry::Solve(catalog, field, hint, options);
+  if (first.ok()) return first;
+  field.stars =
+      astrometry::FindStarsInNebula(stack.backend(), planes.science, planes.flags, stack.shot_variance());
+  const auto second = astrometry::Solve(catalog, field, hint, options);
+  return second.ok() ? second : first;
 }
 
 void WarnOfWcs(const std::string& warning, Finished& measured) {
@@ -85,8 +88,7 @@ CoroutineJob FitOptics(ChainContext& context, astrometry::Locator& locator,
   const Recipe& recipe = context.recipe;
   std::vector<SweptFrame> trial;  // copies, since a sweep writes to them
   if (MayFitOptics(context)) std::ranges::copy_if(records, std::back_inserter(trial), &SweptFrame::usable);
-  const auto has_own = [](const SweptFrame& record) { return record.stored.info.distortion != nullptr; };
-  if (trial.size() < 2 || std::ranges::any_of(trial, has_own)) co_return absl::OkStatus();
+  if (trial.size() < 2 || std::ranges::any_of(trial, HasOwnDistortion)) co_return absl::OkStatus();
   // The first if it will do, so that the stack's coordinates stay as they are while frames are added.
   const std::set<std::size_t> candidates = {0, trial.size() / 2, trial.size() - 1};
   for (const std::size_t index : candidates) {
@@ -152,7 +154,7 @@ std::shared_ptr<const astrometry::Solution> SolveStack(const StarCatalog* catalo
   // The stars of a stack that follows a moving target are trails.
   absl::StatusOr<astrometry::Solution> solved =
       stack.recipe().motion.empty()
-          ? SolveOwnStars(*catalog, stack, field, measured)
+          ? SolveOwnStars(*catalog, stack, planes, field, measured)
           : absl::NotFoundError("no frame of the moving target matches the catalogue");
   const bool on_grid = stack.layout().on_grid();  // which is its WCS, whatever its stars say
   if (solved.ok()) {

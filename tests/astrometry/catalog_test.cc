@@ -22,7 +22,9 @@ TEST(Catalog, GivesTheBrightestOfAConeAnywhereOnTheSky) {
     const StarCatalog catalog("", {}, stars);
     std::ranges::stable_sort(stars, {}, &CatalogStar::magnitude);
     for (const double radius : {200.0, 3.0, 1.2, 0.3}) {
-      std::erase_if(stars, [&](const CatalogStar& star) { return SeparationInDegrees(star.position, centre) > radius; });
+      std::erase_if(stars, [&](const CatalogStar& star) {
+        return SeparationInDegrees(star.position, centre) > radius;
+      });
       const std::size_t count = std::min<std::size_t>(stars.size(), 300);
       ASSERT_GT(count, 3);
       EXPECT_EQ(IdsOf(catalog.Brightest(centre, radius, 300)), IdsOf(std::span(stars).first(count)));
@@ -45,15 +47,18 @@ TEST(Catalog, OfManyRunsHasEachStarOnceAndSolves) {
   const auto catalog = StarCatalog::Open(folder).value();
   std::filesystem::remove_all(folder);
   EXPECT_EQ(catalog->bands().colour, "J-Ks");
-  EXPECT_EQ(IdsOf(catalog->Brightest(centre, 2, 9999)), IdsOf(StarCatalog("", {}, stars).Brightest(centre, 2, 9999)));
+  EXPECT_EQ(IdsOf(catalog->Brightest(centre, 2, 9999)),
+            IdsOf(StarCatalog("", {}, stars).Brightest(centre, 2, 9999)));
   const TestCamera camera{.centre = {0.3, 40.2}, .angle = 77};
   EXPECT_LT(camera.WorstError(Solve(*catalog, camera.Observe(stars), {}).value()), 0.04);
 }
 
 TEST(Catalog, MovesBarnardsStar) {
   // Gaia DR3's place and motion, and SIMBAD's place for 2000. Its approach changes that by 0.2 arcseconds.
-  const CatalogStar star{.position = {269.44850252544, 4.73942005111}, .motion_east = -801.551F,
-                         .motion_north = 10362.394F, .epoch = 2016};
+  const CatalogStar star{.position = {269.44850252544, 4.73942005111},
+                         .motion_east = -801.551F,
+                         .motion_north = 10362.394F,
+                         .epoch = 2016};
   EXPECT_LT(3600 * SeparationInDegrees(PositionOf(DirectionAt(star, 2000)), {269.45207696, 4.69336497}), 0.3);
 }
 

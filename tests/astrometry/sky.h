@@ -57,7 +57,13 @@ struct TestCamera {
       const double error = std::hypot(0.01, 0.1 * std::pow(10, 0.4 * (magnitude - 18)));
       const double flux = std::pow(10, -0.4 * (magnitude + 0.3 * normal(random) - 22));
       if (at.x > 0 && at.y > 0 && at.x < size.width - 1 && at.y < size.height - 1)
-        field.stars.stars.push_back({{at.x + error * normal(random), at.y + error * normal(random)}, error, flux, 1, 1.6, flux, true});
+        field.stars.stars.push_back({{at.x + error * normal(random), at.y + error * normal(random)},
+                                     error,
+                                     flux,
+                                     1,
+                                     1.6,
+                                     flux,
+                                     true});
     };
     const Wcs plain = Plain();
     for (const CatalogStar& star : sky) {

@@ -62,7 +62,8 @@ TEST(Solver, FitsTheDistortionOfATelescopeOrALens) {
   for (const auto& [scale, barrel] : {std::pair(1.0, 0.005), {1.0, -0.02}, {30.0, 0.04}, {90.0, -0.03}}) {
     SCOPED_TRACE(fmt::format("{} arcsec, barrel {}", scale, barrel));
     const std::vector<CatalogStar> stars = RandomStars(kSomewhere, 0.5 * scale, 4000, 2);
-    const TestCamera camera{.centre = kSomewhere, .scale = scale, .angle = 100, .barrel = barrel, .size = {1500, 1000}};
+    const TestCamera camera{
+        .centre = kSomewhere, .scale = scale, .angle = 100, .barrel = barrel, .size = {1500, 1000}};
     const auto solved = Solve(Listing(stars), camera.Observe(stars), {});
     ASSERT_TRUE(solved.ok()) << solved.status();
     ASSERT_NE(solved->distortion, nullptr);
@@ -110,7 +111,8 @@ TEST(Solver, MovesTheStarsToTheImagesDate) {
   for (std::size_t k = 0; k < listed.size(); ++k) {
     CatalogStar& star = listed[k];
     star.epoch = 2016, star.motion_east = 40 + 30 * std::sin(k), star.motion_north = -25;
-    tonight[k].position = Wcs{star.position}.ToSky({10 * star.motion_east / 3.6e6, 10 * star.motion_north / 3.6e6});
+    tonight[k].position =
+        Wcs{star.position}.ToSky({10 * star.motion_east / 3.6e6, 10 * star.motion_north / 3.6e6});
   }
   const TestCamera camera{.centre = kSomewhere};
   Field field = camera.Observe(tonight);
@@ -173,7 +175,8 @@ TEST(Solver, SaysWhyItCannotSolve) {
 TEST(Pointing, OfAnotherEquinoxBecomesIcrs) {
   FrameInfo frame;
   // From astropy: 3C 273 in FK4 of 1950, and in FK5 of 2026.
-  for (const auto& [equinox, stated] : {std::pair(1950, SkyPosition{186.638550, 2.328730}), {2026, {187.610399, 1.908867}}}) {
+  for (const auto& [equinox, stated] :
+       {std::pair(1950, SkyPosition{186.638550, 2.328730}), {2026, {187.610399, 1.908867}}}) {
     frame.pointing = stated, frame.equinox = equinox;
     EXPECT_LT(3600 * SeparationInDegrees(*PointingOf(frame), {187.277915, 2.052388}), 0.1);
   }

@@ -160,7 +160,7 @@ def container_seeds():
 
 def star_seeds():
     stars = Table({"source_id": [7, 8], "ra": [359.5, 0.25], "dec": [-89.0, 3.0], "name": ["a, b", "c"],
-                   "pmra": np.ma.array([1, 2], "i2", mask=[0, 1]), "pmdec": np.float32([3, 4]), "Gmag": [9.5, 11.0]})
+                   "pmra": np.ma.array([1, 2], "f4", mask=[0, 1]), "pmdec": np.int16([3, 4]), "Gmag": [9.5, 11.0]})
 
     def saved(file, **how):
         stars.write(file, **how)

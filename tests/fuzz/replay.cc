@@ -21,7 +21,8 @@ int main(int argc, char** argv) {
       {"section", fuzz::CheckSection}, {"distortion", fuzz::CheckDistortion},
       {"recipe", fuzz::CheckRecipe},   {"header", fuzz::CheckHeader},
       {"fits", fuzz::CheckFits},       {"assembly", fuzz::CheckAssembly},
-      {"trailer", fuzz::CheckTrailer}, {"containers", fuzz::CheckContainers}, {"stars", fuzz::CheckStars}};
+      {"trailer", fuzz::CheckTrailer}, {"containers", fuzz::CheckContainers},
+      {"stars", fuzz::CheckStars}};
   for (const auto& [name, check] : targets) {
     const fs::path folder = fs::path(argv[1]) / name;
     std::error_code missing;

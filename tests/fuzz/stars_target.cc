@@ -1,5 +1,5 @@
-// The input is a table of stars in any format. One that begins with "FITS\n" is shorthand for a FITS file: its
-// cards one a line, a line "==", and its rows. One that begins with "QUADS" is an index of quads.
+// The input is a table of stars in any format. One that begins with "FITS\n" is shorthand for a FITS file:
+// its cards one a line, a line "==", and its rows. One that begins with "QUADS" is an index of quads.
 #include <cstring>
 
 #include "pipeline/base/status.h"
@@ -34,7 +34,8 @@ absl::StatusOr<std::string> StarsInPieces(std::string_view table, std::size_t si
     return absl::OkStatus();
   });
   const std::unique_ptr<TableParser> parser = MakeTableParser(rows);
-  for (std::size_t at = 0; at < table.size(); at += size) NIGHTJAR_RETURN_IF_ERROR(parser->Feed(table.substr(at, size)));
+  for (std::size_t at = 0; at < table.size(); at += size)
+    NIGHTJAR_RETURN_IF_ERROR(parser->Feed(table.substr(at, size)));
   NIGHTJAR_RETURN_IF_ERROR(parser->Finish());
   NIGHTJAR_REQUIRE(IsUtf8(rows.summary().bands.magnitude + rows.summary().bands.colour));
   return stars;
@@ -52,8 +53,10 @@ void CheckQuads(std::string_view input) {
 
 void CheckStars(std::string_view input) {
   if (input.starts_with("QUADS")) return CheckQuads(input.substr(5));
-  const std::string table = input.starts_with("FITS\n") ? ExpandedFitsTable(input.substr(5)) : std::string(input);
-  const absl::StatusOr<std::string> whole = StarsInPieces(table, table.size()), pieces = StarsInPieces(table, 7);
+  const std::string table =
+      input.starts_with("FITS\n") ? ExpandedFitsTable(input.substr(5)) : std::string(input);
+  const absl::StatusOr<std::string> whole = StarsInPieces(table, table.size()),
+                                    pieces = StarsInPieces(table, 7);
   NIGHTJAR_REQUIRE(whole.ok() == pieces.ok());
   if (whole.ok()) return NIGHTJAR_REQUIRE(*whole == *pieces);
   // An archive's own complaint is a failed precondition.

@@ -36,19 +36,20 @@ def random_stars(ra: float, dec: float, seed: int = 1, count: int = 3000, width:
                   "phot_g_mean_mag": (16.5 + 4 * np.log10(rng.uniform(0.05, 1, count))).round(4)})
 
 
-def pixels_of(wcs: WCS, stars: Table) -> np.ndarray:
-    """Rows of x, y and magnitude, for the stars on the detector."""
+def pixels_of(wcs: WCS, stars: Table, margin: float = 0) -> np.ndarray:
+    """Rows of x, y and magnitude, for the stars within `margin` pixels of the detector."""
     sky, size = np.column_stack([stars["ra"], stars["dec"]]), wcs.pixel_shape[0]
     near = (abs(wcs.wcs_world2pix(sky, 0) - size / 2) < 0.55 * size).all(axis=1)
     rows = np.column_stack([wcs.all_world2pix(sky[near], 0, tolerance=1e-6), stars["phot_g_mean_mag"][near]])
-    return rows[(abs(rows[:, :2] - (size - 1) / 2) < size / 2).all(axis=1)]
+    return rows[(abs(rows[:, :2] - (size - 1) / 2) < size / 2 + margin).all(axis=1)]
 
 
-def write_frame(path: Path, wcs: WCS, stars: Table, number: int = 0, **cards: object) -> Path:
+def write_frame(path: Path, wcs: WCS, stars: Table, number: int = 0, sky: np.ndarray | float = 300,
+                **cards: object) -> Path:
     size = wcs.pixel_shape[0]
-    light, axis = np.full((size, size), 300.0), np.arange(size)
+    light, axis = np.zeros((size, size)) + sky, np.arange(size)
     if len(stars):
-        x, y, magnitude = pixels_of(wcs, stars).T
+        x, y, magnitude = pixels_of(wcs, stars, 8).T
         across, up = (np.exp(-0.5 * ((axis - at[:, None]) / SIGMA) ** 2) for at in (x, y))
         light += up.T * SECONDS * 10 ** (0.4 * (ZERO_POINT - magnitude)) / (2 * np.pi * SIGMA**2) @ across
     header = {"IMAGETYP": "Light", "OBJECT": "Field", "EXPTIME": SECONDS, "FILTER": "R", "GAIN": 1.0,

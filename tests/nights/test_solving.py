@@ -13,6 +13,7 @@ from astropy.io import fits
 from astropy.table import Table
 from astropy.wcs import WCS
 from programs import reduce, run, wait_until
+from scipy.ndimage import gaussian_filter
 from scipy.spatial import KDTree
 from star_field import camera, pixels_of, random_stars, worst_error, write_frame
 
@@ -52,7 +53,7 @@ def stack_in(out):
 def stars_of_stack(path):
     """How far each bright, lone star lies from where the WCS puts it, and its half-light radius."""
     image, header = fits.getdata(path, "SCI", header=True)
-    image, wcs = image.astype("f4"), WCS(header)
+    image, wcs = image.astype("f4"), WCS(header, fix=False)
     places = np.column_stack(wcs.wcs_world2pix(STARS["ra"], STARS["dec"], 0))
     chosen = (KDTree(places).query(places, 2)[0][:, 1] > 12) & (STARS["phot_g_mean_mag"] < 15)
     chosen &= (abs(places - np.array(image.shape[::-1]) / 2) < 190).all(axis=1)
@@ -78,6 +79,18 @@ def test_solve_writes_a_distorted_wcs_that_astropy_reads(catalog, tmp_path):
     assert np.array_equal(fits.getdata(tmp_path / "b.fits"), fits.getdata(frame))
     assert subprocess.run(["fitsverify", "-q", tmp_path / "b.fits"]).returncode == 0
     assert "--overwrite" in run("solve", frame, "--catalog", catalog, "--out", tmp_path / "b.fits", expect=2).stderr
+
+
+def test_solve_finds_the_stars_in_a_nebula_and_in_pixels_that_wrapped(tmp_path):
+    truth, knots = camera(RA, DEC, angle=20), gaussian_filter(np.random.default_rng(1).normal(size=(400, 400)), 6)
+    bright = STARS[STARS["phot_g_mean_mag"] < 13.2]
+    bright.write(tmp_path / "bright.csv")
+    write_frame(tmp_path / "nebula.fits", truth, STARS, sky=2000 * np.exp(0.6 * knots / knots.std()))
+    deep = fits.getdata(write_frame(tmp_path / "deep.fits", truth, STARS, sky=30)).clip(0, 2047) * 32
+    fits.writeto(tmp_path / "wrapped.fits", deep.astype("u2").view("i2"))
+    for name in "nebula.fits", "wrapped.fits":
+        solved = json.loads(run("solve", tmp_path / name, "--catalog", tmp_path / "bright.csv", "--json").stdout)
+        assert worst_error(WCS(fits.Header(solved["wcs"].items())), truth) < 0.2, name
 
 
 @pytest.mark.parametrize("stars", [STARS[:0], random_stars(RA, DEC, seed=2)], ids=["noise", "another sky"])

@@ -31,18 +31,24 @@ struct SolveFlags {
 struct SolvedImage {
   astrometry::Solution solution;
   v1::SolvedField field;
-  double seconds = 0;  // of the solving alone
+  double seconds = 0;  // once its stars were found
 };
 
 absl::StatusOr<SolvedImage> SolveImage(const StarCatalog& catalog, const ImageToSolve& image,
                                        const astrometry::Hint& hint, int max_order) {
   const std::unique_ptr<Device> cpu = MakeCpuDevice();
   const Plane<float> pixels{image.grey.storage, {image.grey.width, image.grey.height}};
-  const astrometry::Field field{astrometry::FindStarsOverSky(cpu->backend(), pixels, {}, 0), pixels.size,
-                                image.year};
+  astrometry::Field field{astrometry::FindStarsOverSky(cpu->backend(), pixels, {}, 0), pixels.size,
+                          image.year};
   const absl::Time began = absl::Now();
+  absl::StatusOr<astrometry::Solution> solution = astrometry::Solve(catalog, field, hint, {max_order});
+  if (!solution.ok()) {
+    field.stars = astrometry::FindStarsInNebula(cpu->backend(), pixels, {}, 0);
+    if (auto again = astrometry::Solve(catalog, field, hint, {max_order}); again.ok())
+      solution = std::move(again);
+  }
   SolvedImage solved;
-  NIGHTJAR_ASSIGN_OR_RETURN(solved.solution, astrometry::Solve(catalog, field, hint, {max_order}));
+  NIGHTJAR_ASSIGN_OR_RETURN(solved.solution, std::move(solution));
   solved.seconds = absl::ToDoubleSeconds(absl::Now() - began);
   const SolvedField summary = astrometry::Summarise(solved.solution, field.centre());
   solved.field.set_ra(summary.centre.ra), solved.field.set_dec(summary.centre.dec);

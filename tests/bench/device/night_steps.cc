@@ -174,8 +174,9 @@ void MeasureChain(Bench& bench, Setting& setting, const std::string& name, const
 void MeasureLiveFrame(Bench& bench, Setting& setting, bool solved) {
   const std::string name = solved ? "live_frame_solved" : "live_frame";
   if (!bench.Wants(name)) return;
-  const std::unique_ptr<Engine> engine = ImagingKind().make_engine(
-      {ImagingKind(), bench.backend(), setting.library, setting.recipe, solved ? setting.Catalog() : nullptr});
+  const std::unique_ptr<Engine> engine =
+      ImagingKind().make_engine({ImagingKind(), bench.backend(), setting.library, setting.recipe,
+                                 solved ? setting.Catalog() : nullptr});
   std::vector<FrameResult> results;
   const auto add = [&] {
     StoredFrame frame = setting.data.frames[results.size() % setting.data.frames.size()];
@@ -188,7 +189,8 @@ void MeasureLiveFrame(Bench& bench, Setting& setting, bool solved) {
   }
   const auto check = [&] {
     const StackSummary summary = engine->summary();
-    if (solved && !results.back().figures.contains("solved_ra")) return std::string("the frame is not solved");
+    if (solved && !results.back().figures.contains("solved_ra"))
+      return std::string("the frame is not solved");
     return Compare("the frames stacked", summary.frames, static_cast<double>(results.size()), 0) +
            setting.CheckFlux(engine->Download().value().science, summary.bounds);
   };
