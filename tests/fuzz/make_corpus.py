@@ -160,7 +160,8 @@ def container_seeds():
 
 def star_seeds():
     stars = Table({"source_id": [7, 8], "ra": [359.5, 0.25], "dec": [-89.0, 3.0], "name": ["a, b", "c"],
-                   "pmra": np.ma.array([1, 2], "f4", mask=[0, 1]), "pmdec": np.int16([3, 4]), "Gmag": [9.5, 11.0]})
+                   "pmra": np.ma.array([1, 2], "f4", mask=[0, 1]), "pmdec": np.int16([3, 4]),
+                   "Gmag": [9.5, 11.0]})
 
     def saved(file, **how):
         stars.write(file, **how)
@@ -174,7 +175,8 @@ def star_seeds():
               for form in ("tabledata", "binary", "binary2")}
     quads = np.uint64([5, 1, 1]).tobytes() + b"".join(
         np.float32([1, x, y]).tobytes() + np.uint32([0, 1, 2, 3, 9]).tobytes()
-        for x, y in np.random.default_rng(1).random((5, 2)) / 99) + np.uint32([0, 1, 64, 0x99663333]).tobytes()
+        for x, y in np.random.default_rng(1).random((5, 2)) / 99)
+    quads += np.uint32([0, 1, 64, 0x99663333]).tobytes()
     return seeds | {
         "fits-binary": fits_table(fits.table_to_hdu(stars)),
         "fits-ascii": fits_table(fits.TableHDU.from_columns(stars.filled(0).as_array())),

@@ -71,7 +71,8 @@ class Handler(BaseHTTPRequestHandler):
                 raise sqlite3.Error("too many queries")
             self.reply(200, self.server.answer(parameters), cut=fault == "cut")
         except sqlite3.Error as error:
-            self.reply(400, f'<VOTABLE><RESOURCE type="results">{status("ERROR", str(error))}</RESOURCE></VOTABLE>')
+            info = status("ERROR", str(error))
+            self.reply(400, f'<VOTABLE><RESOURCE type="results">{info}</RESOURCE></VOTABLE>')
 
     def reply(self, code: int, text: str, cut: bool = False, **headers: str) -> None:
         self.send_response(code)

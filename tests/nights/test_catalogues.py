@@ -6,7 +6,7 @@ import os
 import numpy as np
 import pytest
 from astropy.coordinates import SkyCoord
-from astropy.table import MaskedColumn, Table
+from astropy.table import MaskedColumn
 from programs import run
 from star_field import STORED, camera, random_stars, write_frame
 from tap_service import TapService
@@ -41,12 +41,13 @@ def test_a_gaia_table_gives_the_same_stars_in_every_format(options, tmp_path):
         assert "60 stars in G, with the colour BP-RP" in said
         assert (stars["id"] == expected["source_id"]).all() and (stars["epoch"] == 2015.5).all()
         assert (stars["ra"] == expected["ra"]).all() and (stars["dec"] == expected["dec"]).all()
-        for ours, theirs in ("mag", "phot_g_mean_mag"), ("colour", "bp_rp"), ("pmra", "pmra"), ("pmdec", "pmdec"):
+        for ours, theirs in dict(mag="phot_g_mean_mag", colour="bp_rp", pmra="pmra", pmdec="pmdec").items():
             assert np.allclose(stars[ours], np.ma.filled(expected[theirs], np.nan), equal_nan=True), ours
 
 
 @pytest.mark.parametrize("text, flags, band, values", [
-    ("\\fixlen = T\n| ra | dec | j_m | j_msigcom | h_m | k_m |\n| double | double | double | double | double | double |\n"
+    ("\\fixlen = T\n| ra | dec | j_m | j_msigcom | h_m | k_m |\n"
+     "| double | double | double | double | double | double |\n"
      "| deg | deg | mag | mag | mag | mag |\n 10.5 -2.25 12.5 0.02 12.2 12.0\n 11 3 null null 1 1\n", [], "J",
      {"mag": 12.5, "error": 0.02, "colour": 0.5}),
     ("RAJ2000\tDEJ2000\tJmag\tKmag\ndeg\tdeg\tmag\tmag\n---\t---\t---\t---\n010.5\t-02.25\t12.5\t12.1\n",
@@ -104,16 +105,16 @@ def service():
 
 
 def fetch(url, out, *flags, **options):
-    return run("catalog", "--tap", url, "--ra", "00:00:24", "--dec", -20, "--radius", 0.35, "--out", out, *flags,
-               **options)
+    return run("catalog", "--tap", url, "--ra", "00:00:24", "--dec", -20, "--radius", 0.35, "--out", out,
+               *flags, **options)
 
 
 @pytest.mark.parametrize("path", ["/tap", "/moved/"])
 def test_a_cone_comes_whole_despite_the_services_limit_of_rows(service, path, tmp_path):
     fetch(service.url.replace("/tap", path), tmp_path, "--faintest", 16.2)
     stars = random_stars(0.1, -20, count=1000)
-    inside = SkyCoord(stars["ra"], stars["dec"], unit="deg").separation(SkyCoord(0.1, -20, unit="deg")).deg < 0.35
-    wanted = stars["source_id"][inside & (stars["phot_g_mean_mag"] < 16.2)]
+    apart = SkyCoord(stars["ra"], stars["dec"], unit="deg").separation(SkyCoord(0.1, -20, unit="deg"))
+    wanted = stars["source_id"][(apart.deg < 0.35) & (stars["phot_g_mean_mag"] < 16.2)]
     assert len(wanted) > 450 and sorted(stars_in(tmp_path)["id"]) == sorted(wanted)
     assert len(service.queries) == 2 + len(wanted) // 149
 

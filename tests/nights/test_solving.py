@@ -45,6 +45,10 @@ def wide_night(tmp_path_factory):
     return frames
 
 
+def solve(frame, catalog, *flags):
+    return json.loads(run("solve", frame, "--catalog", catalog, "--json", *flags).stdout)
+
+
 def stack_in(out):
     stack, = (out / "stacks").iterdir()
     return stack
@@ -69,7 +73,7 @@ def test_solve_writes_a_distorted_wcs_that_astropy_reads(catalog, tmp_path):
     truth = camera(RA, DEC, angle=250, barrel=-4)
     false_wcs = dict(camera(200, -10, barrel=9).to_header(relax=True))
     frame = write_frame(tmp_path / "a.fits", truth, STARS, **false_wcs)
-    solved = json.loads(run("solve", frame, "--catalog", catalog, "--json", "--out", tmp_path / "b.fits").stdout)
+    solved = solve(frame, catalog, "--out", tmp_path / "b.fits")
     assert (solved["ra"], solved["dec"]) == pytest.approx((RA, DEC), abs=1e-5)
     assert (solved["scale"], solved["angle"]) == pytest.approx((2, 250), abs=0.005)
     assert not solved["mirrored"] and solved["order"] == 3 and solved["log10_odds"] > 50
@@ -78,18 +82,20 @@ def test_solve_writes_a_distorted_wcs_that_astropy_reads(catalog, tmp_path):
         assert worst_error(WCS(header), truth) < 0.05
     assert np.array_equal(fits.getdata(tmp_path / "b.fits"), fits.getdata(frame))
     assert subprocess.run(["fitsverify", "-q", tmp_path / "b.fits"]).returncode == 0
-    assert "--overwrite" in run("solve", frame, "--catalog", catalog, "--out", tmp_path / "b.fits", expect=2).stderr
+    again = run("solve", frame, "--catalog", catalog, "--out", tmp_path / "b.fits", expect=2)
+    assert "--overwrite" in again.stderr
 
 
 def test_solve_finds_the_stars_in_a_nebula_and_in_pixels_that_wrapped(tmp_path):
-    truth, knots = camera(RA, DEC, angle=20), gaussian_filter(np.random.default_rng(1).normal(size=(400, 400)), 6)
+    truth = camera(RA, DEC, angle=20)
+    knots = gaussian_filter(np.random.default_rng(1).normal(size=(400, 400)), 6)
     bright = STARS[STARS["phot_g_mean_mag"] < 13.2]
     bright.write(tmp_path / "bright.csv")
     write_frame(tmp_path / "nebula.fits", truth, STARS, sky=2000 * np.exp(0.6 * knots / knots.std()))
     deep = fits.getdata(write_frame(tmp_path / "deep.fits", truth, STARS, sky=30)).clip(0, 2047) * 32
     fits.writeto(tmp_path / "wrapped.fits", deep.astype("u2").view("i2"))
     for name in "nebula.fits", "wrapped.fits":
-        solved = json.loads(run("solve", tmp_path / name, "--catalog", tmp_path / "bright.csv", "--json").stdout)
+        solved = solve(tmp_path / name, tmp_path / "bright.csv")
         assert worst_error(WCS(fits.Header(solved["wcs"].items())), truth) < 0.2, name
 
 
