@@ -209,12 +209,11 @@ def test_a_series_that_grows_while_it_is_refused_loses_no_exposure(full_daemon, 
     exposures = np.random.default_rng(1).poisson(100, (60, 32, 32)).astype("u2")
     exposures[:, 15:18, 15:18] += 3000
     follower = start_command("follow", folder, "--server", full_daemon.address, "--settle", 0, "--poll", 0.02)
-    (folder / "run.ser").write_bytes(ser(exposures[:40]))
+    (folder / "run.ser").write_bytes(ser(exposures[:40], telescope="fps=50exp=10"))
     assert next_outcome(follower)[1] == "failed"
-    (folder / "run.ser").write_bytes(ser(exposures))
+    (folder / "run.ser").write_bytes(ser(exposures, telescope="fps=50exp=10"))
     time.sleep(LONG_ENOUGH)
     full_daemon.run("finish")
-    taken = 0
-    while taken < 60:
-        taken += len((follower.next()["result"]["exposures"] or {"status": []})["status"])
-    assert follower.stop() == 0 and follower.rest() == [] and taken == 60
+    result = follower.next()["result"]
+    assert result["path"].endswith("[planes 01-60]") and len(result["exposures"]["status"]) == 60
+    assert follower.stop() == 0 and follower.rest() == []

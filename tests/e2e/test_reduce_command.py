@@ -110,7 +110,7 @@ def test_odd_and_repeated_names_each_get_a_product(night, tmp_path):
     frames = reduce(out, tmp_path / "raw", *night.calibrations, expect=1)["frames"]
     assert [frame["file"] for frame in frames if frame["status"] == "failed"] == [str(broken)]
     stacked = [frame for frame in frames if frame["status"] == "stacked"]
-    assert [frame["file"] for frame in stacked] == [str(tmp_path / "raw" / name) for name in names]
+    assert [os.fsencode(frame["file"]) for frame in stacked] == [bytes(tmp_path / "raw" / n) for n in names]
     assert sorted(frame["reduced"] for frame in stacked) == sorted(map(str, (out / "reduced").iterdir()))
     assert all(os.path.isfile(frame["stack"]) for frame in stacked)
     assert json_lines(run("inspect", broken, "--json", expect=None).stdout)[0]["file"] == str(broken)
