@@ -10,6 +10,7 @@ import re
 import uuid
 from collections.abc import Mapping
 from datetime import datetime, timezone
+from functools import lru_cache
 from typing import Any, Literal, Protocol, Union
 
 import numpy as np
@@ -73,15 +74,20 @@ def _card(keyword: str, value: Any) -> str:
     return f"{name}= {text}" + (f" / {comment}" if comment else "")
 
 
+@lru_cache(maxsize=4096, typed=True)
+def _plain_card(keyword: str, value: str | float) -> bytes:
+    """Most of a camera's cards are the same in every frame."""
+    return _card(keyword.upper(), value).encode()
+
+
 def _cards(header: Any) -> list[bytes]:
     if hasattr(header, "cards"):
         text = "".join(card.image for card in header.cards)
-        lines = [text[start:start + 80] for start in range(0, len(text), 80)]
-    elif isinstance(header, Mapping):
-        lines = [_card(keyword.upper(), value) for keyword, value in header.items()]
-    else:
-        raise TypeError(f"a header is a mapping or an astropy Header, not {type(header).__name__}")
-    return [line.encode() for line in lines]
+        return [text[start:start + 80].encode() for start in range(0, len(text), 80)]
+    if isinstance(header, Mapping):
+        return [_plain_card(keyword, value) if type(value) in (str, int, float)
+                else _card(keyword.upper(), value).encode() for keyword, value in header.items()]
+    raise TypeError(f"a header is a mapping or an astropy Header, not {type(header).__name__}")
 
 
 def _keyword(card: bytes) -> str:
@@ -101,21 +107,31 @@ def _cards_of_image(image: Any, given: list[bytes]) -> list[bytes]:
     return [card for card in cards if not _GEOMETRY.fullmatch(_keyword(card))] + of_wcs
 
 
+@lru_cache
+def _type_for(given: np.dtype[Any]) -> tuple[np.dtype[Any], Any]:
+    """The type in which such pixels are sent, as NumPy and as the API name it."""
+    dtype = np.dtype(_WIDER.get(given.name, given))
+    pixel_type = getattr(frame_pb2, f"PIXEL_TYPE_{dtype.name.upper()}", None)
+    if pixel_type is None:
+        raise TypeError(f"pixels are integers or floats, not {given}")
+    return dtype, pixel_type
+
+
 def _pixels(array: Any, mask: Any, cards: list[bytes]) -> tuple[frame_pb2.RawPixels, NDArray[Any]]:
     if not isinstance(array, np.ndarray) or array.ndim not in (2, 3):
         raise ValueError("a frame is an array of rows and columns, or a cube of them")
-    undefined = np.logical_or(getattr(array, "mask", False), False if mask is None else mask)
+    undefined = getattr(array, "mask", None)
+    if mask is not None:
+        undefined = mask if undefined is None else np.logical_or(undefined, mask)
     array = np.asarray(array)
-    if undefined.any():
+    if undefined is not None and np.any(undefined):
         if array.dtype.kind in "iu":
             # Floats have no ceiling to saturate at, and may be taken for a master.
             cards = [_card("NJINTMAX", np.iinfo(array.dtype).max).encode(), *cards]
         array = array.astype(np.promote_types(array.dtype, np.float32))
-        array[np.broadcast_to(undefined, array.shape)] = np.nan
-    array = array.astype(_WIDER.get(array.dtype.name, array.dtype), copy=False)
-    pixel_type = getattr(frame_pb2, f"PIXEL_TYPE_{array.dtype.name.upper()}", None)
-    if pixel_type is None:
-        raise TypeError(f"pixels are integers or floats, not {array.dtype}")
+        array[np.broadcast_to(np.asarray(undefined, bool), array.shape)] = np.nan
+    dtype, pixel_type = _type_for(array.dtype)
+    array = array.astype(dtype, copy=False)
     raw = frame_pb2.RawPixels(
         type=pixel_type, width=array.shape[-1], height=array.shape[-2],
         planes=array.shape[0] if array.ndim == 3 else 1, big_endian=array.dtype.str.startswith(">"),

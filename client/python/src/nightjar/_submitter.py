@@ -77,6 +77,7 @@ class _Frame:
     data: NDArray[np.uint8]
     piece: Piece | None  # that the data is in
     answer: Future[Answer]
+    answered: bool = False  # quicker to ask than the future
     turned_away: bool = False  # since it was last sent
 
 
@@ -102,7 +103,9 @@ class Submitter:
 
     def __init__(self, endpoint: Endpoint, settings: frame_pb2.Settings, memory: FrameMemory) -> None:
         self._endpoint, self._settings, self._memory = endpoint, settings, memory
-        self._changed = threading.Condition()
+        # The writer is woken apart from the callers, since a needless wake costs a turn at the GIL.
+        lock = threading.RLock()
+        self._changed, self._for_writer = threading.Condition(lock), threading.Condition(lock)
         self._callbacks = _Callbacks(self._changed)
         self._unsettled: dict[int, _Frame] = {}  # by number, in order of submission
         self._submitted = 0
@@ -112,12 +115,14 @@ class Submitter:
     def submit(self, header: frame_pb2.FrameHeader, data: NDArray[Any]) -> Future[Answer]:
         """Copies the data, unless it is in a piece of the memory already."""
         header.size = size = data.nbytes
-        if self._memory.piece_of(data) is None:
+        if piece := self._memory.piece_of(data):
+            data.flags.writeable = False  # so that a camera loop that reuses it fails, and spoils no frame
+        else:
             with self._changed:  # first, so that the frame can have the piece of one that is settled
                 self._changed.wait_for(lambda: self._has_room(size))
             data = self._memory.copy(data)
-        frame = _Frame(header, data.reshape(-1).view(np.uint8), self._memory.piece_of(data),
-                       _FutureAnswer(self._callbacks))
+            piece = self._memory.piece_of(data)
+        frame = _Frame(header, data.reshape(-1).view(np.uint8), piece, _FutureAnswer(self._callbacks))
         with self._changed:
             self._changed.wait_for(lambda: self._has_room(size))
             self._raise_failure()
@@ -126,7 +131,7 @@ class Submitter:
             if not self._call:
                 self._call = Call(self._endpoint, "Submit")
                 threading.Thread(target=self._run, args=[self._call], name="nightjar", daemon=True).start()
-            self._changed.notify_all()
+            self._for_writer.notify_all()
         return frame.answer
 
     def flush(self) -> None:
@@ -142,7 +147,7 @@ class Submitter:
 
     def _has_room(self, size: int) -> bool:
         frames = self._unsettled.values()
-        return not frames or (sum(not frame.answer.done() for frame in frames) < _MOST_UNANSWERED
+        return not frames or (sum(not frame.answered for frame in frames) < _MOST_UNANSWERED
                               and sum(len(frame.data) for frame in frames) + size <= _MOST_UNSETTLED_BYTES)
 
     def _raise_failure(self) -> None:
@@ -186,7 +191,7 @@ class Submitter:
                 for number in stream.numbers.values():
                     if piece := self._unsettled[number].piece:
                         piece.reusable = False
-                self._changed.notify_all()
+                self._for_writer.notify_all()
         if self._unsettled:
             raise UnavailableError(stream.send_again or "it ended the stream")
 
@@ -195,7 +200,7 @@ class Submitter:
         sequence, sent = 0, -1
         while True:
             with self._changed:
-                self._changed.wait_for(
+                self._for_writer.wait_for(
                     lambda: stream.ended or stream.send_again or any(n > sent for n in self._unsettled))
                 if stream.ended or stream.send_again:
                     return
@@ -239,13 +244,15 @@ class Submitter:
             if sequence not in stream.numbers:
                 return False
             frame = self._unsettled[stream.numbers[sequence]]
-        if is_answer and not turned_away and not frame.answer.done():
+        if is_answer and not turned_away and not frame.answered:
+            frame.answered = True
             frame.answer.set_result(Answer.of(response.answer))
         with self._changed:
             frame.turned_away = turned_away
             if turned_away or durability == frame_pb2.DURABILITY_FAILED:
                 reason = response.answer.result.reason if is_answer else response.stored.reason
                 stream.send_again = f"it could not keep {frame.header.id}: {reason}"
+                self._for_writer.notify_all()
             if settled:
                 del self._unsettled[stream.numbers.pop(sequence)], frame  # which frees its piece
             self._changed.notify_all()

@@ -159,8 +159,6 @@ class Client(InsightCalls):
         if type:
             frame.type = _enum(frame_pb2, "FRAME_TYPE_", type, FrameType)
             frame.preferred = True
-        if self._memory.piece_of(data):
-            data.flags.writeable = False  # so that a camera loop that reuses it fails, and spoils no frame
         return self._submitter.submit(frame, data)
 
     def submit_all(self, sources: Iterable[Source], *, type: FrameType | None = None,
