@@ -198,6 +198,10 @@ def test_frames_go_in_chunks_to_a_daemon_on_another_host(large_frames, start_pro
         assert not shares_memory(far.process)
         proxy.run("fetch", "--detector", 1, "--kind", "raw", "--out", folder / "raw.fits")
         assert (folder / "raw.fits").read_bytes() == large_frames[-1].read_bytes()
+        with nightjar.Client(proxy.address, detector="2") as client:
+            answers = list(client.submit_all(large_frames))
+            assert client.fetch(answers[0].observation_id, "raw_frame").data == large_frames[-1].read_bytes()
+            assert not shares_memory(far.process)
     finally:
         far.stop()
 
