@@ -1,11 +1,13 @@
-// CFITSIO would guess each tile's noise from its pixels, which fails in a galaxy or a crowd. A product knows
-// it.
+// Floats are rounded in place and stored as GZIP_2, which to a reader is lossless. The standard's own
+// quantisation, as CFITSIO does it, guesses the noise from the pixels, and astropy before 5.3 reads its NaN
+// as a plausible number.
 #include "pipeline/products/compression.h"
 
+#include <libdeflate.h>
 #include <tbb/parallel_for.h>
 
 #include <algorithm>
-#include <atomic>
+#include <array>
 #include <cmath>
 
 #include "pipeline/base/bytes.h"
@@ -13,141 +15,34 @@
 #include "pipeline/fits/card.h"
 #include "pipeline/fits/file.h"
 #include "pipeline/fits/text.h"
-#include "pipeline/fits/tiles/codecs.h"
-#include "pipeline/fits/tiles/dither.h"
 #include "pipeline/products/checksum.h"
 #include "pipeline/products/header_builder.h"
 
 namespace nightjar {
 namespace {
 
-// Just below the values that are stored, since a far one would spoil its whole block.
-constexpr std::int32_t kBlankLevel = -1;
-
-// A tile is a row.
-struct RiceTile {
-  std::string bytes;
-  double step = 1, zero = 0;
-};
-
-std::size_t RowsOf(const Hdu& hdu) {
-  return static_cast<std::size_t>(hdu.height) * hdu.planes;
+// To a power of two, so that the low bits are zeros.
+float RoundedToNoise(float value, float variance) {
+  constexpr std::uint32_t kExponent = 0x7f800000;
+  if (!(variance > 0 && std::isfinite(variance))) return value;
+  const auto step = std::bit_cast<float>(std::bit_cast<std::uint32_t>(std::sqrt(variance) / 8) & kExponent);
+  const float steps = value / step;
+  return std::abs(steps) < 1 << 23 ? std::rint(steps) * step + 0.f : value;  // the sum turns -0 into 0
 }
 
-template <class T>
-T ValueAt(const Hdu& hdu, std::size_t row, int column) {
-  return Load<T>(hdu.data.bytes.data() + (row * hdu.width + column) * sizeof(T));
+float RoundedToTwoBytes(float value) {
+  const auto rounded = std::bit_cast<float>((std::bit_cast<std::uint32_t>(value) + 0x8000) & 0xffff0000);
+  return std::isnormal(value) && std::isfinite(rounded) ? rounded : value;
 }
 
-// Of each row, or of the whole plane for a row that has none.
-std::vector<float> LeastPositive(const Hdu& hdu) {
-  std::vector<float> least(RowsOf(hdu));
-  tbb::parallel_for(std::size_t{0}, least.size(), [&](std::size_t row) {
-    float lowest = INFINITY;
-    for (int x = 0; x < hdu.width; ++x) {
-      if (const auto value = ValueAt<float>(hdu, row, x); value > 0 && value < lowest) lowest = value;
-    }
-    least[row] = lowest;
-  });
-  const float overall = std::ranges::min(least);
-  std::ranges::replace(least, INFINITY, overall);
-  return least;
-}
-
-// With a dither, the levels count from the row's lowest value. Without, they count from 0, which stays exact.
-// Nothing when a value has no level.
-std::optional<RiceTile> RoundRow(const Hdu& hdu, std::size_t row, double step, bool dithered) {
-  float lowest = dithered ? INFINITY : 0;
-  for (int x = 0; x < hdu.width && dithered; ++x) lowest = std::min(lowest, ValueAt<float>(hdu, row, x));
-  const double zero = std::isfinite(lowest) ? lowest : 0, per_step = 1 / step;
-  std::vector<std::int32_t> levels(hdu.width);
-  Dither dither(row);
-  for (int x = 0; x < hdu.width; ++x) {
-    const double level = (ValueAt<float>(hdu, row, x) - zero) * per_step + (dithered ? dither.Next() : 0.5);
-    if (level < 0 || level >= INT32_MAX) return std::nullopt;
-    levels[x] = std::isnan(level) ? kBlankLevel : static_cast<std::int32_t>(level);
-  }
-  return RiceTile{EncodeRice(levels, 4), step, zero};
-}
-
-RiceTile CodeFlagRow(const Hdu& hdu, std::size_t row) {
-  std::vector<std::int32_t> values(hdu.width);
-  for (int x = 0; x < hdu.width; ++x) values[x] = ValueAt<std::int16_t>(hdu, row, x);
-  return {EncodeRice(values, 2)};
-}
-
-// Empty when a row cannot be coded.
-std::vector<RiceTile> CodeRows(const Hdu& hdu,
-                               const std::function<std::optional<RiceTile>(std::size_t)>& code) {
-  std::vector<RiceTile> tiles(RowsOf(hdu));
-  std::atomic<bool> whole = true;
-  tbb::parallel_for(std::size_t{0}, tiles.size(), [&](std::size_t row) {
-    std::optional<RiceTile> tile = code(row);
-    if (!tile) whole = false;
-    tiles[row] = std::move(tile).value_or(RiceTile());
-  });
-  if (!whole) tiles.clear();
-  return tiles;
-}
-
-std::string NameOfUnit(const Hdu& hdu) {
-  return hdu.header.Text("EXTNAME").value_or("");
-}
-
-// Empty for an HDU that is to be copied.
-std::vector<RiceTile> TilesOf(const FitsFile& file, const Hdu& hdu) {
-  constexpr double kStepsInSigma = 4, kStepsInLeast = 128;
-  if (hdu.index == 0 || !hdu.has_pixels() || hdu.compressed) return {};
-  const std::string name = NameOfUnit(hdu);
-  if (hdu.bitpix == 16) return CodeRows(hdu, [&](std::size_t row) { return CodeFlagRow(hdu, row); });
-  const bool science = name == "SCI";
-  if (!science && name != "VAR" && name != "WHT") return {};
-  const auto gauge = std::ranges::find_if(file.hdus, [&](const Hdu& other) {
-    return NameOfUnit(other) == (science ? "VAR" : name) && other.bitpix == -32 && !other.compressed &&
-           other.header.Integer("EXTVER") == hdu.header.Integer("EXTVER") && other.width == hdu.width &&
-           RowsOf(other) == RowsOf(hdu);
-  });
-  if (hdu.bitpix != -32 || gauge == file.hdus.end()) return {};
-  const std::vector<float> least = LeastPositive(*gauge);
-  if (std::isinf(least.front())) return {};
-  return CodeRows(hdu, [&](std::size_t row) {
-    return RoundRow(hdu, row, science ? std::sqrt(least[row]) / kStepsInSigma : least[row] / kStepsInLeast,
-                    science);
-  });
-}
-
-std::string TiledCards(const Hdu& hdu, std::size_t row_bytes, std::size_t heap_bytes, std::size_t longest) {
-  const bool rounded = hdu.bitpix < 0;
-  HeaderBuilder header;
-  const auto count = [&](const std::string& name, auto value) {
-    header.Set({name, static_cast<std::int64_t>(value), ""});
-  };
-  const auto text = [&](const std::string& name, const std::string& value) { header.Set({name, value, ""}); };
-  text("XTENSION", "BINTABLE"), count("BITPIX", 8), count("NAXIS", 2), count("NAXIS1", row_bytes);
-  count("NAXIS2", RowsOf(hdu)), count("PCOUNT", heap_bytes), count("GCOUNT", 1),
-      count("TFIELDS", rounded ? 3 : 1);
-  text("TTYPE1", "COMPRESSED_DATA"), text("TFORM1", fmt::format("1QB({})", longest));
-  if (rounded) text("TTYPE2", "ZSCALE"), text("TFORM2", "1D"), text("TTYPE3", "ZZERO"), text("TFORM3", "1D");
-  header.Set({"ZIMAGE", true, "a tile-compressed image"});
-  const int lengths[] = {hdu.width, hdu.height, hdu.planes}, axes = hdu.planes > 1 ? 3 : 2;
-  text("ZTENSION", "IMAGE"), count("ZBITPIX", hdu.bitpix), count("ZNAXIS", axes);
-  for (int axis = 0; axis < axes; ++axis) count(fmt::format("ZNAXIS{}", axis + 1), lengths[axis]);
-  count("ZPCOUNT", 0), count("ZGCOUNT", 1);
-  for (int axis = 0; axis < axes; ++axis) count(fmt::format("ZTILE{}", axis + 1), axis == 0 ? hdu.width : 1);
-  text("ZCMPTYPE", "RICE_1"), text("ZNAME1", "BLOCKSIZE"), count("ZVAL1", kRiceBlock);
-  text("ZNAME2", "BYTEPIX"), count("ZVAL2", std::abs(hdu.bitpix) / 8);
-  if (rounded) {
-    text("ZQUANTIZ", NameOfUnit(hdu) == "SCI" ? "SUBTRACTIVE_DITHER_1" : "NO_DITHER");
-    count("ZDITHER0", 1), count("ZBLANK", kBlankLevel);
-  }
-  std::string cards = header.Cards();
-  for (std::size_t k = 0; k < hdu.header.size(); ++k) {
-    const std::string_view card = hdu.header.card(k);
-    if (!IsOneOf(SplitCard(card).keyword,
-                 "XTENSION BITPIX NAXIS NAXIS1 NAXIS2 NAXIS3 PCOUNT GCOUNT CHECKSUM DATASUM"))
-      cards += card;
-  }
-  return cards;
+std::string Gzipped(std::span<const std::byte> bytes) {
+  thread_local const std::unique_ptr<libdeflate_compressor, void (*)(libdeflate_compressor*)> compressor(
+      libdeflate_alloc_compressor(1), libdeflate_free_compressor);
+  if (!compressor) throw std::bad_alloc();
+  const Buffer packed(libdeflate_gzip_compress_bound(compressor.get(), bytes.size()));
+  const std::size_t size =
+      libdeflate_gzip_compress(compressor.get(), bytes.data(), bytes.size(), packed.data(), packed.size());
+  return std::string(AsText({packed.data(), size}));
 }
 
 template <class Number>
@@ -155,34 +50,111 @@ void AppendBigEndian(Number value, std::string& bytes) {
   bytes += AsText(std::bit_cast<std::array<std::byte, sizeof value>>(SwapBytes(value)));
 }
 
-void AppendTiled(const Hdu& hdu, const std::vector<RiceTile>& tiles, std::string& file) {
-  std::string data;
-  std::uint64_t heap_bytes = 0, longest = 0;
-  for (const RiceTile& tile : tiles) {
-    const std::uint64_t length = tile.bytes.size();
-    AppendBigEndian(length, data), AppendBigEndian(heap_bytes, data);
-    if (hdu.bitpix < 0) AppendBigEndian(tile.step, data), AppendBigEndian(tile.zero, data);
-    heap_bytes += length, longest = std::max(longest, length);
+// An image extension, in tiles of whole rows.
+class TiledUnit {
+ public:
+  TiledUnit(const FitsFile& file, const Hdu& hdu)
+      : hdu_(hdu), tile_rows_(std::clamp(kTilePixels / hdu.width, 1, hdu.height)) {
+    if (hdu.bitpix != -32) return;
+    const auto name = hdu.header.Text("EXTNAME");
+    keeps_two_bytes_ = name == "VAR" || name == "WHT";
+    for (const Hdu& other : file.hdus) {
+      if (name == "SCI" && other.header.Text("EXTNAME") == "VAR" && other.bitpix == -32 &&
+          !other.compressed && other.header.Integer("EXTVER") == hdu.header.Integer("EXTVER") &&
+          other.data.bytes.size() == hdu.data.bytes.size())
+        variance_ = other.data.bytes.data();
+    }
   }
-  const std::string cards = TiledCards(hdu, data.size() / tiles.size(), heap_bytes, longest);
-  data.reserve(data.size() + heap_bytes);
-  for (const RiceTile& tile : tiles) data += tile.bytes;
-  file.append(SealedHeader(cards, AddToChecksum(0, AsBytes(data)))).append(data);
-}
+
+  void AppendTo(std::string& file) const {
+    const std::size_t in_plane = (hdu_.height + tile_rows_ - 1) / tile_rows_;
+    std::vector<std::string> tiles(in_plane * hdu_.planes);
+    tbb::parallel_for(std::size_t{0}, tiles.size(), [&](std::size_t k) {
+      const std::size_t row = k % in_plane * tile_rows_,
+                        rows = std::min<std::size_t>(tile_rows_, hdu_.height - row);
+      tiles[k] = Gzipped(Shuffled((k / in_plane * hdu_.height + row) * hdu_.width, rows * hdu_.width));
+    });
+    std::string data;
+    std::uint64_t heap_bytes = 0, longest = 0;
+    for (const std::string& tile : tiles) {
+      AppendBigEndian<std::uint64_t>(tile.size(), data), AppendBigEndian(heap_bytes, data);
+      heap_bytes += tile.size(), longest = std::max<std::uint64_t>(longest, tile.size());
+    }
+    data.reserve(data.size() + heap_bytes);
+    for (const std::string& tile : tiles) data += tile;
+    file.append(SealedHeader(Cards(tiles.size(), heap_bytes, longest), AddToChecksum(0, AsBytes(data))))
+        .append(data);
+  }
+
+ private:
+  static constexpr int kTilePixels = 1 << 16;
+
+  // Every pixel's first byte, then every second byte, and so on.
+  std::vector<std::byte> Shuffled(std::size_t first, std::size_t count) const {
+    const std::size_t width = std::abs(hdu_.bitpix) / 8;
+    const std::byte* from = hdu_.data.bytes.data() + first * width;
+    std::vector<float> rounded(variance_ || keeps_two_bytes_ ? count : 0);
+    for (std::size_t k = 0; k < rounded.size(); ++k) {
+      const auto value = Load<float>(from + k * width);
+      rounded[k] = SwapBytes(variance_ ? RoundedToNoise(value, Load<float>(variance_ + (first + k) * width))
+                                       : RoundedToTwoBytes(value));
+    }
+    if (!rounded.empty()) from = std::as_bytes(std::span(rounded)).data();
+    std::vector<std::byte> shuffled(count * width);
+    for (std::size_t byte = 0; byte < width; ++byte) {
+      for (std::size_t k = 0; k < count; ++k) shuffled[byte * count + k] = from[k * width + byte];
+    }
+    return shuffled;
+  }
+
+  std::string Cards(std::size_t tiles, std::size_t heap_bytes, std::size_t longest) const {
+    HeaderBuilder header;
+    const auto count = [&](const std::string& name, auto value) {
+      header.Set({name, static_cast<std::int64_t>(value), ""});
+    };
+    const auto text = [&](const std::string& name, const std::string& value) {
+      header.Set({name, value, ""});
+    };
+    text("XTENSION", "BINTABLE"), count("BITPIX", 8), count("NAXIS", 2), count("NAXIS1", 16),
+        count("NAXIS2", tiles);
+    count("PCOUNT", heap_bytes), count("GCOUNT", 1), count("TFIELDS", 1);
+    text("TTYPE1", "COMPRESSED_DATA"), text("TFORM1", fmt::format("1QB({})", longest));
+    header.Set({"ZIMAGE", true, "a tile-compressed image"});
+    const int image[] = {hdu_.width, hdu_.height, hdu_.planes}, tile[] = {hdu_.width, tile_rows_, 1};
+    const int axes = hdu_.header.Has("NAXIS3") ? 3 : 2;
+    text("ZTENSION", "IMAGE"), count("ZBITPIX", hdu_.bitpix), count("ZNAXIS", axes);
+    for (int axis = 0; axis < axes; ++axis) count(fmt::format("ZNAXIS{}", axis + 1), image[axis]);
+    count("ZPCOUNT", 0), count("ZGCOUNT", 1), text("ZCMPTYPE", "GZIP_2");
+    for (int axis = 0; axis < axes; ++axis) count(fmt::format("ZTILE{}", axis + 1), tile[axis]);
+    if (hdu_.bitpix < 0) text("ZQUANTIZ", "NONE");
+    std::string cards = header.Cards();
+    for (std::size_t k = 0; k < hdu_.header.size(); ++k) {
+      const std::string_view card = hdu_.header.card(k);
+      if (!IsOneOf(SplitCard(card).keyword,
+                   "XTENSION BITPIX NAXIS NAXIS1 NAXIS2 NAXIS3 PCOUNT GCOUNT CHECKSUM DATASUM"))
+        cards += card;
+    }
+    return cards;
+  }
+
+  const Hdu& hdu_;
+  const int tile_rows_;
+  const std::byte* variance_ = nullptr;  // of a SCI that has one
+  bool keeps_two_bytes_ = false;
+};
 
 }  // namespace
 
 absl::StatusOr<SharedBytes> CompressProduct(const SharedBytes& product) {
-  const FitsLimits as_large_as_a_mosaic = {
-      .max_pixels = SIZE_MAX, .max_side = INT32_MAX, .max_bytes = SIZE_MAX};
-  NIGHTJAR_ASSIGN_OR_RETURN(const FitsFile parsed, ParseFits(product, as_large_as_a_mosaic));
+  constexpr std::size_t kVast = std::size_t{1} << 40;  // a mosaic outgrows any frame
+  NIGHTJAR_ASSIGN_OR_RETURN(const FitsFile parsed,
+                            ParseFits(product, {.max_pixels = kVast, .max_bytes = kVast}));
   std::string file;
-  file.reserve(product.bytes.size() / 4);
   for (const Hdu& hdu : parsed.hdus) {
-    if (const std::vector<RiceTile> tiles = TilesOf(parsed, hdu); tiles.empty()) {
-      file += AsText(hdu.whole.bytes);
+    if (hdu.index > 0 && hdu.has_pixels() && !hdu.compressed) {
+      TiledUnit(parsed, hdu).AppendTo(file);
     } else {
-      AppendTiled(hdu, tiles, file);
+      file += AsText(hdu.whole.bytes);
     }
     file.resize(PaddedSize(file.size()));
   }

@@ -1,4 +1,4 @@
-// Products with their planes as Rice-coded tiles, as the FITS standard has them: .fits.fz. Any thread.
+// Products with their images in compressed tiles, as the FITS standard has them: .fits.fz. Any thread.
 #pragma once
 
 #include "absl/status/statusor.h"
@@ -6,9 +6,9 @@
 
 namespace nightjar {
 
-// Of an encoded product. SCI is rounded to a quarter of its noise, with a dither that readers take out again,
-// which adds 0.3% to that noise. VAR and WHT keep 0.4%, and DQ every bit. All else is copied, and so is a
-// plane that cannot be rounded so, such as a SCI without a VAR. The same bytes always give the same bytes.
+// Of an encoded product. Each pixel of SCI is rounded to an eighth of its own noise or finer, which adds
+// under 0.1% to that noise, and VAR and WHT to 0.4%. Everything else keeps every bit, and so does a SCI
+// without a VAR.
 absl::StatusOr<SharedBytes> CompressProduct(const SharedBytes& product);
 
 }  // namespace nightjar

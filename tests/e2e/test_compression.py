@@ -16,8 +16,8 @@ def assert_as_good(compressed, plain):
         assert np.array_equal(ours["DQ"].data, true["DQ"].data)
         assert np.array_equal(np.isnan(ours["SCI"].data), np.isnan(true["SCI"].data))
         error = (ours["SCI"].data - true["SCI"].data) / np.sqrt(true["VAR"].data)
-        assert np.hypot(1, np.nanstd(error)) < 1.003 and abs(np.nanmean(error)) < 0.002
-        assert np.nanmax(abs(error)) < 0.13
+        assert np.hypot(1, np.nanstd(error)) < 1.001 and abs(np.nanmean(error)) < 0.002
+        assert np.nanmax(abs(error)) < 0.063
         for name in {"VAR", "WHT"} & {hdu.name for hdu in true}:
             np.testing.assert_allclose(ours[name].data, true[name].data, rtol=0.004)
         for key in ("BUNIT", "EXPTIME", "CRVAL1", "CD1_1"):

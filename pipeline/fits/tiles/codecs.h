@@ -1,20 +1,15 @@
-// Each decoder fills `values` from one tile's bytes, and returns false when they are damaged.
+// Each fills `values` from one tile's bytes, and returns false when they are damaged.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <span>
-#include <string>
 
 namespace nightjar {
 
 // `value_bytes` is 1, 2 or 4, and `block_size` positive.
 bool DecodeRice(std::span<const std::byte> bytes, int value_bytes, std::size_t block_size,
                 std::span<std::int64_t> values);
-inline constexpr std::size_t kRiceBlock = 32;
-// In blocks of kRiceBlock. `value_bytes` is 2 or 4, and there is at least one value.
-std::string EncodeRice(std::span<const std::int32_t> values, int value_bytes);
-
 bool DecodePlio(std::span<const std::byte> bytes, std::span<std::int64_t> values);
 bool DecodeHcompress(std::span<const std::byte> bytes, std::span<std::int64_t> values);
 

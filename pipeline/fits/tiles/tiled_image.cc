@@ -10,7 +10,6 @@
 #include "pipeline/fits/gzip.h"
 #include "pipeline/fits/text.h"
 #include "pipeline/fits/tiles/codecs.h"
-#include "pipeline/fits/tiles/dither.h"
 #include "pipeline/fits/tiles/table.h"
 #include "pipeline/frame/stored_type.h"
 
@@ -19,6 +18,41 @@ namespace {
 
 using Bytes = std::span<const std::byte>;
 using Extent = std::array<std::size_t, 3>;
+
+// The noise that was added before floats were rounded: the standard's fixed sequence.
+class Dither {
+ public:
+  explicit Dither(std::size_t start) : restart_(start % kLength) { Restart(); }
+
+  double Next() {
+    const double value = Sequence()[position_];
+    if (++position_ == kLength) {
+      restart_ = (restart_ + 1) % kLength;
+      Restart();
+    }
+    return value;
+  }
+
+  static constexpr std::size_t kLength = 10000;
+
+ private:
+  static const std::vector<float>& Sequence() {
+    static const std::vector<float> sequence = [] {
+      std::vector<float> values(kLength);
+      std::uint64_t seed = 1;
+      for (float& value : values) {
+        seed = seed * 16807 % 2147483647;
+        value = static_cast<float>(static_cast<double>(seed) / 2147483647);
+      }
+      return values;
+    }();
+    return sequence;
+  }
+
+  void Restart() { position_ = static_cast<std::size_t>(Sequence()[restart_] * 500); }
+
+  std::size_t restart_, position_ = 0;
+};
 
 std::int64_t CodecParameter(const Header& header, std::string_view name, std::int64_t fallback) {
   for (int i = 1; const auto found = header.Text(fmt::format("ZNAME{}", i)); ++i) {
