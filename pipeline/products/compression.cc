@@ -50,11 +50,18 @@ void AppendBigEndian(Number value, std::string& bytes) {
   bytes += AsText(std::bit_cast<std::array<std::byte, sizeof value>>(SwapBytes(value)));
 }
 
+// They divide the height, since DS9 garbles a GZIP_2 tile that is cut short.
+int RowsInTile(const Hdu& hdu) {
+  constexpr int kMostPixels = 1 << 16;
+  int rows = std::max(kMostPixels / hdu.width, 1);
+  while (hdu.height % rows != 0) --rows;
+  return rows;
+}
+
 // An image extension, in tiles of whole rows.
 class TiledUnit {
  public:
-  TiledUnit(const FitsFile& file, const Hdu& hdu)
-      : hdu_(hdu), tile_rows_(std::clamp(kTilePixels / hdu.width, 1, hdu.height)) {
+  TiledUnit(const FitsFile& file, const Hdu& hdu) : hdu_(hdu), tile_rows_(RowsInTile(hdu)) {
     if (hdu.bitpix != -32) return;
     const auto name = hdu.header.Text("EXTNAME");
     keeps_two_bytes_ = name == "VAR" || name == "WHT";
@@ -67,13 +74,10 @@ class TiledUnit {
   }
 
   void AppendTo(std::string& file) const {
-    const std::size_t in_plane = (hdu_.height + tile_rows_ - 1) / tile_rows_;
-    std::vector<std::string> tiles(in_plane * hdu_.planes);
-    tbb::parallel_for(std::size_t{0}, tiles.size(), [&](std::size_t k) {
-      const std::size_t row = k % in_plane * tile_rows_,
-                        rows = std::min<std::size_t>(tile_rows_, hdu_.height - row);
-      tiles[k] = Gzipped(Shuffled((k / in_plane * hdu_.height + row) * hdu_.width, rows * hdu_.width));
-    });
+    const std::size_t pixels = static_cast<std::size_t>(tile_rows_) * hdu_.width;
+    std::vector<std::string> tiles(static_cast<std::size_t>(hdu_.height / tile_rows_) * hdu_.planes);
+    tbb::parallel_for(std::size_t{0}, tiles.size(),
+                      [&](std::size_t k) { tiles[k] = Gzipped(Shuffled(k * pixels, pixels)); });
     std::string data;
     std::uint64_t heap_bytes = 0, longest = 0;
     for (const std::string& tile : tiles) {
@@ -87,8 +91,6 @@ class TiledUnit {
   }
 
  private:
-  static constexpr int kTilePixels = 1 << 16;
-
   // Every pixel's first byte, then every second byte, and so on.
   std::vector<std::byte> Shuffled(std::size_t first, std::size_t count) const {
     const std::size_t width = std::abs(hdu_.bitpix) / 8;

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from astropy.io import fits
 
-from programs import Night, call, reduce, run
+from programs import Night, call, reduce
 
 
 def assert_as_good(compressed, plain):
@@ -28,7 +28,7 @@ def assert_as_good(compressed, plain):
 
 @pytest.mark.parametrize("kind", [["--kind", "nir"], ["--kind", "ccd", "--colour"]])
 def test_compressed_products_are_small_and_as_good(tmp_path, kind):
-    night = Night(tmp_path / "night", "--size", "300x200", "--frames", 5, "--calibrations", 3, *kind)
+    night = Night(tmp_path / "night", "--size", "400x201", "--frames", 5, "--calibrations", 3, *kind)
     plain = reduce(tmp_path / "plain", night.folder)
     packed = reduce(tmp_path / "packed", night.folder, "--compress")
     assert not list((tmp_path / "packed").rglob("*.fits"))
@@ -38,6 +38,7 @@ def test_compressed_products_are_small_and_as_good(tmp_path, kind):
         assert_as_good(ours, true)
         with fits.open(ours, disable_image_compression=True) as tables:
             assert all(hdu.verify_checksum() == 1 for hdu in tables)
+            assert tables["SCI"].header["ZNAXIS2"] % tables["SCI"].header["ZTILE2"] == 0  # for DS9
         if shutil.which("funpack"):
             call("funpack", "-O", tmp_path / f"{key}.fits", ours)
             assert_as_good(tmp_path / f"{key}.fits", true)
@@ -55,5 +56,5 @@ def test_downloads_can_be_compressed(night, daemon, tmp_path):
     assert_as_good(packed, plain)
     [observation] = daemon.observations()
     assert daemon.get(f"/download/stack?observation={observation['id']}&format=fz") == packed.read_bytes()
-    refused = run("fetch", "--kind", "raw", "--compress", "--out", tmp_path, "--server", daemon.address, expect=None)
+    refused = daemon.run("fetch", "--kind", "raw", "--compress", "--out", tmp_path, expect=None)
     assert refused.returncode != 0 and "only a FITS product" in refused.stderr

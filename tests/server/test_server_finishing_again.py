@@ -18,10 +18,10 @@ def set_aside(daemon):
     return [file.read_bytes() for file in daemon.data_dir.glob("set-aside/*/stacks/*")]
 
 
-def assert_refused(wire, observation, named):
+def assert_refused(wire, observation, named, **fields):
     stack = wire.fetch("FINISHED_STACK", observation_id=observation)[1]
     with pytest.raises(grpc.RpcError, match=named + ".* is missing or damaged"):
-        wire.finish(observation)
+        wire.finish(observation, **fields)
     assert wire.fetch("FINISHED_STACK", observation_id=observation)[1] == stack
 
 
@@ -178,7 +178,8 @@ def test_a_frame_that_decays_in_the_library_is_lost_until_it_is_sent_again(start
     observation, stack = observe(wire, science(7), recipe=b"sky.method = 'running'")
     file = spool_files(daemon)[0]
     file.write_bytes(b"\xff\xff" + file.read_bytes()[2:])
-    assert_refused(wire, observation, "sky")
+    assert wire.stack(observation) == stack  # the stored one, for which no frame is read
+    assert_refused(wire, observation, "sky", send_reduced_frames=True)
     take(wire, skies)
     assert same_planes(wire.stack(observation), stack)
 

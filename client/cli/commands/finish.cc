@@ -86,7 +86,7 @@ Command FinishCommand() {
       .name = "finish",
       .summary = "Has a daemon compute an observation's finished stack.",
       .description =
-          "The stack is computed anew from the raw frames, and the daemon keeps it for 'nightjar fetch'. "
+          "The stack is computed from the raw frames, and the daemon keeps it for 'nightjar fetch'. "
           "Frames that were left out are printed with the reason, and do not change the exit code. A later "
           "frame opens the observation again.",
       .options = {{"observations", "OBSERVATION", "Ids, names or targets. Default: the newest observation.",
