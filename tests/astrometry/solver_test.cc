@@ -42,7 +42,7 @@ TEST(Solver, FindsAnyRotationAndParityFromARoughHintOrNone) {
       EXPECT_NEAR(summary.scale, 1, 1e-4);
       EXPECT_EQ(summary.mirrored, camera.mirrored);
       EXPECT_GT(summary.stars, 300);
-      EXPECT_NEAR(summary.residual, 0.08, 0.02);
+      EXPECT_NEAR(summary.residual, 0.065, 0.01);  // the RMS of the camera's errors, on both axes
     }
   }
 }

@@ -1,7 +1,7 @@
 #!/usr/bin/python3
 """Times `nightjar solve` beside solve-field, on 2048 x 2048 frames of Tycho-2's stars and fainter ones.
 
-It needs Debian's astrometry.net and astrometry-data-tycho2-07, -08, -09 and -10-19.
+It needs the Debian packages of packages/solve.txt.
 """
 
 import argparse

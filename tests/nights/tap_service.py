@@ -25,7 +25,7 @@ class TapService(HTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url, self.row_limit = f"http://127.0.0.1:{self.server_port}/tap", row_limit
         self.queries: list[str] = []
-        self.fault = ""  # of the third answer: error, late error, proxy or cut
+        self.fault = ""  # of the third answer: error, late error, proxy, cut or silence
         self.database = sqlite3.connect(":memory:", check_same_thread=False)
         self.database.execute("ATTACH ':memory:' AS gaiadr3")
         self.database.execute(f"CREATE TABLE gaiadr3.gaia_source ({', '.join(stars.colnames)})")
@@ -64,6 +64,9 @@ class Handler(BaseHTTPRequestHandler):
         parameters = {name.upper(): value for name, value in parse_qsl(address.query)}
         self.server.queries.append(parameters["QUERY"])
         fault = self.server.fault if len(self.server.queries) == 3 else ""
+        if fault == "silence":
+            self.rfile.read()  # until the client hangs up
+            return None
         if fault == "proxy":
             return self.reply(503, "Try again later")
         try:

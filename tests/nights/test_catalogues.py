@@ -1,13 +1,16 @@
 """`nightjar catalog` on tables that astropy writes, and on a local TAP service."""
 
 import gzip
+import json
 import os
+import signal
+from pathlib import Path
 
 import numpy as np
 import pytest
 from astropy.coordinates import SkyCoord
-from astropy.table import MaskedColumn
-from programs import run
+from astropy.table import MaskedColumn, Table
+from programs import Process, run, wait_until
 from star_field import STORED, camera, random_stars, write_frame
 from tap_service import TapService
 
@@ -130,3 +133,28 @@ def test_a_services_failure_is_reported_and_leaves_no_catalogue(service, fault, 
 def test_a_tables_name_stays_a_name(service, tmp_path):
     assert "no such table" in fetch(service.url, tmp_path, "--table", 'x" WHERE 1', expect=1).stderr
     assert service.queries == ['SELECT TOP 1 * FROM "x"" WHERE 1"']
+
+
+def test_waiting_for_a_service_can_be_interrupted(service, tmp_path):
+    service.fault = "silence"
+    command = Process("nightjar", "catalog", "--tap", service.url, "--ra", 0, "--dec", -20, "--radius", 1,
+                      "--out", tmp_path)
+    wait_until(lambda: len(service.queries) == 3)
+    assert command.stop(signal.SIGINT) != 0 and not list(tmp_path.iterdir())
+
+
+def test_debians_tycho_indexes_give_the_whole_sky(tmp_path):
+    indexes = list(Path("/usr/share/astrometry").glob("index-tycho2-1[456].*"))
+    if not indexes:
+        pytest.skip("astrometry-data-tycho2-10-19 is absent: install packages/test.txt")
+    assert "stars in VT" in run("catalog", *indexes, "--out", tmp_path).stdout
+    stored = stars_in(tmp_path)
+    stars = Table({"ra": stored["ra"], "dec": stored["dec"], "phot_g_mean_mag": stored["mag"] + 9})
+    places = SkyCoord(stars["ra"], stars["dec"], unit="deg")
+    # Polaris is there once, though every index has it.
+    polaris, = stored[places.separation(SkyCoord(37.9546, 89.2641, unit="deg")).arcsec < 1]
+    assert polaris["mag"] == pytest.approx(2.04, abs=0.05)
+    near = stars[places.separation(SkyCoord(300, 35, unit="deg")).deg < 40]
+    frame = write_frame(tmp_path / "cygnus.fits", camera(300, 35, angle=50, scale=300), near)
+    solved = json.loads(run("solve", frame, "--catalog", tmp_path, "--json").stdout)
+    assert (solved["ra"], solved["dec"]) == pytest.approx((300, 35), abs=0.005)

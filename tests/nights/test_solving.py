@@ -12,6 +12,7 @@ from astropy.coordinates import FK5, SkyCoord
 from astropy.io import fits
 from astropy.table import Table
 from astropy.wcs import WCS
+from containers import xisf
 from programs import reduce, run, wait_until
 from scipy.ndimage import gaussian_filter
 from scipy.spatial import KDTree
@@ -86,7 +87,7 @@ def test_solve_writes_a_distorted_wcs_that_astropy_reads(catalog, tmp_path):
     assert "--overwrite" in again.stderr
 
 
-def test_solve_finds_the_stars_in_a_nebula_and_in_pixels_that_wrapped(tmp_path):
+def test_solve_finds_the_stars_in_a_nebula_in_pixels_that_wrapped_and_in_xisf(tmp_path):
     truth = camera(RA, DEC, angle=20)
     knots = gaussian_filter(np.random.default_rng(1).normal(size=(400, 400)), 6)
     bright = STARS[STARS["phot_g_mean_mag"] < 13.2]
@@ -94,7 +95,8 @@ def test_solve_finds_the_stars_in_a_nebula_and_in_pixels_that_wrapped(tmp_path):
     write_frame(tmp_path / "nebula.fits", truth, STARS, sky=2000 * np.exp(0.6 * knots / knots.std()))
     deep = fits.getdata(write_frame(tmp_path / "deep.fits", truth, STARS, sky=30)).clip(0, 2047) * 32
     fits.writeto(tmp_path / "wrapped.fits", deep.astype("u2").view("i2"))
-    for name in "nebula.fits", "wrapped.fits":
+    (tmp_path / "deep.xisf").write_bytes(xisf(deep.astype("u2"), {}))
+    for name in "nebula.fits", "wrapped.fits", "deep.xisf":
         solved = solve(tmp_path / name, tmp_path / "bright.csv")
         assert worst_error(WCS(fits.Header(solved["wcs"].items())), truth) < 0.2, name
 
@@ -118,17 +120,18 @@ def test_a_wide_fields_stack_is_solved_and_sharp_in_its_corners(catalog, wide_ni
     assert header["WCSSTARS"] == len(matches) > 200 and header["WCSCAT"] == "gaia.csv"
     listed = STARS[matches["ID"] - STARS["source_id"][0]]
     assert np.allclose(matches["DEC"], listed["dec"], rtol=0, atol=1e-9)
-    apart = WCS(header).pixel_to_world(*(matches[axis].value for axis in "XY")).separation(
+    apart = WCS(header, fix=False).pixel_to_world(*(matches[axis].value for axis in "XY")).separation(
         SkyCoord(listed["ra"], listed["dec"], unit="deg"))
     assert np.sqrt(np.mean(apart.arcsec**2)) == pytest.approx(header["WCSRMS"], rel=0.02)
     assert report["stacks"][0]["solved"]["stars"] == len(matches)
 
     for path, centre in wide_night.items():
         truth = camera(centre.ra.deg, centre.dec.deg, angle=33, barrel=5, mirrored=True)
-        assert worst_error(WCS(fits.getheader(tmp_path / "on" / "reduced" / path.name, "SCI")), truth) < 0.08
+        reduced = fits.getheader(tmp_path / "on" / "reduced" / path.name, "SCI")
+        assert worst_error(WCS(reduced, fix=False), truth) < 0.08
 
     reduce(tmp_path / "off", *wide_night, "--catalog", catalog, "--set", "astrometry.undistort=false")
-    assert stars_of_stack(stack_in(tmp_path / "off"))[1].max() > 1.15 * radii.max()
+    assert header["ALIGNRMS"] < 0.05 and fits.getval(stack_in(tmp_path / "off"), "ALIGNRMS", "SCI") > 0.25
 
 
 def test_a_field_that_does_not_solve_keeps_its_stack_and_gets_no_wcs(wide_night, tmp_path):

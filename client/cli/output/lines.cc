@@ -95,8 +95,8 @@ std::string FieldInWords(const v1::SolvedField& field) {
   return fmt::format(
       "RA {:.6f}, Dec {:+.6f}, {:.5g} arcsec/px, y axis {:.2f} deg east of north{}; {} stars, RMS {:.2g} "
       "arcsec",
-      field.ra(), field.dec(), field.scale(), field.angle(), field.mirrored() ? ", mirrored" : "",
-      field.stars(), field.residual());
+      field.ra(), field.dec(), field.scale(), field.angle() < 359.995 ? field.angle() : 0,
+      field.mirrored() ? ", mirrored" : "", field.stars(), field.residual());
 }
 
 std::string MosaicInWords(std::size_t stacks, int resampled, int width, int height, int sources) {

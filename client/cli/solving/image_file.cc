@@ -5,6 +5,7 @@
 #include "pipeline/astrometry/image_stars.h"
 #include "pipeline/base/status.h"
 #include "pipeline/fits/disk.h"
+#include "pipeline/formats/image_file.h"
 #include "pipeline/instrument/reader.h"
 #include "pipeline/products/header_builder.h"
 #include "pipeline/products/writer.h"
@@ -13,7 +14,7 @@ namespace nightjar::cli {
 namespace {
 
 absl::StatusOr<ImageToSolve> ReadChosenHdu(SharedBytes bytes, std::optional<int> index) {
-  NIGHTJAR_ASSIGN_OR_RETURN(const FitsFile file, ParseFits(std::move(bytes)));
+  NIGHTJAR_ASSIGN_OR_RETURN(const FitsFile file, ParseStillImages(std::move(bytes)));
   const auto hdu = std::ranges::find_if(
       file.hdus, [&](const Hdu& one) { return one.has_pixels() && one.index == index.value_or(one.index); });
   if (hdu == file.hdus.end())

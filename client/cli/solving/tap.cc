@@ -2,9 +2,13 @@
 
 #include <httplib.h>
 
+#include <algorithm>
+#include <regex>
+
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "client/cli/command.h"
+#include "client/cli/interrupt.h"
 #include "pipeline/catalog/tables/parsers.h"
 #include "pipeline/fits/text.h"
 
@@ -41,6 +45,8 @@ class TapService {
     const std::unique_ptr<TableParser> parser = MakeVotableParser(rows);
     const httplib::Params query = {
         {"REQUEST", "doQuery"}, {"LANG", "ADQL"}, {"MAXREC", std::to_string(most_rows)}, {"QUERY", adql}};
+    const std::stop_token interruption = Interruption();
+    const std::stop_callback hang_up(interruption, [this] { client_.stop(); });
     int code = 0;
     absl::Status parsed;
     const httplib::Result result = client_.Get(
@@ -49,6 +55,7 @@ class TapService {
         [&](const char* bytes, std::size_t size) {
           return (parsed = parser->Feed({bytes, size})).ok();
         });
+    if (interruption.stop_requested()) return absl::CancelledError("interrupted");
     if (!result && parsed.ok())
       return absl::UnavailableError(
           fmt::format("no whole answer came ({})", httplib::to_string(result.error())));
