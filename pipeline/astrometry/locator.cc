@@ -74,9 +74,9 @@ std::shared_ptr<const Solution> Locator::Locate(const StarCatalog& catalog, cons
   if (tied) {
     const Affine to_solved = anchor_->from_field.After(placement.fit.transform);
     solution = expected = Following(*anchor_->solution, to_solved, centre);
-    if (!CanFollow(*anchor_->solution, to_solved, field)) method = Method::kFit;
+    if (!CanFollow(*anchor_->solution, to_solved, field)) solution = nullptr;
   }
-  if (!tied || method == Method::kFit) {
+  if (!solution || method == Method::kFit) {
     field.stars = stars;
     absl::StatusOr<Solution> own = absl::NotFoundError("");
     if (expected)

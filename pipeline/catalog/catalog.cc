@@ -78,6 +78,11 @@ absl::StatusOr<std::shared_ptr<const StarCatalog>> StarCatalog::OpenFile(const s
   if (stars.empty()) return BadInput("{}: it has no star with a position and a magnitude", subject);
   auto catalog = std::make_shared<StarCatalog>(NameOfCatalog(path), table.bands, stars);
   catalog->warnings_ = DoubtsAboutTable(subject, table);
+  if (!table.other_bands.empty()) {
+    catalog->warnings_.push_back(
+        fmt::format("{}: zero points will be in its band {}; for {}, see `nightjar catalog --band`", subject,
+                    table.bands.magnitude, table.other_bands));
+  }
   return catalog;
 }
 

@@ -69,6 +69,12 @@ def test_other_surveys_and_plain_lists_are_read(text, flags, band, values, tmp_p
         assert star[name] == pytest.approx(value, abs=0.003 if name == "epoch" else 1e-6, nan_ok=True), name
 
 
+def test_a_table_of_several_bands_says_which_is_used(tmp_path):
+    (tmp_path / "2mass.csv").write_text("ra,dec,j_m,h_m,k_m\n1,2,9,8,7\n")
+    said = run("solve", tmp_path / "a.fits", "--catalog", tmp_path / "2mass.csv", expect=None).stderr
+    assert "in its band J; for H, Ks, see `nightjar catalog --band`" in said
+
+
 @pytest.mark.parametrize("text, words", [
     ("", "is empty"),
     ("ra,dec,flux\n1,2,3\n", "no column for a magnitude"),
@@ -151,9 +157,9 @@ def test_debians_tycho_indexes_give_the_whole_sky(tmp_path):
     stored = stars_in(tmp_path)
     stars = Table({"ra": stored["ra"], "dec": stored["dec"], "phot_g_mean_mag": stored["mag"] + 9})
     places = SkyCoord(stars["ra"], stars["dec"], unit="deg")
-    # Polaris is there once, though every index has it.
-    polaris, = stored[places.separation(SkyCoord(37.9546, 89.2641, unit="deg")).arcsec < 1]
-    assert polaris["mag"] == pytest.approx(2.04, abs=0.05)
+    # Gamma Cygni is there once, though every index has it.
+    sadr, = stored[places.separation(SkyCoord(305.55709, 40.25668, unit="deg")).arcsec < 0.1]
+    assert sadr["mag"] == pytest.approx(2.25, abs=0.05)
     near = stars[places.separation(SkyCoord(300, 35, unit="deg")).deg < 40]
     frame = write_frame(tmp_path / "cygnus.fits", camera(300, 35, angle=50, scale=300), near)
     solved = json.loads(run("solve", frame, "--catalog", tmp_path, "--json").stdout)

@@ -118,6 +118,17 @@ void ChoosePhotometry(TableFields fields, StarColumns& columns) {
   columns.bands.colour = colour;
 }
 
+// No telescope on the ground has the filters of Gaia or Tycho.
+std::string OtherBands(TableFields fields, std::string_view chosen) {
+  std::string names;
+  for (const KnownBand& band : kKnownBands) {
+    if (band.name != chosen && !IsOneOf(band.name, "G BP RP BT VT") &&
+        FieldCalled(fields, band.magnitude) >= 0)
+      names.append(names.empty() ? "" : ", ").append(band.name);
+  }
+  return names;
+}
+
 std::string UnitOfField(const TableField& field) {
   const std::size_t bracket = field.name.find_first_of("([");
   const bool in_name = field.unit.empty() && bracket != std::string::npos;
@@ -169,6 +180,7 @@ absl::StatusOr<StarColumns> ChooseStarColumns(std::span<const TableField> fields
         band.empty() ? "a magnitude, such as mag or phot_g_mean_mag" : "the band " + ToUtf8(band), fields);
   }
   ChoosePhotometry(fields, columns);
+  columns.other_bands = OtherBands(fields, columns.bands.magnitude);
   field[kMotionEast] = FieldCalled(fields, "pmra pmracosdec", "pos.pm;pos.eq.ra");
   field[kMotionNorth] = FieldCalled(fields, "pmdec pmde", "pos.pm;pos.eq.dec");
   field[kEpoch] = FieldCalled(fields, "refepoch epochmean epoch");

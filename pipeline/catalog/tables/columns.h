@@ -37,7 +37,8 @@ struct StarColumns {
   std::array<int, kRoles> field;      // its place in the table
   std::array<double, kRoles> factor;  // to the units of CatalogStar
   CatalogBands bands;
-  double epoch = 2000;  // of the rows that give none
+  std::string other_bands;  // that a frame may be in, such as "H, Ks"
+  double epoch = 2000;      // of the rows that give none
 };
 
 // `band` is a band's name such as "Ks", a column's name, or empty for the first band that the table has. The

@@ -35,7 +35,7 @@ absl::Status StarRows::BeginTable(std::span<const TableField> fields) {
   if (begun() && columns.bands.magnitude != summary_.bands.magnitude)
     return BadInput("its tables are of the bands {} and {}", summary_.bands.magnitude,
                     columns.bands.magnitude);
-  columns_ = columns, summary_.bands = columns.bands;
+  columns_ = columns, summary_.bands = columns.bands, summary_.other_bands = columns.other_bands;
   roles_.assign(fields.size(), 0), names_.assign(fields.size(), ""), summary_.columns.clear();
   for (int role = 0; role < StarColumns::kRoles; ++role) {
     const int field = columns.field[role];

@@ -27,6 +27,7 @@ inline constexpr std::size_t kMostTableFields = 4096;
 // What was found in a table, apart from its stars.
 struct TableSummary {
   CatalogBands bands;
+  std::string other_bands;           // as in StarColumns
   std::vector<std::string> columns;  // those in use: right ascension, declination, magnitude, and the others
   std::size_t stars = 0;
   std::size_t incomplete = 0;  // rows without a position or a magnitude, which are passed over
