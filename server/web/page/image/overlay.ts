@@ -13,7 +13,7 @@ const REST_MS = 1000;
 const MOST_MARKERS = 1500;
 /** Screen pixels for each magnitude that is written. */
 const ROOM_FOR_A_LABEL = 9000;
-const FLAGGED_INK = "#ff8078";
+const FLAGGED_INK = "#c89bff";
 
 /** Each is the id of a button and the name of a route. */
 const LISTS = [
