@@ -18,8 +18,12 @@ function parsePlaces(text: string): Position[] {
 
 /** With the names of the product's columns. */
 function csvOf(points: CurvePoint[]): string {
-  const rows = points.map((p) => [p.bjdTdb, p.relative, p.error, p.flags, p.airmass, p.x, p.y, p.fwhm].join(","));
-  return ["BJD_TDB,RELATIVE_FLUX,RELATIVE_FLUX_ERROR,FLAGS,AIRMASS,FRAME_X,FRAME_Y,FWHM", ...rows, ""].join("\n");
+  const rows = points.map((p) =>
+    [p.bjdTdb, p.relative, p.error, p.flags, p.airmass, p.x, p.y, p.fwhm].join(","),
+  );
+  return ["BJD_TDB,RELATIVE_FLUX,RELATIVE_FLUX_ERROR,FLAGS,AIRMASS,FRAME_X,FRAME_Y,FWHM", ...rows, ""].join(
+    "\n",
+  );
 }
 
 export class LightCurvePanel {

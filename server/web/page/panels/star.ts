@@ -117,13 +117,15 @@ export class StarPanel {
         reach: choice.reach,
       });
       if (choice !== this.choice) return;
+      const isNew = !choice.star;
       // A click that is clear of a star may be meant for something beside it, too faint to see yet.
       const away = Math.hypot(star.position.x - choice.position.x, star.position.y - choice.position.y);
-      if (!choice.star && away <= Math.max(star.fwhm ?? 0, choice.reach / 3))
-        this.listeners.found(star.position);
+      if (isNew && away <= Math.max(star.fwhm ?? 0, choice.reach / 3)) this.listeners.found(star.position);
       // From now on it is this star, and not a neighbour that comes out of the noise.
       Object.assign(choice, { star, position: star.position, reach: 1 });
       this.drawStar(star);
+      // On a laptop the panels above, which scroll with this last one, may have filled the column.
+      if (isNew) byId("star").closest("aside")?.scrollBy(0, innerHeight);
     } catch (error) {
       if (choice === this.choice) this.clear(`Not measured: ${messageOf(error)}.`);
       return;
