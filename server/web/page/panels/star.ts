@@ -125,7 +125,8 @@ export class StarPanel {
       Object.assign(choice, { star, position: star.position, reach: 1 });
       this.drawStar(star);
       // On a laptop the panels above, which scroll with this last one, may have filled the column.
-      if (isNew) byId("star").closest("aside")?.scrollBy(0, innerHeight);
+      const column = byId("star").closest("aside");
+      if (isNew) column?.scrollTo(0, column.scrollHeight);
     } catch (error) {
       if (choice === this.choice) this.clear(`Not measured: ${messageOf(error)}.`);
       return;
