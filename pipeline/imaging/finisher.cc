@@ -120,7 +120,7 @@ CoroutineJob Finisher::Register() {
     co_yield {};
   }
   AlignFrames(subjects, placements);
-  if (options_.grid && stacked_ > 0) MoveToGrid();
+  if (options_.grid && stacked_ > 0) MoveToGrid(subjects);
   survey_.TakeStars(records_, subjects, stack_.layout().bounds());
   for (CoroutineJob job = survey_.FindLineRepair(context_, records_, size_); job.Resume();) co_yield {};
   if (context_.line_repair) kept_.clear();

@@ -70,7 +70,7 @@ class Finisher {
                                       std::span<const std::size_t> sound);
   // For a stack on its own pixels.
   void LieAgainst(const Tie& tie);
-  void MoveToGrid();
+  void MoveToGrid(std::span<const Subject> subjects);
   CoroutineJob MakeModels();
   CoroutineJob MakeModel(std::span<SweptFrame> frames);  // some of the records
   std::span<SweptFrame> SampleOfNight();

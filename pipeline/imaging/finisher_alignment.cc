@@ -7,6 +7,7 @@
 #include "pipeline/base/status.h"
 #include "pipeline/geometry/measures.h"
 #include "pipeline/imaging/finisher.h"
+#include "pipeline/imaging/frame_scales.h"
 #include "pipeline/imaging/further_fields.h"
 #include "pipeline/statistics/fitting.h"
 
@@ -151,13 +152,16 @@ void Finisher::LieAgainst(const Tie& tie) {
   to_observation_ = to_observation();
 }
 
-void Finisher::MoveToGrid() {
+void Finisher::MoveToGrid(std::span<const Subject> subjects) {
   absl::StatusOr<Gridding> moved =
       LayOnGrid(*options_.grid, context_.recipe, size_, records_, stack_.layout());
   if (!moved.ok()) return stack_.Warn("the stack is not on the shared grid: " + MessageOf(moved.status()));
   gridding_ = *std::move(moved);
   to_observation_ = to_observation_.After(gridding_.to_own);
   if (!gridding_.warning.empty()) stack_.Warn(gridding_.warning);
+  // Negative images dim some positions' stars, which LevelPositions has allowed for.
+  if (context_.recipe.scale_transparency && !sky_review_.has_negative_images())
+    RefineScales(subjects, records_);
 }
 
 std::optional<Tie> Finisher::TieToObservation(const std::vector<Subject>& subjects,
