@@ -5,6 +5,7 @@ import os
 import queue
 import signal
 import subprocess
+import sys
 import threading
 import time
 import urllib.request
@@ -50,6 +51,13 @@ def call(*command, **options):
     result = subprocess.run(command, capture_output=True, text=True, timeout=5 * TIMEOUT, **options)
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout
+
+
+def peak_bytes(command):
+    """The most memory that a program holds. It is started from a small process, whose peak it inherits."""
+    script = ("import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=sys.stderr);"
+              "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)")
+    return 1024 * int(call(sys.executable, "-c", script, *command))
 
 
 def json_lines(text):

@@ -105,7 +105,7 @@ absl::StatusOr<census::Census> ListSources(Backend& backend, std::span<const Ble
     return tile.ok() ? census::Upload(backend, *tile) : census::Planes();
   };
   census::Census found = census::TakeCensus(backend, {bounds.width, bounds.height}, read,
-                                            {.fwhm = TypicalFwhm(blends[0].layers)});
+                                            {.fwhm = TypicalFwhm(blends[0].layers)}, kTileSide);
   NIGHTJAR_RETURN_IF_ERROR(failure);
   return found;
 }

@@ -74,13 +74,36 @@ std::optional<Sample> FluxAt(const Product& pixels, int x, int y, double radius,
 
 // A cell that is partly blank or clipped has another mean than the whole would, where its light is uneven.
 std::optional<Sample> LevelIn(const CellLevel& cell, double noise, std::size_t layer) {
-  constexpr double kLeastShare = 0.4;
+  constexpr double kLeastShare = 0.3;
   const double share = cell.count / (kSkyCell * kSkyCell);
   if (!(share > kLeastShare) || !std::isfinite(cell.mean)) return std::nullopt;
   const double spread = std::max<double>(cell.spread, 0.1 * noise),
                uneven = std::fmax(spread * spread - cell.noise * cell.noise, 0);
   return Sample{layer, cell.mean,
                 kSharedNoise * spread * spread / cell.count + uneven * std::pow(1 - share, 2)};
+}
+
+Image<CellLevel> CellsOf(Backend& backend, const Image<float>& image) {
+  const Plane<float> plane = backend.Table(image.storage.get(), {image.width, image.height});
+  return StartMeasuringCells(backend, plane, {image.width / kSkyCell, image.height / kSkyCell}).Get();
+}
+
+// Clipping takes out the cores of stars, and leaves the rings around them, which would raise the sky.
+Image<CellLevel> CellsWithoutStars(Backend& backend, const Image<float>& image) {
+  constexpr float kStarSigmas = 4;
+  constexpr int kReach = 3;
+  const Image<CellLevel> first = CellsOf(backend, image);
+  const Image<float> masked(image.width, image.height);
+  std::ranges::copy(image.pixels(), masked.pixels().begin());
+  for (int y = kReach; y < image.height - kReach; ++y) {
+    for (int x = kReach; x < image.width - kReach; ++x) {
+      const CellLevel& cell = first(x / kSkyCell, y / kSkyCell);
+      if (!(image(x, y) > cell.mean + kStarSigmas * cell.spread)) continue;
+      for (int row = y - kReach; row <= y + kReach; ++row)
+        std::fill_n(&masked(x - kReach, row), 2 * kReach + 1, kNan);
+    }
+  }
+  return CellsOf(backend, masked);
 }
 
 // The part of a tile that a layer touches, in whole cells from the mosaic's first pixel.
@@ -116,9 +139,7 @@ absl::StatusOr<Samples> TakeSamples(Backend& backend, std::span<const Layer> lay
         if (const auto flux = FluxAt(pixels, star.x - region.x, star.y - region.y, radius, k))
           star.fluxes.push_back(*flux);
       }
-      const Plane<float> science = backend.Table(pixels.science.storage.get(), {region.width, region.height});
-      const Image<CellLevel> cells =
-          StartMeasuringCells(backend, science, {region.width / kSkyCell, region.height / kSkyCell}).Get();
+      const Image<CellLevel> cells = CellsWithoutStars(backend, pixels.science);
       const double noise = layers[k].piece().noise / std::pow(layers[k].zoom(), 2);
       for (int j = kMarginCells; j < cells.height - kMarginCells; ++j) {
         for (int i = kMarginCells; i < cells.width - kMarginCells; ++i) {

@@ -10,17 +10,18 @@ import sys
 import tempfile
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import numpy as np
 from astropy.io import fits
 from astropy.wcs import WCS
 
-ROOT = Path(__file__).resolve().parents[2]
-NIGHTJAR = Path(os.environ.get("NIGHTJAR_BIN", ROOT / "build" / "bin")) / "nightjar"
-sys.path.append(str(ROOT / "tests" / "nights"))
+sys.path += [str(Path(__file__).resolve().parents[1] / folder) for folder in (".", "nights")]
 from mosaic_sky import Sky, grid, write_stack  # noqa: E402
+from programs import BIN, ROOT, peak_bytes  # noqa: E402
 
+NIGHTJAR = BIN / "nightjar"
 Command = Sequence[str | Path]
 
 
@@ -60,9 +61,9 @@ def time_night(folder: Path, night: Path | None, device: str, repeats: int) -> N
     frames = [write_for_swarp(path, folder) for path in sorted((out / "reduced").glob("*.fits"))]
     ours = seconds([*reduce, "--products", "stacks"], folder, repeats)
     assert fits.getval(next((out / "mosaics").glob("*.fits")), "NSTACKS") == 4 and len(frames) == 36
-    theirs = seconds([shutil.which("SWarp") or "swarp", *frames, "-WEIGHT_TYPE", "MAP_WEIGHT", "-COMBINE_TYPE",
-                      "CLIPPED", "-RESAMPLING_TYPE", "LANCZOS3", "-WRITE_XML", "N", "-NTHREADS",
-                      str(len(os.sched_getaffinity(0)))], folder, repeats)
+    settings = ["-WEIGHT_TYPE", "MAP_WEIGHT", "-COMBINE_TYPE", "CLIPPED", "-RESAMPLING_TYPE", "LANCZOS3",
+                "-WRITE_XML", "N", "-NTHREADS", str(len(os.sched_getaffinity(0)))]
+    theirs = seconds([shutil.which("SWarp") or "swarp", *frames, *settings], folder, repeats)
     assert np.count_nonzero(fits.getdata(folder / "coadd.weight.fits")) > 1024**2
     print(f"SWarp, from calibrated and solved frames {theirs:.2f} s   nightjar, from raw files {ours:.2f} s"
           f"   {theirs / ours:.1f} times as fast")
@@ -84,17 +85,16 @@ def measure_memory(folder: Path, side: int, device: str) -> None:
         pixels = np.roll(image, (-start, -start), (0, 1)) + sky.random.standard_normal(image.shape, "f4")
         corner = start - side // 2 + (0.3 if k == 1 else 0)
         write_stack(folder / f"{k}.fits", pixels, grid(corner, corner), WCSSTARS=100, MAGZERO=24)
-    on_gpu = device.startswith("cuda")
+    out, on_gpu = folder / "mosaic.fits", device != "cpu" and shutil.which("nvidia-smi")
     idle = most = device_megabytes() if on_gpu else 0
     start_time = time.perf_counter()
-    process = subprocess.Popen([NIGHTJAR, "mosaic", folder, "--out", folder / "mosaic.fits", "--device", device])
-    while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
-        most = max(most, device_megabytes()) if on_gpu else 0
-        time.sleep(0.05)
-    process.returncode = os.waitstatus_to_exitcode(ended[1])
-    assert process.returncode == 0 and fits.getval(folder / "mosaic.fits", "NAXIS1", "SCI") == side
-    print(f"{time.perf_counter() - start_time:.0f} s   file {(folder / 'mosaic.fits').stat().st_size / 1e9:.1f} GB"
-          f"   host {ended[2].ru_maxrss * 1024 / 1e6:.0f} MB   device {most - idle:.0f} MB")
+    with ThreadPoolExecutor() as pool:
+        host = pool.submit(peak_bytes, [NIGHTJAR, "mosaic", folder, "--out", out, "--device", device])
+        while wait([host], timeout=0.05).not_done:
+            most = max(most, device_megabytes()) if on_gpu else 0
+    print(f"{time.perf_counter() - start_time:.0f} s   host {host.result() / 1e6:.0f} MB   "
+          f"device {most - idle:.0f} MB   file {out.stat().st_size / 1e9:.1f} GB")
+    assert fits.getval(out, "NAXIS1", "SCI") == side
 
 
 def main() -> None:

@@ -1,7 +1,5 @@
 """`nightjar mosaic` on stacks of a known sky."""
 
-import os
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +8,7 @@ from astropy.coordinates import FK5, SkyCoord
 from astropy.io import fits
 from astropy.wcs import WCS
 from mosaic_sky import DEC, RA, Array, Sky, grid, plain_pixels, write_stack
-from programs import BIN, DEVICE, SANITIZED, run
+from programs import BIN, DEVICE, SANITIZED, peak_bytes, run
 
 SHAPE = (288, 301)
 SOLVED = {"WCSSTARS": 50}
@@ -166,11 +164,8 @@ def test_memory_follows_the_tiles_and_not_the_bounding_box(tmp_path: Path) -> No
     for k, place in enumerate(places):
         write_stack(tmp_path / f"{k}.fits", images[k], grid(*place), MAGZERO=24, **SOLVED)
     out = tmp_path / "mosaic.fits"
-    process = subprocess.Popen([BIN / "nightjar", "mosaic", tmp_path, "--out", out])
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    assert process.returncode == 0 and out.stat().st_size > 500e6
-    assert SANITIZED or 1024 * usage.ru_maxrss < 400e6
+    peak = peak_bytes([BIN / "nightjar", "mosaic", tmp_path, "--out", out])
+    assert out.stat().st_size > 500e6 and (SANITIZED or peak < 400e6)
     with fits.open(out) as hdus:
         assert hdus["DQ"].verify_datasum() == 1  # its rows begin in the middle of words
         # The second lies across two tiles.
