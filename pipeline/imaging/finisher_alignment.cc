@@ -161,7 +161,7 @@ void Finisher::MoveToGrid(std::span<const Subject> subjects) {
   if (!gridding_.warning.empty()) stack_.Warn(gridding_.warning);
   // Negative images dim some positions' stars, which LevelPositions has allowed for.
   if (context_.recipe.scale_transparency && !sky_review_.has_negative_images())
-    RefineScales(subjects, records_);
+    RefineScales(subjects, records_, stack_.layout().bounds());
 }
 
 std::optional<Tie> Finisher::TieToObservation(const std::vector<Subject>& subjects,

@@ -1,10 +1,10 @@
 #include "pipeline/imaging/frame_scales.h"
 
 #include <algorithm>
-#include <map>
+#include <vector>
 
 #include "pipeline/geometry/local_affine.h"
-#include "pipeline/geometry/measures.h"
+#include "pipeline/geometry/point_grid.h"
 
 namespace nightjar {
 namespace {
@@ -14,10 +14,7 @@ struct FluxReading {
   double log_flux, variance;
 };
 
-struct ReadStar {
-  Point place;  // in the stack
-  std::vector<FluxReading> readings;
-};
+using StarReadings = std::vector<std::vector<FluxReading>>;  // for each star
 
 // A flat makes pixels surface brightness, so a star's sum is too high where the optics make them small.
 double PixelAreaAt(const Registration& placed, Point pixel) {
@@ -25,39 +22,23 @@ double PixelAreaAt(const Registration& placed, Point pixel) {
   return std::abs(own * placed.to_stack.determinant());
 }
 
-class StarReadings {
- public:
-  void Add(Point place, const FluxReading& reading) {
-    const int column = static_cast<int>(std::floor(place.x / kReach)),
-              row = static_cast<int>(std::floor(place.y / kReach));
-    for (int near = 0; near < 9; ++near) {
-      const auto found = stars_.find({column + near % 3 - 1, row + near / 3 - 1});
-      if (found != stars_.end() && Distance(found->second.place, place) < kReach)
-        return found->second.readings.push_back(reading);
-    }
-    stars_.try_emplace({column, row}, ReadStar{place, {reading}});
-  }
-
-  const auto& by_cell() const { return stars_; }
-
- private:
-  static constexpr double kReach = 2;  // pixels
-
-  std::map<std::pair<int, int>, ReadStar> stars_;
-};
-
-StarReadings ReadStars(std::span<const Subject> subjects, std::span<const SweptFrame> records) {
-  constexpr double kLeastSnr = 15, kFlatError = 0.003;
+StarReadings ReadStars(std::span<const Subject> subjects, std::span<const SweptFrame> records, Rect bounds) {
+  constexpr double kLeastSnr = 15, kFlatError = 0.003, kSameStar = 2;  // the last in pixels
   StarReadings stars;
+  PointGrid places(bounds, 1000);
   for (std::size_t k = 0; k < records.size(); ++k) {
     // A halo moves light in and out of every aperture together.
     if (!records[k].stacked() || subjects[k].catalogue.has_halo) continue;
     const Registration& placed = records[k].result.registration;
     for (const Star& star : subjects[k].catalogue.stars) {
       if (!star.photometric || !(star.flux > kLeastSnr * star.flux_error)) continue;
-      stars.Add(placed.to_stack(star.position),
-                {k, std::log(star.flux * records[k].alignment->scale * PixelAreaAt(placed, star.position)),
-                 std::pow(star.flux_error / star.flux, 2) + kFlatError * kFlatError});
+      const Point place = placed.to_stack(star.position);
+      std::size_t same = stars.size();
+      places.ForEachNear(place, kSameStar, [&](std::size_t other, double) { same = other; });
+      if (same == stars.size()) places.Add(place, same), stars.emplace_back();
+      stars[same].push_back(
+          {k, std::log(star.flux * records[k].alignment->scale * PixelAreaAt(placed, star.position)),
+           std::pow(star.flux_error / star.flux, 2) + kFlatError * kFlatError});
     }
   }
   return stars;
@@ -76,21 +57,21 @@ struct WeightedSum {
 std::vector<WeightedSum> ResidualsOf(const StarReadings& stars, std::span<const double> excess,
                                      double tolerance) {
   std::vector<WeightedSum> residuals(excess.size());
-  for (const auto& [cell, star] : stars.by_cell()) {
-    if (star.readings.size() < 2) continue;
+  for (const std::vector<FluxReading>& star : stars) {
+    if (star.size() < 2) continue;
     const auto value = [&](const FluxReading& reading) { return reading.log_flux - excess[reading.frame]; };
     const auto weight = [&](const FluxReading& reading, double mean) {
       const double surprise =
           std::pow(value(reading) - mean, 2) / (9 * reading.variance + tolerance * tolerance);
       return 1 / (reading.variance * (1 + surprise * surprise));
     };
-    double mean = value(star.readings[star.readings.size() / 2]);
+    double mean = value(star[star.size() / 2]);
     for (int round = 0; round < 3; ++round) {
       WeightedSum own;
-      for (const FluxReading& reading : star.readings) own.Add(value(reading), weight(reading, mean));
+      for (const FluxReading& reading : star) own.Add(value(reading), weight(reading, mean));
       mean = own.mean();
     }
-    for (const FluxReading& reading : star.readings)
+    for (const FluxReading& reading : star)
       residuals[reading.frame].Add(value(reading) - mean, weight(reading, mean));
   }
   return residuals;
@@ -98,10 +79,10 @@ std::vector<WeightedSum> ResidualsOf(const StarReadings& stars, std::span<const 
 
 }  // namespace
 
-void RefineScales(std::span<const Subject> subjects, std::span<SweptFrame> records) {
+void RefineScales(std::span<const Subject> subjects, std::span<SweptFrame> records, Rect bounds) {
   constexpr int kRounds = 20, kLeastStars = 5;
   constexpr double kMostError = 0.01;
-  const StarReadings stars = ReadStars(subjects, records);
+  const StarReadings stars = ReadStars(subjects, records, bounds);
   std::vector<double> excess(records.size());
   std::vector<bool> firm(records.size());
   for (int round = 0; round < kRounds; ++round) {

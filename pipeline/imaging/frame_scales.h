@@ -9,7 +9,7 @@
 namespace nightjar {
 
 // Fits the scales of all the stacked frames to all their stars at once. Their geometric mean stays as it was.
-// There is one subject for each record.
-void RefineScales(std::span<const Subject> subjects, std::span<SweptFrame> records);
+// There is one subject for each record, and `bounds` are the stack's.
+void RefineScales(std::span<const Subject> subjects, std::span<SweptFrame> records, Rect bounds);
 
 }  // namespace nightjar

@@ -8,6 +8,7 @@
 #include "pipeline/mosaic/description.h"
 #include "pipeline/mosaic/keywords.h"
 #include "pipeline/mosaic/layer.h"
+#include "pipeline/mosaic/tile_feed.h"
 #include "pipeline/products/writer.h"
 #include "pipeline/results/zero_point.h"
 
@@ -20,8 +21,8 @@ bool HaveSamePixels(const Piece& a, const Piece& b) {
   return !layer.resampled() && layer.bounds() == a.file.bounds();
 }
 
-absl::StatusOr<Product> ReadWhole(const Piece& image) {
-  NIGHTJAR_ASSIGN_OR_RETURN(Product product, image.file.Read(image.file.bounds(), 0, 1));
+Product HeaderOf(const Piece& image) {
+  Product product;
   const Header& header = image.file.header();
   SetZeroPointKeywords(ZeroPointIn(header), product);
   product.Set({"BUNIT", header.Text("BUNIT").value_or(""), ""});
@@ -50,26 +51,27 @@ std::vector<std::vector<Piece>> SetsOnOneGrid(std::span<const Piece> images) {
   return sets;
 }
 
-bool FitInMemoryTogether(std::span<const Piece> images) {
-  constexpr std::size_t kMostPixels =
-      320'000'000;  // 4.5 GB, as of five filters from a camera of 61 megapixels
-  return images.size() * images[0].file.bounds().area() <= kMostPixels;
-}
-
 absl::StatusOr<int> WriteFilterTable(Backend& backend, std::span<const Piece> images,
-                                     const std::filesystem::path& path) {
+                                     const std::filesystem::path& path, const Progress& progress) {
   return CatchingDeviceErrors([&]() -> absl::StatusOr<int> {
     std::vector<Product> products(images.size());
     std::vector<census::FilterImage> filters;
     Product result;
+    absl::Status failure;
     if (const std::string target = CommonTarget(images); !target.empty()) result.Set({"OBJECT", target, ""});
     for (std::size_t k = 0; k < images.size(); ++k) {
-      NIGHTJAR_ASSIGN_OR_RETURN(products[k], ReadWhole(images[k]));
-      filters.push_back({images[k].filter, &products[k]});
+      const StackFile& file = images[k].file;
+      const auto read = [&file](Rect region) { return file.Read(region, 0, 1); };
+      products[k] = HeaderOf(images[k]);
+      filters.push_back({images[k].filter,
+                         &products[k],
+                         TileFeed(backend, read, progress, failure),
+                         {file.bounds().width, file.bounds().height}});
       result.history.push_back(fmt::format("{}: {}", images[k].filter, images[k].name));
     }
     const auto& table =
         std::get<TableExtension>(result.extensions.emplace_back(census::FilterTable(backend, filters)));
+    NIGHTJAR_RETURN_IF_ERROR(failure);
     NIGHTJAR_RETURN_IF_ERROR(WriteProduct(path, result, {.overwrite = true}));
     return static_cast<int>(table.columns.front().size());
   });

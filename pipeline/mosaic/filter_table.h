@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "pipeline/mosaic/piece.h"
+#include "pipeline/mosaic/samples.h"
 
 namespace nightjar::mosaic {
 
@@ -13,11 +13,8 @@ namespace nightjar::mosaic {
 // filter, a set has the longest exposure.
 std::vector<std::vector<Piece>> SetsOnOneGrid(std::span<const Piece> images);
 
-// The table is measured on whole images.
-bool FitInMemoryTogether(std::span<const Piece> images);
-
 // Of one such set, the bluest first. Gives the number of sources.
 absl::StatusOr<int> WriteFilterTable(Backend& backend, std::span<const Piece> images,
-                                     const std::filesystem::path& path);
+                                     const std::filesystem::path& path, const Progress& progress);
 
 }  // namespace nightjar::mosaic

@@ -8,6 +8,7 @@
 #include "pipeline/mosaic/description.h"
 #include "pipeline/mosaic/grids.h"
 #include "pipeline/mosaic/placing.h"
+#include "pipeline/mosaic/tile_feed.h"
 #include "pipeline/mosaic/tiles.h"
 #include "pipeline/products/tiled_writer.h"
 #include "pipeline/stacking/accumulator.h"
@@ -96,16 +97,13 @@ class Thumbnail {
 absl::StatusOr<census::Census> ListSources(Backend& backend, std::span<const Blend> blends, Rect bounds,
                                            const Progress& progress) {
   absl::Status failure;
-  const auto read = [&](Rect region) -> census::Planes {
+  const auto read = [&](Rect region) -> absl::StatusOr<Product> {
     region.x += bounds.x, region.y += bounds.y;
-    if (failure.ok()) failure = progress();
-    if (!failure.ok() || LayersIn(blends[0].layers, region).empty()) return {};
-    const absl::StatusOr<Product> tile = ReadGrey(blends, region);
-    failure = tile.status();
-    return tile.ok() ? census::Upload(backend, *tile) : census::Planes();
+    return LayersIn(blends[0].layers, region).empty() ? Product() : ReadGrey(blends, region);
   };
-  census::Census found = census::TakeCensus(backend, {bounds.width, bounds.height}, read,
-                                            {.fwhm = TypicalFwhm(blends[0].layers)}, kTileSide);
+  census::Census found =
+      census::TakeCensus(backend, {bounds.width, bounds.height}, TileFeed(backend, read, progress, failure),
+                         {.fwhm = TypicalFwhm(blends[0].layers)}, kTileSide);
   NIGHTJAR_RETURN_IF_ERROR(failure);
   return found;
 }

@@ -10,6 +10,7 @@ from astropy.wcs import WCS
 from mosaic_sky import DEC, RA, Array, Sky, grid, plain_pixels, write_stack
 from programs import BIN, DEVICE, SANITIZED, peak_bytes, run
 
+pytestmark = pytest.mark.filterwarnings("ignore::astropy.wcs.FITSFixedWarning")
 SHAPE = (288, 301)
 SOLVED = {"WCSSTARS": 50}
 

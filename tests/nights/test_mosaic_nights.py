@@ -11,6 +11,7 @@ from astropy.wcs import WCS
 from mosaic_sky import DETECTORS, DITHERS, SIDE, ZERO_POINT, Array, Sky, grid, write_night
 from programs import DEVICE, Daemon, reduce
 
+pytestmark = pytest.mark.filterwarnings("ignore::astropy.wcs.FITSFixedWarning")
 Report = dict[str, Any]
 STACKS = ["--products", "stacks"]
 

@@ -129,6 +129,7 @@ def test_reduce_writes_and_reports_each_collection(daemon, tmp_path):
     assert {key: [entry["file"] for entry in report[key]] for key in report if key != "frames"} == {
         "stacks": [str(out / "stacks/Trial_R.fits")],
         "spectra": [],
+        "mosaics": [],
         "tables": [str(out / "tables/Trial_R.fits")],
         "charts": [str(out / "charts/Trial_R_strip_chart.fits")]}
     assert report["frames"][2]["figures"] == {"level": levels(2)["f2"]}

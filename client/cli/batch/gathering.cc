@@ -90,15 +90,11 @@ class Gatherer {
     const std::string& detector = images[0].detector;
     const std::string stem =
         StemOf({mosaic::CommonTarget(images), detector == kDefaultDetector ? "" : detector});
-    if (!mosaic::FitInMemoryTogether(images)) {
-      report_.not_gathered.push_back(fmt::format("{} is too large for one table of its filters", stem));
-      return absl::OkStatus();
-    }
-    NIGHTJAR_RETURN_IF_ERROR(CheckInterruption());
     NIGHTJAR_ASSIGN_OR_RETURN(Backend* const backend, Cpu());
     NIGHTJAR_ASSIGN_OR_RETURN(const std::string file, Claim("sources", stem));
-    NIGHTJAR_ASSIGN_OR_RETURN(const int rows,
-                              mosaic::WriteFilterTable(*backend, images, ProductFolder::Staged(file)));
+    NIGHTJAR_ASSIGN_OR_RETURN(
+        const int rows,
+        mosaic::WriteFilterTable(*backend, images, ProductFolder::Staged(file), CheckInterruption));
     Report::Gathered& entry = report_.filter_tables.emplace_back(EntryFor(file, images));
     entry.width = images[0].file.bounds().width, entry.height = images[0].file.bounds().height,
     entry.sources = rows;
@@ -170,7 +166,6 @@ absl::Status GatherProducts(ProductFolder& folder, bool with_mosaics, Report& re
   }
   // The stacks get tables of their own only where their mosaics get none.
   for (Pieces& set : mosaic::SetsOnOneGrid(mosaics)) {
-    if (!mosaic::FitInMemoryTogether(set)) continue;
     for (const mosaic::Piece& image : set) {
       const auto& inputs =
           std::ranges::find(report.mosaics, PublishedPath(image), &Report::Gathered::file)->inputs;
