@@ -194,7 +194,9 @@ CoroutineJob Finisher::Locate(std::optional<Grid>& found) {
 CoroutineJob Finisher::Run() {
   const Recipe& recipe = context_.recipe;
   for (CoroutineJob pass = PlaceFrames(); pass.Resume();) co_yield {};
-  for (CoroutineJob review = sky_review_.Run(context_, records_, size_); review.Resume();) co_yield {};
+  for (CoroutineJob review = sky_review_.Run(context_, records_, size_, stack_.layout().on_grid());
+       review.Resume();)
+    co_yield {};
   for (const std::string& warning : sky_review_.warnings()) stack_.Warn(warning);
   if (sky_review_.outdates_first_pass()) kept_.clear();
 

@@ -84,17 +84,19 @@ std::vector<SurveyedFrame> SkyReview::Surveys(const Recipe& recipe, std::span<co
   return frames;
 }
 
-void SkyReview::JudgeWideObject(ChainContext& context, std::span<const SweptFrame> records, Size size) {
+void SkyReview::JudgeWideObject(ChainContext& context, std::span<const SweptFrame> records, Size size,
+                                bool on_grid) {
   const Recipe& recipe = context.recipe;
   const std::vector<SurveyedFrame> frames = Surveys(recipe, records, size, std::nullopt);
   if (frames.empty()) return;
-  Resemblance verdict = AsksForStiffSky(recipe) ? Resemblance::kObject : JudgeWideLight(frames, size);
+  Resemblance verdict =
+      AsksForStiffSky(recipe) ? Resemblance::kObject : JudgeWideLight(frames, size, on_grid);
   // A nebula may shine in one colour alone.
   std::vector<std::vector<SurveyedFrame>> colours;
   for (int colour = 0; colour < kColours; ++colour) {
     std::vector<SurveyedFrame> own = Surveys(recipe, records, size, colour);
     if (own.empty()) break;
-    if (JudgeWideLight(own, size) == Resemblance::kObject) verdict = Resemblance::kObject;
+    if (JudgeWideLight(own, size, on_grid) == Resemblance::kObject) verdict = Resemblance::kObject;
     colours.push_back(std::move(own));
   }
   context.sky.wide_object = verdict == Resemblance::kObject;
@@ -102,8 +104,10 @@ void SkyReview::JudgeWideObject(ChainContext& context, std::span<const SweptFram
     // The quietest frame has the least of twilight, moonlight and cloud.
     std::vector<double> noises;
     noises.reserve(frames.size());
-    for (const SurveyedFrame& frame : frames)
-      noises.push_back(std::fmin(LevelOf(frame.cells).noise, INFINITY));
+    for (const SurveyedFrame& frame : frames) {
+      const bool misses_it = on_grid && colours.empty() && !FindWideLight(SkySurvey(frame.cells));
+      noises.push_back(misses_it ? INFINITY : std::fmin(LevelOf(frame.cells).noise, INFINITY));
+    }
     const auto quietest = std::ranges::min_element(noises) - noises.begin();
     if (colours.empty()) MeasureWideLight(recipe, frames[quietest], context.sky);
     for (const std::vector<SurveyedFrame>& own : colours)
@@ -118,10 +122,11 @@ void SkyReview::JudgeWideObject(ChainContext& context, std::span<const SweptFram
   }
 }
 
-CoroutineJob SkyReview::Run(ChainContext& context, std::span<const SweptFrame> records, Size size) {
+CoroutineJob SkyReview::Run(ChainContext& context, std::span<const SweptFrame> records, Size size,
+                            bool on_grid) {
   const Recipe& recipe = context.recipe;
   if (recipe.sky_model != SkyModel::kMesh && (off_source_ || recipe.sky_method == SkyMethod::kBackground))
-    JudgeWideObject(context, records, size);
+    JudgeWideObject(context, records, size, on_grid);
   if (!UsesNeighbours(recipe) || off_source_) co_return absl::OkStatus();
   context.sky.few_positions = few_positions_ || HasFewPositions(records);
 

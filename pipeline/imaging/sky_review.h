@@ -15,8 +15,9 @@ class SkyReview {
   // For each frame of the first pass.
   void Note(const Recipe& recipe, const Reduction& frame, std::size_t index);
 
-  // Sets `context.sky`. The records are those whose indices Note was given.
-  CoroutineJob Run(ChainContext& context, std::span<const SweptFrame> records, Size size);
+  // Sets `context.sky`. The records are those whose indices Note was given. A stack `on_grid` may have
+  // neighbours, and objects that reach into it from them.
+  CoroutineJob Run(ChainContext& context, std::span<const SweptFrame> records, Size size, bool on_grid);
 
   // Whether the first pass had too few dither positions to keep stars out of its sky.
   bool has_negative_images() const { return few_positions_ && !off_source_; }
@@ -34,7 +35,7 @@ class SkyReview {
     std::vector<Image<CellLevel>> colours;  // the surveys of a colour frame's red, green and blue
   };
 
-  void JudgeWideObject(ChainContext& context, std::span<const SweptFrame> records, Size size);
+  void JudgeWideObject(ChainContext& context, std::span<const SweptFrame> records, Size size, bool on_grid);
   // Of one colour, or else of the frames themselves.
   std::vector<SurveyedFrame> Surveys(const Recipe& recipe, std::span<const SweptFrame> records, Size size,
                                      std::optional<int> colour) const;

@@ -101,6 +101,8 @@ std::vector<std::string> WarningsAbout(const Blend& blend) {
        "these stacks have too few stars, and lie where their headers put them against the other detectors");
   warn([&](std::size_t k) { return std::ranges::count(blend.scales.unmatched, k) > 0; },
        "neither shared stars nor a zero point match the flux of these stacks to the others'");
+  warn([&](std::size_t k) { return blend.layers[k].piece().file.header().Text("VERDICT") == "doubtful"; },
+       "the check of these stacks against their frames has left doubts, which their headers give");
   return warnings;
 }
 

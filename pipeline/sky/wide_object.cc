@@ -122,7 +122,7 @@ Resemblance JudgeShape(const SkySurvey& survey, const WideLight& light, bool has
   return Quantile(excess, kTopQuantile) > 0.05 * sky ? Resemblance::kObject : Resemblance::kEither;
 }
 
-Resemblance JudgeWideLight(std::span<const SurveyedFrame> frames, Size size) {
+Resemblance JudgeWideLight(std::span<const SurveyedFrame> frames, Size size, bool may_lie_at_edge) {
   constexpr std::size_t kMostFrames = 15;
   const std::size_t count = std::min(frames.size(), kMostFrames);
   std::size_t lit = 0, objects = 0, unclear = 0, pairs = 0, changed = 0;
@@ -146,9 +146,9 @@ Resemblance JudgeWideLight(std::span<const SurveyedFrame> frames, Size size) {
       changed += following.change > 0.15 * light->top + 3 * survey.error ? 1 : 0;
     }
   }
-  if (2 * lit <= count) return Resemblance::kSky;
-  if (!shares.empty() && 4 * shares.size() >= pairs)
-    return Median(shares) > 0.5 ? Resemblance::kObject : Resemblance::kSky;
+  const bool tells = !shares.empty() && 4 * shares.size() >= pairs;
+  if (2 * lit <= count && !(may_lie_at_edge && tells)) return Resemblance::kSky;
+  if (tells) return Median(shares) > 0.5 ? Resemblance::kObject : Resemblance::kSky;
   if (2 * changed > pairs) return Resemblance::kSky;  // clouds
   if (2 * objects > count) return Resemblance::kObject;
   return 2 * (objects + unclear) > count ? Resemblance::kEither : Resemblance::kSky;

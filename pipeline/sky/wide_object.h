@@ -31,7 +31,8 @@ struct SurveyedFrame {
 };
 
 // By whether the light follows the stars from frame to frame, and by its shape where the frames cannot tell.
-// They are in order of time, and have one size.
-Resemblance JudgeWideLight(std::span<const SurveyedFrame> frames, Size size);
+// They are in order of time, and have one size. Most must show the light, unless it `may_lie_at_edge`, as a
+// galaxy does that spans a camera's detectors: a few then suffice, if it plainly follows the stars.
+Resemblance JudgeWideLight(std::span<const SurveyedFrame> frames, Size size, bool may_lie_at_edge = false);
 
 }  // namespace nightjar

@@ -9,6 +9,7 @@
 #include "gpu/devices.h"
 #include "pipeline/base/status.h"
 #include "pipeline/imaging/filter_picture.h"
+#include "pipeline/instrument/reader.h"
 #include "pipeline/mosaic/description.h"
 #include "pipeline/mosaic/filter_table.h"
 #include "pipeline/mosaic/mosaic.h"
