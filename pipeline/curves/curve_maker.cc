@@ -94,26 +94,16 @@ Scatter CurveMaker::ScatterIn(std::size_t star, int aperture) const {
 // By the noise that is to be expected, and by the star's own only where that is clearly more. The lowest of
 // eight measured scatters would be so by chance, and a variable star's is lowest where it is most diluted.
 int CurveMaker::ChooseAperture(std::size_t star) const {
-  constexpr double kDilutionPenalty = 5, kOwnMargin = 1.5, kSigmas = 3;
-  if (photometry_.apertures == 1) return 0;
-  std::array<Scatter, kApertures> scatters;
-  std::array<double, kApertures> variances;
-  double own = INFINITY;  // the variation that every aperture shows
-  for (int k = 0; k < kApertures; ++k) {
-    scatters[k] = ScatterIn(star, k);
-    variances[k] = references_.surveys[k].noise(scatters[k].predicted) + BlendingVariance(star, k);
-    if (scatters[k].IsNoisierThan(variances[k])) variances[k] = scatters[k].white;
-    own = std::fmin(own, scatters[k].total - variances[k] * (1 - scatters[k].uncertainty()));
-  }
-  int best = kApertures / 4;
+  constexpr double kDilutionPenalty = 5;
+  int best = photometry_.apertures / 4;
   double least = INFINITY;
-  for (int k = 0; k < kApertures; ++k) {
-    // Such as that of a close pair, which the seeing moves in and out of a small aperture.
-    const double spurious = scatters[k].total - kOwnMargin * std::max(own, 0.0) -
-                            variances[k] * (1 + kSigmas * scatters[k].uncertainty());
-    const double penalty = (1 + kDilutionPenalty * ContaminationOf(star, k, median_)) / scatters[k].points;
-    const double cost = (variances[k] + std::fmax(spurious, 0)) * penalty * penalty;
-    if (cost < least) least = cost, best = k;
+  for (int aperture = 0; aperture < photometry_.apertures && photometry_.apertures > 1; ++aperture) {
+    const Scatter scatter = ScatterIn(star, aperture);
+    double variance =
+        references_.surveys[aperture].noise(scatter.predicted) + BlendingVariance(star, aperture);
+    if (scatter.IsNoisierThan(variance)) variance = scatter.white;
+    const double penalty = (1 + kDilutionPenalty * ContaminationOf(star, aperture, median_)) / scatter.points;
+    if (const double cost = variance * penalty * penalty; cost < least) least = cost, best = aperture;
   }
   return best;
 }
