@@ -81,6 +81,13 @@ double CurveMaker::BlendingVariance(std::size_t star, int aperture) const {
   return std::pow((soft - sharp) / (2 + soft + sharp), 2);
 }
 
+double CurveMaker::BlendingVarianceIn(const MeasuredFrame& frame, std::size_t star, int aperture) const {
+  constexpr double kOddSeeing = 1.2;
+  if (frame.fwhm < kOddSeeing * soft_->fwhm) return 0;
+  const double usual = ContaminationOf(star, aperture, median_);
+  return std::pow((ContaminationOf(star, aperture, &frame) - usual) / (1 + usual), 2);
+}
+
 Scatter CurveMaker::ScatterIn(std::size_t star, int aperture) const {
   const std::vector<double>& transparency = references_.surveys[aperture].transparency;
   Series light = SeriesOf(photometry_, star, aperture, references_.response.all);
@@ -164,6 +171,7 @@ CurveMaker::Compared CurveMaker::CompareStar(std::size_t star, int aperture, dou
 // steady stars show which matters more tonight.
 double CurveMaker::ChooseReach() const {
   constexpr std::size_t kMostTrials = 24;
+  constexpr double kClearGain = 0.03;  // of the variance
   const int aperture = references_.usual_aperture;
   const ApertureSurvey& survey = references_.surveys[aperture];
   std::vector<std::size_t> trials;
@@ -177,7 +185,7 @@ double CurveMaker::ChooseReach() const {
     double cost = 0;
     for (const std::size_t star : trials)
       cost += std::log(std::fmin(CompareStar(star, aperture, reach).scatter.total, 1));
-    if (cost < least) least = cost, best = reach;
+    if (cost < least - kClearGain * static_cast<double>(trials.size())) least = cost, best = reach;
   }
   return best;
 }
@@ -216,8 +224,10 @@ Curve CurveMaker::CurveOf(std::size_t star) const {
     if (comparisons.empty() || std::isnan(light.flux[k])) point.flags |= point_flag::kNoComparison;
     if (!detected) point.flags |= point_flag::kUndetected;
     point.relative = light.flux[k] / level;
+    const double of_frame =
+        survey.frame_excess[k] + BlendingVarianceIn(photometry_.frames[k], star, aperture);
     point.error = std::sqrt(survey.noise.factor * light.variance[k] / (level * level) +
-                            (excess + survey.frame_excess[k]) * point.relative * point.relative);
+                            (excess + of_frame) * point.relative * point.relative);
     if (point.flags == 0) sum += point.relative, squares += point.relative * point.relative, good += 1;
   }
   if (good > 1) curve.scatter = std::sqrt(std::max(squares - sum * sum / good, 0.0) / (good - 1));

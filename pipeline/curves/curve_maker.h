@@ -56,6 +56,8 @@ class CurveMaker {
   double ContaminationOf(std::size_t star, int aperture, const MeasuredFrame* seeing) const;
   // Relative: how the neighbours' light changes with the seeing.
   double BlendingVariance(std::size_t star, int aperture) const;
+  // The same for a frame that is much softer than the rest, as a trailed one is; otherwise 0.
+  double BlendingVarianceIn(const MeasuredFrame& frame, std::size_t star, int aperture) const;
   double ExcessOf(std::size_t star, int aperture, const Scatter& scatter) const;
 
   const Photometry& photometry_;

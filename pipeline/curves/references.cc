@@ -41,7 +41,8 @@ void WeighBySteadiness(ApertureSurvey& survey) {
     Ensemble::Member& member = survey.members[k];
     if (std::isnan(star.predicted)) continue;  // no other star is there to judge it by
     const double flux = Median(member.light.flux), own = Median(member.light.variance) / (flux * flux);
-    const double surplus = std::fmax(star.total - survey.noise(star.predicted) * (1 + star.uncertainty()), 0);
+    const double surplus =
+        std::fmax(star.total - survey.noise(star.predicted) * (1 + 2 * star.uncertainty()), 0);
     member.excess = survey.noise.floor + surplus;
     member.weight = 1 / (survey.noise(own) + kSlowPenalty * surplus);
   }
@@ -71,22 +72,19 @@ struct Miss {
 
 // The variance that all of one frame's stars have beyond the expected; 0 unless that is clear.
 double CommonExcess(std::vector<Miss> misses) {
-  constexpr std::size_t kLeastStars = 6;
+  constexpr std::size_t kLeastStars = 6, kJudges = 15;
   constexpr double kClip = 3 * 3, kSigmas = 4;
   if (misses.size() < kLeastStars) return 0;
   std::ranges::sort(misses, {}, &Miss::variance);
   const double least = misses[kLeastStars - 1].variance;  // so that no one star decides
-  double excess = 0;
-  for (int round = 0; round < 8; ++round) {
-    double sum = 0, weights = 0;
-    for (const Miss& miss : misses) {
-      const double variance = std::max(miss.variance, least) + excess, weight = 1 / (variance * variance);
-      sum += weight * (std::min(miss.square, kClip * variance) - miss.variance), weights += weight;
-    }
-    if (round == 0 && !(sum > kSigmas * std::sqrt(2 * weights))) return 0;
-    excess = std::max(sum / weights, 0.0);
+  double sum = 0, weights = 0;
+  std::vector<double> excesses;
+  for (const Miss& miss : misses) {
+    const double variance = std::max(miss.variance, least), weight = 1 / (variance * variance);
+    sum += weight * (std::min(miss.square, kClip * variance) - miss.variance), weights += weight;
+    if (excesses.size() < kJudges) excesses.push_back(miss.square / kMedianOfChiSquare - miss.variance);
   }
-  return excess;
+  return sum > kSigmas * std::sqrt(2 * weights) ? std::max(Median(excesses), 0.0) : 0;
 }
 
 // Patchy cloud, or a trail, scatters one frame's stars.

@@ -7,8 +7,6 @@
 namespace nightjar::curves {
 namespace {
 
-constexpr double kMedianOfChiSquare = 0.455;  // with one degree of freedom
-
 // Residuals or differences, each with the variance that its photons give it.
 struct Deviations {
   std::vector<double> values, variances;

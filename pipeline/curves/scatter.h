@@ -7,6 +7,8 @@
 
 namespace nightjar::curves {
 
+inline constexpr double kMedianOfChiSquare = 0.455;  // with one degree of freedom
+
 struct Scatter {
   int points = 0;
   double level = NAN;      // the median flux

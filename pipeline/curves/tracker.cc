@@ -44,6 +44,11 @@ void Tracker::Begin(const Stack& stack, const StackSummary& summary, std::span<c
   usual_fwhm_ = summary.fwhm, knows_saturation_ = stack.recipe().saturation > 0;
 }
 
+double Tracker::ScaleOf(const MeasuredFrame& frame) const {
+  constexpr double kMostGrowth = 1.35;
+  return usual_fwhm_ > 0 ? std::min(frame.fwhm, kMostGrowth * UsableFwhm(usual_fwhm_)) : frame.fwhm;
+}
+
 void Tracker::Add(Backend& backend, const Reduction& frame, const FrameResult& result) {
   MeasuredFrame measured = Describe(frame, result);
   if (result.registration.method != RegisteredBy::kNothing && frame.noise > 0 && !photometry_.stars.empty()) {
@@ -51,7 +56,7 @@ void Tracker::Add(Backend& backend, const Reduction& frame, const FrameResult& r
         UsableFwhm(std::isnan(result.quality.fwhm) ? usual_fwhm_ : WidthAlongTrail(result.quality));
     for (int k = 0; k < kApertures; ++k)
       measured.radii[k] =
-          static_cast<float>(request_.aperture > 0 ? request_.aperture : kRadii[k] * measured.fwhm);
+          static_cast<float>(request_.aperture > 0 ? request_.aperture : kRadii[k] * ScaleOf(measured));
     measured.sums =
         std::make_shared<std::vector<ApertureSums>>(Measure(backend, frame, result.registration, measured));
   }
@@ -63,10 +68,11 @@ void Tracker::Add(Backend& backend, const Reduction& frame, const FrameResult& r
 
 std::vector<ApertureSums> Tracker::Measure(Backend& backend, const Reduction& frame,
                                            const Registration& place, const MeasuredFrame& measured) const {
+  const bool soft = ScaleOf(measured) < measured.fwhm;  // so that neighbours would pull on a centroid
   std::vector<StarPlace> stars;
   for (const TrackedStar& star : photometry_.stars) {
     const Point pixel = PixelOf(star.position, place);
-    stars.push_back({static_cast<float>(pixel.x), static_cast<float>(pixel.y), star.centre});
+    stars.push_back({static_cast<float>(pixel.x), static_cast<float>(pixel.y), star.centre && !soft});
   }
   const Size count{static_cast<int>(stars.size()), 1};
   const Plane<StarPlace> places = backend.Table(stars.data(), count);
@@ -93,7 +99,7 @@ std::vector<ApertureSums> Tracker::Measure(Backend& backend, const Reduction& fr
                            .full = static_cast<float>(full / frame.detector.exposure),
                            .apertures = photometry_.apertures,
                            // A wide edge weighs pixels nearly as their light does, which lowers the noise.
-                           .edge = request_.aperture > 0 ? 1 : fwhm,
+                           .edge = request_.aperture > 0 ? 1 : static_cast<float>(ScaleOf(measured)),
                            .ring_inner = inner,
                            .ring_outer = inner + kRingWidth * fwhm,
                            .places = places.data(),

@@ -31,6 +31,9 @@ class Tracker {
   std::optional<Progress> progress;
 
  private:
+  // Pixels: the unit of the apertures. It follows the seeing, but not so far that they take in the
+  // neighbours.
+  double ScaleOf(const MeasuredFrame& frame) const;
   std::vector<ApertureSums> Measure(Backend& backend, const Reduction& frame, const Registration& place,
                                     const MeasuredFrame& measured) const;
 

@@ -155,6 +155,7 @@ TEST_P(LightCurves, WithDriftAndNoFlatTheDepthIsRightAndTheErrorsOwnUp) {
   EXPECT_EQ(file.Column("FRAMES", "STACKED")[10], 0);
   EXPECT_EQ(file.Of(target, "FLAGS")[10], 0) << "a frame too trailed for the stack gives a point";
   EXPECT_NEAR(file.Of(target, "RELATIVE_FLUX")[10], file.Of(target, "RELATIVE_FLUX")[9], 4 * fit.point_error);
+  EXPECT_LT(file.Of(target, "RELATIVE_FLUX_ERROR")[10], 0.012);
   EXPECT_THAT(file.Column("CURVES", "FLAGS"), testing::Contains(curves::point_flag::kAbsent));
 }
 

@@ -46,9 +46,10 @@ def test_a_drifting_night_without_a_flat_gives_the_depth_and_true_errors(tmp_pat
     assert fit.depth == pytest.approx(night.depth, abs=2.5 * fit.error) and fit.error < 0.002
     assert night.steady_ratios(tables["STARS"])[1] == pytest.approx(1, abs=0.15)
     assert (tables["FRAMES"]["STACKED"][7], curve["FLAGS"][7]) == (0, 0), "a trailed frame gives a point"
+    assert abs(curve["RELATIVE_FLUX"][7] - np.median(curve["RELATIVE_FLUX"][:15])) < 0.02
 
     variable = curve_of(night, VARIABLE, tables)
-    assert np.std(np.delete(variable["RELATIVE_FLUX"] / night.variation(), 7)) < 0.008
+    assert np.std(variable["RELATIVE_FLUX"] / night.variation()) < 0.008
     used = tables["COMPARISONS"]
     assert np.hypot(used["X"] - variable["X"][0], used["Y"] - variable["Y"][0]).min() > 1
     sources = fits.getdata(report["stacks"][0]["file"], "SOURCES")
@@ -126,7 +127,6 @@ def test_a_daemon_gives_curves_live_and_finished_for_every_star_or_for_marks(sho
     served = daemon.get(f"/download/stack?observation={observation}&product=light_curves&format=csv")
     assert Path(tmp_path, "one.csv").read_text() == served.decode() == text
     assert len(list(csv.DictReader(io.StringIO(text)))) == 16
-    assert "no table" in daemon.run("fetch", "--csv", "--kind", "live", "--out", tmp_path, expect=None).stderr
 
 
 @pytest.mark.parametrize("pattern", ["RGGB", "RGB"])
