@@ -15,15 +15,10 @@ namespace {
 
 constexpr double kMagnitudesPerShare = 2.5 / std::numbers::ln10;
 
-template <class Value>
-Value KeywordOr(const Product& image, std::string_view name, Value absent) {
-  const auto keyword = std::ranges::find(image.keywords, name, &Keyword::name);
-  const Value* value = keyword == image.keywords.end() ? nullptr : std::get_if<Value>(&keyword->value);
-  return value ? *value : absent;
-}
-
 std::string FluxUnitOf(const Product& image) {
-  return KeywordOr<std::string>(image, "BUNIT", "adu/s");
+  const auto keyword = std::ranges::find(image.keywords, "BUNIT", &Keyword::name);
+  const auto* unit = keyword == image.keywords.end() ? nullptr : std::get_if<std::string>(&keyword->value);
+  return unit ? *unit : "adu/s";
 }
 
 template <class Cell, class Rows, class Get>
@@ -59,7 +54,7 @@ void AddFluxes(const std::string& suffix, std::span<const Source> sources, const
 
 // NaN for a flux that is not positive.
 std::vector<Flux> MagnitudesOf(std::span<const Source> sources, const Product& image) {
-  const double zero_point = KeywordOr<double>(image, "MAGZERO", NAN);
+  const double zero_point = image.NumberOf("MAGZERO");
   std::vector<Flux> magnitudes(sources.size());
   for (std::size_t k = 0; k < sources.size() && std::isfinite(zero_point); ++k) {
     if (const Flux flux = sources[k].flux; flux.value > 0)
