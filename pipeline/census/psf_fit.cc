@@ -12,7 +12,7 @@ namespace nightjar::census {
 namespace {
 
 constexpr int kStepsInRing = RadialLight::kStepsInSigma / SampleRings::kRingsInSigma;
-constexpr int kProfileRings = RadialLight::kLast / kStepsInRing, kSkyRings = 6;
+constexpr int kProfileRings = SampleRings::kProfileRings, kLightRings = kProfileRings + 10, kSkyRings = 6;
 
 double UsualProfileAt(int step) {
   constexpr double kBeta = 3;
@@ -21,18 +21,24 @@ double UsualProfileAt(int step) {
   return std::pow(1 + radius * radius / width2, -kBeta);
 }
 
-// Ends it at 0, and scales it to a flux of 1. Gives the flux that it had.
-double NormaliseProfile(std::vector<float>& profile) {
-  const float end = profile[RadialLight::kLast];
-  for (float& light : profile) light = std::max(light - end, 0.f);
-  profile.back() = 0;
-  double flux = 0;
-  for (int step = 0; step < RadialLight::kLast; ++step)
-    flux += profile[step] * (step + 1 / 3.0) + profile[step + 1] * (step + 2 / 3.0);
-  flux *= std::numbers::pi / std::pow(RadialLight::kStepsInSigma, 2);
-  for (float& light : profile) light = static_cast<float>(light / flux);
-  return flux;
-}
+struct WholeProfile {
+  std::vector<float> table;
+  double halo = 0;   // the flux beyond the table
+  double error = 0;  // of the whole flux
+
+  // Scales it to a whole flux of 1, and gives the flux that it had. The table is lowered to end at 0: under a
+  // source, that even light passes for sky.
+  double Normalise() {
+    double flux = 0;
+    for (int step = 0; step < RadialLight::kLast; ++step)
+      flux += table[step] * (step + 1 / 3.0) + table[step + 1] * (step + 2 / 3.0);
+    flux = halo + flux * std::numbers::pi / std::pow(RadialLight::kStepsInSigma, 2);
+    const float end = table[RadialLight::kLast];
+    for (float& light : table) light = static_cast<float>(std::max(light - end, 0.f) / flux);
+    table.back() = 0;
+    return flux;
+  }
+};
 
 // In sigmas. From the outside, since a star out of focus has a dark centre.
 double FwhmOfProfile(const std::vector<float>& profile) {
@@ -50,7 +56,7 @@ class StarRings {
       : stars_(stars), profile_(profile), noise_(image.noise) {
     Backend& backend = image.backend;
     const int count = static_cast<int>(stars.size());
-    const auto rings = backend.New<RingLight>({kProfileRings + kSkyRings, count});
+    const auto rings = backend.New<RingLight>({kLightRings + kSkyRings, count});
     const auto table = backend.Table(profile.data(), {static_cast<int>(profile.size()), 1});
     const auto lights = backend.Table(stars.data(), {count, 1});
     backend.Run(
@@ -61,22 +67,34 @@ class StarRings {
 
   // The profile with what the stars show beyond it. Where their light is lost in the noise, the usual wings
   // carry on.
-  std::vector<float> Improved() const {
-    std::vector<float> better = profile_;
-    double inner = Or(static_cast<float>(ExcessAt(0).value), 0.f);
-    better[0] += static_cast<float>(inner);
+  WholeProfile Improved() const {
+    WholeProfile better{profile_};
+    std::vector<float>& table = better.table;
+    double inner = Or(static_cast<float>(ExcessAt(0).value), 0.f), variance = 0;
+    table[0] += static_cast<float>(inner);
     int last = 0;
-    for (int ring = 1; ring < kProfileRings; ++ring) {
+    for (int ring = 1; ring < kLightRings; ++ring) {
       const Flux excess = ExcessAt(ring);
-      const bool in_core = ring <= 2 * SampleRings::kRingsInSigma && std::isfinite(excess.value);
-      if (!in_core && !(profile_[last + kStepsInRing] + excess.value > 3 * excess.error)) break;
-      for (int k = 1; k <= kStepsInRing; ++k)
-        better[last + k] += static_cast<float>(std::lerp(inner, excess.value, 1.0 * k / kStepsInRing));
-      inner = excess.value, last += kStepsInRing;
+      const double radius = SampleRings::SigmasOf(ring), before = SampleRings::SigmasOf(ring - 1);
+      const double area = std::numbers::pi * (radius * radius - before * before);
+      const bool in_core = radius <= 2 && std::isfinite(excess.value);
+      // The sky's error is common to all rings.
+      const double sky_error = std::numbers::pi * radius * radius * excess.error / std::sqrt(kSkyRings);
+      if (!in_core && !(ModelAt(ring) + excess.value > 2.5 * excess.error)) break;
+      variance += std::pow(area * excess.error, 2),
+          better.error = std::sqrt(variance + sky_error * sky_error);
+      if (ring > kProfileRings) {
+        better.halo += area * (inner + excess.value) / 2;
+      } else {
+        for (int k = 1; k <= kStepsInRing; ++k)
+          table[last + k] += static_cast<float>(std::lerp(inner, excess.value, 1.0 * k / kStepsInRing));
+        last += kStepsInRing;
+      }
+      inner = excess.value;
     }
     for (int step = last + 1; step <= RadialLight::kLast; ++step)
-      better[step] =
-          static_cast<float>(std::max(better[last], 0.f) * UsualProfileAt(step) / UsualProfileAt(last));
+      table[step] =
+          static_cast<float>(std::max(table[last], 0.f) * UsualProfileAt(step) / UsualProfileAt(last));
     return better;
   }
 
@@ -85,7 +103,7 @@ class StarRings {
     std::vector<double> shares;
     for (int star = 0; star < rings_.height; ++star) {
       for (int ring = 2 * SampleRings::kRingsInSigma; ring <= 4 * SampleRings::kRingsInSigma; ++ring) {
-        const double light = ScaleOf(star) * profile_[ring * kStepsInRing];
+        const double light = ScaleOf(star) * ModelAt(ring);
         if (light > 20 * noise_) shares.push_back(rings_(ring, star).unevenness / light);
       }
     }
@@ -107,10 +125,11 @@ class StarRings {
 
  private:
   double ScaleOf(int star) const { return stars_[star].flux * stars_[star].density; }
+  double ModelAt(int ring) const { return ring < kProfileRings ? profile_[ring * kStepsInRing] : 0; }
 
   double SkyOf(int star, float RingLight::*member) const {
     double sum = 0, count = 0;
-    for (int ring = kProfileRings; ring < rings_.width; ++ring) {
+    for (int ring = kLightRings; ring < rings_.width; ++ring) {
       if (const float value = rings_(ring, star).*member; std::isfinite(value)) sum += value, ++count;
     }
     return sum / count;
@@ -123,8 +142,8 @@ class StarRings {
     std::vector<double> values, errors, deviates;
     for (int star = 0; star < rings_.height; ++star) {
       values.push_back((rings_(ring, star).excess - skies_[star]) / ScaleOf(star));
-      errors.push_back(std::sqrt(std::pow(noise / ScaleOf(star), 2) +
-                                 std::pow(kUnlikeness * profile_[ring * kStepsInRing], 2)));
+      errors.push_back(
+          std::sqrt(std::pow(noise / ScaleOf(star), 2) + std::pow(kUnlikeness * ModelAt(ring), 2)));
     }
     const double centre = Median({values.begin(), values.begin() + (std::ssize(values) + 2) / 3});
     for (std::size_t k = 0; k < values.size(); ++k) deviates.push_back((values[k] - centre) / errors[k]);
@@ -149,19 +168,19 @@ class StarRings {
 PsfFit FitPsf(const SkyFree& image, double expected_fwhm) {
   constexpr std::size_t kMostStars = 100;
   constexpr int kRounds = 3;
-  constexpr double kUsualCoreShare = 0.89, kUnknownMisfit = 0.1;
+  constexpr double kUsualCoreShare = 0.89, kUnknown = 0.1;
   PsfFit fit;
   Psf& psf = fit.psf;
+  std::vector<MeasuredStar> chosen = ChoosePsfStars(image, expected_fwhm, psf);
+  chosen.resize(std::min(chosen.size(), kMostStars));
   std::vector<PointLight> stars;
-  for (const MeasuredStar& star : ChoosePsfStars(image, expected_fwhm, psf)) {
-    if (stars.size() < kMostStars)
-      stars.push_back(
-          PointLightOf({star.x, star.y}, star.core / kUsualCoreShare, {star.xx, star.xy, star.yy}));
-  }
+  for (const MeasuredStar& star : chosen)
+    stars.push_back(PointLightOf({star.x, star.y}, star.core / kUsualCoreShare, {star.xx, star.xy, star.yy}));
+  WholeProfile usual;
   for (int step = 0; step <= RadialLight::kLast + 1; ++step)
-    psf.profile.push_back(static_cast<float>(UsualProfileAt(step)));
-  NormaliseProfile(psf.profile);
-  psf.misfit = kUnknownMisfit;
+    usual.table.push_back(static_cast<float>(UsualProfileAt(step)));
+  usual.Normalise();
+  psf.profile = usual.table, psf.misfit = psf.flux_error = kUnknown;
 
   for (int round = 0; round < kRounds && !stars.empty(); ++round) {
     const StarRings rings(image, stars, psf.profile);
@@ -169,12 +188,16 @@ PsfFit FitPsf(const SkyFree& image, double expected_fwhm) {
       fit.photons = rings.Photons();
       if (const double misfit = rings.Misfit(); std::isfinite(misfit)) psf.misfit = misfit;
     }
-    std::vector<float> better = rings.Improved();
-    const double flux = NormaliseProfile(better);
+    WholeProfile better = rings.Improved();
+    const double flux = better.Normalise();
     if (!(flux > 0)) break;
     for (PointLight& star : stars) star.flux *= static_cast<float>(flux);
-    psf.profile = std::move(better), psf.stars = static_cast<int>(stars.size());
+    psf.profile = std::move(better.table), psf.stars = static_cast<int>(stars.size()),
+    psf.flux_error = better.error;
   }
+  std::vector<double> ratios;
+  for (std::size_t k = 0; k < stars.size(); ++k) ratios.push_back(stars[k].flux / NetFluxOf(chosen[k]));
+  fit.whole_over_listed = Median(ratios);
   psf.fwhm = FwhmOfProfile(psf.profile) * std::sqrt(psf.MomentsAt({psf.span.x / 2, psf.span.y / 2}).area());
   return fit;
 }

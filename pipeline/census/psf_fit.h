@@ -9,6 +9,8 @@ namespace nightjar::census {
 struct PsfFit {
   Psf psf;
   double photons = 0;  // as in RelativeVariance
+  // A star's total flux over the one that a StarList gives it. NaN without stars.
+  double whole_over_listed = NAN;
 };
 
 // `expected_fwhm` may be NaN. Call it before any source is drawn out of the image.

@@ -43,7 +43,7 @@ class Deblender {
     for (int look = 1; look < kMostLooks && first_found_ > 0; ++look) {
       search_.LookAtResidual();
       const auto added = static_cast<double>(AddPeaks());
-      crowd_.Fit(kLaterRounds);
+      crowd_.Fit(kLaterRounds), dropped_ = false;
       DropSpurious();
       if (added < kFewNew * static_cast<double>(crowd_.fits().size())) break;
     }
@@ -63,10 +63,44 @@ class Deblender {
  private:
   void Drop(std::size_t index) { crowd_.Drop(index), dropped_ = true; }
 
+  // What a galaxy leaves when it is fitted as a star. A pair of stars is wide along only one axis.
+  void PassOverGalaxies(std::vector<SourcePeak>& peaks) const {
+    constexpr double kSigmas = 3;
+    std::vector<SourceFit> fits;
+    std::vector<int> host_of(crowd_.fits().size(), -1);
+    const auto for_each_near = [&](const SourcePeak& peak, auto visit) {
+      crowd_.places().ForEachNear({1.0 * peak.x, 1.0 * peak.y}, 3 * psf_.fwhm, [&](std::size_t k, double) {
+        if (!crowd_.fits()[k].dropped) visit(k);
+      });
+    };
+    for (const SourcePeak& peak : peaks) {
+      for_each_near(peak, [&](std::size_t k) {
+        if (host_of[k] < 0) host_of[k] = static_cast<int>(fits.size()), fits.push_back(crowd_.fits()[k]);
+      });
+    }
+    const Image<SourceMeasures> shapes = crowd_.StartMeasuring(fits, true, {}).Get();
+    std::erase_if(peaks, [&](const SourcePeak& peak) {
+      bool within = false;
+      for_each_near(peak, [&](std::size_t k) {
+        const SourceMeasures& host = shapes.pixels()[host_of[k]];
+        const double width =
+            AxesOf({host.xx, host.xy, host.yy}).first / AxesOf(psf_.MomentsAt(crowd_.PlaceOf(k))).first;
+        const double error =
+            std::sqrt(fits[host_of[k]].flux_variance) / std::abs(fits[host_of[k]].light.flux);
+        const double dx = peak.x - host.x, dy = peak.y - host.y;
+        const double square = (host.yy * dx * dx - 2 * host.xy * dx * dy + host.xx * dy * dy) /
+                              (host.xx * host.yy - host.xy * host.xy);
+        within |= width > 1.15 + 2 * psf_.scatter + 2 * error && square < kSigmas * kSigmas;
+      });
+      return within;
+    });
+  }
+
   // A pair that was fitted as one star leaves a peak on each side, and needs only one more source.
   std::size_t AddPeaks() {
-    const std::vector<SourcePeak> peaks = search_.Peaks(threshold_);
+    std::vector<SourcePeak> peaks = search_.Peaks(threshold_);
     const std::size_t before = crowd_.fits().size();
+    if (before > 0) PassOverGalaxies(peaks);
     PointGrid added({0, 0, static_cast<int>(psf_.span.x), static_cast<int>(psf_.span.y)}, peaks.size());
     for (const SourcePeak& peak : peaks) {
       const Point place{1.0 * peak.x, 1.0 * peak.y};
@@ -106,7 +140,7 @@ class Deblender {
       if (crowd_.fits()[k].dropped) continue;
       std::size_t host = k;
       crowd_.places().ForEachNear(crowd_.PlaceOf(k), 3 * psf_.fwhm, [&](std::size_t other, double) {
-        if (other < first_found_ && !crowd_.fits()[other].dropped &&
+        if (other < k && !crowd_.fits()[other].dropped &&
             (host == k || crowd_.fits()[other].light.flux > crowd_.fits()[host].light.flux))
           host = other;
       });
@@ -135,7 +169,7 @@ class Deblender {
   Crowd crowd_;
   std::vector<bool> wide_;       // as in SourcePeak
   std::size_t first_found_ = 0;  // before any was subtracted
-  bool dropped_ = false;
+  bool dropped_ = false;         // since the latest fit
 };
 
 }  // namespace

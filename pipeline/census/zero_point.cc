@@ -85,6 +85,12 @@ ZeroPoint FitZeroPoint(std::span<const Standard> standards) {
   return fit.stars >= static_cast<int>(kLeastStandards) ? fit : ZeroPoint();
 }
 
+ZeroPoint WithScale(ZeroPoint zero_point, Flux scale) {
+  zero_point.magnitude += 2.5 * std::log10(scale.value);
+  zero_point.error = std::hypot(zero_point.error, 2.5 / std::numbers::ln10 * scale.error);
+  return zero_point;
+}
+
 void StandardStars::Cover(const StarCatalog& catalog, const astrometry::Solution& solution, Size size,
                           std::size_t most) {
   constexpr double kRoom = 1.2;  // for dithers
@@ -147,7 +153,7 @@ ZeroPoint StandardStars::Measure(const StarCatalog& catalog, const astrometry::S
   }
   // The cone has over twice the image's area, and the image may be narrow or have gaps.
   Cover(catalog, solution, size, 5 * passed + 100);
-  return Match(solution, seen, census.psf.fwhm);
+  return WithScale(Match(solution, seen, census.psf.fwhm), {1, census.psf.flux_error});
 }
 
 }  // namespace nightjar::census

@@ -20,6 +20,9 @@ struct Standard {
 // Variable stars and false matches are left out. NaN for fewer than three stars.
 ZeroPoint FitZeroPoint(std::span<const Standard> standards);
 
+// For fluxes that are multiplied by `scale`, whose error is a share.
+ZeroPoint WithScale(ZeroPoint zero_point, Flux scale);
+
 // The catalogue's stars in and around a field. They are looked up again only when the field has moved, so
 // that a live frame's zero point costs little.
 class StandardStars {

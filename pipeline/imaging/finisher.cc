@@ -94,7 +94,7 @@ CoroutineJob Finisher::Register() {
   bool keep = records_.size() * size_.area() * kBytesPerPixel <= budget;
   std::vector<Subject> subjects(records_.size());
   std::vector<Placement> placements(records_.size(), {.failure = "not reduced"});
-  census::StandardStars standards;
+  FrameZeroPoints zero_points;
   Sweep::Options options = SweepOptions();
   options.pass.inspect = [&](Reduction& frame, SweptFrame& record) {
     survey_.Inspect(context_, records_, frame, record);
@@ -108,7 +108,7 @@ CoroutineJob Finisher::Register() {
     subjects[index].image = {};
     LocateFrame(context_, locator_, astrometry::Locator::Method::kFit, frame.info, subjects[index].catalogue,
                 placements[index], record);
-    MeasureFrameZeroPoint(context_, standards, frame.info, subjects[index].catalogue, record);
+    zero_points.Measure(context_, frame, subjects[index].catalogue, record);
   };
   Sweep sweep(context_, records_, size_, options);
   while (!sweep.done()) {

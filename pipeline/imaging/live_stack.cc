@@ -116,7 +116,7 @@ bool LiveStack::Place(const Reduction& frame, SweptFrame& record, const KnownFra
   LocateFrame(context_, locator_, astrometry::Locator::Method::kFollow, frame.info, frame.catalogue,
               placement, record);
   LendSolution(record, layout);
-  MeasureFrameZeroPoint(context_, standards_, frame.info, frame.catalogue, record);
+  zero_points_.Measure(context_, frame, frame.catalogue, record);
   return inconsistency.empty();
 }
 

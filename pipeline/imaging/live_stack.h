@@ -58,7 +58,7 @@ class LiveStack {
   ChainContext context_;
   Registrar registrar_;
   astrometry::Locator locator_;
-  census::StandardStars standards_;
+  FrameZeroPoints zero_points_;
   Stack stack_;
   ConsistencyCheck consistency_;
   int field_ = -1;  // that `stack_` is of

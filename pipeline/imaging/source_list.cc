@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "pipeline/census/psf_fit.h"
 #include "pipeline/census/table.h"
 #include "pipeline/photometry/calibrated_header.h"
 
@@ -30,11 +31,25 @@ void WarnOfNoZeroPoint(Finished& measured) {
 
 }  // namespace
 
-void MeasureFrameZeroPoint(const ChainContext& context, census::StandardStars& standards,
-                           const FrameInfo& frame, const StarList& stars, SweptFrame& record) {
+void FrameZeroPoints::MeasureWings(Backend& backend, const Reduction& frame, const StarList& stars) {
+  constexpr int kLeastStars = 5;
+  fwhm_ = stars.fwhm, stars_ = stars.count;
+  const census::SkyFree image = census::RemoveSky(backend, {frame.starlight(), {}, frame.planes.flags});
+  if (!(image.noise > 0)) return;
+  const census::PsfFit fit = census::FitPsf(image, stars.fwhm);
+  if (fit.psf.stars >= kLeastStars)
+    wings_ = {std::clamp(fit.whole_over_listed, 1.0, 3.0), fit.psf.flux_error};
+}
+
+void FrameZeroPoints::Measure(const ChainContext& context, const Reduction& frame, const StarList& stars,
+                              SweptFrame& record) {
+  constexpr double kOtherSeeing = 0.3;  // in its logarithm
   if (!record.solution) return;
-  NoteZeroPoint(standards.Measure(*context.catalog, *record.solution, {frame.width, frame.height}, stars),
-                record.result);
+  const ZeroPoint listed = standards_.Measure(*context.catalog, *record.solution, frame.size(), stars);
+  if (listed.stars == 0) return;
+  if (stars.count > 2 * stars_ || std::abs(std::log(stars.fwhm / fwhm_)) > kOtherSeeing)
+    MeasureWings(context.backend, frame, stars);
+  NoteZeroPoint(census::WithScale(listed, wings_), record.result);
 }
 
 census::Options SourceOptions(const Recipe& recipe, double fwhm) {

@@ -8,9 +8,23 @@
 
 namespace nightjar {
 
-// Gives the result of a frame that was solved its zero point.
-void MeasureFrameZeroPoint(const ChainContext& context, census::StandardStars& standards,
-                           const FrameInfo& frame, const StarList& stars, SweptFrame& record);
+// For the frames of one observation, in turn.
+class FrameZeroPoints {
+ public:
+  // Gives the result of a frame that was solved its zero point. `stars` are the frame's.
+  void Measure(const ChainContext& context, const Reduction& frame, const StarList& stars,
+               SweptFrame& record);
+
+ private:
+  void MeasureWings(Backend& backend, const Reduction& frame, const StarList& stars);
+
+  census::StandardStars standards_;
+  // A listed star's flux lacks its wings. They are measured again only when the seeing has changed or more
+  // stars have come out, since that takes as long as a live frame does.
+  census::Flux wings_{1, 0.03};
+  double fwhm_ = NAN;
+  int stars_ = 0;
+};
 
 // `fwhm` is in input pixels, and may be NaN.
 census::Options SourceOptions(const Recipe& recipe, double fwhm);

@@ -12,11 +12,17 @@ struct RingLight {
   float variance;  // times the weight
 };
 
-// Rings around stars, at even steps of the elliptical radius. Each sample is the nearest pixel less the
+// Rings around stars, by the elliptical radius. Each sample is the nearest pixel less the
 // model at that very pixel, so that no interpolation widens the profile.
 struct SampleRings {
   static constexpr int kPixelsPerThread = 1;
   static constexpr int kRingsInSigma = 2, kSamples = 32;
+  static constexpr int kProfileRings =
+      kRingsInSigma * RadialLight::kSigmas;  // the later ones lie wider apart
+
+  NIGHTJAR_HD static float SigmasOf(int ring) {
+    return static_cast<float>(ring + 2 * Max(ring - kProfileRings, 0)) / kRingsInSigma;
+  }
 
   In<float> light, variance, weight;  // `variance` may be null
   RadialLight profile;
@@ -29,7 +35,7 @@ struct SampleRings {
     const PointLight star = stars[index];
     // Cholesky's factor of the radius's form takes a circle to the ellipse.
     const float a = sqrtf(star.xx), b = star.xy / a, c = sqrtf(star.yy - b * b);
-    float u = static_cast<float>(ring * RadialLight::kStepsInSigma) / kRingsInSigma, v = 0;
+    float u = SigmasOf(ring) * RadialLight::kStepsInSigma, v = 0;
     EightSorted arcs{};
     float lights = 0, variances = 0, samples = 0;
     NIGHTJAR_NO_UNROLL
