@@ -64,10 +64,7 @@ Plane<T> CutPart(Backend& backend, const Plane<T>& plane, Rect region) {
 }
 
 TileReader ReaderOf(Backend& backend, const Planes& planes) {
-  return [&](Rect region) -> Planes {
-    return {CutPart(backend, planes.science, region), CutPart(backend, planes.variance, region),
-            CutPart(backend, planes.flags, region), CutPart(backend, planes.weight, region)};
-  };
+  return [&](Rect region) { return CutOut(backend, planes, region); };
 }
 
 // The first tile with sources sets the apertures of all.
@@ -96,6 +93,11 @@ Planes Upload(Backend& backend, const Product& product, Rect region) {
   if (region.empty()) region = {0, 0, product.science.width, product.science.height};
   return {UploadPart(backend, product.science, region), UploadPart(backend, product.variance, region),
           UploadPart(backend, product.flags, region), UploadPart(backend, product.weight, region)};
+}
+
+Planes CutOut(Backend& backend, const Planes& planes, Rect region) {
+  return {CutPart(backend, planes.science, region), CutPart(backend, planes.variance, region),
+          CutPart(backend, planes.flags, region), CutPart(backend, planes.weight, region)};
 }
 
 Census TakeCensus(Backend& backend, const Planes& planes, const Options& options) {

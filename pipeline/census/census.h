@@ -25,6 +25,9 @@ struct Planes {
 // Those of a product, or of its part `region`.
 Planes Upload(Backend& backend, const Product& product, Rect region = {});
 
+// A copy of their part `region`, or themselves if that is all of them.
+Planes CutOut(Backend& backend, const Planes& planes, Rect region);
+
 inline constexpr int kSourceApertures = 3;
 
 struct Options {

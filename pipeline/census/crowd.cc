@@ -4,6 +4,8 @@
 #include <numeric>
 
 #include "pipeline/backend/census_operation.h"
+#include "pipeline/sources/shape.h"
+#include "pipeline/statistics/fitting.h"
 
 namespace nightjar::census {
 namespace {
@@ -27,7 +29,7 @@ double VarianceFromNeighbour(double distance, bool moving) {
 
 }  // namespace
 
-Crowd::Crowd(const SkyFree& image, const PsfFit& fit, const SourceSearch& search)
+Crowd::Crowd(const SkyFree& image, PsfFit& fit, const SourceSearch& search)
     : image_(image), fit_(fit), search_(search), profile_(RowOf<float>(image.backend, fit.psf.profile)) {}
 
 SourceFit Crowd::SourceAt(Point place, double flux, bool held) const {
@@ -112,6 +114,26 @@ void Crowd::Fit(int rounds) {
   fits_.assign(fitted.pixels().begin(), fitted.pixels().end());
   drawn_ = fits_;
   IndexPlaces();
+}
+
+void Crowd::RefitWithBetterPsf(int rounds) {
+  std::vector<PointLight> stars;
+  std::vector<double> ratios;
+  for (const MeasuredStar& star : fit_.stars) {
+    places_.ForEachNear({star.x, star.y}, 0.25 * fit_.psf.fwhm, [&](std::size_t k, double) {
+      if (drawn_[k].light.flux > 0.5 * star.core)
+        stars.push_back(drawn_[k].light), ratios.push_back(stars.back().flux / NetFluxOf(star));
+    });
+  }
+  if (!stars.empty()) {
+    const auto factor = static_cast<float>(RefinePsf(image_, stars, fit_));
+    fit_.psf.whole_over_listed = factor * Median(ratios);
+    profile_ = RowOf<float>(image_.backend, fit_.psf.profile);
+    for (SourceFit& source : fits_) source.light.flux *= factor;
+    image_.backend.Run(KeepFittable{image_.light, image_.weight, image_.flags, image_.fittable});
+    for (SourceFit& source : drawn_) source.light.flux = 0;
+  }
+  Fit(rounds);
 }
 
 double Crowd::BlendingOf(std::size_t index) const {

@@ -10,7 +10,7 @@ namespace nightjar::census {
 class Crowd {
  public:
   // All three must outlive it.
-  Crowd(const SkyFree& image, const PsfFit& fit, const SourceSearch& search);
+  Crowd(const SkyFree& image, PsfFit& fit, const SourceSearch& search);
 
   // A source that is not in the crowd yet. With `held` it will not move.
   SourceFit SourceAt(Point place, double flux, bool held) const;
@@ -20,6 +20,8 @@ class Crowd {
   // Only the wings of a saturated star can be fitted, so it gets a wider box.
   void WidenSaturated();
   void Fit(int rounds);
+  // Improves the PSF by what the latest Fit has left of its stars, and fits again.
+  void RefitWithBetterPsf(int rounds);
 
   const std::vector<SourceFit>& fits() const { return fits_; }
   Point PlaceOf(std::size_t index) const { return {fits_[index].light.x, fits_[index].light.y}; }
@@ -38,7 +40,7 @@ class Crowd {
   std::pair<Plane<int>, Plane<int>> ListByTiles() const;
 
   const SkyFree& image_;
-  const PsfFit& fit_;
+  PsfFit& fit_;
   const SourceSearch& search_;
   Plane<float> profile_;
   std::vector<SourceFit> fits_, drawn_;

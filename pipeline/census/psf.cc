@@ -43,7 +43,7 @@ PointLight PointLightOf(Point position, double flux, const Moments& moments) {
           f(form * moments.xx),
           f(1 / area),
           f(AxesOf(moments).second),
-          0};
+          -1};
 }
 
 }  // namespace nightjar::census

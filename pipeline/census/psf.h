@@ -33,6 +33,7 @@ struct Psf {
   double misfit = 0;      // RMS share by which a star's pixels differ from it
   double scatter = 0;     // RMS share by which a star's width differs from it
   double flux_error = 0;  // the share by which all fluxes may be off, for want of knowing the wings
+  double whole_over_listed = NAN;  // a star's total flux over the one that a StarList gives it
 
   Moments MomentsAt(Point place) const;
   // The share of a star's flux in the pixel that lies `offset` from its centre.

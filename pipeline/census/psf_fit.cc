@@ -5,7 +5,6 @@
 
 #include "pipeline/backend/census_operation.h"
 #include "pipeline/census/psf_stars.h"
-#include "pipeline/sources/shape.h"
 #include "pipeline/statistics/fitting.h"
 
 namespace nightjar::census {
@@ -157,49 +156,60 @@ class StarRings {
   }
 
   std::span<const PointLight> stars_;
-  const std::vector<float>& profile_;
+  const std::vector<float> profile_;
   double noise_;
   Image<RingLight> rings_;
   std::vector<double> skies_;
 };
 
+// Gives the factor by which the stars' fluxes grow.
+double ImproveProfile(const StarRings& rings, Psf& psf) {
+  if (const double misfit = rings.Misfit(); std::isfinite(misfit)) psf.misfit = misfit;
+  WholeProfile better = rings.Improved();
+  const double flux = better.Normalise();
+  if (!(flux > 0)) return 1;
+  psf.profile = std::move(better.table), psf.flux_error = better.error;
+  return flux;
+}
+
+double MiddleFwhmOf(const Psf& psf) {
+  return FwhmOfProfile(psf.profile) * std::sqrt(psf.MomentsAt({psf.span.x / 2, psf.span.y / 2}).area());
+}
+
 }  // namespace
 
 PsfFit FitPsf(const SkyFree& image, double expected_fwhm) {
   constexpr std::size_t kMostStars = 100;
-  constexpr int kRounds = 3;
+  constexpr int kRounds = 2;
   constexpr double kUsualCoreShare = 0.89, kUnknown = 0.1;
   PsfFit fit;
   Psf& psf = fit.psf;
-  std::vector<MeasuredStar> chosen = ChoosePsfStars(image, expected_fwhm, psf);
-  chosen.resize(std::min(chosen.size(), kMostStars));
+  fit.stars = ChoosePsfStars(image, expected_fwhm, psf);
+  fit.stars.resize(std::min(fit.stars.size(), kMostStars));
   std::vector<PointLight> stars;
-  for (const MeasuredStar& star : chosen)
+  for (const MeasuredStar& star : fit.stars)
     stars.push_back(PointLightOf({star.x, star.y}, star.core / kUsualCoreShare, {star.xx, star.xy, star.yy}));
   WholeProfile usual;
   for (int step = 0; step <= RadialLight::kLast + 1; ++step)
     usual.table.push_back(static_cast<float>(UsualProfileAt(step)));
   usual.Normalise();
-  psf.profile = usual.table, psf.misfit = psf.flux_error = kUnknown;
+  psf.profile = usual.table, psf.misfit = psf.flux_error = kUnknown,
+  psf.stars = static_cast<int>(stars.size());
 
   for (int round = 0; round < kRounds && !stars.empty(); ++round) {
     const StarRings rings(image, stars, psf.profile);
-    if (round + 1 == kRounds) {
-      fit.photons = rings.Photons();
-      if (const double misfit = rings.Misfit(); std::isfinite(misfit)) psf.misfit = misfit;
-    }
-    WholeProfile better = rings.Improved();
-    const double flux = better.Normalise();
-    if (!(flux > 0)) break;
-    for (PointLight& star : stars) star.flux *= static_cast<float>(flux);
-    psf.profile = std::move(better.table), psf.stars = static_cast<int>(stars.size()),
-    psf.flux_error = better.error;
+    if (round == 0) fit.photons = rings.Photons();
+    const double factor = ImproveProfile(rings, psf);
+    for (PointLight& star : stars) star.flux *= static_cast<float>(factor);
   }
-  std::vector<double> ratios;
-  for (std::size_t k = 0; k < stars.size(); ++k) ratios.push_back(stars[k].flux / NetFluxOf(chosen[k]));
-  fit.whole_over_listed = Median(ratios);
-  psf.fwhm = FwhmOfProfile(psf.profile) * std::sqrt(psf.MomentsAt({psf.span.x / 2, psf.span.y / 2}).area());
+  psf.fwhm = MiddleFwhmOf(psf);
   return fit;
+}
+
+double RefinePsf(const SkyFree& image, std::span<const PointLight> drawn, PsfFit& fit) {
+  const double factor = ImproveProfile(StarRings(image, drawn, fit.psf.profile), fit.psf);
+  fit.psf.fwhm = MiddleFwhmOf(fit.psf);
+  return factor;
 }
 
 }  // namespace nightjar::census

@@ -8,18 +8,22 @@ namespace nightjar::census {
 
 struct PsfFit {
   Psf psf;
-  double photons = 0;  // as in RelativeVariance
-  // A star's total flux over the one that a StarList gives it. NaN without stars.
-  double whole_over_listed = NAN;
+  double photons = 0;               // as in RelativeVariance
+  std::vector<MeasuredStar> stars;  // that showed it
 };
 
 // `expected_fwhm` may be NaN. Call it before any source is drawn out of the image.
 PsfFit FitPsf(const SkyFree& image, double expected_fwhm);
 
+// Measures the profile again, once the sources have been drawn out of the image, so that neighbours do not
+// hide the wings. `drawn` are some of `fit.stars`, as they were fitted. Gives the factor by which fluxes
+// grow.
+double RefinePsf(const SkyFree& image, std::span<const PointLight> drawn, PsfFit& fit);
+
 // What Psf::terms multiply.
 std::array<double, 6> PsfTermsAt(Point place, Point span);
 
-// With a reach of 0.
+// It is not drawn.
 PointLight PointLightOf(Point position, double flux, const Moments& moments);
 
 }  // namespace nightjar::census

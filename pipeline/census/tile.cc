@@ -7,29 +7,33 @@
 namespace nightjar::census {
 namespace {
 
-constexpr int kFirstRounds = 5, kLaterRounds = 16;
+constexpr int kFirstRounds = 4, kLaterRounds = 16;
 
 bool CanBeSearched(const SkyFree& image) {
   constexpr int kLeastSide = 8;
   return image.noise > 0 && std::min(image.size().width, image.size().height) >= kLeastSide;
 }
 
-PsfFit OwnOrLentPsf(const SkyFree& image, double expected_fwhm, std::optional<PsfFit>& lent) {
-  constexpr int kEnoughStars = 5;
+constexpr int kEnoughStars = 5;
+
+PsfFit OwnOrLentPsf(const SkyFree& image, double expected_fwhm, const std::optional<PsfFit>& lent) {
   PsfFit own = FitPsf(image, expected_fwhm);
-  if (own.psf.stars >= kEnoughStars) lent = own;
   if (own.psf.stars >= kEnoughStars || !lent) return own;
-  PsfFit borrowed = *lent;
+  PsfFit borrowed{lent->psf, lent->photons};
   Psf& psf = borrowed.psf;
   psf.least = psf.most = psf.MomentsAt({psf.span.x / 2, psf.span.y / 2});
   psf.span = own.psf.span;
   return borrowed;
 }
 
+void Lend(const PsfFit& fit, std::optional<PsfFit>& lent) {
+  if (std::ssize(fit.stars) >= kEnoughStars) lent = fit;
+}
+
 // Finds sources, fits them, and looks for more in what is left.
 class Deblender {
  public:
-  Deblender(const SkyFree& image, const PsfFit& fit, double threshold)
+  Deblender(const SkyFree& image, PsfFit& fit, double threshold)
       : psf_(fit.psf), threshold_(threshold), search_(image, fit), crowd_(image, fit, search_) {}
 
   Census Run(const std::vector<double>& apertures) {
@@ -40,12 +44,15 @@ class Deblender {
     crowd_.WidenSaturated();
     crowd_.Fit(kFirstRounds);
     DropSpurious();
+    crowd_.RefitWithBetterPsf(kFirstRounds), dropped_ = false;
     for (int look = 1; look < kMostLooks && first_found_ > 0; ++look) {
       search_.LookAtResidual();
-      const auto added = static_cast<double>(AddPeaks());
+      const bool crowded =
+          static_cast<double>(AddPeaks()) > kFewNew * static_cast<double>(crowd_.fits().size()) + 10;
       crowd_.Fit(kLaterRounds), dropped_ = false;
       DropSpurious();
-      if (added < kFewNew * static_cast<double>(crowd_.fits().size())) break;
+      if (!crowded) break;
+      crowd_.RefitWithBetterPsf(kLaterRounds / 2), dropped_ = false;
     }
     DropPiecesOfGalaxies();
     if (dropped_) crowd_.Fit(kLaterRounds / 2);
@@ -69,7 +76,7 @@ class Deblender {
     std::vector<SourceFit> fits;
     std::vector<int> host_of(crowd_.fits().size(), -1);
     const auto for_each_near = [&](const SourcePeak& peak, auto visit) {
-      crowd_.places().ForEachNear({1.0 * peak.x, 1.0 * peak.y}, 3 * psf_.fwhm, [&](std::size_t k, double) {
+      crowd_.places().ForEachNear({1.0 * peak.x, 1.0 * peak.y}, 4 * psf_.fwhm, [&](std::size_t k, double) {
         if (!crowd_.fits()[k].dropped) visit(k);
       });
     };
@@ -96,18 +103,38 @@ class Deblender {
     });
   }
 
+  // The far wings of a bright star are known only roughly.
+  bool IsInWings(const SourcePeak& peak) const {
+    constexpr double kNearest = 2, kFarthest = 7, kDoubt = 0.5;  // FWHM; a share of the light
+    bool within = false;
+    const Point place{1.0 * peak.x, 1.0 * peak.y};
+    crowd_.places().ForEachNear(place, kFarthest * psf_.fwhm, [&](std::size_t k, double distance) {
+      if (distance < kNearest * psf_.fwhm) return;
+      const double light = psf_.LightAt(place, {std::min(distance, (kFarthest - 2.5) * psf_.fwhm), 0});
+      within |= peak.height < kDoubt * crowd_.fits()[k].light.flux * light;
+    });
+    return within;
+  }
+
   // A pair that was fitted as one star leaves a peak on each side, and needs only one more source.
   std::size_t AddPeaks() {
     std::vector<SourcePeak> peaks = search_.Peaks(threshold_);
     const std::size_t before = crowd_.fits().size();
-    if (before > 0) PassOverGalaxies(peaks);
+    if (before > 0) {
+      std::erase_if(peaks, [&](const SourcePeak& peak) { return IsInWings(peak); });
+      PassOverGalaxies(peaks);
+    }
+    const double fwhm = psf_.fwhm;
     PointGrid added({0, 0, static_cast<int>(psf_.span.x), static_cast<int>(psf_.span.y)}, peaks.size());
     for (const SourcePeak& peak : peaks) {
       const Point place{1.0 * peak.x, 1.0 * peak.y};
-      if (crowd_.places().AnyNear(place, 0.6 * psf_.fwhm) ||
-          added.AnyNear(place, (before > 0 ? 3 : 0.6) * psf_.fwhm))
-        continue;
-      added.Add(place, 0);
+      bool known = crowd_.places().AnyNear(place, 0.6 * fwhm);
+      added.ForEachNear(place, (before > 0 ? 3 : 0.6) * fwhm, [&](std::size_t k, double distance) {
+        const Point other = crowd_.PlaceOf(k), between{(place.x + other.x) / 2, (place.y + other.y) / 2};
+        known |= distance < fwhm || crowd_.places().AnyNear(between, 0.6 * fwhm);
+      });
+      if (known) continue;
+      added.Add(place, crowd_.fits().size());
       crowd_.Add(crowd_.SourceAt(place, search_.FluxOf(peak), false));
       wide_.push_back(peak.wide);
     }
@@ -178,22 +205,25 @@ Census SearchTile(Backend& backend, const Planes& planes, const Options& options
                   std::optional<PsfFit>& lent) {
   const SkyFree image = RemoveSky(backend, planes);
   if (!CanBeSearched(image)) return {};
-  const PsfFit fit = OwnOrLentPsf(image, options.fwhm, lent);
-  return Deblender(image, fit, options.threshold).Run(options.apertures);
+  PsfFit fit = OwnOrLentPsf(image, options.fwhm, lent);
+  Census census = Deblender(image, fit, options.threshold).Run(options.apertures);
+  Lend(fit, lent);
+  return census;
 }
 
 Census MeasureTile(Backend& backend, const Planes& planes, std::span<const Point> places,
                    const Options& options, std::optional<PsfFit>& lent) {
   const SkyFree image = RemoveSky(backend, planes);
   if (!CanBeSearched(image)) return {};
-  const PsfFit fit = OwnOrLentPsf(image, options.fwhm, lent);
+  PsfFit fit = OwnOrLentPsf(image, options.fwhm, lent);
   SourceSearch search(image, fit);
   Crowd crowd(image, fit, search);
   for (const Point place : places) crowd.Add(crowd.SourceAt(place, 0, true));
   crowd.WidenSaturated();
-  crowd.Fit(kFirstRounds);
-  search.LookAtResidual();
   crowd.Fit(kLaterRounds);
+  search.LookAtResidual();
+  crowd.RefitWithBetterPsf(kLaterRounds);
+  Lend(fit, lent);
   return DescribeCrowd(crowd, fit.psf, options.apertures, {});
 }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "pipeline/census/psf_fit.h"
 #include "pipeline/census/table.h"
 #include "pipeline/photometry/calibrated_header.h"
 
@@ -32,13 +31,15 @@ void WarnOfNoZeroPoint(Finished& measured) {
 }  // namespace
 
 void FrameZeroPoints::MeasureWings(Backend& backend, const Reduction& frame, const StarList& stars) {
-  constexpr int kLeastStars = 5;
+  constexpr int kLeastStars = 5, kLargestSide = 1536;
   fwhm_ = stars.fwhm, stars_ = stars.count;
-  const census::SkyFree image = census::RemoveSky(backend, {frame.starlight(), {}, frame.planes.flags});
-  if (!(image.noise > 0)) return;
-  const census::PsfFit fit = census::FitPsf(image, stars.fwhm);
-  if (fit.psf.stars >= kLeastStars)
-    wings_ = {std::clamp(fit.whole_over_listed, 1.0, 3.0), fit.psf.flux_error};
+  const Size size = frame.starlight().size;
+  const int width = std::min(size.width, kLargestSide), height = std::min(size.height, kLargestSide);
+  const census::Planes middle =
+      census::CutOut(backend, {frame.starlight(), {}, frame.planes.flags},
+                     {(size.width - width) / 2, (size.height - height) / 2, width, height});
+  const census::Psf psf = census::TakeCensus(backend, middle, {.fwhm = stars.fwhm}).psf;
+  if (psf.stars >= kLeastStars && psf.whole_over_listed > 0) wings_ = {psf.whole_over_listed, psf.flux_error};
 }
 
 void FrameZeroPoints::Measure(const ChainContext& context, const Reduction& frame, const StarList& stars,

@@ -54,7 +54,7 @@ struct PointLight {
   float xx, xy, yy;  // the square of the radius in RadialLight's steps is xx dx^2 + 2 xy dx dy + yy dy^2
   float density;     // 1 / px^2: takes the table to the share of the flux in a pixel
   float sigma;       // pixels, along the longer axis
-  int reach;         // of the box in which it is drawn
+  int reach;         // of the box in which it is drawn; -1 for none
 
   NIGHTJAR_HD Rect box() const { return BoxAround(x, y, reach); }
   NIGHTJAR_HD float RadiusAt(float dx, float dy) const {

@@ -26,8 +26,8 @@ struct SampleRings {
 
   In<float> light, variance, weight;  // `variance` may be null
   RadialLight profile;
-  const PointLight* stars;
-  Out<RingLight> rings;  // a row for each star
+  const PointLight* stars;  // as they have been drawn out of `light`, if they have
+  Out<RingLight> rings;     // a row for each star
 
   NIGHTJAR_HD Size extent() const { return rings.size(); }
   NIGHTJAR_HD void operator()(int ring, int index) const {
@@ -40,17 +40,20 @@ struct SampleRings {
     float lights = 0, variances = 0, samples = 0;
     NIGHTJAR_NO_UNROLL
     for (int arc = 0; arc < 8; ++arc) {
-      float excess = 0, count = 0;
+      float excess = 0, count = 0, highest = -kInfinity, lowest = kInfinity;
       for (int k = 0; k < kSamples / 8; ++k) {
         const int x = static_cast<int>(rintf(star.x + (u - b * v / c) / a)),
                   y = static_cast<int>(rintf(star.y + v / c));
         const float turned = u * kCosine - v * kSine;
         v = u * kSine + v * kCosine, u = turned;
         if (!light.Contains(x, y) || !IsDefined(light(x, y)) || !(weight(x, y) > 0)) continue;
-        excess += light(x, y) - star.flux * star.Share(profile, x, y), count += 1;
+        const float value = light(x, y) + star.Drawn(profile, x, y) - star.flux * star.Share(profile, x, y);
+        excess += value, count += 1, highest = Max(highest, value), lowest = Min(lowest, value);
         lights += light(x, y), variances += variance.data ? variance(x, y) * weight(x, y) : 0.f;
       }
-      arcs.Insert(arc, excess / count), samples += count;
+      // Near enough to the ring's median, which faint neighbours do not move.
+      arcs.Insert(arc, count > 2 ? (excess - highest - lowest) / (count - 2) : excess / count),
+          samples += count;
     }
     rings(ring, index) = {arcs.Middle(), (arcs.values[6] - arcs.values[1]) / 1.7f, lights / samples,
                           variances / samples};
@@ -148,29 +151,34 @@ struct MeasureSources {
   // Adaptive moments, as in MeasureStars.
   template <class Team>
   NIGHTJAR_HD void FindMoments(const SourceFit& fit, SourceMeasures& found, Team team) const {
-    constexpr float kLeastVariance = 0.35f, kMostSigmas = 16;  // px^2; of a star's
+    constexpr float kLeastVariance = 0.35f, kMostSigmas = 50;  // px^2; of a star's
     const PointLight& own = fit.light;
     const float inverse = Square(RadialLight::kStepsInSigma) / (own.xx * own.yy - own.xy * own.xy);
     float cx = own.x, cy = own.y, xx = own.yy * inverse, xy = -own.xy * inverse, yy = own.xx * inverse;
     float sky = fit.sky.level;
-    const float tolerance =
-        Clamp(0.7f * sqrtf(Or(fit.flux_variance, 0.f)) / Max(own.flux, FLT_MIN), 0.01f, 0.1f);
+    const float error = sqrtf(Or(fit.flux_variance, 0.f)) / Max(own.flux, 1e-20f) + 1e-6f;
+    const float tolerance = Clamp(0.7f * error, 0.01f, 0.1f);
     for (int round = 0; round < 20; ++round) {
       const float sigma = sqrtf(Max(xx, yy)), norm = 1 / (xx * yy - xy * xy);
-      if (sigma > kMostSigmas * own.sigma) return;
+      if (sigma > Min(kMostSigmas, Max(0.3f / error, 3.f)) * own.sigma) return;  // a faint one has run away
       // The sky's boxes lie on so wide a source.
       if (sigma > 1.7f * own.sigma) sky = Min(sky, 0.f);
+      // A wide window needs only a lattice of its pixels.
+      const int reach = static_cast<int>(3.5f * sigma + 1), stride = 1 + reach / 24,
+                steps = DivideUp(reach, stride);
+      const int left = static_cast<int>(rintf(cx)) - steps * stride,
+                bottom = static_cast<int>(rintf(cy)) - steps * stride;
+      const Size lattice{2 * steps + 1, 2 * steps + 1};
       float m[6] = {};
-      ForEachInBox(BoxAround(cx, cy, static_cast<int>(3.5f * sigma + 1)), flags.size(), team,
-                   [&](int x, int y) {
-                     const float dx = static_cast<float>(x) - cx, dy = static_cast<float>(y) - cy;
-                     const float square = norm * (yy * dx * dx - 2 * xy * dx * dy + xx * dy * dy);
-                     if (square > 16) return;
-                     const float w =
-                         (Or(pixels.residual(x, y) - sky, 0.f) + own.Drawn(profile, x, y)) * Window(square);
-                     m[0] += w, m[1] += w * dx, m[2] += w * dy, m[3] += w * dx * dx, m[4] += w * dx * dy,
-                         m[5] += w * dy * dy;
-                   });
+      ForEachInBox({0, 0, lattice.width, lattice.height}, lattice, team, [&](int column, int row) {
+        const int x = left + column * stride, y = bottom + row * stride;
+        const float dx = static_cast<float>(x) - cx, dy = static_cast<float>(y) - cy;
+        const float square = norm * (yy * dx * dx - 2 * xy * dx * dy + xx * dy * dy);
+        if (square > 16 || !flags.Contains(x, y)) return;
+        const float w = (Or(pixels.residual(x, y) - sky, 0.f) + own.Drawn(profile, x, y)) * Window(square);
+        m[0] += w, m[1] += w * dx, m[2] += w * dy, m[3] += w * dx * dx, m[4] += w * dx * dy,
+            m[5] += w * dy * dy;
+      });
       NIGHTJAR_UNROLL
       for (float& moment : m) moment = team.Sum(moment);
       if (!(m[0] > 0)) return;

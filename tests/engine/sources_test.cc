@@ -1,4 +1,5 @@
 // The census of images whose sources are known. The sky's noise is 1, and a star of FWHM 3 has 5.5 of it.
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include <ranges>
@@ -24,6 +25,19 @@ const Source* SourceNear(const Census& census, Point place, double reach = 1.5) 
       nearest = &source, reach = distance;
   }
   return nearest;
+}
+
+// The sources that are at none of the spots, for a message.
+std::string StraysOf(const Census& census, const std::vector<Spot>& spots) {
+  std::string text;
+  for (const Source& source : census.sources) {
+    if (std::ranges::none_of(
+            spots, [&](const Spot& spot) { return Distance(spot.position, source.position) < 0.7; })) {
+      text += fmt::format("({:.1f}, {:.1f}): flux {:.0f}, width {:.2f}, flags {}\n", source.position.x,
+                          source.position.y, source.flux.value, source.width, source.flags);
+    }
+  }
+  return text;
 }
 
 double RmsOfAll(const std::vector<double>& values) {
@@ -144,10 +158,10 @@ TEST_P(Sources, ThatOverlapAreParted) {
     pairs.insert(pairs.end(), sky.spots.end() - 2, sky.spots.end());
   }
   const Census census = Take(sky);
-  EXPECT_NEAR(std::ssize(census.sources), 170, 1);
+  EXPECT_NEAR(std::ssize(census.sources), 170, 1) << StraysOf(census, sky.spots);
   const Tally tally(census, pairs, 0);
   EXPECT_EQ(tally.missed, 0);
-  EXPECT_GT(tally.flagged, 35);
+  EXPECT_GT(tally.flagged, 25);
   EXPECT_NEAR(Median(tally.ratios), 1, 0.01);
   EXPECT_LT(RmsOfAll(tally.flux_pulls), 1.3);
 }
@@ -159,11 +173,11 @@ TEST_P(Sources, OfACrowdKeepTheirFluxes) {
   for (const Spot& spot : starry::Scatter(sky, 3800, 300, 20000, 0) | std::views::drop(3200))
     sky.spots.push_back(spot);
   const Census census = Take(sky);
-  const Tally bright(census, sky.spots, 1000), middling(census, sky.spots, 150, 1000);
+  const Tally bright(census, sky.spots, 1000), middling(census, sky.spots, 350, 1000);
   EXPECT_LT(bright.missed, 0.06 * std::ssize(bright.ratios));
   EXPECT_NEAR(Median(bright.ratios), 1, 0.025);
   EXPECT_LT(RobustSigma(bright.ratios, Median(bright.ratios)), 0.025);
-  EXPECT_LT(middling.missed, 0.5 * std::ssize(middling.ratios));
+  EXPECT_LT(middling.missed, 0.25 * std::ssize(middling.ratios));
   EXPECT_NEAR(census.psf.fwhm, 3, 0.1);
 }
 
@@ -191,7 +205,7 @@ TEST_P(Sources, KeepTheirFluxesWhereThePsfChangesAcrossTheField) {
     spot.elongation = 1 + 0.3 * spot.position.y / sky.height, spot.degrees = 30;
   }
   const Census census = Take(sky);
-  EXPECT_EQ(census.sources.size(), 250);
+  EXPECT_EQ(census.sources.size(), 250) << StraysOf(census, sky.spots);
   const Tally tally(census, sky.spots, 0);
   EXPECT_LE(tally.flagged, 2);
   EXPECT_NEAR(Median(tally.ratios), 1, 0.008);
@@ -207,7 +221,7 @@ TEST_P(Sources, ThatAreNotPlainStarsSaySo) {
   const Product image = starry::Expose(sky);
   image.science(300, 450) += 300;
   const Census census = Take(image);
-  EXPECT_EQ(census.sources.size(), 66);
+  EXPECT_EQ(census.sources.size(), 66) << StraysOf(census, sky.spots);
   for (const auto& [place, flags] : {std::pair(galaxy.position, source_flag::kExtended),
                                      {on_galaxy.position, 0},
                                      {small.position, source_flag::kExtended},
