@@ -67,12 +67,52 @@ TileReader ReaderOf(Backend& backend, const Planes& planes) {
   return [&](Rect region) { return CutOut(backend, planes, region); };
 }
 
-// The first tile with sources sets the apertures of all.
-void TakeOver(const Census& part, Census& whole, Options& options) {
-  if (part.psf.profile.empty()) return;
-  if (whole.psf.profile.empty() || part.psf.stars > whole.psf.stars) whole.psf = part.psf;
-  if (whole.sources.empty() || whole.apertures.empty()) whole.apertures = part.apertures;
-  if (!part.sources.empty()) options.apertures = whole.apertures;
+// Each tile's wings are uncertain on their own, which would make a step in the fluxes from one to the next.
+// Gives the census of the whole, without its sources.
+Census JoinScales(std::vector<Census>& parts) {
+  Census whole;
+  double sum = 0, weight = 0;
+  for (const Census& part : parts) {
+    if (part.psf.profile.empty()) continue;
+    if (whole.psf.profile.empty() || part.psf.stars > whole.psf.stars) whole.psf = part.psf;
+    if (whole.apertures.empty() || !part.sources.empty()) whole.apertures = part.apertures;
+    const double own = 1 / (std::pow(part.psf.flux_error, 2) + 1e-6);
+    sum += own * part.psf.CoreShare(), weight += own;
+  }
+  for (Census& part : parts) {
+    if (part.sources.empty() || parts.size() == 1) continue;
+    const double factor = part.psf.CoreShare() * weight / sum;
+    for (Source& source : part.sources)
+      source.flux = {factor * source.flux.value, factor * source.flux.error};
+  }
+  return whole;
+}
+
+using TileWork =
+    std::function<Census(std::size_t tile, const Planes&, const Options&, std::optional<PsfFit>& lent)>;
+
+// The first tile with sources sets the apertures of all. The latest few before any has a PSF to lend, such as
+// the corners of a turned mosaic, are done again when one has.
+std::vector<Census> DoTiles(std::span<const Tile> tiles, const TileReader& read, Options options,
+                            const TileWork& work) {
+  constexpr std::size_t kMostWaiting = 4;
+  std::vector<Census> parts(tiles.size());
+  std::vector<std::pair<std::size_t, Planes>> waiting;
+  std::optional<PsfFit> lent;
+  for (std::size_t k = 0; k < tiles.size(); ++k) {
+    const Planes planes = read(tiles[k].region);
+    if (!planes.science) continue;
+    parts[k] = work(k, planes, options, lent);
+    if (parts[k].sources.empty()) continue;
+    options.apertures = parts[k].apertures;
+    if (lent) {
+      for (const auto& [tile, own] : std::exchange(waiting, {})) parts[tile] = work(tile, own, options, lent);
+    } else {
+      if (waiting.size() == kMostWaiting) waiting.erase(waiting.begin());
+      waiting.emplace_back(k, planes);
+    }
+  }
+  return parts;
 }
 
 void SortByFlux(std::vector<Source>& sources) {
@@ -107,19 +147,16 @@ Census TakeCensus(Backend& backend, const Planes& planes, const Options& options
 Census TakeCensus(Backend& backend, Size size, const TileReader& read, const Options& options, int side) {
   // Two tiles put a source on their border in slightly different places, so both offer it.
   constexpr double kBorder = 2;  // pixels
-  Census whole;
-  Options settled = options;
-  std::optional<PsfFit> lent;
-  const Rect image{0, 0, size.width, size.height};
   const std::vector<Tile> tiles = TilesOf(size, side, options);
-  PointGrid on_borders(image, 1024 * tiles.size());
+  std::vector<Census> parts = DoTiles(
+      tiles, read, options, [&](std::size_t, const Planes& planes, const Options& settled, auto& lent) {
+        return SearchTile(backend, planes, settled, lent);
+      });
+  Census whole = JoinScales(parts);
+  PointGrid on_borders({0, 0, size.width, size.height}, 1024 * tiles.size());
   for (std::size_t k = 0; k < tiles.size(); ++k) {
     const Tile& tile = tiles[k];
-    const Planes planes = read(tile.region);
-    if (!planes.science) continue;
-    Census part = SearchTile(backend, planes, settled, lent);
-    TakeOver(part, whole, settled);
-    for (Source& source : part.sources) {
+    for (Source& source : std::exchange(parts[k].sources, {})) {
       source.position = {source.position.x + tile.origin().x, source.position.y + tile.origin().y};
       bool wanted = LiesIn(tile.own, source.position, kBorder);
       if (wanted && !LiesIn(tile.own, source.position, -2 * kBorder)) {
@@ -141,27 +178,28 @@ Census MeasurePlaces(Backend& backend, const Planes& planes, std::span<const Poi
 
 Census MeasurePlaces(Backend& backend, Size size, const TileReader& read, std::span<const Point> places,
                      const Options& options, int side) {
-  Census whole;
-  for (const Point place : places)
-    whole.sources.push_back({.position = place, .flags = source_flag::kIncomplete});
-  Options settled = options;
-  std::optional<PsfFit> lent;
-  for (const Tile& tile : TilesOf(size, side, options)) {
-    std::vector<std::size_t> indices;
-    std::vector<Point> within;
-    for (std::size_t k = 0; k < places.size(); ++k) {
-      if (!LiesIn(tile.region, places[k], 0)) continue;
-      indices.push_back(k), within.push_back({places[k].x - tile.origin().x, places[k].y - tile.origin().y});
-    }
-    const Planes planes = within.empty() ? Planes() : read(tile.region);
-    if (!planes.science) continue;
-    const Census part = MeasureTile(backend, planes, within, settled, lent);
-    TakeOver(part, whole, settled);
-    for (std::size_t k = 0; k < part.sources.size(); ++k) {
-      if (!LiesIn(tile.own, places[indices[k]], 0)) continue;
-      (whole.sources[indices[k]] = part.sources[k]).position = places[indices[k]];
+  const std::vector<Tile> tiles = TilesOf(size, side, options);
+  std::vector<std::vector<std::size_t>> indices(tiles.size());
+  std::vector<Census> parts = DoTiles(
+      tiles, read, options, [&](std::size_t tile, const Planes& planes, const Options& settled, auto& lent) {
+        const Point origin = tiles[tile].origin();
+        std::vector<Point> within;
+        indices[tile].clear();
+        for (std::size_t k = 0; k < places.size(); ++k) {
+          if (LiesIn(tiles[tile].region, places[k], 0))
+            indices[tile].push_back(k), within.push_back({places[k].x - origin.x, places[k].y - origin.y});
+        }
+        return MeasureTile(backend, planes, within, settled, lent);
+      });
+  Census whole = JoinScales(parts);
+  whole.sources.resize(places.size(), {.flags = source_flag::kIncomplete});
+  for (std::size_t tile = 0; tile < tiles.size(); ++tile) {
+    for (std::size_t k = 0; k < parts[tile].sources.size(); ++k) {
+      const std::size_t index = indices[tile][k];
+      if (LiesIn(tiles[tile].own, places[index], 0)) whole.sources[index] = parts[tile].sources[k];
     }
   }
+  for (std::size_t k = 0; k < places.size(); ++k) whole.sources[k].position = places[k];
   return whole;
 }
 

@@ -79,7 +79,7 @@ inline constexpr int kCensusTile = 3072;
 
 // The same for an image that is not on the device, or not whole anywhere. It reads tiles of up to `side`
 // pixels, with a margin, once each and row by row. Each tile has its own PSF, or with too few stars
-// that of the last one that had enough.
+// that of one that has enough.
 Census TakeCensus(Backend& backend, Size size, const TileReader& read, const Options& options = {},
                   int side = kCensusTile);
 

@@ -43,6 +43,21 @@ SourceFit Crowd::SourceAt(Point place, double flux, bool held) const {
   return source;
 }
 
+void Crowd::Unsettle(const SourceFit& changed) {
+  places_.ForEachNear({changed.light.x, changed.light.y}, RadialLight::kSigmas * changed.light.sigma,
+                      [&](std::size_t k, double) { fits_[k].settled = false; });
+}
+
+void Crowd::Add(const SourceFit& source) {
+  Unsettle(source);
+  fits_.push_back(source);
+}
+
+void Crowd::Drop(std::size_t index) {
+  Unsettle(fits_[index]);
+  fits_[index].dropped = true, fits_[index].light.flux = 0;
+}
+
 SourcePixels Crowd::Pixels() const {
   return {image_.light, image_.fittable, image_.weight, static_cast<float>(fit_.photons)};
 }
@@ -91,7 +106,9 @@ void Crowd::Fit(int rounds) {
   drawn_.resize(fits_.size());
   for (std::size_t k = 0; k < fits_.size(); ++k) {
     SourceFit& source = fits_[k];
-    source.noise = static_cast<float>(search_.NoiseAt(PlaceOf(k))), source.crowding = 0;
+    const auto noise = static_cast<float>(search_.NoiseAt(PlaceOf(k)));
+    source.flux_variance *= noise / source.noise, source.position_variance *= noise / source.noise;
+    source.noise = noise, source.crowding = 0;
     places_.ForEachNear(
         PlaceOf(k), kNeighbourSigmas * source.light.sigma, [&](std::size_t other, double distance) {
           if (other != k && !fits_[other].dropped)
@@ -129,7 +146,7 @@ void Crowd::RefitWithBetterPsf(int rounds) {
     const auto factor = static_cast<float>(RefinePsf(image_, stars, fit_));
     fit_.psf.whole_over_listed = factor * Median(ratios);
     profile_ = RowOf<float>(image_.backend, fit_.psf.profile);
-    for (SourceFit& source : fits_) source.light.flux *= factor;
+    for (SourceFit& source : fits_) source.light.flux *= factor, source.settled = false;
     image_.backend.Run(KeepFittable{image_.light, image_.weight, image_.flags, image_.fittable});
     for (SourceFit& source : drawn_) source.light.flux = 0;
   }

@@ -15,10 +15,11 @@ class Crowd {
   // A source that is not in the crowd yet. With `held` it will not move.
   SourceFit SourceAt(Point place, double flux, bool held) const;
   // These take effect at the next Fit. A dropped source keeps its index.
-  void Add(const SourceFit& source) { fits_.push_back(source); }
-  void Drop(std::size_t index) { fits_[index].dropped = true, fits_[index].light.flux = 0; }
+  void Add(const SourceFit& source);
+  void Drop(std::size_t index);
   // Only the wings of a saturated star can be fitted, so it gets a wider box.
   void WidenSaturated();
+  // Those that have settled stay as they are, unless a source near them has come or gone.
   void Fit(int rounds);
   // Improves the PSF by what the latest Fit has left of its stars, and fits again.
   void RefitWithBetterPsf(int rounds);
@@ -36,6 +37,7 @@ class Crowd {
 
  private:
   SourcePixels Pixels() const;
+  void Unsettle(const SourceFit& changed);
   void IndexPlaces();
   std::pair<Plane<int>, Plane<int>> ListByTiles() const;
 

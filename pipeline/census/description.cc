@@ -50,6 +50,28 @@ double ExcessOfBlanks(std::span<const SourceMeasures> blanks, std::size_t apertu
   return std::sqrt(squares / count) / kKeptShare;
 }
 
+// A bright star's flux is no better than the PSF is like it. That shows as a scatter against the aperture's.
+void AddErrorOfPsf(Census& census) {
+  constexpr double kBrightSnr = 150, kLeastRadius = 1.5;  // FWHM
+  constexpr std::size_t kLeastStars = 10;
+  const std::size_t aperture =
+      std::ranges::lower_bound(census.apertures, kLeastRadius * census.psf.fwhm) - census.apertures.begin();
+  if (aperture == census.apertures.size()) return;
+  std::vector<double> ratios, variances;
+  for (const Source& source : census.sources) {
+    const Flux fitted = source.flux, summed = source.apertures[aperture];
+    if (source.flags != 0 || !(fitted.value > kBrightSnr * fitted.error)) continue;
+    ratios.push_back(summed.value / fitted.value);
+    variances.push_back((summed.error * summed.error - fitted.error * fitted.error) /
+                        (fitted.value * fitted.value));
+  }
+  if (ratios.size() < kLeastStars) return;
+  const double excess = std::pow(RobustSigma(ratios, Median(ratios)), 2) - Median(variances);
+  if (!(excess > 0)) return;
+  for (Source& source : census.sources)
+    source.flux.error = std::sqrt(std::pow(source.flux.error, 2) + excess * std::pow(source.flux.value, 2));
+}
+
 }  // namespace
 
 Source DescribeSource(const Crowd& crowd, std::size_t index, const SourceMeasures& measures, const Psf& psf,
@@ -102,6 +124,7 @@ Census DescribeCrowd(const Crowd& crowd, const Psf& psf, std::vector<double> ape
         source.apertures[k] = {measures.flux[k], excess[k] * std::sqrt(measures.variance[k])};
     }
   }
+  AddErrorOfPsf(census);
   return census;
 }
 

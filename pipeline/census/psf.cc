@@ -1,6 +1,7 @@
 #include "pipeline/census/psf.h"
 
 #include <algorithm>
+#include <numbers>
 
 #include "pipeline/census/psf_fit.h"
 
@@ -10,6 +11,17 @@ std::array<double, 6> PsfTermsAt(Point place, Point span) {
   const double u = std::clamp(2 * place.x / span.x - 1, -1.0, 1.0),
                v = std::clamp(2 * place.y / span.y - 1, -1.0, 1.0);
   return {1, u, v, u * u, u * v, v * v};
+}
+
+double FluxOfProfile(std::span<const float> profile, int sigmas) {
+  double flux = 0;
+  for (int step = 0; step < sigmas * RadialLight::kStepsInSigma; ++step)
+    flux += profile[step] * (step + 1 / 3.0) + profile[step + 1] * (step + 2 / 3.0);
+  return flux * std::numbers::pi / std::pow(RadialLight::kStepsInSigma, 2);
+}
+
+double Psf::CoreShare() const {
+  return FluxOfProfile(profile, 6);
 }
 
 Moments Psf::MomentsAt(Point place) const {

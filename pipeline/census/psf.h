@@ -35,6 +35,8 @@ struct Psf {
   double flux_error = 0;  // the share by which all fluxes may be off, for want of knowing the wings
   double whole_over_listed = NAN;  // a star's total flux over the one that a StarList gives it
 
+  // The share of the flux within 6 sigmas, where it is known far better than in the wings.
+  double CoreShare() const;
   Moments MomentsAt(Point place) const;
   // The share of a star's flux in the pixel that lies `offset` from its centre.
   double LightAt(Point place, Point offset) const;

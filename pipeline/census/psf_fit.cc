@@ -28,10 +28,7 @@ struct WholeProfile {
   // Scales it to a whole flux of 1, and gives the flux that it had. The table is lowered to end at 0: under a
   // source, that even light passes for sky.
   double Normalise() {
-    double flux = 0;
-    for (int step = 0; step < RadialLight::kLast; ++step)
-      flux += table[step] * (step + 1 / 3.0) + table[step + 1] * (step + 2 / 3.0);
-    flux = halo + flux * std::numbers::pi / std::pow(RadialLight::kStepsInSigma, 2);
+    const double flux = halo + FluxOfProfile(table, RadialLight::kSigmas);
     const float end = table[RadialLight::kLast];
     for (float& light : table) light = static_cast<float>(std::max(light - end, 0.f) / flux);
     table.back() = 0;
@@ -69,17 +66,19 @@ class StarRings {
   WholeProfile Improved() const {
     WholeProfile better{profile_};
     std::vector<float>& table = better.table;
-    double inner = Or(static_cast<float>(ExcessAt(0).value), 0.f), variance = 0;
+    std::vector<Flux> excesses(kLightRings);
+    for (int ring = 0; ring < kLightRings; ++ring) excesses[ring] = ExcessAt(ring);
+    double inner = Or(static_cast<float>(excesses[0].value), 0.f), variance = 0;
     table[0] += static_cast<float>(inner);
     int last = 0;
     for (int ring = 1; ring < kLightRings; ++ring) {
-      const Flux excess = ExcessAt(ring);
+      const Flux excess = excesses[ring];
       const double radius = SampleRings::SigmasOf(ring), before = SampleRings::SigmasOf(ring - 1);
       const double area = std::numbers::pi * (radius * radius - before * before);
       const bool in_core = radius <= 2 && std::isfinite(excess.value);
       // The sky's error is common to all rings.
       const double sky_error = std::numbers::pi * radius * radius * excess.error / std::sqrt(kSkyRings);
-      if (!in_core && !(ModelAt(ring) + excess.value > 2.5 * excess.error)) break;
+      if (!in_core && !HasLightFrom(ring, excesses)) break;
       variance += std::pow(area * excess.error, 2),
           better.error = std::sqrt(variance + sky_error * sky_error);
       if (ring > kProfileRings) {
@@ -125,6 +124,17 @@ class StarRings {
  private:
   double ScaleOf(int star) const { return stars_[star].flux * stars_[star].density; }
   double ModelAt(int ring) const { return ring < kProfileRings ? profile_[ring * kStepsInRing] : 0; }
+
+  // Whether it and the next few rings together stand above the sky.
+  bool HasLightFrom(int first, std::span<const Flux> excesses) const {
+    constexpr int kRings = 4;
+    double light = 0, variance = 0, count = 0;
+    for (int ring = first; ring < std::min(first + kRings, kLightRings); ++ring)
+      light += ModelAt(ring) + excesses[ring].value, variance += std::pow(excesses[ring].error, 2), ++count;
+    const Flux own = excesses[first];
+    return ModelAt(first) + own.value > 3 * own.error ||
+           light > 2 * std::sqrt(variance * (1 + count / kSkyRings));
+  }
 
   double SkyOf(int star, float RingLight::*member) const {
     double sum = 0, count = 0;

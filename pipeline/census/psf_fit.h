@@ -20,6 +20,9 @@ PsfFit FitPsf(const SkyFree& image, double expected_fwhm);
 // grow.
 double RefinePsf(const SkyFree& image, std::span<const PointLight> drawn, PsfFit& fit);
 
+// Of a table such as Psf::profile, within so many sigmas.
+double FluxOfProfile(std::span<const float> profile, int sigmas);
+
 // What Psf::terms multiply.
 std::array<double, 6> PsfTermsAt(Point place, Point span);
 

@@ -15,10 +15,14 @@ namespace {
 
 constexpr double kMagnitudesPerShare = 2.5 / std::numbers::ln10;
 
+std::string TextIn(const Product& image, std::string_view name, const char* absent) {
+  const auto keyword = std::ranges::find(image.keywords, name, &Keyword::name);
+  const auto* text = keyword == image.keywords.end() ? nullptr : std::get_if<std::string>(&keyword->value);
+  return text ? *text : absent;
+}
+
 std::string FluxUnitOf(const Product& image) {
-  const auto keyword = std::ranges::find(image.keywords, "BUNIT", &Keyword::name);
-  const auto* unit = keyword == image.keywords.end() ? nullptr : std::get_if<std::string>(&keyword->value);
-  return unit ? *unit : "adu/s";
+  return TextIn(image, "BUNIT", "adu/s");
 }
 
 template <class Cell, class Rows, class Get>
@@ -204,6 +208,9 @@ TableExtension FilterTable(Backend& backend, std::span<const FilterImage> images
     bluer = magnitudes;
     table.keywords.push_back(
         {fmt::format("FILTER{}", k + 1), images[k].filter, "in the columns _" + names[k]});
+    if (const std::string band = TextIn(image, "MAGBAND", ""); !band.empty())
+      table.keywords.push_back(
+          {fmt::format("BAND{}", k + 1), band, "a star of median colour has its mag in this"});
   }
   AddFlagLegend(table);
   return table;

@@ -1,8 +1,12 @@
 #include "pipeline/imaging/source_list.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
+#include "pipeline/catalog/catalog.h"
 #include "pipeline/census/table.h"
+#include "pipeline/imaging/filter_picture.h"
 #include "pipeline/photometry/calibrated_header.h"
 
 namespace nightjar {
@@ -19,13 +23,27 @@ void AddColourFluxes(Backend& backend, const ResolvedColours& colours, const cen
   }
 }
 
-void WarnOfNoZeroPoint(Finished& measured) {
-  measured.summary.warnings.emplace_back(
-      "fewer than three of the catalogue's stars are clear, unsaturated and have magnitudes, so the stack "
-      "has "
-      "no zero point: use a deeper catalogue, or set quality.zero_point");
+void WarnOfPhotometry(const std::string& warning, Finished& measured) {
+  measured.summary.warnings.push_back(warning);
   std::vector<std::string>& history = measured.products.front().history;
-  history.insert(history.begin(), "warning: " + measured.summary.warnings.back());
+  history.insert(history.begin(), "warning: " + warning);
+}
+
+void NameBands(const CatalogBands& bands, const std::string& filter, Finished& measured) {
+  constexpr double kFarApart = 1.5;  // in wavelength
+  Product& product = measured.products.front();
+  product.Set({"MAGBAND", bands.magnitude, "the catalogue's band, which MAGZERO is in"});
+  if (std::isfinite(measured.summary.zero_point.colour_term))
+    product.Set({"COLBAND", bands.colour, "its colour, for COLTERM"});
+  // As a filter, G is green; as a catalogue's band, it is Gaia's.
+  const std::optional<double> own = WavelengthOfFilter(filter),
+                              listed = bands.magnitude == "G" ? 620 : WavelengthOfFilter(bands.magnitude);
+  if (!own || !listed || std::abs(std::log(*own / *listed)) < std::log(kFarApart)) return;
+  WarnOfPhotometry(
+      fmt::format("the magnitudes are in the catalogue's band {}, which is far from the filter {}: use a "
+                  "catalogue in a nearer band, or set quality.zero_point",
+                  bands.magnitude, filter),
+      measured);
 }
 
 }  // namespace
@@ -77,8 +95,18 @@ census::Census ListSources(const StarCatalog* catalog, const astrometry::Solutio
   }
   photometry::ChooseZeroPoint(notes, recipe, summary);
   photometry::WriteZeroPoint(summary, product);
-  if (summary.solved && std::isnan(summary.zero_point.magnitude)) WarnOfNoZeroPoint(measured);
+  if (catalog && summary.zero_point.stars > 0)
+    NameBands(catalog->bands(), stack.first_frame().filter, measured);
+  if (summary.solved && std::isnan(summary.zero_point.magnitude)) {
+    WarnOfPhotometry(
+        "fewer than three of the catalogue's stars are clear, unsaturated and have magnitudes, so the "
+        "stack has no zero point: use a deeper catalogue, or set quality.zero_point",
+        measured);
+  }
   if (!recipe.find_sources) return found;
+  if (found.psf.stars == 0 && !found.sources.empty())
+    product.history.emplace_back(
+        "No star is bright enough to show the PSF, so the fluxes of SOURCES assume one.");
   TableExtension table = census::SourceTable(found, product);
   if (planes.colours) AddColourFluxes(stack.backend(), *planes.colours, found, product, table);
   product.extensions.emplace_back(std::move(table));

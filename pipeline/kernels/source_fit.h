@@ -29,7 +29,7 @@ struct StepSources {
   const SourceFit* before;
   SourceFit* after;
   int sources;
-  bool wake;  // every source takes a step, from a new sky
+  bool new_sky;  // is measured for those that take a step
 
   // Weighted products of the profile p, its slopes u and v by the source's x and y, and the residual r.
   struct Sums {
@@ -40,8 +40,8 @@ struct StepSources {
   template <class Team>
   NIGHTJAR_HD void operator()(int index, Team team) const {
     SourceFit fit = before[index];
-    if (!fit.dropped && (wake || !fit.settled || fit.crowded())) {
-      if (wake) fit.sky = LocalSky::Around(pixels, fit.light.x, fit.light.y, fit.reach, team);
+    if (!fit.dropped && (!fit.settled || fit.crowded())) {
+      if (new_sky) fit.sky = LocalSky::Around(pixels, fit.light.x, fit.light.y, fit.reach, team);
       Step(Gather(fit, team), fit);
     }
     if (team.rank() == 0) after[index] = fit;
@@ -96,7 +96,7 @@ struct StepSources {
       fit.position_variance = 0.5f * (uu + vv) / determinant * (unit / flux / flux);
     }
     // Neighbours step at once and claim the same light, so each takes a part. Momentum makes up for that.
-    const float part = 1 / (1 + 0.5f * fit.crowding), momentum = wake ? 0.f : Min(fit.crowding, 0.55f);
+    const float part = 1 / (1 + 0.5f * fit.crowding), momentum = new_sky ? 0.f : Min(fit.crowding, 0.55f);
     const auto move = [&](float from, float home, float by, float last) {
       return Clamp(from + part * by + momentum * last, home - fit.leash, home + fit.leash) - from;
     };
@@ -113,7 +113,8 @@ struct StepSources {
   }
 };
 
-// Takes the sources' changes out of the residual. One thread does a column of a tile, in a fixed order.
+// Takes the sources' changes out of the residual. Each pixel of a tile is one thread's, so the order is
+// fixed.
 struct RedrawSources {
   static constexpr int kTileWidth = 128, kTileHeight = 32;
 
@@ -141,11 +142,12 @@ struct RedrawSources {
   template <class Team>
   NIGHTJAR_HD void Add(PointLight light, float flux, Rect tile, Team team) const {
     const Rect box = BoxWithin(light.box(), tile);
-    const int first = box.x + (team.rank() + Team::kSize - box.x % Team::kSize) % Team::kSize;
-    if (first >= box.right()) return;
-    for (int y = box.y; y < box.top(); ++y) {
-      for (int x = first; x < box.right(); x += Team::kSize)
-        residual(x, y) += flux * light.Share(profile, x, y);
+    constexpr int kAcross = Team::kSize < 32 ? Team::kSize : 32, kAlong = Team::kSize / kAcross;
+    const int left = box.x + (team.rank() + kAcross - box.x % kAcross) % kAcross;
+    const int bottom = box.y + (team.rank() / kAcross + kAlong - box.y % kAlong) % kAlong;
+    if (left >= box.right()) return;
+    for (int y = bottom; y < box.top(); y += kAlong) {
+      for (int x = left; x < box.right(); x += kAcross) residual(x, y) += flux * light.Share(profile, x, y);
     }
   }
 };

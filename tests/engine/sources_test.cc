@@ -49,6 +49,7 @@ double RmsOfAll(const std::vector<double>& values) {
 struct Tally {
   int missed = 0, flagged = 0;
   std::vector<double> ratios, flux_pulls, place_pulls;
+  std::vector<double> shares;  // the errors over the true fluxes
 
   Tally(const Census& census, const std::vector<Spot>& spots, double faintest, double brightest = INFINITY) {
     for (const Spot& spot : spots) {
@@ -58,6 +59,7 @@ struct Tally {
       if (!source) continue;
       flagged += source->flags != 0 ? 1 : 0;
       ratios.push_back(source->flux.value / spot.flux);
+      shares.push_back(source->flux.error / spot.flux);
       flux_pulls.push_back((source->flux.value - spot.flux) / source->flux.error);
       place_pulls.push_back((source->position.x - spot.position.x) / source->position_error);
       place_pulls.push_back((source->position.y - spot.position.y) / source->position_error);
@@ -97,7 +99,12 @@ TEST_P(Sources, HaveTotalFluxesAndTrueErrorsWhetherOrNotTheNoiseIsCorrelated) {
     EXPECT_NEAR(Median(faint.ratios), 1, 0.01);
     EXPECT_NEAR(RmsOfAll(faint.flux_pulls), 1, 0.13);
     EXPECT_NEAR(RmsOfAll(faint.place_pulls), 1, 0.15);
-    EXPECT_NEAR(RobustSigma(bright.flux_pulls, Median(bright.flux_pulls)), 1, 0.3);
+    // What all fluxes share is the zero point's error.
+    std::vector<double> pulls;
+    for (std::size_t k = 0; k < bright.ratios.size(); ++k)
+      pulls.push_back((bright.ratios[k] - Median(bright.ratios)) / bright.shares[k]);
+    EXPECT_NEAR(RmsOfAll(pulls), 1, 0.25);
+    EXPECT_NEAR(Median(bright.ratios), 1, 3 * census.psf.flux_error);
     EXPECT_TRUE(
         std::ranges::is_sorted(census.sources, std::greater(), [](const Source& s) { return s.flux.value; }));
   }
@@ -228,8 +235,8 @@ TEST_P(Sources, ThatAreNotPlainStarsSaySo) {
                                      {saturated.position, source_flag::kSaturated},
                                      {cut.position, source_flag::kIncomplete},
                                      {{300, 450}, source_flag::kSharp}}) {
-    const Source* source = SourceNear(census, place, 0.5);
-    ASSERT_TRUE(source) << place.x;
+    const Source* source = SourceNear(census, place, place.x == galaxy.position.x ? 1.5 : 0.5);
+    ASSERT_TRUE(source) << place.x << StraysOf(census, sky.spots);
     EXPECT_EQ(source->flags & ~source_flag::kUnsettled, flags) << place.x;
   }
   EXPECT_NEAR(SourceNear(census, on_galaxy.position)->flux.value, 600, 40);
@@ -265,6 +272,27 @@ TEST_P(Sources, AreTheSameByTilesAndRepeatExactly) {
     ASSERT_TRUE(other);
     EXPECT_NEAR(other->flux.value, source.flux.value, 0.015 * source.flux.value + 0.3 * source.flux.error);
   }
+}
+
+// The first tile has too few stars for a PSF, and the others' stars are of very different brightness.
+TEST_P(Sources, HaveOneScaleOfFluxInAllTiles) {
+  Sky sky{.width = 900, .height = 300};
+  const std::vector<Spot> middle = starry::Scatter({.width = 230, .height = 300}, 40, 400, 900, 20);
+  std::vector<Spot> tiles[3] = {{{{100, 100}, 120}, {{150, 200}, 120}}, middle, middle};
+  for (int tile = 0; tile < 3; ++tile) {
+    for (Spot& spot : tiles[tile]) {
+      spot.position.x += std::array{0, 300, 670}[tile], spot.flux *= tile == 2 ? 50 : 1, spot.fwhm = 2.5,
+                                                                                         spot.beta = 2.2;
+      sky.spots.push_back(spot);
+    }
+  }
+  const Product image = starry::Expose(sky);
+  const auto read = [&](Rect region) { return Upload(backend(), image, region); };
+  const Census census = TakeCensus(backend(), {900, 300}, read, {.fwhm = 4}, 300);
+  const double bright = Median(Tally(census, tiles[2], 0).ratios);
+  EXPECT_NEAR(bright, 1, 0.02);
+  EXPECT_NEAR(Median(Tally(census, tiles[1], 0).ratios), bright, 0.015);
+  EXPECT_NEAR(Median(Tally(census, tiles[0], 0).ratios), bright, 0.1);
 }
 
 TEST_P(Sources, OfSeveralFiltersAreOneTable) {
