@@ -74,6 +74,7 @@ struct BenchNight {
 
 void MeasurePlainSteps(Bench& bench);
 void MeasureNightSteps(Bench& bench);
+void MeasureDifferences(Bench& bench);
 void MeasureSpectra(Bench& bench);
 // Writes its image to `save_as`, unless that is empty.
 absl::Status MeasureSourceTable(Bench& bench, const std::string& save_as);

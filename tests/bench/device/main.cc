@@ -22,6 +22,7 @@ absl::Status Run(const Options& options) {
   Bench bench(opened.device->backend(), options.size, options.repeats, options.only);
   MeasurePlainSteps(bench);
   MeasureNightSteps(bench);
+  MeasureDifferences(bench);
   MeasureSpectra(bench);
   NIGHTJAR_RETURN_IF_ERROR(MeasureSourceTable(bench, options.source_image));
   MeasureSolving(bench);
