@@ -155,12 +155,14 @@ Search FindCandidates(Backend& backend, const Recipe& recipe, const Subtraction&
   if (peaks.empty()) return search;
   const Cutter cutter(backend, peaks, HalfCutout(subtraction.match));
   Patches<float> filtered = cutter.Cut(subtraction.filtered), errors = cutter.Cut(subtraction.filtered_error),
-                 hosts = cutter.Cut(subtraction.filtered_template);
+                 matched = cutter.Cut(subtraction.matched), differences = cutter.Cut(subtraction.difference),
+                 hosts = Cutter(backend, peaks, static_cast<int>(std::ceil(subtraction.match.sigma)))
+                             .Cut(subtraction.filtered_template);
   Patches<Flags> ours = cutter.Cut(subtraction.science.planes.flags),
                  theirs = cutter.Cut(subtraction.reference.planes.flags);
   std::vector<Candidate> all;
   for (std::size_t k = 0; k < peaks.size(); ++k) {
-    Surroundings around{filtered[k], errors[k], ours[k], theirs[k]};
+    Surroundings around{filtered[k], errors[k], matched[k], differences[k], ours[k], theirs[k]};
     Candidate candidate = MeasurePeak(subtraction, peaks[k], around);
     // Otherwise the score's peak was on the flank of something that its host's noise explains.
     if (!(std::abs(candidate.flux.snr()) > threshold - 0.5)) continue;

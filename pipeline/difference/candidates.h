@@ -10,7 +10,18 @@
 namespace nightjar::difference {
 
 // Why a peak of the score is not believed. docs/transients.md states each rule.
-enum class Weed { kNone, kEdge, kSaturated, kDipole, kSharp, kExtended, kRough, kOneFrame, kDuplicate };
+enum class Weed {
+  kNone,
+  kEdge,
+  kSaturated,
+  kDipole,
+  kHole,
+  kSharp,
+  kExtended,
+  kRough,
+  kOneFrame,
+  kDuplicate
+};
 // A few words, such as "dipole"; empty for kNone.
 std::string_view NameOf(Weed weed);
 

@@ -110,6 +110,7 @@ std::vector<Keyword> MatchKeywords(const Subtraction& subtraction, const std::st
              {{"TMPSHIFT", subtraction.reference.shift, "[px] between the two WCS, by the stars"},
               {"FWHM", match.fwhm(), "[px] of the Gaussian that fits a star best"},
               {"FLUXSCAT", match.flux_scatter, "share of a steady star's light that stays"},
+              {"SHAPSCAT", match.shape_scatter, "share that stays at its peak, by its shape"},
               {"POSSCAT", match.position_scatter, "[px] astrometric error on each axis"},
               {"DEPTH", match.depth, "[ADU/s] point source at 5 sigma"},
               {"DEPTHMAG", zero_point - 2.5 * std::log10(match.depth), "[mag] point source at 5 sigma"}});

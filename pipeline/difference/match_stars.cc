@@ -9,7 +9,7 @@
 namespace nightjar::difference {
 namespace {
 
-constexpr std::size_t kLeastStars = 3, kMostPairs = 240, kMostPoints = 120;
+constexpr std::size_t kLeastStars = 3, kEnoughPoints = 40, kMostPairs = 240;
 
 // A large object can be the peak of two cells, and DrawPoints needs its points apart.
 std::vector<StarPair> Apart(const std::vector<StarPair>& pairs) {
@@ -52,7 +52,6 @@ std::vector<StarPair> PointsAmong(std::vector<StarPair> pairs, double noise) {
   };
   const double limit = std::max(0.35, oddness(std::ranges::min(pairs, {}, oddness)));
   std::erase_if(pairs, [&](const StarPair& pair) { return oddness(pair) > limit; });
-  pairs.resize(std::min(pairs.size(), kMostPoints));
   return pairs;
 }
 
@@ -78,9 +77,13 @@ absl::StatusOr<MatchingStars> ChooseStars(const std::vector<StarPair>& all, doub
     return BadInput("matching it needs {} steady, unsaturated stars in both images, and there are {}",
                     kLeastStars, pairs.size());
   MatchingStars chosen;
-  for (const StarPair& pair : pairs) chosen.steady.push_back({pair.science.x, pair.science.y});
+  const std::vector<StarPair> points = PointsAmong(pairs, noise);
+  // A galaxy may have a transient that is too faint to show as a misfit, and the kernel would take some of
+  // it.
+  for (const StarPair& pair : points.size() < kEnoughPoints ? pairs : points)
+    chosen.steady.push_back({pair.science.x, pair.science.y});
   std::vector<double> ours, theirs, ratios;
-  for (const StarPair& pair : PointsAmong(pairs, noise)) {
+  for (const StarPair& pair : points) {
     chosen.points.push_back({pair.science.x, pair.science.y, pair.science.core});
     ours.push_back(VarianceOf(pair.science)), theirs.push_back(VarianceOf(pair.reference));
     ratios.push_back(FluxRatioOf(pair));

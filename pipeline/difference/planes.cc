@@ -27,6 +27,24 @@ Plane<float> Correlated(Backend& backend, In<float> image, const Image<float>& k
   return Correlated(backend, image, taps, kernel.width / 2);
 }
 
+Plane<float> Duplicate(Backend& backend, In<float> image) {
+  auto copy = backend.New<float>(image.size());
+  backend.Run(Paste<float>{image, 0, 0, copy});
+  return copy;
+}
+
+Image<Node> NodesOf(Size image, const std::function<Point(Point)>& map) {
+  const Size grid = NodeGrid::SizeFor(image);
+  Image<Node> nodes(grid.width, grid.height);
+  for (int j = 0; j < grid.height; ++j) {
+    for (int i = 0; i < grid.width; ++i) {
+      const Point at = map({(i - 1.0) * NodeGrid::kStep, (j - 1.0) * NodeGrid::kStep});
+      nodes(i, j) = {static_cast<float>(at.x), static_cast<float>(at.y)};
+    }
+  }
+  return nodes;
+}
+
 void RemoveSky(Backend& backend, const Plane<float>& image) {
   const int cell = std::max(32, std::max(image.size.width, image.size.height) / 16);
   const Image<CellLevel> cells =

@@ -1,6 +1,7 @@
 // Small jobs on planes that the steps of a subtraction share.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -20,6 +21,11 @@ Size PaddedSize(Size image, int radius);
 Plane<float> Correlated(Backend& backend, In<float> image, In<float> kernels, int radius);
 // The same with one square kernel.
 Plane<float> Correlated(Backend& backend, In<float> image, const Image<float>& kernel);
+
+Plane<float> Duplicate(Backend& backend, In<float> image);
+
+// The nodes of a NodeGrid that follows `map` over an image.
+Image<Node> NodesOf(Size image, const std::function<Point(Point)>& map);
 
 // Takes a smooth surface out, which leaves even a large galaxy whole. Waits for the device.
 void RemoveSky(Backend& backend, const Plane<float>& image);

@@ -34,15 +34,31 @@ Plane<float> NoiseFactors(Backend& backend, const Image<CellLevel>& cells, doubl
 // What is left of the bright stars, which are mostly steady, shows how well the match holds.
 class StarResiduals {
  public:
-  StarResiduals(Backend& backend, const Subtraction& subtraction, const Plane<float>& variance)
+  StarResiduals(Backend& backend, const Subtraction& subtraction, const Plane<float>& variance,
+                std::span<const PointSource> stars)
       : slope_at_(std::max(static_cast<int>(std::lround(1.4 * subtraction.match.sigma)), 1)),
-        places_(PlacesOf(subtraction.reference.stars)),
-        cutter_(backend, places_, slope_at_ + 1),
+        ring_at_(std::max(static_cast<int>(std::lround(1.8 * subtraction.match.sigma)), 1)),
+        places_(PlacesOf(stars)),
+        cutter_(backend, places_, ring_at_ + 1),
         filtered_(cutter_.Cut(subtraction.filtered)),
         host_(cutter_.Cut(subtraction.filtered_template)),
         variance_(cutter_.Cut(variance)) {}
 
+  // On this ring, an error of a star's width leaves next to nothing.
   double FluxScatter(double noise_factor) {
+    constexpr double kShare = 0.33;  // of one place's variance, in the mean of four
+    const auto mean = [d = ring_at_](Patch<float> patch) {
+      return (patch(d, 0) + patch(-d, 0) + patch(0, d) + patch(0, -d)) / 4;
+    };
+    std::vector<double> needs;
+    for (std::size_t k = 0; k < places_.size(); ++k)
+      needs.push_back(Need(mean(filtered_[k]), kShare * noise_factor * noise_factor * mean(variance_[k]),
+                           mean(host_[k])));
+    return Enough(needs);
+  }
+
+  // Errors of flux and of width together.
+  double PeakScatter(double noise_factor) {
     std::vector<double> needs;
     for (std::size_t k = 0; k < places_.size(); ++k)
       needs.push_back(
@@ -71,10 +87,10 @@ class StarResiduals {
   // Four fifths of a normal distribution lie within this many sigmas.
   static constexpr double kQuantile = 0.8, kSigmas = 1.28;
 
-  static std::vector<Point> PlacesOf(const std::vector<StarPair>& stars) {
-    const std::size_t count = std::min(stars.size(), std::clamp<std::size_t>(stars.size() / 4, 12, 48));
+  static std::vector<Point> PlacesOf(std::span<const PointSource> stars) {
+    const std::size_t count = std::min(stars.size(), std::clamp<std::size_t>(stars.size() / 4, 15, 40));
     std::vector<Point> places;
-    for (std::size_t k = 0; k < count; ++k) places.push_back({stars[k].science.x, stars[k].science.y});
+    for (const PointSource& star : stars.first(count)) places.push_back({star.x, star.y});
     return places;
   }
 
@@ -86,7 +102,7 @@ class StarResiduals {
     return std::sqrt(std::fmax(Quantile(needs, kQuantile), 0));
   }
 
-  const int slope_at_;
+  const int slope_at_, ring_at_;  // px from a star's centre
   const std::vector<Point> places_;
   const Cutter cutter_;
   Patches<float> filtered_, host_, variance_;
@@ -94,9 +110,10 @@ class StarResiduals {
 
 }  // namespace
 
-void Score(Backend& backend, In<float> shares, Subtraction& subtraction) {
+void Score(Backend& backend, In<float> shares, std::span<const PointSource> points,
+           Subtraction& subtraction) {
   // The stars that show the scatter are those that were fitted, so they may show too little.
-  constexpr double kLeastFluxScatter = 0.001, kLeastPositionScatter = 0.003;
+  constexpr double kLeastFluxScatter = 0.0007, kLeastShapeScatter = 0.0015, kLeastPositionScatter = 0.003;
   // Far less noise than both images have means that they share frames, or are one image.
   constexpr double kLeastNoiseFactor = 0.25;
   const MatchedFilter& filter = *subtraction.filter;
@@ -110,14 +127,16 @@ void Score(Backend& backend, In<float> shares, Subtraction& subtraction) {
   const Size grid = GridOf(size, static_cast<int>(32 * match.fwhm()));
   Pending<CellLevel> cells = StartMeasuringCells(backend, plain, grid, filter.step),
                      variances = StartMeasuringCells(backend, variance, grid, 8);
-  StarResiduals stars(backend, subtraction, variance);
+  StarResiduals stars(backend, subtraction, variance, points);
 
   const double measured = MedianOf(cells.Get(), &CellLevel::spread),
                factor = std::fmax(measured, kLeastNoiseFactor);
   if (measured < kLeastNoiseFactor)
     subtraction.warnings.emplace_back(
         "the difference has next to no noise: is the template made of tonight's own frames?");
-  match.flux_scatter = std::hypot(stars.FluxScatter(factor), kLeastFluxScatter);
+  const double at_peak = stars.PeakScatter(factor), of_flux = std::min(stars.FluxScatter(factor), at_peak);
+  match.flux_scatter = std::hypot(of_flux, kLeastFluxScatter);
+  match.shape_scatter = std::hypot(std::sqrt(at_peak * at_peak - of_flux * of_flux), kLeastShapeScatter);
   match.position_scatter = std::hypot(stars.PositionScatter(factor), kLeastPositionScatter * match.sigma);
   std::vector<double> levels;
   for (std::size_t k = 0; k < grid.area(); ++k) {
@@ -133,10 +152,12 @@ void Score(Backend& backend, In<float> shares, Subtraction& subtraction) {
 
   subtraction.score = backend.New<float>(size), subtraction.filtered_error = backend.New<float>(size);
   const Plane<float> factors = NoiseFactors(backend, cells.Get(), factor, size);
-  backend.Run(TakeScore{subtraction.filtered, variance, subtraction.difference, subtraction.filtered_template,
-                        factors, static_cast<float>(match.flux_scatter),
-                        static_cast<float>(match.position_scatter), subtraction.filtered_error,
-                        subtraction.score});
+  backend.Run(
+      TakeScore{subtraction.filtered, variance, subtraction.difference, subtraction.filtered_template,
+                factors, static_cast<float>(factor), static_cast<float>(match.flux_scatter),
+                static_cast<float>(match.position_scatter),
+                static_cast<float>(2 * match.shape_scatter / (filter.xx.values[4] + filter.yy.values[4])),
+                filter.step, subtraction.filtered_error, subtraction.score});
 }
 
 }  // namespace nightjar::difference

@@ -7,6 +7,7 @@
 #include "pipeline/difference/matched_filter.h"
 #include "pipeline/difference/track.h"
 #include "pipeline/frame/names.h"
+#include "pipeline/geometry/measures.h"
 #include "pipeline/photometry/cutout.h"
 
 namespace nightjar::difference {
@@ -99,6 +100,18 @@ struct FrameView {
   }
 };
 
+// A streak that lies still has peaks all along it, but light at one place in every frame.
+bool AccountsFor(const Track& track, const Match& match, std::span<const Sighting> sightings, Point place) {
+  std::vector<Flux> rest;
+  for (const Sighting& one : sightings) {
+    const double sigmas = Distance(track.At(one.mjd), place) / match.sigma;
+    if (sigmas > 4 && one.flux.error > 0) rest.push_back(one.flux);
+  }
+  if (rest.empty()) return true;
+  const Flux mean = MeanOf(rest);
+  return mean.value < 0.25 * track.flux().value + 2 * mean.error;
+}
+
 // A third of the peaks may be something else, such as cosmic rays.
 bool FollowMotion(const Match& match, std::span<const Sighting> sightings, Candidate& candidate) {
   std::vector<Sighting> seen;
@@ -113,7 +126,7 @@ bool FollowMotion(const Match& match, std::span<const Sighting> sightings, Candi
       seen.erase(worst);
       continue;
     }
-    if (!track.Moves(match) ||
+    if (!track.Moves(match) || !AccountsFor(track, match, sightings, candidate.position) ||
         DistanceFromLine(candidate.position, track.middle(), track.motion()) > 1.5 * match.fwhm())
       return false;
     candidate.flux = track.flux();  // the stack has smeared or rejected some of it

@@ -62,7 +62,7 @@ class Subtractor {
     match.core_share = made_.filter->core_share;
     // The sources have cancelled, so a mesh now takes only what the two skies differ by.
     SubtractMeshFrom(backend_, FitMesh(sky.Get(), false), made_.difference);
-    Score(backend_, VarianceShares(), made_);
+    Score(backend_, VarianceShares(), stars_.points, made_);
     return std::move(made_);
   }
 

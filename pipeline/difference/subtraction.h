@@ -18,6 +18,7 @@ struct Match {
   double sigma = NAN;            // px, of the Gaussian that best fits a star in the difference
   double core_share = NAN;       // of a star's flux, in that Gaussian
   double flux_scatter = 0;       // the share of a steady source's light that stays, beyond the noise
+  double shape_scatter = 0;      // the share that stays at a star's peak besides, by errors of its shape
   double position_scatter = 0;   // px on each axis, likewise
   double depth = NAN;            // ADU/s of a point source seen at 5 sigma on empty sky
 

@@ -4,6 +4,7 @@
 
 #include "pipeline/backend/difference_operation.h"
 #include "pipeline/base/status.h"
+#include "pipeline/difference/planes.h"
 #include "pipeline/difference/star_shifts.h"
 #include "pipeline/difference/template_part.h"
 #include "pipeline/geometry/measures.h"
@@ -135,22 +136,15 @@ absl::StatusOr<AlignedTemplate> Template::AlignWith(const Science& science) {
   }
 
   const Point centre{0.5 * size.width, 0.5 * size.height};
-  const Size grid = NodeGrid::SizeFor(size);
+  const Affine to_part = part_->to_template().Inverse();
+  const auto in_part = [&](Point pixel) { return to_part(grid_.ToPixel(tonight.ToSky((*shifts)(pixel)))); };
   AlignedTemplate aligned{
       .planes = {backend.New<float>(size), backend.New<float>(size), backend.New<Flags>(size)},
       .shift = Distance((*shifts)(centre), centre),
       .has_shot_noise = part_->planes.variance || part_->shot_variance > 0,
       .part = part_,
-      .nodes = {grid.width, grid.height},
+      .nodes = NodesOf(size, in_part),
       .area = 1 / (ratio * ratio)};
-  const Affine to_part = part_->to_template().Inverse();
-  for (int j = 0; j < grid.height; ++j) {
-    for (int i = 0; i < grid.width; ++i) {
-      const Point pixel{(i - 1.0) * NodeGrid::kStep, (j - 1.0) * NodeGrid::kStep};
-      const Point at = to_part(grid_.ToPixel(tonight.ToSky((*shifts)(pixel))));
-      aligned.nodes(i, j) = {static_cast<float>(at.x), static_cast<float>(at.y)};
-    }
-  }
   (ratio < 1.45 ? Warp<8> : Warp<12>)(backend, aligned, ratio);
   aligned.stars = PairsOf(ours.Get(), backend.Download(MeasureAtPeaks(backend, aligned.planes, peaks)).Get());
   return aligned;

@@ -122,6 +122,37 @@ double ShotVarianceBy(const Header& header, const TemplatePart& part, double uni
   return gain * std::sqrt(part.sky_variance) > 3 ? 1 / gain : 0;
 }
 
+// Each hole would cost a patch of the difference as wide as the kernel. So those of up to `widest` pixels are
+// bridged by a straight line, along whichever axis is shorter. Says whether there were any.
+bool BridgeHoles(const Image<float>& pixels, int widest, const Image<Flags>& flags) {
+  // How far the nearest pixel is that was defined to begin with, or more than `widest`.
+  const auto steps_to_data = [&](int x, int y, int dx, int dy) {
+    int steps = 1;
+    for (; steps <= widest; ++steps) {
+      const int column = x + steps * dx, row = y + steps * dy;
+      if (column < 0 || row < 0 || column >= pixels.width || row >= pixels.height) return widest + 1;
+      if (!std::isnan(pixels(column, row)) && (flags(column, row) & flag::kFilled) == 0) break;
+    }
+    return steps;
+  };
+  bool any = false;
+  for (int y = 0; y < pixels.height; ++y) {
+    for (int x = 0; x < pixels.width; ++x) {
+      if (!std::isnan(pixels(x, y))) continue;
+      int shortest = widest + 2;
+      for (const auto [dx, dy] : {Corner{1, 0}, Corner{0, 1}}) {
+        const int back = steps_to_data(x, y, -dx, -dy),
+                  on = back > widest ? back : steps_to_data(x, y, dx, dy);
+        if (back + on >= shortest) continue;
+        shortest = back + on, any = true, flags(x, y) |= flag::kFilled;
+        pixels(x, y) = std::lerp(pixels(x - back * dx, y - back * dy), pixels(x + on * dx, y + on * dy),
+                                 static_cast<float>(back) / static_cast<float>(shortest));
+      }
+    }
+  }
+  return any;
+}
+
 template <class T>
 Plane<T> OnDevice(Backend& backend, const Image<T>& image) {
   return backend.Table(image.pixels().data(), {image.width, image.height});
@@ -146,11 +177,14 @@ TemplatePart PrepareTemplatePart(Backend& backend, const RawFrame& raw, Rect reg
   part.sky_variance = std::fmax(white.Get(), std::pow(1e-7 * brightest.highest, 2));
   const Header header = Header::FromCards(raw.cards);
   part.shot_variance = ShotVarianceBy(header, part, factor);
-  planes.flags = OnDevice(backend, SaturatedIn(raw, header, part, brightest.plateau));
+  const Image<Flags> flags = SaturatedIn(raw, header, part, brightest.plateau);
+  planes.flags = OnDevice(backend, flags);
   const double noise = std::sqrt(part.sky_variance);
   if (noise > 0)
     part.stars =
         FindManyStars(backend, planes.science, planes.flags, nullptr, noise, part.shot_variance, 12 * noise);
+  if (part.stars.fwhm > 2 && BridgeHoles(part.pixels, static_cast<int>(part.stars.fwhm / 2), flags))
+    planes.science = OnDevice(backend, part.pixels), planes.flags = OnDevice(backend, flags);
   return part;
 }
 

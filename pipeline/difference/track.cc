@@ -26,9 +26,7 @@ Track::Track(std::span<const Sighting> seen) {
 }
 
 double Track::SigmasOff(const Sighting& one) const {
-  const double days = one.mjd - mjd_;
-  return Distance(one.peak, {at_.x + rate_.x * days, at_.y + rate_.y * days}) /
-         std::hypot(one.peak_error, rate_error_ * days);
+  return Distance(one.peak, At(one.mjd)) / std::hypot(one.peak_error, rate_error_ * (one.mjd - mjd_));
 }
 
 bool Track::Moves(const Match& match) const {

@@ -17,6 +17,7 @@ class Track {
   // Whether it has clearly moved, and by a fair share of a star's width.
   bool Moves(const Match& match) const;
 
+  Point At(double mjd) const { return {at_.x + rate_.x * (mjd - mjd_), at_.y + rate_.y * (mjd - mjd_)}; }
   Point middle() const { return at_; }
   Point motion() const { return {rate_.x / 24, rate_.y / 24}; }  // px an hour
   Flux flux() const { return flux_; }

@@ -47,6 +47,27 @@ class PeakRules {
     });
   }
 
+  // Whether much of the change is the fainter image's lying below its own sky, as in a dark column.
+  bool IsHole() const {
+    const auto fainter = [&](int x, int y) {
+      return around_.matched(x, y) + (sign_ > 0 ? 0 : around_.difference(x, y));
+    };
+    std::vector<double> ring;
+    for (int k = 0; k < 16; ++k) {
+      const Corner at = NearestPixel(
+          {3 * fwhm_ * std::cos(k * std::numbers::pi / 8), 3 * fwhm_ * std::sin(k * std::numbers::pi / 8)});
+      ring.push_back(fainter(at.x, at.y));
+    }
+    const double sky = std::fmin(Median(ring), 0);
+    double depth = 0, change = 0;
+    AnyWithin(0.55, [&](int x, int y) {
+      depth += sky - fainter(x, y), change += sign_ * around_.difference(x, y);
+      return false;
+    });
+    // Noise alone gives a depth of up to about change / snr.
+    return depth > change * (0.3 + 1.8 / snr_);
+  }
+
   // Noise changes the curvature by about 1.2 / snr.
   bool IsSharp() const { return steepest_ > 1.35 + 3.5 / snr_; }
   bool IsExtended() const { return flattest_ < 0.6 - 2.5 / snr_; }
@@ -110,6 +131,7 @@ Weed WeedOf(const PeakRules& rules, const Surroundings& around, bool saturated, 
   if (rules.IsSaturated(around.science_flags, 3) && !(saturated && rules.IsNova())) return Weed::kSaturated;
   if (rules.TouchesUnknown(1)) return Weed::kEdge;
   if (rules.IsDipole()) return Weed::kDipole;
+  if (rules.IsHole()) return Weed::kHole;
   if (rules.IsSharp() || rules.IsHitInTemplate()) return Weed::kSharp;
   if (!saturated && rules.IsExtended()) return Weed::kExtended;
   return rules.IsLostInSurroundings(threshold) ? Weed::kRough : Weed::kNone;
@@ -125,8 +147,8 @@ void JudgePeak(const Subtraction& subtraction, const Surroundings& around, doubl
 }
 
 std::string_view NameOf(Weed weed) {
-  constexpr std::array kNames = {"",         "edge",  "saturated", "dipole",   "sharp",
-                                 "extended", "rough", "one frame", "duplicate"};
+  constexpr std::array kNames = {"",      "edge",     "saturated", "dipole",    "hole",
+                                 "sharp", "extended", "rough",     "one frame", "duplicate"};
   return kNames[static_cast<std::size_t>(weed)];
 }
 

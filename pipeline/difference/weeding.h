@@ -11,7 +11,7 @@ inline constexpr double kWeedingReach = 4;
 
 // The planes of a Subtraction around a peak of the score.
 struct Surroundings {
-  Patch<float> filtered, error;
+  Patch<float> filtered, error, matched, difference;
   Patch<Flags> science_flags, template_flags;
   Curvature curvature;  // of the filtered difference, at its own peak
   Corner top;           // that peak, from the middle of the patches

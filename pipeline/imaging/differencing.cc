@@ -5,6 +5,7 @@
 #include "pipeline/base/status.h"
 #include "pipeline/calibration/templates.h"
 #include "pipeline/difference/planes.h"
+#include "pipeline/difference/stack_blur.h"
 #include "pipeline/difference/strays.h"
 #include "pipeline/imaging/sweep.h"
 #include "pipeline/photometry/marks.h"
@@ -60,10 +61,15 @@ CoroutineJob JudgeInFrames(const ChainContext& context, std::vector<SweptFrame> 
 }
 
 absl::StatusOr<difference::Subtraction> SubtractStored(const Stack& stack, const StoredFrame& stored,
-                                                       const Product& product) {
+                                                       const Finished& finished) {
+  const Product& product = finished.products.front();
   NIGHTJAR_RETURN_IF_ERROR(CheckSubtractable(stack.recipe()));
   NIGHTJAR_ASSIGN_OR_RETURN(std::shared_ptr<const RawFrame> raw, stored.load());
-  const difference::Science science = ScienceOf(stack, stack.Resolve(), *product.wcs, product.distortion);
+  difference::Science science = ScienceOf(stack, stack.Resolve(), *product.wcs, product.distortion);
+  if (const FrameInfo& first = stack.first_frame(); !stack.colours()) {
+    science = difference::WithEvenBlur(stack.backend(), stack.recipe(), science, finished.summary,
+                                       finished.frames, {first.width, first.height});
+  }
   NIGHTJAR_ASSIGN_OR_RETURN(const difference::AlignedTemplate aligned,
                             difference::Template(stack.backend(), std::move(raw)).AlignWith(science));
   return difference::Subtract(stack.backend(), stack.recipe(), science, aligned);
@@ -76,8 +82,7 @@ difference::Science ScienceOf(const Stack& stack, const Stack::Planes& planes, c
   difference::Science science{
       planes, {wcs, std::move(distortion), planes.science.size}, stack.shot_variance()};
   if (stack.recipe().sky_method == SkyMethod::kOff) {
-    science.planes.science = stack.backend().New<float>(planes.science.size);
-    stack.backend().Run(Paste<float>{planes.science, 0, 0, science.planes.science});
+    science.planes.science = difference::Duplicate(stack.backend(), planes.science);
     difference::RemoveSky(stack.backend(), science.planes.science);
   }
   return science;
@@ -116,7 +121,7 @@ CoroutineJob SubtractTemplate(const ChainContext& context, const Stack& stack,
   if (!choice.frame) co_return absl::OkStatus();
   const std::string& name = choice.frame->info.name;
   co_yield {};
-  const absl::StatusOr<difference::Subtraction> subtraction = SubtractStored(stack, *choice.frame, product);
+  const absl::StatusOr<difference::Subtraction> subtraction = SubtractStored(stack, *choice.frame, finished);
   if (!subtraction.ok()) {
     WarnOfTemplate(
         {fmt::format("the template {} is not subtracted: {}", name, MessageOf(subtraction.status()))},

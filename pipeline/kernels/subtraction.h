@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pipeline/kernels/kernel_fit.h"
+#include "pipeline/kernels/stack_blur.h"
 #include "pipeline/kernels/stars.h"
 
 namespace nightjar::difference {
@@ -190,22 +191,31 @@ struct ShareVariance {
   }
 };
 
-// The corrected score of Zackay, Ofek and Gal-Yam 2016, ApJ 830, 27, with a term for errors of flux as well.
+// The corrected score of Zackay, Ofek and Gal-Yam 2016, ApJ 830, 27. Errors of a steady source's flux, place
+// and shape go as its light, its slope and its curvature.
 struct TakeScore {
   In<float> filtered, variance, difference;
   In<float> host;          // the matched template through the same filter
   In<float> noise_factor;  // by which the sky's scatter exceeds `variance`
+  float least_noise_factor;
   float flux_scatter, position_scatter;
+  float blur_scatter;  // px^2
+  int step;
   Out<float> error, score;
 
   NIGHTJAR_HD Size extent() const { return score.size(); }
-  NIGHTJAR_HD int reach() const { return 1; }
+  NIGHTJAR_HD int reach() const { return step; }
   NIGHTJAR_HD void operator()(Around at) const {
     const int x = at.x, y = at.y;
-    const float slope2 = 0.25f * (Square(host(at.right, y) - host(at.left, y)) +
-                                  Square(host(x, at.above) - host(x, at.below)));
-    const float sigma = sqrtf(Square(noise_factor(x, y)) * variance(x, y) +
-                              Square(position_scatter) * slope2 + Square(flux_scatter * host(x, y)));
+    float v[9];
+    at.Gather(host, v);
+    const float per_area = 1 / static_cast<float>(step * step);
+    const float slope2 = 0.25f * (Square(v[5] - v[3]) + Square(v[7] - v[1]));
+    const float bend2 = Square(v[3] + v[5] - 2 * v[4]) + Square(v[1] + v[7] - 2 * v[4]) +
+                        0.125f * Square(v[0] + v[8] - v[2] - v[6]);
+    const float sigma = sqrtf(Square(Max(noise_factor(x, y), least_noise_factor)) * variance(x, y) +
+                              Square(flux_scatter * v[4]) + Square(position_scatter) * per_area * slope2 +
+                              0.5f * Square(blur_scatter * per_area) * bend2);
     const float known = IsDefined(difference(x, y)) & (sigma > 0) ? sigma : kNan;
     error(x, y) = known;
     score(x, y) = filtered(x, y) / known;
@@ -261,7 +271,7 @@ struct CutSquares {
 };
 
 using SubtractionOperations =
-    Operations<DrawKernels, Pad, Correlate, MendScience, MarkGaps, TakeDifference, ShareVariance, TakeScore,
-               Standardise, FindExtremes, CutSquares<float>, CutSquares<Flags>>;
+    Operations<EvenOutBlur, DrawKernels, Pad, Correlate, MendScience, MarkGaps, TakeDifference, ShareVariance,
+               TakeScore, Standardise, FindExtremes, CutSquares<float>, CutSquares<Flags>>;
 
 }  // namespace nightjar::difference

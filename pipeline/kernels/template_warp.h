@@ -24,13 +24,26 @@ struct Node {
   float x, y;
 };
 
-// Where tonight's pixels lie in a template. Node (i, j) is the place of pixel ((i - 1) kStep, (j - 1) kStep).
+// Where tonight's pixels lie in another image. Node (i, j) is the place of pixel ((i - 1) kStep, (j - 1)
+// kStep).
 struct NodeGrid {
   static constexpr int kStep = 64;
 
   In<Node> nodes;
 
   static constexpr Size SizeFor(Size image) { return {image.width / kStep + 4, image.height / kStep + 4}; }
+
+  // What one pixel to the right and one up come to.
+  struct Steps {
+    Node right, up;
+  };
+
+  NIGHTJAR_HD Steps StepsAt(int x, int y) const {
+    const Node* own = nodes.data + static_cast<std::ptrdiff_t>(y / kStep + 1) * nodes.width + x / kStep + 1;
+    const Node right = own[1], up = own[nodes.width];
+    return {{(right.x - own->x) / kStep, (right.y - own->y) / kStep},
+            {(up.x - own->x) / kStep, (up.y - own->y) / kStep}};
+  }
 
   NIGHTJAR_HD Node At(int x, int y) const {
     const int i = (x + kStep / 2) / kStep, j = (y + kStep / 2) / kStep;
@@ -51,7 +64,7 @@ struct WarpTemplate {
   static constexpr int kPixelsPerThread = 1;
 
   In<float> light;
-  In<float> variance;  // when null, the next two give it
+  In<float> variance;  // where null or undefined, the next two give it
   float sky_variance, shot_variance;
   In<Flags> flags;
   NodeGrid grid;
@@ -69,13 +82,15 @@ struct WarpTemplate {
         at.y < static_cast<float>(light.height - 1)) {
       const int i = static_cast<int>(at.x), j = static_cast<int>(at.y);
       value = Interpolate(at, i + 1 - kTaps / 2, j + 1 - kTaps / 2);
-      noise = variance.data ? variance(static_cast<int>(rintf(at.x)), static_cast<int>(rintf(at.y)))
-                            : sky_variance + shot_variance * Max(Or(value, 0.f), 0.f);
+      const float stated =
+          variance.data ? variance(static_cast<int>(rintf(at.x)), static_cast<int>(rintf(at.y))) : kNan;
+      noise = Or(stated, sky_variance + shot_variance * Max(Or(value, 0.f), 0.f));
       raised = flags(i, j) | flags(i + 1, j) | flags(i, j + 1) | flags(i + 1, j + 1);
     }
-    const bool known = IsDefined(value) && IsDefined(noise);
+    const bool known = IsDefined(value);
     out_light(x, y) = known ? value : kNan;
-    out_variance(x, y) = known ? noise * area : kNan;
+    out_variance(x, y) =
+        known ? noise * area + Square((raised & flag::kFilled) != 0 ? 0.25f * value : 0.f) : kNan;
     out_flags(x, y) = static_cast<Flags>(raised | (known ? 0 : flag::kNoData));
   }
 
