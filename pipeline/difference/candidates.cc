@@ -57,13 +57,19 @@ Corner TopOf(Patch<float> filtered, int reach) {
   return top;
 }
 
+// A star's slope adds to the variance on all sides of it but not at its centre, so that too is interpolated.
 Flux FluxAt(const MatchedFilter& filter, Patch<float> filtered, Patch<float> error, Point place,
             Point offset) {
   const Corner pixel = NearestPixel(offset);
-  const double response = filter.ResponseAt(place), sigma = error(pixel.x, pixel.y),
-               value = Interpolate(filtered, offset);
-  if (std::isnan(sigma)) return {};
-  return {(std::isnan(value) ? filtered(pixel.x, pixel.y) : value) / response, sigma / response};
+  if (std::isnan(error(pixel.x, pixel.y))) return {};
+  std::array<float, 49> variances;
+  for (int k = 0; k < 49; ++k)
+    variances[k] = Square(Or(error(pixel.x + k % 7 - 3, pixel.y + k / 7 - 3), error(pixel.x, pixel.y)));
+  const double variance = std::max(Interpolate({&variances[24], 3}, {offset.x - pixel.x, offset.y - pixel.y}),
+                                   0.1 * variances[24]);
+  const double response = filter.ResponseAt(place), value = Interpolate(filtered, offset);
+  return {(std::isnan(value) ? filtered(pixel.x, pixel.y) : value) / response,
+          std::sqrt(variance) / response};
 }
 
 // Fills in the rest of `around`.

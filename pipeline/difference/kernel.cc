@@ -63,10 +63,10 @@ std::vector<Unknown> UnknownsOf(const Basis& basis, int order) {
 }
 
 Plane<double> ProductsOf(Backend& backend, const KernelProblem& problem, const Basis& basis,
-                         std::span<const Point> stars) {
+                         std::span<const PointSource> stars) {
   const int side = 2 * problem.half_stamp + 1, taps = basis.across.height,
             count = static_cast<int>(stars.size());
-  const Plane<Corner> corners = CornersAround(backend, stars, problem.half_stamp);
+  const Plane<Corner> corners = CornersAround(backend, PlacesOf(stars), problem.half_stamp);
   const Plane<float> across = backend.Table(basis.across.pixels().data(), {kColumns, taps}),
                      along = backend.Table(basis.along.pixels().data(), {kColumns, taps}),
                      rows = backend.New<float>({side * kColumns, count * (side + taps - 1)}),
@@ -80,9 +80,24 @@ Plane<double> ProductsOf(Backend& backend, const KernelProblem& problem, const B
   return products;
 }
 
+// The flux from which stars have an equal say, so that no variable among the brightest can decide the fit.
+double LeadingFlux(std::span<const PointSource> stars) {
+  return stars[std::min<std::size_t>(stars.size() / 3, 12)].flux;
+}
+
+// Noise in the source pulls the kernel towards a blunter one, and a faint star brings little else.
+std::span<const PointSource> WorthFitting(std::span<const PointSource> stars, int side) {
+  constexpr std::size_t kEnough = 60;
+  const double faintest = 0.15 * LeadingFlux(stars);
+  const std::size_t bright =
+      std::ranges::count_if(stars, [&](PointSource star) { return star.flux > faintest; });
+  return stars.first(
+      std::min({stars.size(), std::max(bright, kEnough), kMostStamps, kMostStampPixels / side / side}));
+}
+
 class StampFit {
  public:
-  StampFit(Backend& backend, const KernelProblem& problem, std::span<const Point> stars)
+  StampFit(Backend& backend, const KernelProblem& problem, std::span<const PointSource> stars)
       : backend_(backend),
         problem_(problem),
         basis_(BasisOf(problem)),
@@ -93,9 +108,10 @@ class StampFit {
         unknowns_(UnknownsOf(basis_, order_)),
         overlaps_(kBasisFunctions, kBasisFunctions),
         weights_(stars.size(), 1) {
-    for (const Point star : stars)
-      terms_.push_back(
-          TermsAt(problem.box.U(static_cast<float>(star.x)), problem.box.V(static_cast<float>(star.y))));
+    for (const PointSource star : stars) {
+      terms_.push_back(TermsAt(problem.box.U(star.x), problem.box.V(star.y)));
+      shares_.push_back(std::min(LeadingFlux(stars) / star.flux, 1.0));
+    }
     for (int a = 0; a < kBasisFunctions; ++a) {
       for (int b = 0; b <= a; ++b) overlaps_(a, b) = overlaps_(b, a) = basis_.Overlap(a, b);
     }
@@ -104,7 +120,7 @@ class StampFit {
   void Solve() {
     std::vector<double> terms;
     for (std::size_t k = 0; k < terms_.size(); ++k) {
-      for (const double term : terms_[k]) terms.push_back(term * std::sqrt(weights_[k]));
+      for (const double term : terms_[k]) terms.push_back(term * shares_[k] * std::sqrt(weights_[k]));
     }
     const int size = static_cast<int>(unknowns_.size()) - 1;
     const Plane<double> weighted = backend_.Table(terms.data(), {kFieldTerms, products_.size.height}),
@@ -118,7 +134,8 @@ class StampFit {
     coefficients_ = SolveSymmetric(matrix, right);
   }
 
-  // A stamp counts fully up to 1.5 times the typical misfit, and then less by the square of its own.
+  // A stamp counts fully up to 1.5 times the typical misfit, and then less by the square of its own. The
+  // brightest stars may misfit more, since they already count for less than they could.
   void Reweigh() {
     const Image<double> own(kColumns, products_.size.height);
     for (int stamp = 0; stamp < own.height; ++stamp) {
@@ -136,9 +153,11 @@ class StampFit {
       misfits.push_back((std::accumulate(&parts(0, stamp), &parts(0, stamp) + kColumns, 0.0) - pixels) /
                         pixels);
     }
-    const double limit = 1.5 * std::fmax(Median(misfits), DBL_MIN);
-    for (std::size_t k = 0; k < misfits.size(); ++k)
-      weights_[k] = std::isfinite(misfits[k]) ? std::pow(limit / std::max(misfits[k], limit), 2) : 0;
+    const double typical = std::fmax(Median(misfits), DBL_MIN);
+    for (std::size_t k = 0; k < misfits.size(); ++k) {
+      const double excess = (misfits[k] / typical - 1) * shares_[k];
+      weights_[k] = std::isfinite(excess) ? std::pow(1.5 / std::max(1 + excess, 1.5), 2) : 0;
+    }
   }
 
   Kernel Result() const {
@@ -185,6 +204,7 @@ class StampFit {
   const std::vector<Unknown> unknowns_;
   Image<double> overlaps_;
   std::vector<FieldTerms> terms_;  // of each stamp
+  std::vector<double> shares_;     // of its flux, that each stamp counts with
   std::vector<double> weights_, coefficients_;
 };
 
@@ -219,10 +239,7 @@ Plane<float> Kernel::ApplyTo(Backend& backend, In<float> image) const {
 }
 
 Kernel FitKernel(Backend& backend, const KernelProblem& problem) {
-  const std::size_t side = 2 * problem.half_stamp + 1;
-  StampFit fit(
-      backend, problem,
-      problem.stars.first(std::min({problem.stars.size(), kMostStamps, kMostStampPixels / (side * side)})));
+  StampFit fit(backend, problem, WorthFitting(problem.stars, 2 * problem.half_stamp + 1));
   fit.Solve();
   for (int round = 0; round < 2; ++round) fit.Reweigh(), fit.Solve();
   return fit.Result();

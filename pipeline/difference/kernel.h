@@ -27,8 +27,8 @@ FieldTerms TermsAtNode(int node);
 
 struct KernelProblem {
   In<float> source, target;
-  In<float> weights;             // as WeighPixels gives them
-  std::span<const Point> stars;  // the best first; at least one
+  In<float> weights;                   // as WeighPixels gives them
+  std::span<const PointSource> stars;  // the brightest first; at least one
   FieldBox box;
   int most_order = 2;
   // Pixels. The basis is one pixel, and polynomials times Gaussians of these three widths.

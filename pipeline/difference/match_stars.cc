@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "pipeline/base/status.h"
+#include "pipeline/difference/planes.h"
 #include "pipeline/sources/shape.h"
 #include "pipeline/statistics/fitting.h"
 
@@ -34,7 +35,7 @@ void DropVariables(std::vector<StarPair>& pairs) {
   std::vector<double> ratios;
   for (std::size_t k = 0; k < std::min(pairs.size(), pairs.size() / 2 + 5); ++k)
     ratios.push_back(std::log(FluxRatioOf(pairs[k])));
-  const double typical = Median(ratios), limit = std::max(4 * RobustSigma(ratios, typical), 0.12);
+  const double typical = Median(ratios), limit = std::max(4 * RobustSigma(ratios, typical), 0.06);
   std::erase_if(pairs, [&](const StarPair& pair) {
     return !(std::abs(std::log(FluxRatioOf(pair)) - typical) < limit);
   });
@@ -81,7 +82,7 @@ absl::StatusOr<MatchingStars> ChooseStars(const std::vector<StarPair>& all, doub
   // A galaxy may have a transient that is too faint to show as a misfit, and the kernel would take some of
   // it.
   for (const StarPair& pair : points.size() < kEnoughPoints ? pairs : points)
-    chosen.steady.push_back({pair.science.x, pair.science.y});
+    chosen.steady.push_back({pair.science.x, pair.science.y, pair.science.core});
   std::vector<double> ours, theirs, ratios;
   for (const StarPair& pair : points) {
     chosen.points.push_back({pair.science.x, pair.science.y, pair.science.core});
@@ -90,7 +91,7 @@ absl::StatusOr<MatchingStars> ChooseStars(const std::vector<StarPair>& all, doub
   }
   chosen.science_sigma = std::sqrt(Median(ours)), chosen.template_sigma = std::sqrt(Median(theirs));
   chosen.flux_scale = Median(ratios);
-  chosen.box = BoxAround(chosen.steady, size);
+  chosen.box = BoxAround(PlacesOf(chosen.steady), size);
   return chosen;
 }
 

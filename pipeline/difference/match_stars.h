@@ -10,7 +10,7 @@
 namespace nightjar::difference {
 
 struct MatchingStars {
-  std::vector<Point> steady;        // for the kernel: the brightest first, and galaxies if stars are few
+  std::vector<PointSource> steady;  // for the kernel: the brightest first, and galaxies if stars are few
   std::vector<PointSource> points;  // for tonight's PSF, each with the flux of its core
   double science_sigma = NAN, template_sigma = NAN;  // px, of the Gaussians that fit the points best
   double flux_scale = NAN;                           // roughly: ADU/s for one of the template's units

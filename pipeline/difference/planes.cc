@@ -86,6 +86,12 @@ Corner NearestPixel(Point place) {
   return {nearest(place.x), nearest(place.y)};
 }
 
+std::vector<Point> PlacesOf(std::span<const PointSource> stars) {
+  std::vector<Point> places;
+  for (const PointSource& star : stars) places.push_back({star.x, star.y});
+  return places;
+}
+
 Plane<Corner> CornersAround(Backend& backend, std::span<const Point> places, int half) {
   std::vector<Corner> corners;
   for (const Point place : places) {

@@ -89,6 +89,8 @@ class Cutter {
   Size size_;
 };
 
+std::vector<Point> PlacesOf(std::span<const PointSource> stars);
+
 // The lowest corners of those squares, on the device.
 Plane<Corner> CornersAround(Backend& backend, std::span<const Point> places, int half);
 

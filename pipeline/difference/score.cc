@@ -38,8 +38,9 @@ class StarResiduals {
                 std::span<const PointSource> stars)
       : slope_at_(std::max(static_cast<int>(std::lround(1.4 * subtraction.match.sigma)), 1)),
         ring_at_(std::max(static_cast<int>(std::lround(1.8 * subtraction.match.sigma)), 1)),
-        places_(PlacesOf(stars)),
-        cutter_(backend, places_, ring_at_ + 1),
+        places_(
+            PlacesOf(stars.first(std::min(stars.size(), std::clamp<std::size_t>(stars.size() / 4, 15, 40))))),
+        cutter_(backend, places_, std::max(ring_at_ + 1, 3)),
         filtered_(cutter_.Cut(subtraction.filtered)),
         host_(cutter_.Cut(subtraction.filtered_template)),
         variance_(cutter_.Cut(variance)) {}
@@ -60,9 +61,12 @@ class StarResiduals {
   // Errors of flux and of width together.
   double PeakScatter(double noise_factor) {
     std::vector<double> needs;
-    for (std::size_t k = 0; k < places_.size(); ++k)
-      needs.push_back(
-          Need(filtered_[k](0, 0), noise_factor * noise_factor * variance_[k](0, 0), host_[k](0, 0)));
+    for (std::size_t k = 0; k < places_.size(); ++k) {
+      const Corner pixel = NearestPixel(places_[k]);
+      const Point centre{places_[k].x - pixel.x, places_[k].y - pixel.y};
+      needs.push_back(Need(Interpolate(filtered_[k], centre),
+                           noise_factor * noise_factor * variance_[k](0, 0), host_[k](0, 0)));
+    }
     return Enough(needs);
   }
 
@@ -86,13 +90,6 @@ class StarResiduals {
  private:
   // Four fifths of a normal distribution lie within this many sigmas.
   static constexpr double kQuantile = 0.8, kSigmas = 1.28;
-
-  static std::vector<Point> PlacesOf(std::span<const PointSource> stars) {
-    const std::size_t count = std::min(stars.size(), std::clamp<std::size_t>(stars.size() / 4, 15, 40));
-    std::vector<Point> places;
-    for (const PointSource& star : stars.first(count)) places.push_back({star.x, star.y});
-    return places;
-  }
 
   // The square of the scatter, per unit of `lever`, that would bring a residual within kSigmas.
   static double Need(double residual, double variance, double lever) {

@@ -110,7 +110,7 @@ class Subtractor {
                                 recipe_.kernel_order,
                                 {0.65 * width, 1.3 * width, std::max(radius / 3.0, 1.8 * width)},
                                 radius,
-                                RadiusOf(1.4 * radius)});
+                                RadiusOf(1.2 * radius)});
   }
 
   Kernel FitPsf() const {
@@ -118,14 +118,12 @@ class Subtractor {
     const Plane<PointSource> points = backend_.Table(stars_.points.data(), {count, 1});
     const auto unblurred = backend_.Zeros<float>(size_);
     backend_.Run(DrawPoints{points.data(), count, unblurred});
-    std::vector<Point> places;
-    for (const PointSource& point : stars_.points) places.push_back({point.x, point.y});
     const double sigma = std::max(stars_.science_sigma, 0.75);
     const int radius = RadiusOf(8 * sigma);
     return FitKernel(backend_, {unblurred,
                                 ours_.science,
                                 weights_,
-                                places,
+                                stars_.points,
                                 stars_.box,
                                 recipe_.kernel_order,
                                 {0.75 * sigma, 1.35 * sigma, std::max(radius / 3.0, 2 * sigma)},
@@ -135,7 +133,8 @@ class Subtractor {
 
   // Above 0 as far from a gap as the kernel's core reaches.
   Plane<float> NearGaps() const {
-    const int radius = static_cast<int>(std::ceil(std::max(2 * width_difference(), made_.match.sigma)));
+    const int radius =
+        static_cast<int>(std::ceil(std::max(2.5 * width_difference(), 1.5 * made_.match.sigma)));
     std::vector<float> disc;
     for (int y = -radius; y <= radius; ++y) {
       for (int x = -radius; x <= radius; ++x) disc.push_back(x * x + y * y <= radius * (radius + 1) ? 1 : 0);

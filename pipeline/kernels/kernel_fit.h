@@ -160,7 +160,7 @@ struct SumMisfits {
   }
 };
 
-// The weights of both fits. A bright star must not have the whole say, so a pixel is trusted only to 1%.
+// The weights of both fits. However bright a pixel is, it is trusted only to 0.2%.
 struct WeighPixels {
   In<float> science, science_variance, template_variance;
   In<Flags> science_flags, template_flags;
@@ -170,7 +170,7 @@ struct WeighPixels {
   NIGHTJAR_HD Size extent() const { return weights.size(); }
   NIGHTJAR_HD void operator()(int x, int y) const {
     const float variance =
-        science_variance(x, y) + template_factor * template_variance(x, y) + Square(0.01f * science(x, y));
+        science_variance(x, y) + template_factor * template_variance(x, y) + Square(0.002f * science(x, y));
     const int saturated = (science_flags(x, y) | template_flags(x, y)) & flag::kSaturated;
     weights(x, y) = saturated == 0 ? Or(1 / sqrtf(variance), 0.f) : 0.f;
   }

@@ -60,7 +60,10 @@ class DifferenceTest : public OnEachDevice {
     if (alter) alter(*raw);
     const absl::StatusOr<Searched> found = SearchIn(sky, raw);
     ASSERT_TRUE(found.ok()) << found.status();
-    EXPECT_EQ(found->subtraction.match.blurred_science, blurs_science);
+    const difference::Match& match = found->subtraction.match;
+    EXPECT_EQ(match.blurred_science, blurs_science);
+    EXPECT_LT(std::hypot(match.flux_scatter, match.shape_scatter), 0.005)
+        << match.flux_scatter << " " << match.position_scatter;
     EXPECT_EQ(found->believed.size(), changes.size()) << ListOf(found->believed) << ListOf(found->weeded);
     for (const Source& change : changes) {
       const Candidate* candidate = CandidateNear(found->believed, change.at, 0.5 * sky.tonight.seeing.fwhm);
@@ -150,8 +153,8 @@ TEST_P(DifferenceTest, TheScoreIsInSigmasOnStarsAndOnEmptySky) {
   sky.Draw();
   const absl::StatusOr<Searched> found = SearchIn(sky);
   ASSERT_TRUE(found.ok()) << found.status();
-  EXPECT_EQ(found->believed.size() + found->weeded.size(), 0)
-      << ListOf(found->believed) << ListOf(found->weeded);
+  EXPECT_EQ(found->believed.size(), 0) << ListOf(found->believed) << ListOf(found->weeded);
+  EXPECT_THAT(found->weeded, testing::Each(testing::Field(&Candidate::weed, Weed::kEdge)));
   EXPECT_NEAR(found->subtraction.match.position_scatter, 0.04, 0.012);
 
   std::vector<Point> stars, flanks, empty;
