@@ -23,7 +23,7 @@ bool Sweep::IsSky(std::size_t index) const {
 }
 
 void Sweep::ReadAheadFrom(std::size_t first) {
-  const std::size_t end = std::min(first + ReadAhead::Depth(size_.area()), records_.size());
+  const std::size_t end = std::min({first + ReadAhead::Depth(size_.area()), options_.end, records_.size()});
   for (std::size_t index = first; index < end; ++index) {
     if (records_[index].usable() && !loaded_.contains(index)) read_ahead_.Start(records_[index].stored);
   }

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <utility>
 
 #include "pipeline/base/bytes.h"
 #include "pipeline/base/status.h"
@@ -85,7 +86,7 @@ class TiledUnit {
       heap_bytes += tile.size(), longest = std::max<std::uint64_t>(longest, tile.size());
     }
     data.reserve(data.size() + heap_bytes);
-    for (const std::string& tile : tiles) data += tile;
+    for (std::string& tile : tiles) data += std::exchange(tile, {});
     file.append(SealedHeader(Cards(tiles.size(), heap_bytes, longest), AddToChecksum(0, AsBytes(data))))
         .append(data);
   }
@@ -152,6 +153,7 @@ absl::StatusOr<SharedBytes> CompressProduct(const SharedBytes& product) {
   NIGHTJAR_ASSIGN_OR_RETURN(const FitsFile parsed,
                             ParseFits(product, {.max_pixels = kVast, .max_bytes = kVast}));
   std::string file;
+  file.reserve(product.bytes.size());  // costs nothing until it is written, and spares the copies of growing
   for (const Hdu& hdu : parsed.hdus) {
     if (hdu.index > 0 && hdu.has_pixels() && !hdu.compressed) {
       TiledUnit(parsed, hdu).AppendTo(file);

@@ -33,23 +33,23 @@ std::vector<std::string*> MentionsOfProducts(Report& report) {
 absl::Status CompressOne(const std::string& product) {
   const std::filesystem::path staged = ProductFolder::Staged(product);
   NIGHTJAR_ASSIGN_OR_RETURN(const SharedBytes plain, MapFile(staged));
-  const absl::StatusOr<SharedBytes> compressed = CompressProduct(plain);
-  NIGHTJAR_RETURN_IF_ERROR(About(product, compressed.status()));
-  NIGHTJAR_RETURN_IF_ERROR(WriteFile(staged.string() + ".fz", compressed->bytes, {.overwrite = true}));
+  NIGHTJAR_ASSIGN_OR_RETURN(const SharedBytes compressed, CompressProduct(plain));
+  NIGHTJAR_RETURN_IF_ERROR(WriteFile(staged.string() + ".fz", compressed.bytes, {.overwrite = true}));
   std::filesystem::remove(staged);
   return absl::OkStatus();
 }
 
 }  // namespace
 
-absl::Status CompressStaged(Report& report) {
+void CompressStaged(Report& report) {
   const std::vector<std::string*> mentions = MentionsOfProducts(report);
   std::map<std::string, absl::Status> outcomes;
   for (const std::string* name : mentions) outcomes[*name];
   tbb::parallel_for_each(outcomes, [](auto& outcome) { outcome.second = CompressOne(outcome.first); });
-  for (const auto& [name, outcome] : outcomes) NIGHTJAR_RETURN_IF_ERROR(outcome);
-  for (std::string* name : mentions) *name += ".fz";
-  return absl::OkStatus();
+  for (const auto& [name, outcome] : outcomes) {
+    if (!outcome.ok()) report.failures.push_back(name + " is left uncompressed: " + MessageOf(outcome));
+  }
+  for (std::string* name : mentions) *name += outcomes.at(*name).ok() ? ".fz" : "";
 }
 
 }  // namespace nightjar::cli

@@ -226,7 +226,7 @@ absl::StatusOr<int> Run(const ReduceFlags& flags) {
   NIGHTJAR_RETURN_IF_ERROR(report.status());
 
   NIGHTJAR_RETURN_IF_ERROR(GatherProducts(folder, batch.mosaics, *report));
-  if (flags.compress) NIGHTJAR_RETURN_IF_ERROR(CompressStaged(*report));
+  if (flags.compress) CompressStaged(*report);
   report->unread = std::move(unread);
   const absl::Status written = folder.Publish(*report);
   if (flags.recipe.light_curves) NoteMissingCurves(*report);
