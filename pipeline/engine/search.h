@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "pipeline/base/image.h"
 #include "pipeline/results/alerts.h"
 
 namespace nightjar {
@@ -21,6 +22,12 @@ class Search {
     std::string frame_id;
     double mjd = NAN;                     // at mid-exposure
     double flux = NAN, flux_error = NAN;  // ADU/s in that frame less the template
+  };
+
+  // Squares of one size, in ADU/s.
+  struct Cutouts {
+    Rect region;  // in stack coordinates
+    Image<float> science, reference, difference;
   };
 
   virtual ~Search() = default;
@@ -39,6 +46,9 @@ class Search {
 
   // As far as it has been measured, in order of arrival.
   virtual std::vector<CurvePoint> CurveOf(const Subject& subject) const = 0;
+  // Of the stack, or of the latest frame for a candidate that the stack lacks. None until there has been a
+  // comparison. It may throw what a back end throws.
+  virtual std::optional<Cutouts> CutoutsOf(const Subject& subject) const = 0;
 };
 
 }  // namespace nightjar

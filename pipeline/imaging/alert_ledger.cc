@@ -65,6 +65,25 @@ Alert& AlertLedger::Open(const DifferenceFlux& measured) {
       Alert{.id = ++alerts_.last_id, .measured = measured, .first_stacked = alerts_.frames});
 }
 
+void AlertLedger::WeedRemnants(std::span<Finding> of_stack, std::span<const Finding> of_frame) const {
+  std::vector<DifferenceFlux> whole;
+  for (const Finding& finding : of_frame) whole.push_back(finding.measured);
+  for (const Alert& alert : alerts_.candidates) {
+    if (IsOnlyInFrames(alert)) whole.push_back(alert.measured);
+  }
+  for (Finding& finding : of_stack) {
+    const DifferenceFlux& part = finding.measured;
+    const auto outshines = [&](const DifferenceFlux& source) {
+      // A source that is just above a frame's threshold is there because the noise raised it.
+      const double least = std::abs(source.flux) - 3 * source.flux_error;
+      return HaveOneSign(source, part) && std::abs(part.flux) < 0.6 * least &&
+             FindingsApart(source, part) <= kReachOfMover * fwhm_;
+    };
+    if (finding.weed.empty() && std::ranges::any_of(whole, outshines))
+      finding.weed = "remnant of a rejected source";
+  }
+}
+
 void AlertLedger::Identify(std::span<Finding> findings) {
   for (Finding& finding : findings) {
     if (const Alert* alert = finding.weed.empty() ? Nearest(finding.measured) : nullptr)

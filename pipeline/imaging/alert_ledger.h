@@ -19,7 +19,8 @@ struct Finding {
 };
 
 // Outlier rejection keeps a source that appears during an observation out of the stack.
-inline constexpr std::string_view kOnlyInFrames = "single frames show it, but the stack does not";
+inline constexpr std::string_view kOnlyInFrames =
+    "the stack has little of it, so it is measured in single frames";
 
 // One revision of the alerts. Each is matched at most once, so give the likeliest findings first.
 class AlertLedger {
@@ -29,6 +30,8 @@ class AlertLedger {
   // `fwhm` is that of a star in the difference, in the pixels of the positions.
   AlertLedger(Alerts alerts, double fwhm);
 
+  // Weeds out what rejection has left in the stack of a source that single frames show far brighter.
+  void WeedRemnants(std::span<Finding> of_stack, std::span<const Finding> of_frame) const;
   // Gives each finding the id of the nearest alert of its sign, if one is near enough.
   void Identify(std::span<Finding> findings);
   // The stack's findings get ids, but for the weeds. A new one is unconfirmed, and the others keep their

@@ -2,6 +2,7 @@
 #include "pipeline/imaging/live_search.h"
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "pipeline/base/status.h"
@@ -213,6 +214,32 @@ void LiveSearch::TellOnly(std::vector<std::string> warnings) {
 
 std::vector<Search::CurvePoint> LiveSearch::CurveOf(const Subject& subject) const {
   return log_.CurveOf(subject, engine_.frames());
+}
+
+std::optional<Search::Cutouts> LiveSearch::CutoutsOf(const Subject& subject) const {
+  if (!last_) return std::nullopt;
+  const DifferenceFlux* measured = nullptr;
+  std::optional<LatestFrame> latest;
+  for (const ForcedFlux& target : alerts_->targets) {
+    if (subject == Subject(target.name) && !std::isnan(target.measured.flux)) measured = &target.measured;
+  }
+  for (const Alert& alert : alerts_->candidates) {
+    if (subject == Subject(alert.id))
+      measured = &alert.measured, latest = IsOnlyInFrames(alert) ? Latest() : std::nullopt;
+  }
+  if (!measured) return std::nullopt;
+  const std::array pixel = {last_->PixelOf(measured->position)};
+  const difference::Cutouts cut =
+      latest ? CutOutOfFrame(engine_.backend(), last_->subtraction, latest->frame, latest->result,
+                             Affine::Shift(-bounds().x, -bounds().y), pixel)
+                   .front()
+             : CutOutAt(engine_.backend(), last_->subtraction, pixel).front();
+  const int side = cut.science.width;
+  const auto corner = [&](double centre) { return static_cast<int>(std::floor(centre + 0.5)) - side / 2; };
+  return Cutouts{{corner(measured->position.x), corner(measured->position.y), side, side},
+                 cut.science,
+                 cut.matched,
+                 cut.difference};
 }
 
 Image<float> LiveSearch::Sample(std::string_view layer, Rect region, int bin) const {

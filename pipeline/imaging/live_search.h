@@ -32,6 +32,7 @@ class LiveSearch final : public Search {
   std::shared_ptr<const Alerts> alerts() const override { return alerts_; }
   void Restore(std::shared_ptr<const Alerts> alerts) override { alerts_ = std::move(alerts); }
   std::vector<CurvePoint> CurveOf(const Subject& subject) const override;
+  std::optional<Cutouts> CutoutsOf(const Subject& subject) const override;
 
   // Of the layers; empty until a comparison has ended.
   Rect bounds() const { return last_ ? last_->summary.bounds : Rect{}; }

@@ -35,7 +35,7 @@ void SetStateBy(const difference::Candidate& candidate, int stacked, Alert& aler
   alert.state = candidate.moving ? Alert::State::kMoving
                 : in_several     ? Alert::State::kConfirmed
                                  : Alert::State::kUnconfirmed;
-  alert.reason.clear();
+  alert.reason = candidate.only_in_frames ? kOnlyInFrames : "";
 }
 
 // With the sign that makes it positive if it is like the alert. NaN where it is unknown.
@@ -84,6 +84,8 @@ Alerts LiveSearch::Revised(const Comparison& comparison, const difference::Searc
 
   AlertLedger ledger(std::move(alerts), comparison.subtraction.match.fwhm());
   std::vector<Finding> findings = FindingsOf(found.candidates, stack, comparison.subtraction.science.grid);
+  if (searched_frame_ && engine_.frames()[*searched_frame_].excluded) in_frame_.clear();
+  ledger.WeedRemnants(findings, in_frame_);
   ledger.TakeFromStack(findings);
   in_stack_.clear();
   for (std::size_t k = 0; k < findings.size(); ++k) {
@@ -91,7 +93,6 @@ Alerts LiveSearch::Revised(const Comparison& comparison, const difference::Searc
     difference::Candidate& kept = in_stack_[findings[k].id] = found.candidates[k];
     kept.position = findings[k].measured.position, kept.cutouts = {};
   }
-  if (searched_frame_ && engine_.frames()[*searched_frame_].excluded) in_frame_.clear();
   ledger.TakeFromFrame(in_frame_, findings);
   ledger.TakeWeeds(findings);
   std::vector<Alert*> unmatched = ledger.Unmatched();

@@ -5,7 +5,6 @@
 #include "pipeline/engine/search.h"
 #include "pipeline/photometry/marks.h"
 #include "server/insight/insight.h"
-#include "server/insight/stack_access.h"
 #include "server/rpc/candidate_list.h"
 
 namespace nightjar::insight {
@@ -24,28 +23,11 @@ absl::Status CheckSubject(const ObservationHost& host, const v1::InspectCandidat
   return absl::NotFoundError(fmt::format("observation {} has no candidate {}", host.id(), request.id()));
 }
 
-// None for a target that has not been measured.
-const DifferenceFlux* MeasureOf(const Alerts& alerts, const v1::InspectCandidateRequest& request) {
-  for (const ForcedFlux& target : alerts.targets) {
-    if (request.has_target() && target.name == request.target() && std::isfinite(target.measured.flux))
-      return &target.measured;
-  }
-  const auto candidate = std::ranges::find(alerts.candidates, static_cast<int>(request.id()), &Alert::id);
-  return candidate == alerts.candidates.end() ? nullptr : &candidate->measured;
-}
-
-absl::Status PutCutouts(Engine& engine, Point centre, double fwhm, v1::Cutouts& cutouts) {
-  const int reach = std::clamp(static_cast<int>(std::lround(5 * fwhm)), 15, 64);
-  const Rect region{static_cast<int>(std::lround(centre.x)) - reach,
-                    static_cast<int>(std::lround(centre.y)) - reach, 2 * reach + 1, 2 * reach + 1};
-  cutouts.set_x(region.x), cutouts.set_y(region.y), cutouts.set_side(region.width);
-  for (const auto& [layer, values] : {std::pair(layer_name::kStack, cutouts.mutable_science()),
-                                      std::pair(layer_name::kTemplate, cutouts.mutable_reference()),
-                                      std::pair(layer_name::kDifference, cutouts.mutable_difference())}) {
-    NIGHTJAR_ASSIGN_OR_RETURN(const Image<float> image, engine.Sample(layer, region, 1));
-    values->Add(image.pixels().begin(), image.pixels().end());
-  }
-  return absl::OkStatus();
+void PutCutouts(const Search::Cutouts& cut, v1::Cutouts& message) {
+  message.set_x(cut.region.x), message.set_y(cut.region.y), message.set_side(cut.region.width);
+  message.mutable_science()->Add(cut.science.pixels().begin(), cut.science.pixels().end());
+  message.mutable_reference()->Add(cut.reference.pixels().begin(), cut.reference.pixels().end());
+  message.mutable_difference()->Add(cut.difference.pixels().begin(), cut.difference.pixels().end());
 }
 
 void PutCurve(std::span<const Search::CurvePoint> curve, v1::InspectCandidateResponse& response) {
@@ -77,7 +59,6 @@ absl::Status Insight::InspectCandidate(const v1::InspectCandidateRequest& reques
   NIGHTJAR_ASSIGN_OR_RETURN(const auto host, observatory_.Find(request.observation_id()));
   NIGHTJAR_RETURN_IF_ERROR(CheckSubject(*host, request));
   host->NoteWatched();
-  const double fwhm = SeeingOf(*host, host->View());
   const Search::Subject subject =
       request.has_target() ? Search::Subject(request.target()) : static_cast<int>(request.id());
   return host->Run([&](Engine& engine) {
@@ -85,9 +66,8 @@ absl::Status Insight::InspectCandidate(const v1::InspectCandidateRequest& reques
     if (!search || !search->alerts()) return absl::OkStatus();
     response.set_complete(!search->due() && engine.refinement() != Engine::Refinement::kDue);
     PutCurve(search->CurveOf(subject), response);
-    const DifferenceFlux* measured = MeasureOf(*search->alerts(), request);
-    if (!measured || engine.Bounds(layer_name::kDifference).empty()) return absl::OkStatus();
-    return PutCutouts(engine, measured->position, fwhm, *response.mutable_cutouts());
+    if (const auto cutouts = search->CutoutsOf(subject)) PutCutouts(*cutouts, *response.mutable_cutouts());
+    return absl::OkStatus();
   });
 }
 

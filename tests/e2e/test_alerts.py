@@ -82,9 +82,12 @@ def test_candidates_stream_and_keep_their_ids_through_a_crash_and_finishing(supe
         pulls = [(one.flux - LATE[2] * (number >= LATE_FRAME)) / math.hypot(one.flux_error, 0.03 * one.flux)
                  for number, one in enumerate(inspected.curve, 1)]
         assert len(pulls) == len(supernovae.science) and max(map(abs, pulls)) < 4
-        cutouts = client.inspect_candidate(observation, first.id).cutouts
-        assert np.sum(cutouts.difference) == pytest.approx(EARLY[2], rel=0.25)
-        assert abs(np.sum(cutouts.science) - np.sum(cutouts.reference) - EARLY[2]) < 0.25 * EARLY[2]
+        for number, (x, y, flux) in ((first.id, EARLY), (late.id, LATE)):
+            cut = client.inspect_candidate(observation, number).cutouts
+            rows, columns = np.indices((cut.side, cut.side)).reshape(2, -1)
+            aperture = np.hypot(cut.x + columns - x, cut.y + rows - y) < 6
+            for change in (np.array(cut.difference), np.subtract(cut.science, cut.reference)):
+                assert change[aperture].sum() == pytest.approx(flux, rel=0.15)
         with pytest.raises(nightjar.NightjarError, match="no candidate 99"):
             client.inspect_candidate(observation, 99)
 

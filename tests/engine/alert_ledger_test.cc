@@ -9,7 +9,7 @@ namespace {
 constexpr double kLedgerFwhm = 3;
 
 Finding PeakAt(double x, double y, double flux = 100, std::string_view weed = "") {
-  return {{.position = {x, y}, .flux = flux}, weed};
+  return {{.position = {x, y}, .flux = flux, .flux_error = 2}, weed};
 }
 
 // One comparison of a stack of so many frames, in which whatever is unmatched is withdrawn.
@@ -17,6 +17,7 @@ Alerts AfterPeaks(Alerts alerts, int frames, std::vector<Finding> stack,
                   const std::vector<Finding>& frame = {}) {
   alerts.frames = frames;
   AlertLedger ledger(std::move(alerts), kLedgerFwhm);
+  ledger.WeedRemnants(stack, frame);
   ledger.TakeFromStack(stack);
   ledger.TakeFromFrame(frame, stack);
   ledger.TakeWeeds(stack);
@@ -47,13 +48,14 @@ TEST(AlertLedger, ASecondFrameConfirmsWhatTheStackLacksAndSaysIfItMoved) {
   Alerts alerts = AfterPeaks({}, 5, {}, first);
   alerts = AfterPeaks(alerts, 5, {}, first);  // a refinement brings no second frame
   EXPECT_EQ(alerts.candidates.at(0).state, Alert::State::kUnconfirmed);
-  alerts = AfterPeaks(alerts, 6, {PeakAt(10, 10, 5, "rough")}, {PeakAt(10.2, 10), PeakAt(55, 10)});
+  alerts = AfterPeaks(alerts, 6, {PeakAt(12, 11, 5), PeakAt(52, 10, 9, "rough")},
+                      {PeakAt(10.2, 10), PeakAt(55, 10)});
   ASSERT_EQ(alerts.candidates.size(), 2);
   EXPECT_EQ(alerts.candidates[0].state, Alert::State::kConfirmed);
   EXPECT_EQ(alerts.candidates[1].state, Alert::State::kMoving);
   EXPECT_TRUE(IsOnlyInFrames(alerts.candidates[0]));
 
-  alerts = AfterPeaks(alerts, 12, {PeakAt(10, 10, 40)}, {PeakAt(10, 10)});
+  alerts = AfterPeaks(alerts, 12, {PeakAt(10, 10, 80)}, {PeakAt(10, 10)});
   EXPECT_EQ(alerts.candidates.size(), 2);
   EXPECT_EQ(alerts.candidates[0].reason, "");
 }
