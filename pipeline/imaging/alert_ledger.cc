@@ -14,6 +14,15 @@ double FindingsApart(const DifferenceFlux& a, const DifferenceFlux& b) {
   return std::hypot(a.position.x - b.position.x, a.position.y - b.position.y);
 }
 
+// It may have been measured at either end.
+double DistanceFromPath(Point place, const Finding& finding) {
+  const Point path = finding.path,
+              off{place.x - finding.measured.position.x, place.y - finding.measured.position.y};
+  const double square = path.x * path.x + path.y * path.y;
+  const double along = square > 0 ? std::clamp((off.x * path.x + off.y * path.y) / square, -1.0, 1.0) : 0;
+  return std::hypot(off.x - along * path.x, off.y - along * path.y);
+}
+
 bool HaveOneSign(const DifferenceFlux& a, const DifferenceFlux& b) {
   return (a.flux > 0) == (b.flux > 0);
 }
@@ -41,15 +50,17 @@ AlertLedger::AlertLedger(Alerts alerts, double fwhm)
   standing_ = std::ranges::count_if(alerts_.candidates, &Alert::stands);
 }
 
-Alert* AlertLedger::Nearest(const DifferenceFlux& measured) {
-  const double widest = kReachOfMover * fwhm_;
+Alert* AlertLedger::Nearest(const Finding& finding) {
+  const DifferenceFlux& measured = finding.measured;
+  const double widest = kReachOfMover * fwhm_, window = widest + std::abs(finding.path.x);
   std::size_t nearest = matched_.size();
   double least = INFINITY;
-  for (auto entry = std::ranges::lower_bound(by_x_, std::pair(measured.position.x - widest, std::size_t{0}));
-       entry != by_x_.end() && entry->first <= measured.position.x + widest; ++entry) {
+  for (auto entry = std::ranges::lower_bound(by_x_, std::pair(measured.position.x - window, std::size_t{0}));
+       entry != by_x_.end() && entry->first <= measured.position.x + window; ++entry) {
     const Alert& alert = alerts_.candidates[entry->second];
     const bool may_move = alert.state == Alert::State::kMoving || alert.state == Alert::State::kUnconfirmed;
-    const double apart = FindingsApart(alert.measured, measured);
+    const double apart = may_move ? DistanceFromPath(alert.measured.position, finding)
+                                  : FindingsApart(alert.measured, measured);
     if (!matched_[entry->second] && HaveOneSign(alert.measured, measured) && apart < least &&
         apart <= (may_move ? widest : kReachOfAlert * fwhm_))
       nearest = entry->second, least = apart;
@@ -86,8 +97,7 @@ void AlertLedger::WeedRemnants(std::span<Finding> of_stack, std::span<const Find
 
 void AlertLedger::Identify(std::span<Finding> findings) {
   for (Finding& finding : findings) {
-    if (const Alert* alert = finding.weed.empty() ? Nearest(finding.measured) : nullptr)
-      finding.id = alert->id;
+    if (const Alert* alert = finding.weed.empty() ? Nearest(finding) : nullptr) finding.id = alert->id;
   }
 }
 
@@ -118,7 +128,7 @@ void AlertLedger::TakeFromFrame(std::span<const Finding> findings, std::span<con
              FindingsApart(other.measured, finding.measured) <= kReachOfMover * fwhm_;
     };
     if (!finding.weed.empty() || std::ranges::any_of(of_stack, is_it)) continue;
-    Alert* alert = Nearest(finding.measured);
+    Alert* alert = Nearest(finding);
     if (!alert && standing_ >= kMostAlerts) continue;
     if (!alert) alert = &Open(finding.measured);
     const bool moved = FindingsApart(alert->measured, finding.measured) > fwhm_ / 2;
@@ -133,7 +143,7 @@ void AlertLedger::TakeFromFrame(std::span<const Finding> findings, std::span<con
 
 void AlertLedger::TakeWeeds(std::span<const Finding> of_stack) {
   for (const Finding& finding : of_stack) {
-    Alert* alert = finding.weed.empty() ? nullptr : Nearest(finding.measured);
+    Alert* alert = finding.weed.empty() ? nullptr : Nearest(finding);
     if (!alert || !alert->stands()) continue;
     // What rejection leaves of a new source in the stack is no point source, and says nothing against it.
     if (IsOnlyInFrames(*alert)) {

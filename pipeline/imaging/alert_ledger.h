@@ -16,6 +16,7 @@ struct Finding {
   DifferenceFlux measured;
   std::string_view weed;  // the rule that it breaks; empty for none
   int id = 0;             // 0 while it has none
+  Point path;             // how far a moving one goes during the observation, where that is known
 };
 
 // Outlier rejection keeps a source that appears during an observation out of the stack.
@@ -49,7 +50,7 @@ class AlertLedger {
   Alerts Close() &&;
 
  private:
-  Alert* Nearest(const DifferenceFlux& measured);
+  Alert* Nearest(const Finding& finding);
   Alert& Open(const DifferenceFlux& measured);
 
   Alerts alerts_;

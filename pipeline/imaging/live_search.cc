@@ -13,6 +13,23 @@
 #include "pipeline/statistics/binning.h"
 
 namespace nightjar {
+namespace {
+
+difference::Science ScienceOfFrame(Backend& backend, const Reduction& frame, difference::SkyGrid grid) {
+  const double shot = frame.detector.shot_variance / frame.detector.exposure;
+  difference::Science science{
+      {frame.sky_free, frame.planes.variance, frame.planes.flags}, std::move(grid), shot};
+  if (!science.planes.variance) {
+    // A colour mosaic's grey image has none. Each of its pixels is a mean of four, which it shares with its
+    // neighbours, so a star is hidden as well as by the white noise of one.
+    science.planes.variance = backend.New<float>(frame.size());
+    backend.Run(AddScaled{frame.sky_free, static_cast<float>(shot), frame.sky_free, 0,
+                          static_cast<float>(4 * frame.noise * frame.noise), science.planes.variance});
+  }
+  return science;
+}
+
+}  // namespace
 
 bool LiveSearch::IsOutdated() {
   const MasterStore& library = engine_.masters();
@@ -90,9 +107,8 @@ CoroutineJob LiveSearch::SearchFrame(const LatestFrame& latest, const Comparison
   const std::shared_ptr<const Distortion>& distortion = latest.result.registration.distortion;
   Wcs wcs = *comparison.summary.wcs;
   wcs.to_plane = wcs.to_plane.After(to_stack);
-  const difference::Science science{{frame.sky_free, frame.planes.variance, frame.planes.flags},
-                                    {wcs, distortion, frame.size()},
-                                    frame.detector.shot_variance / frame.detector.exposure};
+  const difference::Science science =
+      ScienceOfFrame(engine_.backend(), frame, {wcs, distortion, frame.size()});
   difference::Subtraction subtraction;
   CoroutineJob job = SubtractFrom(science, subtraction);
   while (job.Resume()) co_yield {};
@@ -100,7 +116,9 @@ CoroutineJob LiveSearch::SearchFrame(const LatestFrame& latest, const Comparison
   if (!job.status().ok()) co_return absl::OkStatus();
   const double transparency = latest.result.quality.transparency > 0 ? latest.result.quality.transparency : 1;
   for (const auto& peak : FindCandidates(engine_.backend(), engine_.recipe(), subtraction).candidates) {
-    if (peak.weed != difference::Weed::kNone) continue;
+    // A live frame's running sky leaves ghosts of its neighbours' stars. What fades must have been there.
+    const bool is_ghost = peak.flux.value < 0 && peak.template_flux < -peak.flux.value / 2;
+    if (peak.weed != difference::Weed::kNone || is_ghost) continue;
     const Point ideal = distortion ? (*distortion)(peak.position) : peak.position;
     const difference::Flux flux{peak.flux.value / transparency, peak.flux.error / transparency};
     in_frame_.push_back({comparison.FluxAt(comparison.PixelOf(to_stack(ideal)), flux)});

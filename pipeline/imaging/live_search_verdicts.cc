@@ -26,7 +26,16 @@ std::vector<Finding> FindingsOf(std::span<const difference::Candidate> peaks, co
 
 std::vector<Finding> FindingsOf(const Changes& changes, const Finished& stack) {
   const Product& product = stack.products.front();
-  return FindingsOf(changes.candidates, stack.summary, {*product.wcs, product.distortion});
+  std::vector<Finding> findings =
+      FindingsOf(changes.candidates, stack.summary, {*product.wcs, product.distortion});
+  const double hours = 24 * (product.NumberOf("MJD-END") - product.NumberOf("MJD-BEG"));
+  Affine turn = stack.summary.to_observation;
+  turn.dx = turn.dy = 0;
+  for (std::size_t k = 0; k < findings.size(); ++k) {
+    const Point motion = changes.candidates[k].motion;
+    if (std::isfinite(hours * motion.x)) findings[k].path = turn({hours * motion.x, hours * motion.y});
+  }
+  return findings;
 }
 
 // Of one that is no weed.
@@ -171,6 +180,9 @@ void LiveSearch::JudgeFrameCandidate(Alert& alert) const {
   const auto shows = [&](const difference::Sighting& one) {
     return SignificanceFor(alert, one.flux) >= least;
   };
+  const auto hints = [&](const difference::Sighting& one) {
+    return SignificanceFor(alert, one.flux) >= least / 2;
+  };
   if (alert.state == Alert::State::kUnconfirmed && !sightings.empty()) {
     // A frame under cloud refutes nothing that it could not have shown.
     const bool deep_enough = std::abs(alert.measured.flux) > 2 * least * sightings.back().flux.error;
@@ -181,7 +193,7 @@ void LiveSearch::JudgeFrameCandidate(Alert& alert) const {
       alert.state = Alert::State::kConfirmed;
     }
   } else if (alert.state == Alert::State::kConfirmed && log_.HasPast(alert.id, engine_.frames()) &&
-             engine_.all_kept() && std::ranges::none_of(sightings, shows)) {
+             engine_.all_kept() && std::ranges::none_of(sightings, hints)) {
     Withdraw(alert, "no frame of the stack shows it any more");
   }
 }
@@ -201,15 +213,8 @@ void LiveSearch::Settle(const Changes& changes, Finished& finished) {
     if (Alert* alert = AlertWithId(ledger.alerts(), findings[k].id))
       SetStateBy(changes.candidates[k], finished.summary.frames, *alert);
   }
-  ledger.TakeFromFrame(in_frame_, findings);
   ledger.TakeWeeds(findings);
-  for (Alert* alert : ledger.Unmatched()) {
-    if (!IsOnlyInFrames(*alert)) Withdraw(*alert, "the finished stack does not show it");
-  }
-  for (Alert& alert : ledger.alerts().candidates) {
-    if (IsOnlyInFrames(alert) && alert.state == Alert::State::kUnconfirmed)
-      Withdraw(alert, "only one frame shows it");
-  }
+  for (Alert* alert : ledger.Unmatched()) Withdraw(*alert, "finishing does not find it");
   AddIds(findings, finished.products.front());
   alerts_ = std::make_shared<const Alerts>(std::move(ledger).Close());
 }

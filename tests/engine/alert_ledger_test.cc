@@ -60,6 +60,14 @@ TEST(AlertLedger, ASecondFrameConfirmsWhatTheStackLacksAndSaysIfItMoved) {
   EXPECT_EQ(alerts.candidates[0].reason, "");
 }
 
+TEST(AlertLedger, AMoverIsKnownAnywhereAlongItsPath) {
+  const Alerts alerts = AfterPeaks({}, 5, {}, {PeakAt(80, 10), PeakAt(80, 70)});
+  std::vector finished = {PeakAt(50, 40)};
+  finished[0].path = {40, 40};
+  AlertLedger(alerts, kLedgerFwhm).Identify(finished);
+  EXPECT_EQ(finished[0].id, 2);
+}
+
 TEST(AlertLedger, PastItsLimitItSaysSoAndForgetsOnlyWithdrawnOnes) {
   std::vector<Finding> many;
   for (std::size_t k = 0; k < AlertLedger::kMostAlerts + 7; ++k) many.push_back(PeakAt(20.0 * k, 0));
