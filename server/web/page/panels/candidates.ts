@@ -123,12 +123,14 @@ export class CandidatePanel {
       .filter((entry) => entry.state !== "withdrawn" || isPressed(byId("withdrawn")) || this.isChosen(entry))
       .slice(0, MOST_ROWS);
     this.choose(all.find((entry) => this.isChosen(entry)) ?? listed[0]);
-    this.rows.show(listed);
+    // In order of their ids, so that new measurements move no button.
+    const idOf = ({ subject }: Entry) => ("id" in subject ? subject.id : 0);
+    this.rows.show([...listed].sort((a, b) => idOf(a) - idOf(b)));
     byId("candidate-list").hidden = listed.length === 0;
     byId("withdrawn").hidden = standing.length === all.length;
     const found = standing.filter(({ subject }) => "id" in subject);
     const template = this.list?.templateName.replace(/.*\//, "");
-    const cut = found.length > MOST_ROWS ? `; the first ${MOST_ROWS} are listed` : "";
+    const cut = found.length > MOST_ROWS ? `; the strongest are listed` : "";
     setText(
       byId("candidate-count"),
       template ? `${count(found.length, "candidate")} against ${template}${cut}` : "",

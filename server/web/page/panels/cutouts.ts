@@ -20,9 +20,14 @@ export function drawCutouts(cutouts: Inspection["cutouts"]): void {
   const [science, reference, difference] = (["science", "reference", "difference"] as const).map((name) =>
     Float32Array.from(cutouts?.[name] ?? [], Number),
   );
-  const shared = findLimits([science, reference], "99") ?? [0, 1];
-  const reach = Math.max(...(findLimits([difference], "99") ?? [1]).map(Math.abs));
   const side = cutouts?.side ?? 1;
+  // The middle sets the limits, or a bright neighbour would hide a faint candidate.
+  const middle = (values: Float32Array) => values[values.length >> 1] || 0;
+  const [low, high] = findLimits([science], "zscale") ?? [0, 1];
+  const shared: Limits = [low, Math.max(high, middle(science), middle(reference))];
+  const reach = Math.max(
+    ...[...(findLimits([difference], "zscale") ?? [1]), middle(difference)].map(Math.abs),
+  );
   paint(byId("cutout-science"), side, science, shared);
   paint(byId("cutout-reference"), side, reference, shared);
   paint(byId("cutout-difference"), side, difference, [-reach, reach]);
