@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "pipeline/geometry/measures.h"
+
 namespace nightjar {
 namespace {
 
@@ -11,7 +13,7 @@ namespace {
 constexpr double kReachOfMover = 3, kReachOfAlert = 1;
 
 double FindingsApart(const DifferenceFlux& a, const DifferenceFlux& b) {
-  return std::hypot(a.position.x - b.position.x, a.position.y - b.position.y);
+  return Distance(a.position, b.position);
 }
 
 // It may have been measured at either end.

@@ -8,6 +8,7 @@
 #include "pipeline/base/status.h"
 #include "pipeline/calibration/templates.h"
 #include "pipeline/curves/request.h"
+#include "pipeline/geometry/measures.h"
 #include "pipeline/imaging/imaging_engine.h"
 #include "pipeline/imaging/sweep.h"
 #include "pipeline/statistics/binning.h"
@@ -71,8 +72,8 @@ void LiveSearch::Clear() {
 
 absl::Status LiveSearch::OpenTemplate(const StoredFrame& chosen) {
   if (std::exchange(template_id_, chosen.id) != chosen.id) {
-    looking_back_.reset(), template_.reset(), searched_frame_.reset();
-    in_frame_.clear(), log_ = {};
+    looking_back_.reset(), template_.reset(), searched_.reset();
+    log_ = {};
   }
   if (template_) return absl::OkStatus();
   NIGHTJAR_ASSIGN_OR_RETURN(std::shared_ptr<const RawFrame> raw, chosen.load());
@@ -100,6 +101,13 @@ std::optional<LiveSearch::LatestFrame> LiveSearch::Latest() const {
   return LatestFrame{*engine_.latest_, result, engine_.latest_index_};
 }
 
+bool LiveSearch::SearchedFrame::HasBlemish(Point on_detector, Point in_stack, double fwhm) const {
+  constexpr double kSamePixel = 1.5;
+  return std::ranges::any_of(peaks, [&](const auto& peak) {
+    return Distance(peak.first, on_detector) < kSamePixel && Distance(peak.second, in_stack) > fwhm / 2;
+  });
+}
+
 // A frame that cannot be matched, as under cloud, shows nothing: the stack is still searched.
 CoroutineJob LiveSearch::SearchFrame(const LatestFrame& latest, const Comparison& comparison) {
   const Reduction& frame = latest.frame;
@@ -112,16 +120,21 @@ CoroutineJob LiveSearch::SearchFrame(const LatestFrame& latest, const Comparison
   difference::Subtraction subtraction;
   CoroutineJob job = SubtractFrom(science, subtraction);
   while (job.Resume()) co_yield {};
-  searched_frame_ = latest.number, in_frame_.clear();
+  const SearchedFrame before =
+      std::exchange(searched_, SearchedFrame{latest.number, comparison.summary.frames})
+          .value_or(SearchedFrame());
   if (!job.status().ok()) co_return absl::OkStatus();
-  const double transparency = latest.result.quality.transparency > 0 ? latest.result.quality.transparency : 1;
+  const double transparency = latest.result.quality.transparency;
+  const double scale = engine_.recipe().scale_transparency && transparency > 0 ? 1 / transparency : 1;
   for (const auto& peak : FindCandidates(engine_.backend(), engine_.recipe(), subtraction).candidates) {
     // A live frame's running sky leaves ghosts of its neighbours' stars. What fades must have been there.
     const bool is_ghost = peak.flux.value < 0 && peak.template_flux < -peak.flux.value / 2;
     if (peak.weed != difference::Weed::kNone || is_ghost) continue;
-    const Point ideal = distortion ? (*distortion)(peak.position) : peak.position;
-    const difference::Flux flux{peak.flux.value / transparency, peak.flux.error / transparency};
-    in_frame_.push_back({comparison.FluxAt(comparison.PixelOf(to_stack(ideal)), flux)});
+    const Point place = to_stack(distortion ? (*distortion)(peak.position) : peak.position);
+    searched_->peaks.emplace_back(peak.position, place);
+    if (before.HasBlemish(peak.position, place, comparison.subtraction.match.fwhm())) continue;
+    searched_->findings.push_back(
+        {comparison.FluxAt(comparison.PixelOf(place), {scale * peak.flux.value, scale * peak.flux.error})});
   }
   co_return absl::OkStatus();
 }
@@ -164,7 +177,7 @@ CoroutineJob LiveSearch::Compare() {
       settled_ ? difference::Search()
                : FindCandidates(engine_.backend(), engine_.recipe(), comparison->subtraction);
   const bool searches = !settled_;
-  if (searches && latest && summary.frames > 1 && searched_frame_ != latest->number) {
+  if (searches && latest && summary.frames > 1 && (!searched_ || searched_->number != latest->number)) {
     co_yield {};
     for (CoroutineJob job = SearchFrame(*latest, *comparison); job.Resume();) co_yield {};
   }

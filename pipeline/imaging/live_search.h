@@ -74,6 +74,17 @@ class LiveSearch final : public Search {
     std::size_t number = 0;
   };
 
+  // What a frame showed when it was subtracted alone.
+  struct SearchedFrame {
+    std::size_t number = 0;
+    int stacked = 0;  // frames in the stack at the time
+    std::vector<Finding> findings;
+    std::vector<std::pair<Point, Point>> peaks;  // on the detector and in the stack, blemishes too
+
+    // Whether it had a peak at that place on the detector, while another part of the sky was there.
+    bool HasBlemish(Point on_detector, Point in_stack, double fwhm) const;
+  };
+
   bool IsOutdated();
   CoroutineJob Compare();
   absl::Status OpenTemplate(const StoredFrame& chosen);
@@ -104,8 +115,7 @@ class LiveSearch final : public Search {
 
   std::shared_ptr<const Comparison> last_;
   std::map<int, difference::Candidate> in_stack_;  // by id, in stack coordinates
-  std::optional<std::size_t> searched_frame_;      // the last that was subtracted alone
-  std::vector<Finding> in_frame_;                  // what it showed
+  std::optional<SearchedFrame> searched_;          // the last
   SightingLog log_;
   bool lacks_frames_ = false;  // the log does
 

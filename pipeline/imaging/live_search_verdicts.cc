@@ -93,8 +93,10 @@ Alerts LiveSearch::Revised(const Comparison& comparison, const difference::Searc
 
   AlertLedger ledger(std::move(alerts), comparison.subtraction.match.fwhm());
   std::vector<Finding> findings = FindingsOf(found.candidates, stack, comparison.subtraction.science.grid);
-  if (searched_frame_ && engine_.frames()[*searched_frame_].excluded) in_frame_.clear();
-  ledger.WeedRemnants(findings, in_frame_);
+  // An older frame's findings would pass for a second sighting.
+  std::span<const Finding> in_frame;
+  if (searched_ && searched_->stacked == stack.frames) in_frame = searched_->findings;
+  ledger.WeedRemnants(findings, in_frame);
   ledger.TakeFromStack(findings);
   in_stack_.clear();
   for (std::size_t k = 0; k < findings.size(); ++k) {
@@ -102,7 +104,7 @@ Alerts LiveSearch::Revised(const Comparison& comparison, const difference::Searc
     difference::Candidate& kept = in_stack_[findings[k].id] = found.candidates[k];
     kept.position = findings[k].measured.position, kept.cutouts = {};
   }
-  ledger.TakeFromFrame(in_frame_, findings);
+  ledger.TakeFromFrame(in_frame, findings);
   ledger.TakeWeeds(findings);
   std::vector<Alert*> unmatched = ledger.Unmatched();
   std::erase_if(unmatched, [](const Alert* alert) { return IsOnlyInFrames(*alert); });

@@ -130,7 +130,7 @@ export class CandidatePanel {
     byId("withdrawn").hidden = standing.length === all.length;
     const found = standing.filter(({ subject }) => "id" in subject);
     const template = this.list?.templateName.replace(/.*\//, "");
-    const cut = found.length > MOST_ROWS ? `; the strongest are listed` : "";
+    const cut = found.length > MOST_ROWS ? "; the strongest are listed" : "";
     setText(
       byId("candidate-count"),
       template ? `${count(found.length, "candidate")} against ${template}${cut}` : "",
