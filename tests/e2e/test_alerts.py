@@ -10,7 +10,7 @@ from astropy.io import fits
 
 import nightjar
 from nightjar.v1 import insight_pb2 as api
-from programs import reduce, run, wait_until
+from programs import Night, reduce, run, wait_until
 from supernovae import EARLY, LATE, LATE_FRAME, ZERO_POINT
 
 
@@ -35,6 +35,15 @@ def compared(client, observation, frames, condition=lambda listed: True):
 
 def confirmed(place):
     return lambda listed: (one := at(place, listed.candidates)) and one.state == api.CANDIDATE_STATE_CONFIRMED
+
+
+def with_blobs(path, folder, *places):
+    """A copy of a raw frame with a star at each of these pixels."""
+    pixels, header = fits.getdata(path, header=True)
+    rows, columns = np.indices(pixels.shape)
+    light = sum(900 * np.exp(-((columns - x)**2 + (rows - y)**2) / (2 * 1.35**2)) for x, y in places)
+    fits.writeto(folder / path.name, (pixels + light).astype(np.uint16), header)
+    return folder / path.name
 
 
 def test_candidates_stream_and_keep_their_ids_through_a_crash_and_finishing(supernovae, start_daemon,
@@ -93,14 +102,11 @@ def test_candidates_stream_and_keep_their_ids_through_a_crash_and_finishing(supe
 
 
 def test_a_flash_is_withdrawn_and_marks_get_fluxes_or_limits(supernovae, start_daemon, tmp_path):
-    pixels, header = fits.getdata(supernovae.science[2], header=True)
-    y, x = np.indices(pixels.shape)
-    flash = 900 * np.exp(-((x - 150)**2 + (y - 215)**2) / (2 * 1.35**2))
-    fits.writeto(tmp_path / "flash.fits", (pixels + flash).astype(np.uint16), header)
+    flash = with_blobs(supernovae.science[2], tmp_path, (150, 215))
     daemon = start_daemon("--catalog", supernovae.catalog)
     daemon.run("submit", *supernovae.calibrations)
     with nightjar.Client(daemon.address) as client:
-        answers = list(client.submit_all([*supernovae.science[:2], tmp_path / "flash.fits"]))
+        answers = list(client.submit_all([*supernovae.science[:2], flash]))
         observation = answers[0].observation_id
         assert client.candidates(observation).template_name == ""
         updates = client.watch(observation, candidates=True)
@@ -124,6 +130,39 @@ def test_a_flash_is_withdrawn_and_marks_get_fluxes_or_limits(supernovae, start_d
         assert not_yet.limit_magnitude + 2.5 * math.log10(not_yet.limit) == pytest.approx(25, abs=0.05)
         assert not elsewhere.HasField("measured")
         assert len(client.inspect_candidate(observation, "not yet").curve) == 4
+
+
+def test_an_asteroid_is_marked_as_moving_and_a_blemish_on_the_detector_is_not(supernovae, start_daemon,
+                                                                              tmp_path):
+    daemon = start_daemon("--catalog", supernovae.catalog)
+    daemon.run("submit", *supernovae.calibrations, "--template", supernovae.template)
+    with nightjar.Client(daemon.address) as client:
+        for k, (path, frame) in enumerate(zip(supernovae.science[:4], supernovae.truth["frames"])):
+            asteroid = (140 + 4 * k - frame["shift_x"], 215 - frame["shift_y"])
+            answer = client.submit(with_blobs(path, tmp_path, asteroid, *[(40, 50)] * (k >= 2))).result()
+            listed = compared(client, answer.observation_id, k + 1)
+        [mover] = [one for one in listed.candidates if one.state == api.CANDIDATE_STATE_MOVING]
+        assert mover.first_stacked == 1 and mover.measured.position.y == pytest.approx(215, abs=1)
+        client.finish(answer.observation_id, stack=False)
+        final = standing(client.candidates(answer.observation_id))
+        assert {one.id for one in final} == {mover.id, at(EARLY, final).id}
+
+
+def test_a_colour_camera_is_searched_without_the_spool(start_daemon, tmp_path):
+    night = Night(tmp_path / "night", "--kind", "ccd", "--colour", "--size", 256, "--frames", 3, "--fwhm", 4,
+                  "--calibrations", 2, "--stars", 1000, "--dither", 5, "--wcs", "true",
+                  "--template-out", tmp_path / "deep.fits", "--supernova", "90,110,1500",
+                  "--supernova", "200,80,1500,3")
+    daemon = start_daemon("--spool", "off")
+    daemon.run("submit", *night.calibrations, "--template", tmp_path / "deep.fits")
+    with nightjar.Client(daemon.address) as client:
+        for count, path in enumerate(night.science, 1):
+            observation = client.submit(path).result().observation_id
+            listed = compared(client, observation, count)
+        early, late = at((90, 110), listed.candidates), at((200, 80), listed.candidates)
+        assert standing(listed) == [early, late]
+        assert (early.state, late.state) == (api.CANDIDATE_STATE_CONFIRMED, api.CANDIDATE_STATE_UNCONFIRMED)
+        assert client.finish(observation).stack.table("CANDIDATES")["ID"][0] == early.id
 
 
 def test_an_earlier_stack_serves_on_a_daemon_that_cannot_see_the_file(supernovae, start_daemon, tmp_path):
