@@ -127,9 +127,7 @@ CoroutineJob LiveSearch::SearchFrame(const LatestFrame& latest, const Comparison
   const double transparency = latest.result.quality.transparency;
   const double scale = engine_.recipe().scale_transparency && transparency > 0 ? 1 / transparency : 1;
   for (const auto& peak : FindCandidates(engine_.backend(), engine_.recipe(), subtraction).candidates) {
-    // A live frame's running sky leaves ghosts of its neighbours' stars. What fades must have been there.
-    const bool is_ghost = peak.flux.value < 0 && peak.template_flux < -peak.flux.value / 2;
-    if (peak.weed != difference::Weed::kNone || is_ghost) continue;
+    if (peak.weed != difference::Weed::kNone || IsGhost(peak)) continue;
     const Point place = to_stack(distortion ? (*distortion)(peak.position) : peak.position);
     searched_->peaks.emplace_back(peak.position, place);
     if (before.HasBlemish(peak.position, place, comparison.subtraction.match.fwhm())) continue;

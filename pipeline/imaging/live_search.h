@@ -19,6 +19,11 @@ inline bool IsSearchLayer(std::string_view layer) {
   return layer == layer_name::kDifference || layer == layer_name::kTemplate || layer == layer_name::kScore;
 }
 
+// A live frame's running sky leaves ghosts of its neighbours' stars. What fades must have been there.
+inline bool IsGhost(const difference::Candidate& peak) {
+  return peak.flux.value < 0 && peak.template_flux < -peak.flux.value / 2;
+}
+
 // `pixel` is one of the planes of `stack`, which lie on `grid`.
 DifferenceFlux DifferenceFluxOf(Point pixel, difference::Flux flux, const StackSummary& stack,
                                 const difference::SkyGrid& grid);

@@ -93,6 +93,9 @@ Alerts LiveSearch::Revised(const Comparison& comparison, const difference::Searc
 
   AlertLedger ledger(std::move(alerts), comparison.subtraction.match.fwhm());
   std::vector<Finding> findings = FindingsOf(found.candidates, stack, comparison.subtraction.science.grid);
+  for (std::size_t k = 0; k < findings.size(); ++k) {
+    if (IsGhost(found.candidates[k])) findings[k].weed = "the template has nothing there to fade";
+  }
   // An older frame's findings would pass for a second sighting.
   std::span<const Finding> in_frame;
   if (searched_ && searched_->stacked == stack.frames) in_frame = searched_->findings;
