@@ -65,51 +65,75 @@ LogRatio MeanRatio(const std::vector<LogRatio>& ratios) {
   return mean;
 }
 
-// Each stack's zero point holds at its own stars' colour, and has its own aperture correction.
-double VarianceOf(const ZeroPoint& zero_point) {
-  constexpr double kSystematic = 0.005, kTyped = 0.05;  // magnitudes
-  return std::pow(
-      kLogPerMagnitude * std::hypot(zero_point.error >= 0 ? zero_point.error : kTyped, kSystematic), 2);
+// For comparing the layers, so with all that makes one's differ from another's in the errors.
+std::vector<ZeroPoint> RelativeZeroPoints(std::span<const Layer> layers) {
+  constexpr double kOwnCalibration = 0.005, kTyped = 0.05, kOneColour = 0.03;  // magnitudes
+  std::vector<ZeroPoint> zero_points;
+  std::vector<const Standards*> standards;
+  for (const Layer& layer : layers) {
+    ZeroPoint& own = zero_points.emplace_back(ZeroPointIn(layer.piece().file.header()));
+    own.error = std::hypot(own.error >= 0 ? own.error : kTyped, kOwnCalibration);
+    standards.push_back(&layer.piece().file.standards());
+  }
+  LevelZeroPoints(standards, zero_points);
+  // A colour stack's zero point is that of its grey image.
+  if (layers[0].piece().file.colours() > 1) {
+    for (ZeroPoint& own : zero_points) own.error = std::hypot(own.error, kOneColour);
+  }
+  return zero_points;
 }
 
 Network::Sum LogScaleOf(std::size_t layer) {
   return {layer, {1, 0, 0}};
 }
 
+// Zero points that the overlaps contradict, such as those of another catalogue, lose their weight.
+std::vector<double> SolveFactors(const Network& overlaps, std::span<const ZeroPoint> zero_points,
+                                 double magnitude) {
+  constexpr int kRounds = 6;
+  constexpr double kFirstWeight = 1,
+                   kLeastWeight = 1e-6;  // without any zero point, the first gives the units
+  std::vector<Network::Terms> solution;
+  for (int round = 0; round < kRounds; ++round) {
+    Network network = overlaps;
+    for (std::size_t k = 0; k < zero_points.size(); ++k) {
+      const double wanted = kLogPerMagnitude * (magnitude - zero_points[k].magnitude);
+      const double variance = std::pow(kLogPerMagnitude * zero_points[k].error, 2);
+      const double miss = round == 0 ? 0 : solution[k][0] - wanted;
+      if (std::isnan(wanted)) {
+        network.Pin(LogScaleOf(k), 0, k == 0 && std::isnan(magnitude) ? kFirstWeight : kLeastWeight);
+      } else {
+        network.Pin(LogScaleOf(k), wanted,
+                    1 / (variance + std::pow(miss * miss, 2) / (81 * variance)) + kLeastWeight);
+      }
+    }
+    solution = network.Solve();
+  }
+  std::vector<double> factors;
+  for (const Network::Terms& solved : solution) factors.push_back(std::exp(solved[0]));
+  return factors;
+}
+
 }  // namespace
 
 Scales MatchScales(std::span<const Layer> layers, const Samples& samples) {
-  constexpr double kFirstWeight = 1,
-                   kOthersWeight = 1e-6;  // without any zero point, the first gives the units
-  std::vector<ZeroPoint> zero_points;
-  std::vector<double> magnitudes;
-  for (const Layer& layer : layers)
-    magnitudes.push_back(zero_points.emplace_back(ZeroPointIn(layer.piece().file.header())).magnitude);
-  const double magnitude = Median(magnitudes);
-
-  Network network(layers.size());
+  Network overlaps(layers.size());
   const RatiosByPair ratios = RatiosOf(samples);
   for (const auto& [pair, own] : ratios) {
     const LogRatio mean = MeanRatio(own);
-    network.Tie(LogScaleOf(pair.first), LogScaleOf(pair.second), mean.value, 1 / mean.variance);
+    overlaps.Tie(LogScaleOf(pair.first), LogScaleOf(pair.second), mean.value, 1 / mean.variance);
   }
-  for (std::size_t k = 0; k < layers.size(); ++k) {
-    if (std::isnan(magnitudes[k])) {
-      network.Pin(LogScaleOf(k), 0, k == 0 && std::isnan(magnitude) ? kFirstWeight : kOthersWeight);
-    } else {
-      network.Pin(LogScaleOf(k), kLogPerMagnitude * (magnitude - magnitudes[k]),
-                  1 / VarianceOf(zero_points[k]));
-    }
-  }
-
-  Scales scales;
+  std::vector<ZeroPoint> stated;
+  std::vector<double> magnitudes;
+  for (const Layer& layer : layers)
+    magnitudes.push_back(stated.emplace_back(ZeroPointIn(layer.piece().file.header())).magnitude);
+  const double magnitude = Median(magnitudes);
+  Scales scales{SolveFactors(overlaps, RelativeZeroPoints(layers), magnitude)};
   MeanZeroPoint mean;
-  for (const Network::Terms& solved : network.Solve()) {
-    const ZeroPoint& own = zero_points[scales.factors.size()];
-    mean.Add(own, scales.factors.emplace_back(std::exp(solved[0])), 1 / VarianceOf(own));
-  }
+  for (std::size_t k = 0; k < layers.size(); ++k) mean.Add(stated[k], scales.factors[k], 1);
   scales.zero_point = mean.Mean();
   scales.zero_point.magnitude = magnitude;
+
   const auto groups = LinkedGroups(layers.size(), [&](std::size_t a, std::size_t b) {
     return ratios.contains(std::minmax(a, b)) || !std::isnan(magnitudes[a] + magnitudes[b]);
   });

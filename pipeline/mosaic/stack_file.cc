@@ -97,6 +97,7 @@ absl::Status StackFile::Describe(const FitsFile& file) {
     return BadInput("its pixels are on an asinh scale (BSOFTEN), and must be linear");
   bounds_ = {0, 0, image->width, image->height}, colours_ = image->planes;
   is_ours_ = header_.Logical(kProductKeyword) == true;
+  if (is_ours_) standards_ = ReadStandards(file);
   NIGHTJAR_ASSIGN_OR_RETURN(sky_, ReadHeaderWcs(header_, {}, image->width, image->height, &file));
   if (sky_.wcs) sky_.wcs = InIcrs(*sky_.wcs);
   return absl::OkStatus();

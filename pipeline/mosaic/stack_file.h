@@ -8,6 +8,7 @@
 #include "absl/status/statusor.h"
 #include "pipeline/fits/file.h"
 #include "pipeline/instrument/header_wcs.h"
+#include "pipeline/mosaic/standards.h"
 #include "pipeline/products/product.h"
 
 namespace nightjar::mosaic {
@@ -24,7 +25,7 @@ class StackFile {
   const HeaderWcs& sky() const { return sky_; }  // ICRS
   Rect bounds() const { return bounds_; }
   int colours() const { return colours_; }  // 1 or 3
-  bool is_ours() const { return is_ours_; }
+  const Standards& standards() const { return standards_; }
 
   // All four planes of a region, which may reach past the bounds. A pixel has a value, a variance and a
   // weight above 0, or else NaN, NaN and 0. What the file does not have follows from `noise`.
@@ -41,6 +42,7 @@ class StackFile {
   std::string path_;
   Header header_;
   HeaderWcs sky_;
+  Standards standards_;
   Rect bounds_;
   int colours_ = 1;
   bool is_ours_ = false;

@@ -70,7 +70,13 @@ def test_a_stack_that_a_galaxy_fills_gets_back_what_was_taken_for_its_sky(tmp_pa
         image = sky.image(grid(x, -144), SHAPE)
         write_stack(tmp_path / f"{k}.fits", image - np.median(image), grid(x, -144), **SOLVED)
         assert k != 2 or np.median(image) > 20
-    assert worst_block(Mosaic(tmp_path).residual(sky)) < 0.3
+    mosaic = Mosaic(tmp_path)
+    # Planes take a little of the wings, which no cell is free of. The medians took over half of the light.
+    x, y = plain_pixels(mosaic.wcs, mosaic.image.shape)
+    body, residual = np.hypot(x, y) < 4 * 55, mosaic.residual(sky)
+    assert abs(residual[body].sum()) < 0.03 * np.sum(200 * np.exp(-np.hypot(x, y) / 55)[body])
+    steps = np.diff(residual[:, : residual.shape[1] // 16 * 16].reshape(SHAPE[0], -1, 16).mean((0, 2)))
+    assert np.max(abs(steps)) < 0.2
 
 
 def test_images_of_other_programs_on_other_grids_are_resampled(tmp_path: Path) -> None:
@@ -123,6 +129,17 @@ def test_stacks_that_do_not_meet_are_scaled_by_their_zero_points(tmp_path: Path)
         scale = np.median(stars["ratio"][region])
         assert mosaic.header["MAGZERO"] - 2.5 * np.log10(scale) == pytest.approx(24, abs=0.003)
     assert mosaic.notes.endswith("match the flux of these stacks to the others': c.fits\n")
+
+
+def test_overlaps_overrule_zero_points_that_they_contradict(tmp_path: Path) -> None:
+    sky = Sky(700, 400)
+    for name, x, zero_point in ("a", -250, 24), ("b", -80, 24.2):
+        write_stack(tmp_path / f"{name}.fits", sky.image(grid(x, -140), SHAPE), grid(x, -140), **SOLVED,
+                    MAGZERO=zero_point, MAGZERR=0.001)
+    mosaic = Mosaic(tmp_path)
+    stars = sky.measure(mosaic.image, mosaic.wcs)
+    for region in stars["x"] < -90, stars["x"] > 60:
+        assert np.mean(stars["ratio"][region]) == pytest.approx(np.mean(stars["ratio"]), abs=0.003)
 
 
 def test_each_colour_is_matched_apart(tmp_path: Path) -> None:

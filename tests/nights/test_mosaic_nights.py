@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from astropy.io import fits
 from astropy.wcs import WCS
-from mosaic_sky import DETECTORS, DITHERS, SIDE, ZERO_POINT, Array, Sky, grid, write_night
+from mosaic_sky import DETECTORS, DITHERS, SIDE, ZERO_POINT, Array, Sky, grid, plain_pixels, write_night
 from programs import DEVICE, Daemon, reduce
 
 pytestmark = pytest.mark.filterwarnings("ignore::astropy.wcs.FITSFixedWarning")
@@ -63,6 +63,18 @@ def test_detectors_are_resampled_once_onto_one_grid_by_any_workers(
     daemon = start_daemon("--device", ",".join([DEVICE] * 3), "--catalog", catalog)
     again = reduce(tmp_path / "again", raw, "--server", daemon.address, *STACKS)
     assert not fits.FITSDiff(report["mosaics"][0]["file"], again["mosaics"][0]["file"]).diff_hdus
+
+
+def test_a_galaxy_in_the_gap_between_detectors_keeps_its_light(tmp_path: Path) -> None:
+    sky = Sky(640, 640, spacing=24, galaxy=(14, -120, 30, 13))
+    report = reduce(tmp_path / "out", write_night(tmp_path / "raw", sky, 2), *STACKS,
+                    "--catalog", sky.write_catalog(tmp_path / "stars.csv"))
+    image, header = fits.getdata(report["mosaics"][0]["file"], "SCI", header=True)
+    unit, wcs = np.median(sky.measure(image, WCS(header))["ratio"]), WCS(header)
+    x, y = plain_pixels(wcs, image.shape)
+    radius = np.hypot(x - 14, y + 120)
+    residual = (image / unit - sky.light(wcs, image.shape))[radius < 52]
+    assert abs(residual.sum()) < 0.03 * np.sum(30 * np.exp(-np.hypot(radius, 8) / 13)[radius < 52])
 
 
 def test_a_detector_that_the_catalogue_lacks_is_placed_by_its_neighbours_stars(
