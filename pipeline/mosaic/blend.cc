@@ -55,12 +55,9 @@ absl::StatusOr<Blend> MatchLayers(Backend& backend, std::span<const Layer> layer
                                   const Progress& progress) {
   NIGHTJAR_ASSIGN_OR_RETURN(Samples samples, TakeSamples(backend, layers, bounds, colour, progress));
   Blend blend{layers, colour, MatchScales(layers, samples)};
-  blend.skies = MatchSkies(layers, blend.scales.factors, bounds, std::move(samples.cells));
-  if (std::ranges::all_of(layers, KeepsItsSky)) {
-    double mean = 0;
-    for (const SkyPlane& sky : blend.skies) mean += sky.level / static_cast<double>(layers.size());
-    for (SkyPlane& sky : blend.skies) sky.level -= mean;
-  }
+  blend.skies = std::ranges::all_of(layers, KeepsItsSky)
+                    ? MatchDifferences(layers, blend.scales.factors, bounds, std::move(samples.cells))
+                    : MatchSkies(layers, blend.scales.factors, bounds, std::move(samples.cells));
   return blend;
 }
 

@@ -26,8 +26,14 @@ std::vector<double> NumbersIn(std::span<const Piece> pieces, std::string_view ke
   return numbers;
 }
 
+std::vector<double> FwhmsOf(std::span<const Layer> layers) {
+  std::vector<double> widths;
+  for (const Layer& layer : layers) widths.push_back(layer.piece().stars.fwhm * layer.zoom());
+  return widths;
+}
+
 void CopyCommonTexts(std::span<const Piece> pieces, Product& product) {
-  for (const char* name : {"FILTER", "TELESCOP", "INSTRUME", "RECIPE"}) {
+  for (const char* name : {"FILTER", "TELESCOP", "INSTRUME", "RECIPE", "MAGBAND", "COLBAND"}) {
     const std::optional<std::string> first = pieces[0].file.header().Text(name);
     const auto agrees = [&](const Piece& piece) { return piece.file.header().Text(name) == first; };
     if (first && std::ranges::all_of(pieces, agrees)) product.Set({name, *first, ""});
@@ -78,6 +84,7 @@ std::string CommonTarget(std::span<const Piece> pieces) {
 
 std::vector<std::string> WarningsAbout(const Blend& blend) {
   constexpr std::size_t kMostNames = 5;
+  constexpr double kMostSeeingStep = 1.12;
   std::vector<std::string> warnings;
   const auto warn = [&](const std::function<bool(std::size_t)>& concerns, std::string_view what) {
     std::vector<std::string> names;
@@ -103,13 +110,18 @@ std::vector<std::string> WarningsAbout(const Blend& blend) {
        "neither shared stars nor a zero point match the flux of these stacks to the others'");
   warn([&](std::size_t k) { return blend.layers[k].piece().file.header().Text("VERDICT") == "doubtful"; },
        "the check of these stacks against their frames has left doubts, which their headers give");
+  const std::vector<double> widths = FwhmsOf(blend.layers);
+  if (const double least = Quantile(widths, 0), most = Quantile(widths, 1); most > kMostSeeingStep * least) {
+    warnings.push_back(fmt::format(
+        "the stacks' FWHM runs from {:.1f} to {:.1f} px, and the PSF of SOURCES cannot follow a step: "
+        "take fluxes from APERTURE_3, or from the stacks' own tables",
+        least, most));
+  }
   return warnings;
 }
 
 double TypicalFwhm(std::span<const Layer> layers) {
-  std::vector<double> widths;
-  for (const Layer& layer : layers) widths.push_back(layer.piece().stars.fwhm * layer.zoom());
-  return Median(widths);
+  return Median(FwhmsOf(layers));
 }
 
 Product Describe(std::span<const Piece> pieces, std::span<const Blend> blends,

@@ -25,7 +25,9 @@ Product HeaderOf(const Piece& image) {
   Product product;
   const Header& header = image.file.header();
   SetZeroPointKeywords(ZeroPointIn(header), product);
-  product.Set({"BUNIT", header.Text("BUNIT").value_or(""), ""});
+  for (const char* name : {"BUNIT", "MAGBAND", "COLBAND"}) {
+    if (const auto text = header.Text(name)) product.Set({name, *text, ""});
+  }
   product.wcs = image.plate->wcs;
   return product;
 }

@@ -18,10 +18,13 @@ namespace {
 
 bool BelongTogether(const Piece& a, const Piece& b) {
   // Some cameras have gaps nearly as wide as their detectors.
-  constexpr double kMostGap = 0.15, kMostGapInCamera = 1.5;
+  constexpr double kMostGap = 0.15, kMostGapInCamera = 1.5, kMostZoom = 2.5;
   if (a.filter != b.filter || a.file.colours() != b.file.colours()) return false;
   const bool one_camera = a.target == b.target && a.detector != b.detector;
   if (!a.plate || !b.plate) return one_camera;
+  // A finder or a piggy-back lens would be blown up to the telescope's pixels.
+  if (std::abs(std::log(PixelScaleOf(a.plate->wcs) / PixelScaleOf(b.plate->wcs))) > std::log(kMostZoom))
+    return false;
   return GapBetween(a.outline(), b.outline()) < (one_camera ? kMostGapInCamera : kMostGap);
 }
 
@@ -94,18 +97,29 @@ class Thumbnail {
   Image<float> sums_, counts_;
 };
 
-absl::StatusOr<census::Census> ListSources(Backend& backend, std::span<const Blend> blends, Rect bounds,
-                                           const Progress& progress) {
+absl::StatusOr<TableExtension> ListSources(Backend& backend, std::span<const Blend> blends, Rect bounds,
+                                           const Product& described, const Progress& progress) {
   absl::Status failure;
-  const auto read = [&](Rect region) -> absl::StatusOr<Product> {
-    region.x += bounds.x, region.y += bounds.y;
-    return LayersIn(blends[0].layers, region).empty() ? Product() : ReadGrey(blends, region);
+  const auto feed = [&](std::span<const Blend> colours) {
+    const auto read = [colours, bounds](Rect region) -> absl::StatusOr<Product> {
+      region.x += bounds.x, region.y += bounds.y;
+      return LayersIn(colours[0].layers, region).empty() ? Product() : ReadGrey(colours, region);
+    };
+    return TileFeed(backend, read, progress, failure);
   };
-  census::Census found =
-      census::TakeCensus(backend, {bounds.width, bounds.height}, TileFeed(backend, read, progress, failure),
-                         {.fwhm = TypicalFwhm(blends[0].layers)}, kTileSide);
+  const Size size{bounds.width, bounds.height};
+  const census::Census grey =
+      census::TakeCensus(backend, size, feed(blends), {.fwhm = TypicalFwhm(blends[0].layers)}, kTileSide);
+  TableExtension table = census::SourceTable(grey, described);
+  std::vector<Point> places(grey.sources.size());
+  std::ranges::transform(grey.sources, places.begin(), &census::Source::position);
+  for (std::size_t k = 0; blends.size() > 1 && k < blends.size(); ++k) {
+    const census::Census own = census::MeasurePlaces(backend, size, feed(blends.subspan(k, 1)), places,
+                                                     {.fwhm = grey.psf.fwhm}, kTileSide);
+    census::AddBand({"RGB"[k]}, own, described, table);
+  }
   NIGHTJAR_RETURN_IF_ERROR(failure);
-  return found;
+  return table;
 }
 
 absl::StatusOr<Mosaic> GatherOnDevice(Backend& backend, std::span<const Piece> pieces,
@@ -141,10 +155,11 @@ absl::StatusOr<Mosaic> GatherOnDevice(Backend& backend, std::span<const Piece> p
       thumbnail.Add(pixels.science, tile.x - bounds.x, tile.y - bounds.y);
     }
   }
-  NIGHTJAR_ASSIGN_OR_RETURN(const census::Census found,
-                            ListSources(backend, blends, bounds, options.progress));
-  NIGHTJAR_RETURN_IF_ERROR(writer.Commit({census::SourceTable(found, described)}));
-  mosaic.sources = static_cast<int>(found.sources.size()), mosaic.preview = thumbnail.Finish();
+  std::vector<Extension> extensions(1);
+  NIGHTJAR_ASSIGN_OR_RETURN(extensions[0], ListSources(backend, blends, bounds, described, options.progress));
+  mosaic.sources = static_cast<int>(std::get<TableExtension>(extensions[0]).columns.front().size());
+  mosaic.preview = thumbnail.Finish();
+  NIGHTJAR_RETURN_IF_ERROR(writer.Commit(std::move(extensions)));
   return mosaic;
 }
 

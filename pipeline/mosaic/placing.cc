@@ -19,6 +19,16 @@ bool IsVouchedFor(const Piece& piece) {
   return piece.placed_by == PlacedBy::kSolution || piece.placed_by == PlacedBy::kNeighbours;
 }
 
+// Detectors of one pointing share its error. Another pointing under the same name has its own.
+bool AreOfOnePointing(const Piece& a, const Piece& b) {
+  const auto ends_before = [](const Piece& one, const Piece& other) {
+    return one.file.header().Number("MJD-END").value_or(NAN) <
+           other.file.header().Number("MJD-BEG").value_or(NAN);
+  };
+  return a.target == b.target && a.filter == b.filter && a.detector != b.detector && !ends_before(a, b) &&
+         !ends_before(b, a);
+}
+
 // From each star to where the plate would have it, in distortion-free pixels.
 std::vector<Point> MissesOf(const astrometry::Solution& plate, const Matches& matches) {
   std::vector<Point> misses;
@@ -134,8 +144,7 @@ void CorrectHeaders(std::vector<Piece>& pieces) {
     if (!piece.plate || piece.placed_by != PlacedBy::kHeader) continue;
     std::vector<const Piece*> guides;
     for (const Piece& other : pieces) {
-      if (other.claimed && other.target == piece.target && other.filter == piece.filter &&
-          other.detector != piece.detector &&
+      if (other.claimed && AreOfOnePointing(piece, other) &&
           GapBetween({*other.claimed, other.file.bounds()}, piece.outline()) < kMostGap)
         guides.push_back(&other);
     }

@@ -11,45 +11,44 @@ namespace {
 
 class SkyFit {
  public:
-  SkyFit(std::span<const Layer> layers, Rect bounds, std::vector<SkyCell> cells)
+  SkyFit(std::span<const Layer> layers, std::span<const double> scales, Rect bounds,
+         std::vector<SkyCell> cells)
       : layers_(layers),
         bounds_(bounds),
         cells_(std::move(cells)),
         empty_(cells_.size(), true),
         planes_(layers.size()) {
     std::vector<std::vector<double>> levels(layers.size());
-    for (const SkyCell& cell : cells_) {
-      for (const Sample& level : cell.levels) levels[level.layer].push_back(level.value);
+    for (SkyCell& cell : cells_) {
+      for (Sample& level : cell.levels) {
+        level.value *= scales[level.layer], level.variance *= std::pow(scales[level.layer], 2);
+        levels[level.layer].push_back(level.value);
+      }
     }
     for (std::size_t k = 0; k < layers.size(); ++k) planes_[k][0] = levels[k].empty() ? 0 : Median(levels[k]);
   }
 
   // `sky_weight` is that of an empty cell's level, against that of a difference between layers.
   void Improve(double sky_weight) {
-    const double excess = ExcessOfDifferences();
-    Network network(layers_.size());
+    Network network = Differences();
     for (std::size_t k = 0; k < cells_.size(); ++k) {
-      const SkyCell& cell = cells_[k];
-      const Sample& best = BestOf(cell);
-      for (const Sample& level : cell.levels) {
-        // A little of every cell, so that a layer without sky or overlaps stays where it is.
-        const double own = empty_[k] ? level.value : SumAt(cell, level).Of(planes_);
-        network.Pin(SumAt(cell, level), own, (empty_[k] ? sky_weight : 1e-6) / level.variance);
-        if (&level == &best) continue;
-        const double surprise = std::pow(SurpriseOf(cell, level, best) / (3 * excess), 2);
-        network.Tie(SumAt(cell, level), SumAt(cell, best), level.value - best.value,
-                    1 / ((level.variance + best.variance) * (1 + surprise * surprise)));
-      }
-    }
-    // Cells in one row say nothing of the slope across it.
-    for (const SkyCell& cell : cells_) {
-      for (const Sample& level : cell.levels) {
-        network.Pin({level.layer, {0, 1, 0}}, planes_[level.layer][1], 1e-6 / level.variance);
-        network.Pin({level.layer, {0, 0, 1}}, planes_[level.layer][2], 1e-6 / level.variance);
+      for (const Sample& level : cells_[k].levels) {
+        if (empty_[k]) network.Pin(SumAt(cells_[k], level), level.value, sky_weight / level.variance);
+        // What nothing else decides stays as it is.
+        Hold(network, level, planes_[level.layer], kFaintWeight);
       }
     }
     planes_ = network.Solve();
     FindEmptyCells();
+  }
+
+  void ImproveDifferences() {
+    constexpr double kSlopeWeight = 1e-3;  // an overlap is too narrow to say much of the slope across it
+    Network network = Differences();
+    for (const SkyCell& cell : cells_) {
+      for (const Sample& level : cell.levels) Hold(network, level, {}, kSlopeWeight);
+    }
+    planes_ = network.Solve();
   }
 
   std::vector<SkyPlane> Planes() const {
@@ -63,6 +62,29 @@ class SkyFit {
   }
 
  private:
+  static constexpr double kFaintWeight = 1e-6;
+
+  static void Hold(Network& network, const Sample& level, const Network::Terms& plane, double slope_weight) {
+    network.Pin({level.layer, {1, 0, 0}}, plane[0], kFaintWeight / level.variance);
+    network.Pin({level.layer, {0, 1, 0}}, plane[1], slope_weight / level.variance);
+    network.Pin({level.layer, {0, 0, 1}}, plane[2], slope_weight / level.variance);
+  }
+
+  Network Differences() const {
+    const double excess = ExcessOfDifferences();
+    Network network(layers_.size());
+    for (const SkyCell& cell : cells_) {
+      const Sample& best = BestOf(cell);
+      for (const Sample& level : cell.levels) {
+        if (&level == &best) continue;
+        const double surprise = std::pow(SurpriseOf(cell, level, best) / (3 * excess), 2);
+        network.Tie(SumAt(cell, level), SumAt(cell, best), level.value - best.value,
+                    1 / ((level.variance + best.variance) * (1 + surprise * surprise)));
+      }
+    }
+    return network;
+  }
+
   static const Sample& BestOf(const SkyCell& cell) {
     return *std::ranges::min_element(cell.levels, {}, &Sample::variance);
   }
@@ -128,14 +150,18 @@ class SkyFit {
 
 std::vector<SkyPlane> MatchSkies(std::span<const Layer> layers, std::span<const double> scales, Rect bounds,
                                  std::vector<SkyCell> cells) {
-  for (SkyCell& cell : cells) {
-    for (Sample& level : cell.levels)
-      level.value *= scales[level.layer], level.variance *= std::pow(scales[level.layer], 2);
-  }
-  SkyFit fit(layers, bounds, std::move(cells));
+  SkyFit fit(layers, scales, bounds, std::move(cells));
   // The overlaps lead until it is known which cells are empty.
   for (const double sky_weight : {0.01, 0.01, 0.01, 0.01, 0.01, 0.01, 0.1, 0.1, 1.0, 1.0})
     fit.Improve(sky_weight);
+  return fit.Planes();
+}
+
+std::vector<SkyPlane> MatchDifferences(std::span<const Layer> layers, std::span<const double> scales,
+                                       Rect bounds, std::vector<SkyCell> cells) {
+  constexpr int kRounds = 4;
+  SkyFit fit(layers, scales, bounds, std::move(cells));
+  for (int round = 0; round < kRounds; ++round) fit.ImproveDifferences();
   return fit.Planes();
 }
 

@@ -25,4 +25,8 @@ struct SkyPlane {
 std::vector<SkyPlane> MatchSkies(std::span<const Layer> layers, std::span<const double> scales, Rect bounds,
                                  std::vector<SkyCell> cells);
 
+// For layers that are to keep their sky: the least planes that take out what they differ by.
+std::vector<SkyPlane> MatchDifferences(std::span<const Layer> layers, std::span<const double> scales,
+                                       Rect bounds, std::vector<SkyCell> cells);
+
 }  // namespace nightjar::mosaic

@@ -7,10 +7,11 @@
 #include "pipeline/base/status.h"
 #include "pipeline/fits/disk.h"
 #include "pipeline/fits/text.h"
+#include "pipeline/frame/blanks.h"
 #include "pipeline/frame/pixels.h"
 #include "pipeline/frame/stored_type.h"
-#include "pipeline/geometry/barycentre.h"
-#include "pipeline/geometry/local_affine.h"
+#include "pipeline/geometry/icrs.h"
+#include "pipeline/mosaic/tiles.h"
 #include "pipeline/products/header_builder.h"
 #include "pipeline/stacking/accumulator.h"
 
@@ -44,14 +45,6 @@ std::array<const Hdu*, 4> PlanesIn(const FitsFile& file) {
       hdu = nullptr;
   }
   return planes;
-}
-
-// The systems differ by a rotation of the sphere, which leaves a tangent plane one.
-Wcs InIcrs(const Wcs& wcs) {
-  if (!wcs.system.starts_with("FK")) return {wcs.tangent_point, wcs.to_plane};
-  const Wcs degrees{ToIcrs(wcs.tangent_point, wcs)};
-  const auto to_plane = [&](Point pixel) { return degrees.ToPixel(ToIcrs(wcs.ToSky(pixel), wcs)); };
-  return {degrees.tangent_point, AffineNear(to_plane, wcs.to_plane.Inverse()({0, 0}), 1000)};
 }
 
 // Empty for an absent image.
@@ -131,14 +124,17 @@ absl::StatusOr<Product> StackFile::Read(Rect region, int colour, double noise) c
   const auto plain_variance = static_cast<float>(noise * noise);
   const auto saturation =
       static_cast<float>(is_ours_ ? INFINITY : header_.Number("SATURATE").value_or(INFINITY));
+  // Wider, so that a run of blanks is seen as one wherever the region cuts it.
+  const Rect wide = Intersection(Grown(part, kLeastBlankRun), bounds_);
   tbb::parallel_for(part.y, part.top(), [&](int y) {
     const auto row = [&](StackPlane plane) {
-      return RowOf((**images)[plane], colour, part.x, y, part.width);
+      return RowOf((**images)[plane], colour, wide.x, y, wide.width);
     };
     const Image<float> science = row(kScience), variance = row(kVariance), flags = row(kFlags),
                        weight = row(kWeight);
-    for (int k = 0; k < part.width; ++k) {
-      const int u = part.x - region.x + k, v = y - region.y;
+    if (!is_ours_ && weight.empty()) UndefineBlanks(science.pixels());
+    for (int x = part.x; x < part.right(); ++x) {
+      const int k = x - wide.x, u = x - region.x, v = y - region.y;
       const float own_variance = variance.empty() ? plain_variance : variance(k, 0);
       const float stated = weight.empty() ? 1 : weight(k, 0);
       const auto raised = static_cast<Flags>(flags.empty() ? 0 : Clamp(Or(flags(k, 0), 0), 0.F, 65535.F));

@@ -40,7 +40,7 @@ class Sky:
     def __init__(self, width: int, height: int, seed: int = 1, spacing: int = 26,
                  galaxy: tuple[float, float, float, float] | None = None) -> None:
         self.random = np.random.default_rng(seed)
-        y, x = np.mgrid[-height // 2 : height // 2 : spacing, -width // 2 : width // 2 : spacing]
+        y, x = np.mgrid[-height // 2:height // 2:spacing, -width // 2:width // 2:spacing]
         self.x, self.y = (axis.ravel() + self.random.uniform(0, spacing - 12, x.size) for axis in (x, y))
         self.flux, self.galaxy = 10 ** self.random.uniform(2.6, 4.2, x.size), galaxy
 
@@ -59,7 +59,7 @@ class Sky:
             image += self.galaxy[2] * np.exp(-radius / self.galaxy[3])
         for star_x, star_y, flux, column, row in zip(self.x, self.y, self.flux, *self.places(wcs)):
             if -9 < column < shape[1] + 8 and -9 < row < shape[0] + 8:
-                box = np.s_[max(int(row) - 9, 0) : int(row) + 11, max(int(column) - 9, 0) : int(column) + 11]
+                box = np.s_[max(int(row) - 9, 0):int(row) + 11, max(int(column) - 9, 0):int(column) + 11]
                 r2 = (x[box] - star_x) ** 2 + (y[box] - star_y) ** 2
                 image[box] += flux / (2 * np.pi * SIGMA**2) * np.exp(-r2 / (2 * SIGMA**2))
         return image
@@ -80,7 +80,7 @@ class Sky:
         for x, y, flux, column, row in zip(self.x, self.y, self.flux, *self.places(wcs)):
             if flux < least_flux or not (6 < column < image.shape[1] - 7 and 6 < row < image.shape[0] - 7):
                 continue
-            box = np.s_[round(row) - 5 : round(row) + 6, round(column) - 5 : round(column) + 6]
+            box = np.s_[round(row) - 5:round(row) + 6, round(column) - 5:round(column) + 6]
             seen, true = (np.array([np.sum(cut * weight) for weight in (1, u, v)])
                           for cut in (image[box], light[box]))
             found.append((x, y, seen[0] / true[0], np.hypot(*(seen[1:] / seen[0] - true[1:] / true[0]))))

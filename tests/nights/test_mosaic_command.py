@@ -8,6 +8,7 @@ from astropy.coordinates import FK5, SkyCoord
 from astropy.io import fits
 from astropy.wcs import WCS
 from mosaic_sky import DEC, RA, Array, Sky, grid, plain_pixels, write_stack
+from scipy.ndimage import gaussian_filter
 from programs import BIN, DEVICE, SANITIZED, peak_bytes, run
 
 pytestmark = pytest.mark.filterwarnings("ignore::astropy.wcs.FITSFixedWarning")
@@ -30,7 +31,7 @@ class Mosaic:
 
 def worst_block(residual: Array, side: int = 32) -> float:
     rows, columns = (length // side for length in residual.shape)
-    blocks = residual[: rows * side, : columns * side].reshape(rows, side, columns, side).mean((1, 3))
+    blocks = residual[: rows * side,:columns * side].reshape(rows, side, columns, side).mean((1, 3))
     return float(np.nanmax(abs(blocks)))
 
 
@@ -75,7 +76,7 @@ def test_a_stack_that_a_galaxy_fills_gets_back_what_was_taken_for_its_sky(tmp_pa
     x, y = plain_pixels(mosaic.wcs, mosaic.image.shape)
     body, residual = np.hypot(x, y) < 4 * 55, mosaic.residual(sky)
     assert abs(residual[body].sum()) < 0.03 * np.sum(200 * np.exp(-np.hypot(x, y) / 55)[body])
-    steps = np.diff(residual[:, : residual.shape[1] // 16 * 16].reshape(SHAPE[0], -1, 16).mean((0, 2)))
+    steps = np.diff(residual[:,:residual.shape[1] // 16 * 16].reshape(SHAPE[0], -1, 16).mean((0, 2)))
     assert np.max(abs(steps)) < 0.2
 
 
@@ -94,7 +95,9 @@ def test_images_of_other_programs_on_other_grids_are_resampled(tmp_path: Path) -
     matrix = np.array([[cos, sin], [-sin, cos]]) @ mirrored.wcs.cd
     header.update(RADESYS="FK5", EQUINOX=1975, CRVAL1=centre.ra.deg, CRVAL2=centre.dec.deg, LATPOLE=90,
                   **{f"PC{i + 1}_{j + 1}": matrix[i, j] for i in (0, 1) for j in (0, 1)})
-    fits.writeto(tmp_path / "c.fits.gz", (1e-4 * sky.image(mirrored, SHAPE)).astype("f4"), header)
+    faint = (1e-4 * (sky.image(mirrored, SHAPE) + 40)).astype("f4")
+    faint[:, :25] = 0  # as programs write what they lack; it lies on the first stack
+    fits.writeto(tmp_path / "c.fits.gz", faint, header)
 
     mosaic = Mosaic(tmp_path)
     assert (mosaic.header["NRESAMP"], mosaic.header["MAGZERO"]) == (2, 24)
@@ -142,6 +145,27 @@ def test_overlaps_overrule_zero_points_that_they_contradict(tmp_path: Path) -> N
         assert np.mean(stars["ratio"][region]) == pytest.approx(np.mean(stars["ratio"]), abs=0.003)
 
 
+def test_stacks_that_were_to_keep_their_sky_keep_its_slope_too(tmp_path: Path) -> None:
+    sky = Sky(700, 400)
+    for name, x, level in ("a", -250, 90), ("b", -80, 110):
+        image = sky.image(grid(x, -140), SHAPE) + level + 0.02 * (x + np.arange(SHAPE[1]))
+        write_stack(tmp_path / f"{name}.fits", image, grid(x, -140), **SOLVED, MAGZERO=24,
+                    HISTORY='recipe: sky.method = "off"')
+    mosaic = Mosaic(tmp_path)
+    left = mosaic.residual(sky) - 0.02 * (np.arange(mosaic.image.shape[1]) - 250)
+    assert np.mean(left) == pytest.approx(100, abs=1) and worst_block(left - np.mean(left)) < 0.3
+
+
+def test_a_step_in_the_seeing_is_warned_of(tmp_path: Path) -> None:
+    sky = Sky(700, 400)
+    for name, x, blur in ("a", -250, 0), ("b", -80, 1.2):
+        image = gaussian_filter(sky.light(grid(x, -140), SHAPE), blur) + sky.random.normal(size=SHAPE)
+        write_stack(tmp_path / f"{name}.fits", image, grid(x, -140), **SOLVED)
+    mosaic = Mosaic(tmp_path)
+    assert "APERTURE_3" in mosaic.notes
+    assert float(mosaic.history.split("times")[2].split(",")[0]) == pytest.approx(1, abs=0.005)
+
+
 def test_each_colour_is_matched_apart(tmp_path: Path) -> None:
     sky = Sky(700, 400)
     for name, x, scales in [("a", -250, (0.5, 1, 0.8)), ("b", -40, (0.7, 0.9, 0.4))]:
@@ -149,6 +173,8 @@ def test_each_colour_is_matched_apart(tmp_path: Path) -> None:
         write_stack(tmp_path / f"{name}.fits", cube, grid(x, -140), **SOLVED)
     mosaic = Mosaic(tmp_path)
     assert all(mosaic.hdus[name].shape == (3, 288, 511) for name in ("SCI", "VAR", "DQ", "WHT"))
+    table = mosaic.hdus["SOURCES"].data
+    assert np.median(table["FLUX_R"] / table["FLUX_G"]) == pytest.approx(0.5, abs=0.02)
     for plane, scale in zip(mosaic.image, (0.5, 1, 0.8)):
         assert worst_block(plane / scale - sky.light(mosaic.wcs, plane.shape)) < 0.2
 
@@ -188,6 +214,6 @@ def test_memory_follows_the_tiles_and_not_the_bounding_box(tmp_path: Path) -> No
         assert hdus["DQ"].verify_datasum() == 1  # its rows begin in the middle of words
         # The second lies across two tiles.
         for (x, y), image in zip(places, images):
-            part = hdus["SCI"].section[y + 150 : y + 150 + SHAPE[0], x + 4400 : x + 4400 + SHAPE[1]]
+            part = hdus["SCI"].section[y + 150:y + 150 + SHAPE[0], x + 4400:x + 4400 + SHAPE[1]]
             assert np.max(abs(part - image)) < 0.1
     out.unlink()

@@ -20,8 +20,8 @@ def test_a_grid_is_checked_and_changes_only_the_stack_that_asks_for_it(daemon: D
                    {"grid": GRID, "placement": placement | {"x": [float("nan")]}}]:
         assert code_of(lambda: wire.finish(name, **fields)) == "INVALID_ARGUMENT", fields
 
-    for fields, reason in [({"grid": GRID}, "none of its frames was solved"),
-                           ({"grid": GRID | {"width": 50000, "height": 9}, "placement": placement}, "max_side")]:
+    huge = {"grid": GRID | {"width": 50000, "height": 9}, "placement": placement}
+    for fields, reason in [({"grid": GRID}, "none of its frames was solved"), (huge, "max_side")]:
         finished, _, products = wire.finish(name, **fields)
         assert reason in " ".join(finished.stack.warnings) and same_planes(products[0][1], plain)
 

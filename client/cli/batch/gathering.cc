@@ -53,6 +53,27 @@ std::string StemOf(std::initializer_list<std::string> parts) {
   return stem.empty() ? "field" : stem;
 }
 
+// Once a catalogue has solved one filter of a field, the user expects a table of them all.
+void NoteFiltersWithoutTable(const Pieces& stacks, Report& report) {
+  for (const mosaic::Piece& stack : stacks) {
+    const auto is_solved_sibling = [&](const mosaic::Piece& other) {
+      return other.target == stack.target && other.detector == stack.detector &&
+             other.filter != stack.filter && other.placed_by == mosaic::PlacedBy::kSolution &&
+             other.file.colours() == 1;
+    };
+    const auto has_it = [&](const Report::Gathered& table) {
+      return std::ranges::count(table.inputs, PublishedPath(stack)) > 0;
+    };
+    if (std::ranges::any_of(stacks, is_solved_sibling) &&
+        std::ranges::none_of(report.filter_tables, has_it)) {
+      report.not_gathered.push_back(
+          fmt::format("{} is in no table of several filters, which takes one solved stack of each, with "
+                      "pixels of one size",
+                      stack.name));
+    }
+  }
+}
+
 class Gatherer {
  public:
   Gatherer(ProductFolder& folder, Report& report) : folder_(folder), report_(report) {}
@@ -178,6 +199,7 @@ absl::Status GatherProducts(ProductFolder& folder, bool with_mosaics, Report& re
   }
   for (Pieces& set : mosaic::SetsOnOneGrid(stacks))
     NIGHTJAR_RETURN_IF_ERROR(attempt("a table of filters", gatherer.AddFilterTable(std::move(set))));
+  NoteFiltersWithoutTable(stacks, report);
   return absl::OkStatus();
 }
 
