@@ -22,6 +22,13 @@ double PixelAreaAt(const Registration& placed, Point pixel) {
   return std::abs(own * placed.to_stack.determinant());
 }
 
+// The frame's edge cuts an aperture of three FWHM long before it keeps a star from being listed.
+bool IsWhole(const Star& star, const FrameInfo& frame) {
+  const double reach = 3 * 2.355 * std::sqrt(star.variance);
+  const auto [x, y] = star.position;
+  return std::min({x, y, frame.width - 1 - x, frame.height - 1 - y}) > reach;
+}
+
 StarReadings ReadStars(std::span<const Subject> subjects, std::span<const SweptFrame> records, Rect bounds) {
   constexpr double kLeastSnr = 15, kFlatError = 0.003, kSameStar = 2;  // the last in pixels
   StarReadings stars;
@@ -31,7 +38,8 @@ StarReadings ReadStars(std::span<const Subject> subjects, std::span<const SweptF
     if (!records[k].stacked() || subjects[k].catalogue.has_halo) continue;
     const Registration& placed = records[k].result.registration;
     for (const Star& star : subjects[k].catalogue.stars) {
-      if (!star.photometric || !(star.flux > kLeastSnr * star.flux_error)) continue;
+      if (!star.photometric || !(star.flux > kLeastSnr * star.flux_error) || !IsWhole(star, subjects[k].info))
+        continue;
       const Point place = placed.to_stack(star.position);
       std::size_t same = stars.size();
       places.ForEachNear(place, kSameStar, [&](std::size_t other, double) { same = other; });

@@ -23,7 +23,7 @@ using RatiosByPair = std::map<std::pair<std::size_t, std::size_t>, std::vector<L
 
 // Each layer's flux against that of the layer which measured the star best.
 RatiosByPair RatiosOf(const Samples& samples) {
-  constexpr double kLeastSnr = 10, kFlatError = 0.001;
+  constexpr double kLeastSnr = 10, kFlatError = 0.003;
   const auto relative = [](const Sample& flux) {
     return flux.value > 0 ? flux.variance / (flux.value * flux.value) : INFINITY;
   };
@@ -60,6 +60,8 @@ LogRatio MeanRatio(const std::vector<LogRatio>& ratios) {
     }
     mean = {sum / total, 1 / total};
   }
+  // The edges of stacks come from few frames, whose own scales are no better than this.
+  mean.variance += 0.002 * 0.002;
   // One or two stars may both be wrong.
   if (ratios.size() < 3) mean.variance += 0.02 * 0.02;
   return mean;

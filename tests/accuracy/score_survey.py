@@ -13,6 +13,7 @@ KINDS = {
     "field": ["--kind", "field"],
     "blind": ["--kind", "field", "--blind"],
     "mosaic": ["--kind", "mosaic"],
+    "pointings": ["--kind", "mosaic", "--pointings", "2"],
     "transient": ["--kind", "transient"],
 }
 

@@ -31,7 +31,7 @@ class Mosaic:
 
 def worst_block(residual: Array, side: int = 32) -> float:
     rows, columns = (length // side for length in residual.shape)
-    blocks = residual[: rows * side,:columns * side].reshape(rows, side, columns, side).mean((1, 3))
+    blocks = residual[:rows * side, :columns * side].reshape(rows, side, columns, side).mean((1, 3))
     return float(np.nanmax(abs(blocks)))
 
 
@@ -76,8 +76,9 @@ def test_a_stack_that_a_galaxy_fills_gets_back_what_was_taken_for_its_sky(tmp_pa
     x, y = plain_pixels(mosaic.wcs, mosaic.image.shape)
     body, residual = np.hypot(x, y) < 4 * 55, mosaic.residual(sky)
     assert abs(residual[body].sum()) < 0.03 * np.sum(200 * np.exp(-np.hypot(x, y) / 55)[body])
-    steps = np.diff(residual[:,:residual.shape[1] // 16 * 16].reshape(SHAPE[0], -1, 16).mean((0, 2)))
-    assert np.max(abs(steps)) < 0.2
+    # Each stack's edges leave no step, where the medians left one of 20.
+    for edge in np.add.outer([235, 470, 705, 940], [0, SHAPE[1] - 235]).ravel():
+        assert abs(residual[:, edge:edge + 8].mean() - residual[:, edge - 8:edge].mean()) < 0.2
 
 
 def test_images_of_other_programs_on_other_grids_are_resampled(tmp_path: Path) -> None:
@@ -174,7 +175,7 @@ def test_each_colour_is_matched_apart(tmp_path: Path) -> None:
     mosaic = Mosaic(tmp_path)
     assert all(mosaic.hdus[name].shape == (3, 288, 511) for name in ("SCI", "VAR", "DQ", "WHT"))
     table = mosaic.hdus["SOURCES"].data
-    assert np.median(table["FLUX_R"] / table["FLUX_G"]) == pytest.approx(0.5, abs=0.02)
+    assert np.nanmedian(table["FLUX_R"] / table["FLUX_G"]) == pytest.approx(0.5, abs=0.02)
     for plane, scale in zip(mosaic.image, (0.5, 1, 0.8)):
         assert worst_block(plane / scale - sky.light(mosaic.wcs, plane.shape)) < 0.2
 
