@@ -223,6 +223,7 @@ Curve CurveMaker::CurveOf(std::size_t star) const {
     if ((point.flags & point_flag::kAbsent) != 0) continue;
     if (comparisons.empty() || std::isnan(light.flux[k])) point.flags |= point_flag::kNoComparison;
     if (!detected) point.flags |= point_flag::kUndetected;
+    if (curve.contamination > 1) point.flags |= point_flag::kBlended;
     point.relative = light.flux[k] / level;
     const double of_frame =
         survey.frame_excess[k] + BlendingVarianceIn(photometry_.frames[k], star, aperture);

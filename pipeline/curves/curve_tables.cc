@@ -1,5 +1,7 @@
 #include "pipeline/curves/curve_tables.h"
 
+#include <tbb/parallel_for.h>
+
 #include <algorithm>
 
 #include "pipeline/curves/curve_maker.h"
@@ -129,7 +131,8 @@ std::vector<Keyword> CurveKeywords(const Timing& timing) {
           bit("FLSATUR", point_flag::kSaturated, "saturated, or nearly"),
           bit("FLTAINT", point_flag::kTainted, "bad pixels, a cosmic ray or an afterimage"),
           bit("FLNOCOMP", point_flag::kNoComparison, "no comparison star"),
-          bit("FLFAINT", point_flag::kUndetected, "the star is not detected")};
+          bit("FLFAINT", point_flag::kUndetected, "the star is not detected"),
+          bit("FLBLEND", point_flag::kBlended, "neighbours give most of the light")};
 }
 
 }  // namespace
@@ -139,8 +142,15 @@ CurveTables MakeCurveTables(const Photometry& photometry, const StackSummary& st
   const CurveMaker maker(photometry);
   const Timing timing(photometry, wcs);
   StarTables tables(photometry, stack, timing);
-  for (std::size_t star = 0; star < photometry.stars.size() && !stop.stop_requested(); ++star) {
-    if (photometry.stars[star].wanted) tables.Add(star, maker.CurveOf(star));
+  constexpr std::size_t kBatch = 256;
+  for (std::size_t first = 0; first < photometry.stars.size() && !stop.stop_requested(); first += kBatch) {
+    std::vector<std::optional<Curve>> curves(std::min(kBatch, photometry.stars.size() - first));
+    tbb::parallel_for(std::size_t{0}, curves.size(), [&](std::size_t k) {
+      if (photometry.stars[first + k].wanted && !stop.stop_requested()) curves[k] = maker.CurveOf(first + k);
+    });
+    for (std::size_t k = 0; k < curves.size(); ++k) {
+      if (curves[k]) tables.Add(first + k, *curves[k]);
+    }
   }
   CurveTables made{.warnings = maker.Warnings()};
   std::ranges::move(timing.Warnings(), std::back_inserter(made.warnings));

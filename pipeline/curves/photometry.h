@@ -68,6 +68,7 @@ inline constexpr int kSaturated = 2;     // a pixel of the aperture is, or nearl
 inline constexpr int kTainted = 4;       // bad pixels or a cosmic ray on the star, or an afterimage
 inline constexpr int kNoComparison = 8;  // the frame shows none of its comparison stars
 inline constexpr int kUndetected = 16;   // too faint, over all frames, for a flux to be relative to
+inline constexpr int kBlended = 32;      // its neighbours give most of the light in the aperture
 
 }  // namespace point_flag
 

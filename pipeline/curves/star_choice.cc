@@ -56,6 +56,7 @@ void WantEveryStar(std::size_t frames, std::vector<TrackedStar>& field, std::vec
 
 Photometry ChooseStars(std::vector<TrackedStar> field, const Request& request, const Recipe& recipe,
                        const StackSummary& stack, std::span<const FrameResult> frames) {
+  constexpr double kWings = 5;  // FWHM
   Photometry chosen{.apertures = request.aperture > 0 ? 1 : kApertures,
                     .first_frame = {recipe.output_scale, stack, frames},
                     .output_scale = recipe.output_scale,
@@ -69,6 +70,13 @@ Photometry ChooseStars(std::vector<TrackedStar> field, const Request& request, c
     if (!found && !IsWithin(in_stack(target), stack.bounds)) {
       chosen.warnings.push_back(fmt::format("{} has no light curve: it lies outside the stack", target.name));
       continue;
+    }
+    if (const TrackedStar* const beside = found ? nullptr : StarAt(field, in_stack(target), kWings * reach)) {
+      const Point pixel = chosen.first_frame.FromStack(beside->position);
+      chosen.warnings.push_back(
+          fmt::format("{} is on no star, and is measured where it was put: its light curve may be that of "
+                      "the wing of the star at [{:.1f}, {:.1f}]",
+                      target.name, pixel.x, pixel.y));
     }
     // A target is likely to vary, so it serves no other star.
     TrackedStar& star = chosen.stars.emplace_back(

@@ -5,6 +5,7 @@
 #include "pipeline/backend/curve_operation.h"
 #include "pipeline/curves/field_stars.h"
 #include "pipeline/curves/star_choice.h"
+#include "pipeline/geometry/point_grid.h"
 #include "pipeline/sources/sharp_stars.h"
 #include "pipeline/steps/colour.h"
 
@@ -37,11 +38,41 @@ MeasuredFrame Describe(const Reduction& frame, const FrameResult& result) {
   return described;
 }
 
+// For each of `stars`, the one of `others` at its place.
+std::vector<std::optional<std::size_t>> MatchStars(const std::vector<TrackedStar>& stars,
+                                                   const std::vector<TrackedStar>& others, Rect bounds) {
+  constexpr double kSamePlace = 1;  // pixels
+  PointGrid grid(bounds, others.size());
+  for (std::size_t k = 0; k < others.size(); ++k) grid.Add(others[k].position, k);
+  std::vector<std::optional<std::size_t>> matches(stars.size());
+  for (std::size_t k = 0; k < stars.size(); ++k)
+    grid.ForEachNear(stars[k].position, kSamePlace, [&](std::size_t other, double) { matches[k] = other; });
+  return matches;
+}
+
 }  // namespace
 
 void Tracker::Begin(const Stack& stack, const StackSummary& summary, std::span<const FrameResult> frames) {
   photometry_ = ChooseStars(FindFieldStars(stack, summary), request_, stack.recipe(), summary, frames);
+  chosen_area_ = summary.bounds.area();
   usual_fwhm_ = summary.fwhm, knows_saturation_ = stack.recipe().saturation > 0;
+}
+
+void Tracker::KeepUp(const Stack& stack, const StackSummary& summary, std::span<const FrameResult> frames) {
+  if (summary.bounds.area() <= chosen_area_ + chosen_area_ / 10) return;
+  Photometry before = std::move(photometry_);
+  Begin(stack, summary, frames);
+  const std::vector<std::optional<std::size_t>> earlier =
+      MatchStars(photometry_.stars, before.stars, summary.bounds);
+  photometry_.detector = before.detector, photometry_.frames = std::move(before.frames);
+  for (MeasuredFrame& frame : photometry_.frames) {
+    if (!frame.sums) continue;
+    std::vector<ApertureSums> sums;
+    sums.reserve(earlier.size());
+    for (const auto& star : earlier)
+      sums.push_back(star ? (*frame.sums)[*star] : ApertureSums{.incomplete = 0xff});
+    frame.sums = std::make_shared<std::vector<ApertureSums>>(std::move(sums));
+  }
 }
 
 double Tracker::ScaleOf(const MeasuredFrame& frame) const {

@@ -17,6 +17,11 @@ class Tracker {
 
   // Chooses the stars in `stack`, and forgets all frames. `frames` are those that there are so far.
   void Begin(const Stack& stack, const StackSummary& summary, std::span<const FrameResult> frames);
+  // For frames that cannot be measured again: chooses anew if the request has changed or the stack has grown,
+  // and keeps what it has of each star. A new star is absent from the earlier frames.
+  void KeepUp(const Stack& stack, const StackSummary& summary, std::span<const FrameResult> frames);
+  // It takes effect at the next KeepUp.
+  void ChangeRequest(Request request) { request_ = std::move(request), chosen_area_ = 0; }
   // `result` has the frame's place in the coordinates of that stack. Waits for the device.
   void Add(Backend& backend, const Reduction& frame, const FrameResult& result);
 
@@ -39,6 +44,7 @@ class Tracker {
 
   Request request_;
   Photometry photometry_;
+  std::size_t chosen_area_ = 0;  // of the stack in which the stars were chosen
   double usual_fwhm_ = NAN;
   bool knows_saturation_ = false;  // the recipe states it
 };

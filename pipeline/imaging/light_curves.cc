@@ -114,6 +114,7 @@ CoroutineJob ImagingEngine::Track(curves::Tracker& tracker) {
   const std::size_t count = stored().size();
   if (!tracker.progress || (tracker.progress->generation != generation() && all_kept()))
     tracker.Begin(live_->stack(), summary(), frames()), tracker.progress = {generation(), 0};
+  if (!all_kept()) tracker.KeepUp(live_->stack(), summary(), frames());
   // Until this job has ended, what the tracker has seen is unknown.
   const curves::Tracker::Progress from = *std::exchange(tracker.progress, std::nullopt);
   if (latest_ && (!all_kept() || (from.frames == latest_index_ && latest_index_ + 1 == count))) {
@@ -129,8 +130,12 @@ CoroutineJob ImagingEngine::Track(curves::Tracker& tracker) {
 
 std::shared_ptr<curves::Tracker> ImagingEngine::OwnTracker() {
   curves::Request request = curves::RequestOf(recipe(), notes(), summary());
-  if (!tracker_ || !tracker_->request().IsLike(request))
+  if (tracker_ && tracker_->request().IsLike(request)) return tracker_;
+  if (tracker_ && !all_kept()) {
+    tracker_->ChangeRequest(std::move(request));
+  } else {
     tracker_ = std::make_shared<curves::Tracker>(std::move(request));
+  }
   return tracker_;
 }
 
@@ -149,8 +154,13 @@ CoroutineJob ImagingEngine::Prepare(std::string product) {
   if (!tracking.status().ok()) co_return tracking.status();
   curves::CurveTables tables;
   const StackSummary stack = summary();
+  const auto missed =
+      std::ranges::count_if(frames(), HasCurvePoints) - std::ssize(tracker->photometry().frames);
   const std::optional<Wcs> wcs = curves::SkyOf(notes(), stack);
   for (CoroutineJob job = Tabulate(tracker->photometry(), stack, wcs, tables); job.Resume();) co_yield {};
+  if (missed > 0 && !all_kept())
+    tables.warnings.push_back(fmt::format(
+        "the light curves lack {} frames, which came before they were wanted and were not kept", missed));
   prepared_curves_ = CurveProductOf(std::move(tables), recipe(), stored().front().info);
   co_return absl::OkStatus();
 }

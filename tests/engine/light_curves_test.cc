@@ -178,15 +178,17 @@ TEST_P(LightCurves, TakeTheUsersStarsAndAperture) {
   const Point target = night.scene.stars[0].position, variable = night.scene.stars[1].position;
   Recipe& recipe = detector->recipe;
   recipe.curve_stars = CurveChoice::kMarked, recipe.curve_aperture = 7;
-  recipe.curve_targets = {{190, 151}, {5000, 0}, {1}}, recipe.curve_comparisons = {{150, 190}, {-900, 0}};
+  recipe.curve_targets = {{190, 151}, {5000, 0}, {1}, {196, 151}},
+  recipe.curve_comparisons = {{150, 190}, {-900, 0}};
   const CurveFile file = ReduceNight(night);
-  EXPECT_THAT(file.Column("STARS", "APERTURE"), testing::ElementsAre(7));
+  EXPECT_THAT(file.Column("STARS", "APERTURE"), testing::ElementsAre(7, 7));
   EXPECT_THAT(file.Of(target, "X", "COMPARISONS"),
               testing::ElementsAre(testing::DoubleNear(variable.x - file.origin.x, 0.1)));
   const auto flux = file.Of(target, "RELATIVE_FLUX");
   EXPECT_NEAR(flux[5] / flux[0], 1 / TransitNight::Variation(5), 0.01);
-  for (const char* warning : {"target 2 has no light curve", "write a star as [x, y]",
-                              "[-900.0, 0.0] is passed over", "near [150, 190] varies"})
+  for (const char* warning :
+       {"target 2 has no light curve", "target 3 is on no star", "write a star as [x, y]",
+        "[-900.0, 0.0] is passed over", "near [150, 190] varies"})
     EXPECT_THAT(file.warnings, HasLine(warning));
 }
 
@@ -227,6 +229,30 @@ TEST_P(LightCurves, LiveOnesFollowTheFramesKeptOrNot) {
     EXPECT_NEAR(fit.depth, TransitNight::kDepth, 3 * fit.error) << kept;
     EXPECT_LT(fit.error, 0.0015);
   }
+}
+
+TEST_P(LightCurves, WithoutKeptFramesOutlastANewMarkAndTakeInNewStars) {
+  TransitNight night(8);
+  night.frames = 12, night.drift = {90, 60};
+  detector->recipe.curve_stars = CurveChoice::kMarked;
+  Engine& engine = Begin();
+  Notes notes;
+  for (int k = 0; k < night.frames; ++k) {
+    if (k == 3 || k == 9) {
+      const std::string name = fmt::format("at {}", k);
+      notes[photometry::KeyOfMark(name)] =
+          photometry::NoteOfMark({name, night.scene.stars[k / 9].position, 10}, k);
+      engine.SetNotes(notes);
+    }
+    StoredFrame frame = detector->Keep(night.Science(k));
+    const auto raw = std::exchange(frame.load, nullptr)().value();
+    ASSERT_TRUE(engine.Add(frame, *raw).ok());
+  }
+  const CurveFile file = LiveCurves(engine);
+  EXPECT_THAT(file.Column("STARS", "POINTS"), testing::ElementsAre(10, 10));
+  EXPECT_THAT(file.product.history, HasLine("lack 2 frames"));
+  EXPECT_GT(std::ranges::max(file.Column("COMPARISONS", "X")) + file.origin.x,
+            TransitNight::kFrame.width + 20);
 }
 
 TEST_P(LightCurves, AStarNearTheConvertersEndIsFlaggedUnlessTheRecipeKnowsBetter) {
