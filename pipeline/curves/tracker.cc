@@ -12,7 +12,7 @@
 namespace nightjar::curves {
 namespace {
 
-// In units of the FWHM.
+// In the apertures' unit.
 constexpr float kRingInner = 4, kRingWidth = 3;
 
 // Many detectors fill their wells or stop being linear below the converter's last value, and no card says so.
@@ -117,8 +117,8 @@ std::vector<ApertureSums> Tracker::Measure(Backend& backend, const Reduction& fr
   // A mosaic's grey image has none of its own, and an aperture in it holds what the mosaic's would.
   const Plane<float> variance = planes.variance ? planes.variance : JoinChannels(backend, frame).variance;
   const double full = knows_saturation_ || colour ? INFINITY : kLinearShare * frame.detector.saturation;
-  const auto fwhm = static_cast<float>(measured.fwhm);
-  const float inner = std::max(kRingInner * fwhm, measured.radii.back() + 0.5f * fwhm);
+  const auto fwhm = static_cast<float>(measured.fwhm), scale = static_cast<float>(ScaleOf(measured));
+  const float inner = std::max({kRingInner * scale, 2 * fwhm, measured.radii.back() + 0.5f * scale});
   MeasureApertures formula{.image = light,
                            .variance = variance,
                            .flags = planes.flags,
@@ -130,9 +130,9 @@ std::vector<ApertureSums> Tracker::Measure(Backend& backend, const Reduction& fr
                            .full = static_cast<float>(full / frame.detector.exposure),
                            .apertures = photometry_.apertures,
                            // A wide edge weighs pixels nearly as their light does, which lowers the noise.
-                           .edge = request_.aperture > 0 ? 1 : static_cast<float>(ScaleOf(measured)),
+                           .edge = request_.aperture > 0 ? 1 : scale,
                            .ring_inner = inner,
-                           .ring_outer = inner + kRingWidth * fwhm,
+                           .ring_outer = inner + kRingWidth * scale,
                            .places = places.data(),
                            .stars = count.width,
                            .sums = sums.data()};
