@@ -133,7 +133,8 @@ void Crowd::Fit(int rounds) {
   IndexPlaces();
 }
 
-void Crowd::RefitWithBetterPsf(int rounds) {
+// Gives the factor by which the fluxes grow.
+double Crowd::ImprovePsf() {
   std::vector<PointLight> stars;
   std::vector<double> ratios;
   for (const MeasuredStar& star : fit_.stars) {
@@ -142,15 +143,23 @@ void Crowd::RefitWithBetterPsf(int rounds) {
         stars.push_back(drawn_[k].light), ratios.push_back(stars.back().flux / NetFluxOf(star));
     });
   }
-  if (!stars.empty()) {
-    const auto factor = static_cast<float>(RefinePsf(image_, stars, fit_));
-    fit_.psf.whole_over_listed = factor * Median(ratios);
-    profile_ = RowOf<float>(image_.backend, fit_.psf.profile);
-    for (SourceFit& source : fits_) source.light.flux *= factor, source.settled = false;
-    image_.backend.Run(KeepFittable{image_.light, image_.weight, image_.flags, image_.fittable});
-    for (SourceFit& source : drawn_) source.light.flux = 0;
+  if (stars.empty()) return 1;
+  const auto factor = static_cast<float>(RefinePsf(image_, stars, fit_));
+  fit_.psf.whole_over_listed = factor * Median(ratios);
+  profile_ = RowOf<float>(image_.backend, fit_.psf.profile);
+  for (SourceFit& source : fits_) source.light.flux *= factor, source.settled = false;
+  image_.backend.Run(KeepFittable{image_.light, image_.weight, image_.flags, image_.fittable});
+  for (SourceFit& source : drawn_) source.light.flux = 0;
+  return factor;
+}
+
+void Crowd::RefitWithBetterPsf(int rounds) {
+  constexpr double kSmallChange = 0.015;
+  for (int pass = 0; pass < 3; ++pass) {
+    const double factor = ImprovePsf();
+    Fit(rounds);
+    if (std::abs(factor - 1) < kSmallChange) break;
   }
-  Fit(rounds);
 }
 
 double Crowd::BlendingOf(std::size_t index) const {

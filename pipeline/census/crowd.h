@@ -21,7 +21,8 @@ class Crowd {
   void WidenSaturated();
   // Those that have settled stay as they are, unless a source near them has come or gone.
   void Fit(int rounds);
-  // Improves the PSF by what the latest Fit has left of its stars, and fits again.
+  // Improves the PSF by what the latest Fit has left of its stars, and fits again. It does so again if the
+  // fluxes have changed much, since the neighbours' wings were then wrong too.
   void RefitWithBetterPsf(int rounds);
 
   const std::vector<SourceFit>& fits() const { return fits_; }
@@ -37,6 +38,7 @@ class Crowd {
 
  private:
   SourcePixels Pixels() const;
+  double ImprovePsf();
   void Unsettle(const SourceFit& changed);
   void IndexPlaces();
   std::pair<Plane<int>, Plane<int>> ListByTiles() const;

@@ -97,7 +97,8 @@ Source DescribeSource(const Crowd& crowd, std::size_t index, const SourceMeasure
     source.flags |= source_flag::kBlended;
   if (!fit.settled && std::abs(fit.step_flux) > std::max(0.3 * source.flux.error, 0.003 * source.flux.value))
     source.flags |= source_flag::kUnsettled;
-  if ((source.flags & source_flag::kExtended) != 0 && std::isfinite(measures.x) && fit.leash > 0)
+  if ((source.flags & (source_flag::kExtended | source_flag::kSharp)) != 0 && std::isfinite(measures.x) &&
+      fit.leash > 0)
     source.position = {measures.x, measures.y};
   return source;
 }

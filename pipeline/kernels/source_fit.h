@@ -49,23 +49,28 @@ struct StepSources {
 
   template <class Team>
   NIGHTJAR_HD Sums Gather(const SourceFit& fit, Team team) const {
-    const PointLight& own = fit.light;
-    Sums s{};
-    ForEachInBox(BoxAround(own.x, own.y, fit.reach), pixels.residual.size(), team, [&](int x, int y) {
-      const float r = pixels.residual(x, y) - fit.sky.level;
-      if (!IsDefined(r)) return;
-      const float dx = static_cast<float>(x) - own.x, dy = static_cast<float>(y) - own.y;
-      const float radius = own.RadiusAt(dx, dy);
-      float slope;
-      const float p = own.density * profile.At(radius, slope), pull = -own.density * slope / radius;
-      const float u = pull * (own.xx * dx + own.xy * dy), v = pull * (own.xy * dx + own.yy * dy);
-      const float w = 1 / pixels.Variance(x, y, fit.sky.level), wp = w * p, wu = w * u, wv = w * v;
-      s.pp += wp * p, s.pu += wp * u, s.pv += wp * v, s.uu += wu * u, s.uv += wu * v, s.vv += wv * v;
-      s.pr += wp * r, s.ur += wu * r, s.vr += wv * r, s.p += wp, s.ones += 1, s.weight += pixels.weight(x, y);
-    });
-    return {team.Sum(s.pp), team.Sum(s.pu), team.Sum(s.pv),   team.Sum(s.uu),
-            team.Sum(s.uv), team.Sum(s.vv), team.Sum(s.pr),   team.Sum(s.ur),
-            team.Sum(s.vr), team.Sum(s.p),  team.Sum(s.ones), team.Sum(s.weight)};
+    PointLight own = fit.light;
+    SourcePixels image = pixels;
+    RadialLight table = profile;
+    const float sky = fit.sky.level;
+    float s[12];
+    SumInBox(BoxAround(own.x, own.y, fit.reach), 1, image.residual.size(), team, s,
+             [&](int x, int y, float(&parts)[12]) {
+               const float left = image.residual(x, y) - sky, inverse = 1 / image.Variance(x, y, sky),
+                           weight = image.weight(x, y);
+               const float r = Or(left, 0.f), w = IsDefined(left) ? inverse : 0.f;
+               const float dx = static_cast<float>(x) - own.x, dy = static_cast<float>(y) - own.y;
+               const float radius = own.RadiusAt(dx, dy);
+               float slope;
+               const float p = own.density * table.At(radius, slope), pull = -own.density * slope / radius;
+               const float u = pull * (own.xx * dx + own.xy * dy), v = pull * (own.xy * dx + own.yy * dy);
+               const float wp = w * p, wu = w * u, wv = w * v;
+               parts[0] = wp * p, parts[1] = wp * u, parts[2] = wp * v, parts[3] = wu * u, parts[4] = wu * v,
+               parts[5] = wv * v;
+               parts[6] = wp * r, parts[7] = wu * r, parts[8] = wv * r, parts[9] = wp;
+               parts[10] = IsDefined(left) ? 1.f : 0.f, parts[11] = IsDefined(left) ? weight : 0.f;
+             });
+    return {s[0], s[1], s[2], s[3], s[4], s[5], s[6], s[7], s[8], s[9], s[10], s[11]};
   }
 
   // Where its light falls below `faintest`.
@@ -98,6 +103,7 @@ struct StepSources {
     // Neighbours step at once and claim the same light, so each takes a part. Momentum makes up for that.
     const float part = 1 / (1 + 0.5f * fit.crowding), momentum = new_sky ? 0.f : Min(fit.crowding, 0.55f);
     const auto move = [&](float from, float home, float by, float last) {
+      if (!fit.crowded() && by * last < 0) by /= 2;  // what is sharper than a star overshoots
       return Clamp(from + part * by + momentum * last, home - fit.leash, home + fit.leash) - from;
     };
     fit.step_x = move(own.x, fit.home_x, dx, fit.step_x),
@@ -139,9 +145,28 @@ struct RedrawSources {
     }
   }
 
+  // Pixels beside the box gain 0. Those of another tile are not touched.
+  NIGHTJAR_HD void AddByLanes(PointLight light, float flux, Rect box, int tile_end) const {
+    Out<float> image = residual;
+    RadialLight table = profile;
+    for (int y = box.y; y < box.top(); ++y) {
+      for (int first = box.x; first < box.right(); first += kBoxLanes) {
+        const int start = Min(first, tile_end - kBoxLanes), end = box.right();
+        const auto add = [&](int x) {
+          image(x, y) += (x >= first ? flux : 0.f) * (x < end ? 1.f : 0.f) * light.Share(table, x, y);
+        };
+        NIGHTJAR_LANES
+        for (int lane = 0; lane < kBoxLanes; ++lane) add(start + lane);
+      }
+    }
+  }
+
   template <class Team>
   NIGHTJAR_HD void Add(PointLight light, float flux, Rect tile, Team team) const {
     const Rect box = BoxWithin(light.box(), tile);
+    if constexpr (Team::kSize == 1) {
+      if (tile.width >= kBoxLanes) return AddByLanes(light, flux, box, tile.right());
+    }
     constexpr int kAcross = Team::kSize < 32 ? Team::kSize : 32, kAlong = Team::kSize / kAcross;
     const int left = box.x + (team.rank() + kAcross - box.x % kAcross) % kAcross;
     const int bottom = box.y + (team.rank() / kAcross + kAlong - box.y % kAlong) % kAlong;

@@ -1,37 +1,10 @@
 // A point source's light, and the sky around it: what fitting and measuring a stack's sources share.
 #pragma once
 
-#include "pipeline/base/image.h"
+#include "pipeline/kernels/boxes.h"
 #include "pipeline/kernels/source_search.h"
 
 namespace nightjar {
-
-// The pixels within `reach` of the one at (x, y).
-NIGHTJAR_HD Rect BoxAround(float x, float y, int reach) {
-  return {static_cast<int>(rintf(x)) - reach, static_cast<int>(rintf(y)) - reach, 2 * reach + 1,
-          2 * reach + 1};
-}
-
-// It may be empty, with a negative width.
-NIGHTJAR_HD Rect BoxWithin(Rect box, Rect bounds) {
-  const int x = Max(box.x, bounds.x), y = Max(box.y, bounds.y);
-  return {x, y, Min(box.right(), bounds.right()) - x, Min(box.top(), bounds.top()) - y};
-}
-
-// Shares the pixels of `box` that lie in the image among a team.
-template <class Team, class Visit>
-NIGHTJAR_HD void ForEachInBox(Rect box, Size image, Team team, Visit visit) {
-  box = BoxWithin(box, {0, 0, image.width, image.height});
-  if (box.empty()) return;
-  if constexpr (Team::kSize == 1) {
-    for (int y = box.y + team.rank(); y < box.top(); ++y) {
-      for (int x = box.x; x < box.right(); ++x) visit(x, y);
-    }
-  } else {
-    for (int k = team.rank(); k < box.width * box.height; k += Team::kSize)
-      visit(box.x + k % box.width, box.y + k / box.width);
-  }
-}
 
 // A table of the PSF by elliptical radius, as in census::Psf.
 struct RadialLight {
@@ -43,8 +16,8 @@ struct RadialLight {
   NIGHTJAR_HD float At(float radius, float& slope) const {
     const float held = Min(radius, static_cast<float>(kLast));
     const int step = static_cast<int>(held);
-    const float inner = LoadConstant(table + step);
-    slope = LoadConstant(table + step + 1) - inner;
+    const float inner = table[step];
+    slope = table[step + 1] - inner;
     return inner + (held - static_cast<float>(step)) * slope;
   }
 };
@@ -65,11 +38,14 @@ struct PointLight {
     float slope;
     return density * profile.At(RadiusAt(static_cast<float>(column) - x, static_cast<float>(row) - y), slope);
   }
-  // What has been subtracted there.
+  // The flux with which it has been subtracted there: its own, or 0.
+  NIGHTJAR_HD float DrawnFlux(int column, int row) const {
+    const float dx = fabsf(static_cast<float>(column) - rintf(x)),
+                dy = fabsf(static_cast<float>(row) - rintf(y));
+    return Max(dx, dy) <= static_cast<float>(reach) ? flux : 0.f;
+  }
   NIGHTJAR_HD float Drawn(RadialLight profile, int column, int row) const {
-    const Rect own = box();
-    const bool inside = column >= own.x && column < own.right() && row >= own.y && row < own.top();
-    return inside ? flux * Share(profile, column, row) : 0.f;
+    return DrawnFlux(column, row) * Share(profile, column, row);
   }
 };
 
@@ -118,7 +94,7 @@ struct LocalSky {
 
   // From eight boxes that lie `inner` pixels off, so that a slope cancels and a neighbour is outvoted.
   template <class Team>
-  NIGHTJAR_HD static LocalSky Around(const SourcePixels& pixels, float x, float y, int inner, Team team) {
+  NIGHTJAR_HD static LocalSky Around(SourcePixels pixels, float x, float y, int inner, Team team) {
     constexpr float kEfficiency = 0.8f;  // of the middle half's mean, in drizzled noise
     const int reach = inner / 2 + 1, distance = inner + reach + 1;
     EightSorted means{};
@@ -128,13 +104,12 @@ struct LocalSky {
       const int place = k < 4 ? k : k + 1;
       Rect box = BoxAround(x, y, reach);
       box.x += (place % 3 - 1) * distance, box.y += (place / 3 - 1) * distance;
-      float sum = 0, total = 0;
-      ForEachInBox(box, pixels.residual.size(), team, [&](int column, int row) {
-        const float value = pixels.residual(column, row), own = pixels.weight(column, row);
-        if (IsDefined(value)) sum += own * value, total += own;
+      float sums[2];
+      SumInBox(box, 1, pixels.residual.size(), team, sums, [&](int column, int row, float(&parts)[2]) {
+        const float own = pixels.weight(column, row), light = own * pixels.residual(column, row);
+        parts[0] = IsDefined(light) ? light : 0.f, parts[1] = IsDefined(light) ? own : 0.f;
       });
-      sum = team.Sum(sum), total = team.Sum(total);
-      means.Insert(k, sum / total), weight += total;
+      means.Insert(k, sums[0] / sums[1]), weight += sums[1];
     }
     const float level = means.Middle();
     if (!IsDefined(level)) return {0, 0};

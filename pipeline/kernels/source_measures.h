@@ -35,6 +35,7 @@ struct SampleRings {
     const PointLight star = stars[index];
     // Cholesky's factor of the radius's form takes a circle to the ellipse.
     const float a = sqrtf(star.xx), b = star.xy / a, c = sqrtf(star.yy - b * b);
+    const float x_by_u = 1 / a, x_by_v = -b / (a * c), y_by_v = 1 / c;
     float u = SigmasOf(ring) * RadialLight::kStepsInSigma, v = 0;
     EightSorted arcs{};
     float lights = 0, variances = 0, samples = 0;
@@ -42,12 +43,13 @@ struct SampleRings {
     for (int arc = 0; arc < 8; ++arc) {
       float excess = 0, count = 0, highest = -kInfinity, lowest = kInfinity;
       for (int k = 0; k < kSamples / 8; ++k) {
-        const int x = static_cast<int>(rintf(star.x + (u - b * v / c) / a)),
-                  y = static_cast<int>(rintf(star.y + v / c));
+        const int x = static_cast<int>(rintf(star.x + x_by_u * u + x_by_v * v)),
+                  y = static_cast<int>(rintf(star.y + y_by_v * v));
         const float turned = u * kCosine - v * kSine;
         v = u * kSine + v * kCosine, u = turned;
         if (!light.Contains(x, y) || !IsDefined(light(x, y)) || !(weight(x, y) > 0)) continue;
-        const float value = light(x, y) + star.Drawn(profile, x, y) - star.flux * star.Share(profile, x, y);
+        const float undrawn = ring > kProfileRings ? 0.f : star.flux - star.DrawnFlux(x, y);
+        const float value = light(x, y) - (undrawn != 0 ? undrawn * star.Share(profile, x, y) : 0.f);
         excess += value, count += 1, highest = Max(highest, value), lowest = Min(lowest, value);
         lights += light(x, y), variances += variance.data ? variance(x, y) * weight(x, y) : 0.f;
       }
@@ -95,20 +97,25 @@ struct MeasureSources {
 
   template <class Team>
   NIGHTJAR_HD void InspectCore(const SourceFit& fit, SourceMeasures& found, Team team) const {
-    const PointLight& own = fit.light;
+    PointLight own = fit.light;
+    SourcePixels image = pixels;
+    RadialLight table = profile;
     const Rect box = BoxAround(own.x, own.y, static_cast<int>(2 * own.sigma) + 1);
-    float whole = 0, covered = 0, neighbours = 0, saturated = 0;
-    for (int k = team.rank(); k < box.width * box.height; k += Team::kSize) {
-      const int x = box.x + k % box.width, y = box.y + k / box.width;
-      const float share = own.Share(profile, x, y);
-      whole += share * share;
-      if (!flags.Contains(x, y)) continue;
-      saturated += (flags(x, y) & flag::kSaturated) != 0 ? 1.f : 0.f;
-      const float others = pixels.light(x, y) - pixels.residual(x, y) - own.flux * share;
-      if (IsDefined(others)) covered += share * share, neighbours += share * others;
+    float whole[1], sums[2], saturated = 0;
+    SumInBox(
+        {0, 0, box.width, box.height}, 1, {box.width + kBoxLanes, box.height}, team, whole,
+        [&](int x, int y, float(&parts)[1]) { parts[0] = Square(own.Share(table, box.x + x, box.y + y)); });
+    SumInBox(box, 1, flags.size(), team, sums, [&](int x, int y, float(&parts)[2]) {
+      const float share = own.Share(table, x, y),
+                  others = image.light(x, y) - image.residual(x, y) - own.flux * share;
+      parts[0] = share * (IsDefined(others) ? share : 0.f), parts[1] = share * Or(others, 0.f);
+    });
+    found.covered = sums[0] / whole[0], found.neighbours = sums[1] / sums[0];
+    const Rect within = BoxWithin(box, {0, 0, flags.width, flags.height});
+    for (int y = within.y + team.rank(); y < within.top(); y += Team::kSize) {
+      for (int x = within.x; x < within.right(); ++x)
+        saturated += (flags(x, y) & flag::kSaturated) != 0 ? 1.f : 0.f;
     }
-    covered = team.Sum(covered);
-    found.covered = covered / team.Sum(whole), found.neighbours = team.Sum(neighbours) / covered;
     found.saturated = team.Sum(saturated) > 0;
   }
 
@@ -116,29 +123,33 @@ struct MeasureSources {
   template <class Team>
   NIGHTJAR_HD void SumApertures(const SourceFit& fit, SourceMeasures& found, Team team) const {
     constexpr int kCount = SourceMeasures::kApertures;
-    const PointLight& own = fit.light;
+    PointLight own = fit.light;
+    SourcePixels image = pixels;
+    RadialLight table = profile;
     const int reach = static_cast<int>(radii[kCount - 1] + 1);
     const LocalSky sky = LocalSky::Around(pixels, own.x, own.y, Max(reach, fit.reach), team);
-    float flux[kCount] = {}, variance[kCount] = {}, area[kCount] = {};
-    ForEachInBox(BoxAround(own.x, own.y, reach), flags.size(), team, [&](int x, int y) {
-      const float distance =
-          sqrtf(Square(static_cast<float>(x) - own.x) + Square(static_cast<float>(y) - own.y));
-      if (distance > radii[kCount - 1] + 0.5f) return;
-      const float left = pixels.residual(x, y) - sky.level;
-      const bool defined = IsDefined(left);
-      const float light = own.Drawn(profile, x, y) + (defined ? left : 0.f);
-      const float noise = defined ? pixels.Variance(x, y, sky.level) : 0.f;
-      NIGHTJAR_UNROLL
-      for (int k = 0; k < kCount; ++k) {
-        const float share = Saturate(radii[k] + 0.5f - distance);
-        flux[k] += share * light, variance[k] += share * noise, area[k] += defined ? share : 0.f;
-      }
-    });
+    const float level = sky.level;
+    float edges[kCount], sums[3 * kCount];  // the flux, its variance and the area of each
+    NIGHTJAR_UNROLL
+    for (int k = 0; k < kCount; ++k) edges[k] = radii[k] + 0.5f;
+    SumInBox(BoxAround(own.x, own.y, reach), 1, flags.size(), team, sums,
+             [&](int x, int y, float(&parts)[3 * kCount]) {
+               const float distance =
+                   sqrtf(Square(static_cast<float>(x) - own.x) + Square(static_cast<float>(y) - own.y));
+               const float left = image.residual(x, y) - level, variance = image.Variance(x, y, level);
+               const float light = own.Drawn(table, x, y) + Or(left, 0.f);
+               const float noise = IsDefined(left) ? variance : 0.f, area = IsDefined(left) ? 1.f : 0.f;
+               NIGHTJAR_UNROLL
+               for (int k = 0; k < kCount; ++k) {
+                 const float share = Saturate(edges[k] - distance);
+                 parts[3 * k] = share * light, parts[3 * k + 1] = share * noise,
+                           parts[3 * k + 2] = share * area;
+               }
+             });
     NIGHTJAR_UNROLL
     for (int k = 0; k < kCount; ++k) {
-      found.flux[k] = team.Sum(flux[k]);
-      const float pixel_part = team.Sum(variance[k]), sky_part = sky.variance * Square(team.Sum(area[k]));
-      found.variance[k] = fit.noise * (pixel_part + sky_part);
+      found.flux[k] = sums[3 * k];
+      found.variance[k] = fit.noise * (sums[3 * k + 1] + sky.variance * Square(sums[3 * k + 2]));
     }
   }
 
@@ -148,52 +159,61 @@ struct MeasureSources {
     return Square(Square(Square(Square(Square(1 - u + 0.5f * u * u)))));
   }
 
+  struct Ellipse {
+    float x, y, xx, xy, yy;
+  };
+
+  // The sums of 1, dx, dy, dx^2, dx dy and dy^2 under a Gaussian window. A wide one needs only a lattice of
+  // its pixels. Gives the first over its noise.
+  template <class Team>
+  NIGHTJAR_HD float SumUnder(Ellipse e, const SourceFit& fit, float sky, Team team, float (&m)[6]) const {
+    PointLight own = fit.light;
+    In<float> residual = pixels.residual;
+    RadialLight table = profile;
+    const float norm = 1 / (e.xx * e.yy - e.xy * e.xy);
+    const int reach = static_cast<int>(3.5f * sqrtf(Max(e.xx, e.yy)) + 1), stride = 1 + reach / 24;
+    SumInBox(
+        BoxAround(e.x, e.y, reach), stride, residual.size(), team, m, [&](int x, int y, float(&parts)[6]) {
+          const float dx = static_cast<float>(x) - e.x, dy = static_cast<float>(y) - e.y;
+          const float square = norm * (e.yy * dx * dx - 2 * e.xy * dx * dy + e.xx * dy * dy);
+          const float w =
+              (Or(residual(x, y) - sky, 0.f) + own.Drawn(table, x, y)) * Window(Min(square, 32.f));
+          parts[0] = w, parts[1] = w * dx, parts[2] = w * dy, parts[3] = w * dx * dx, parts[4] = w * dx * dy;
+          parts[5] = w * dy * dy;
+        });
+    return 2 * static_cast<float>(stride) * m[0] / sqrtf(fit.flux_variance * own.density / sqrtf(norm));
+  }
+
   // Adaptive moments, as in MeasureStars.
   template <class Team>
   NIGHTJAR_HD void FindMoments(const SourceFit& fit, SourceMeasures& found, Team team) const {
-    constexpr float kLeastVariance = 0.35f, kMostSigmas = 50;  // px^2; of a star's
+    constexpr float kLeastVariance = 0.35f, kMostSigmas = 60, kLeastWideSnr = 12;  // px^2; of a star's
     const PointLight& own = fit.light;
     const float inverse = Square(RadialLight::kStepsInSigma) / (own.xx * own.yy - own.xy * own.xy);
-    float cx = own.x, cy = own.y, xx = own.yy * inverse, xy = -own.xy * inverse, yy = own.xx * inverse;
+    Ellipse e{own.x, own.y, own.yy * inverse, -own.xy * inverse, own.xx * inverse};
     float sky = fit.sky.level;
-    const float error = sqrtf(Or(fit.flux_variance, 0.f)) / Max(own.flux, 1e-20f) + 1e-6f;
-    const float tolerance = Clamp(0.7f * error, 0.01f, 0.1f);
-    for (int round = 0; round < 20; ++round) {
-      const float sigma = sqrtf(Max(xx, yy)), norm = 1 / (xx * yy - xy * xy);
-      if (sigma > Min(kMostSigmas, Max(0.3f / error, 3.f)) * own.sigma) return;  // a faint one has run away
-      // The sky's boxes lie on so wide a source.
-      if (sigma > 1.7f * own.sigma) sky = Min(sky, 0.f);
-      // A wide window needs only a lattice of its pixels.
-      const int reach = static_cast<int>(3.5f * sigma + 1), stride = 1 + reach / 24,
-                steps = DivideUp(reach, stride);
-      const int left = static_cast<int>(rintf(cx)) - steps * stride,
-                bottom = static_cast<int>(rintf(cy)) - steps * stride;
-      const Size lattice{2 * steps + 1, 2 * steps + 1};
-      float m[6] = {};
-      ForEachInBox({0, 0, lattice.width, lattice.height}, lattice, team, [&](int column, int row) {
-        const int x = left + column * stride, y = bottom + row * stride;
-        const float dx = static_cast<float>(x) - cx, dy = static_cast<float>(y) - cy;
-        const float square = norm * (yy * dx * dx - 2 * xy * dx * dy + xx * dy * dy);
-        if (square > 16 || !flags.Contains(x, y)) return;
-        const float w = (Or(pixels.residual(x, y) - sky, 0.f) + own.Drawn(profile, x, y)) * Window(square);
-        m[0] += w, m[1] += w * dx, m[2] += w * dy, m[3] += w * dx * dx, m[4] += w * dx * dy,
-            m[5] += w * dy * dy;
-      });
-      NIGHTJAR_UNROLL
-      for (float& moment : m) moment = team.Sum(moment);
-      if (!(m[0] > 0)) return;
+    for (int round = 0; round < 24; ++round) {
+      const float sigma = sqrtf(Max(e.xx, e.yy));
+      if (sigma > 1.7f * own.sigma) sky = Min(sky, 0.f);  // the sky's boxes lie on so wide a source
+      float m[6];
+      const float snr = SumUnder(e, fit, sky, team, m);
+      if (!(snr > (sigma > 2.5f * own.sigma ? kLeastWideSnr : 0.f)) || sigma > kMostSigmas * own.sigma)
+        return;
       const float dx = m[1] / m[0], dy = m[2] / m[0];
-      const float next_xx = Max(Clamp(4 * (m[3] / m[0] - dx * dx) - xx, 0.5f * xx, 2 * xx), kLeastVariance);
-      const float next_yy = Max(Clamp(4 * (m[5] / m[0] - dy * dy) - yy, 0.5f * yy, 2 * yy), kLeastVariance);
-      const float most_xy = 0.95f * sqrtf(next_xx * next_yy);
-      const float next_xy = Clamp(4 * (m[4] / m[0] - dx * dy) - xy, -most_xy, most_xy);
-      const float change = Max(Max(fabsf(next_xx / xx - 1), fabsf(next_yy / yy - 1)),
-                               Max(fabsf(next_xy - xy) / most_xy, 2 * Max(fabsf(dx), fabsf(dy)) / sigma));
-      cx += Clamp(2 * dx, -sigma, sigma), cy += Clamp(2 * dy, -sigma, sigma);
-      xx = next_xx, xy = next_xy, yy = next_yy;
-      if (Max(fabsf(cx - own.x), fabsf(cy - own.y)) > own.sigma + sigma) return;
-      if (change < 2 * tolerance) {
-        found.x = cx, found.y = cy, found.xx = xx, found.xy = xy, found.yy = yy;
+      const float xx = m[3] / m[0] - dx * dx, xy = m[4] / m[0] - dx * dy, yy = m[5] / m[0] - dy * dy;
+      // A matched window halves an offset, and one much wider than the source leaves it whole.
+      const float gain = 1 / (1 - Clamp((xx + yy) / (e.xx + e.yy), 0.f, 0.5f));
+      Ellipse next{e.x + Clamp(gain * dx, -sigma, sigma), e.y + Clamp(gain * dy, -sigma, sigma),
+                   Max(Clamp(4 * xx - e.xx, 0.5f * e.xx, 2 * e.xx), kLeastVariance), 0,
+                   Max(Clamp(4 * yy - e.yy, 0.5f * e.yy, 2 * e.yy), kLeastVariance)};
+      const float most_xy = 0.95f * sqrtf(next.xx * next.yy);
+      next.xy = Clamp(4 * xy - e.xy, -most_xy, most_xy);
+      const float change = Max(Max(fabsf(next.xx / e.xx - 1), fabsf(next.yy / e.yy - 1)),
+                               Max(fabsf(next.xy - e.xy) / most_xy, 2 * Max(fabsf(dx), fabsf(dy)) / sigma));
+      e = next;
+      if (Max(fabsf(e.x - own.x), fabsf(e.y - own.y)) > own.sigma + sigma) return;
+      if (change < Clamp(1.4f / snr, 0.02f, 0.2f)) {
+        found.x = e.x, found.y = e.y, found.xx = e.xx, found.xy = e.xy, found.yy = e.yy;
         return;
       }
     }

@@ -138,13 +138,19 @@ struct FindSources {
     return true;
   }
 
+  // From one ray to the next.
+  NIGHTJAR_HD static void Turn(float& x, float& y) {
+    constexpr float kCosine = 0.92387953f, kSine = 0.38268343f;
+    const float turned = x * kCosine - y * kSine;
+    y = x * kSine + y * kCosine, x = turned;
+  }
+
   // Whether the image falls by `depth` in every direction, within `length` pixels and before it rises above
   // the peak. This is what keeps a galaxy, a spike or a bleeding column from being cut into sources.
   NIGHTJAR_HD bool StandsApart(int x, int y, float depth, float length) const {
-    constexpr float kCosine = 0.92387953f, kSine = 0.38268343f;  // from one ray to the next
     const float own = smooth(x, y), stride = Max(0.25f * fwhm, 1.f);
     float along_x = 1, along_y = 0;
-    for (int ray = 0; ray < kRays; ++ray) {
+    for (int ray = 0; ray < kRays; ++ray, Turn(along_x, along_y)) {
       for (int k = 1;; ++k) {
         const float distance = stride * static_cast<float>(k);
         const int dx = static_cast<int>(rintf(distance * along_x)),
@@ -154,10 +160,22 @@ struct FindSources {
         if (!(other > own - depth)) break;
         if (distance > length || IsHigher(other, own, dx, dy)) return false;
       }
-      const float turned = along_x * kCosine - along_y * kSine;
-      along_y = along_x * kSine + along_y * kCosine, along_x = turned;
     }
     return true;
+  }
+
+  // Whether the image is within `depth` of the peak on two opposite sides, as along a step in the sky or a
+  // trail.
+  NIGHTJAR_HD bool IsOnRidge(int x, int y, float depth) const {
+    const float level = smooth(x, y) - depth;
+    float along_x = 2.5f * fwhm, along_y = 0;
+    for (int ray = 0; ray < kRays / 2; ++ray, Turn(along_x, along_y)) {
+      const int dx = static_cast<int>(rintf(along_x)), dy = static_cast<int>(rintf(along_y));
+      if (smooth.Contains(x + dx, y + dy) && smooth.Contains(x - dx, y - dy) &&
+          smooth(x + dx, y + dy) > level && smooth(x - dx, y - dy) > level)
+        return true;
+    }
+    return false;
   }
 
   NIGHTJAR_HD bool IsSaturated(int x, int y) const {
@@ -177,14 +195,16 @@ struct FindSources {
   }
 
   NIGHTJAR_HD void Found(int x, int y) const {
+    if (!IsHighestNearby(x, y)) return;
     const float own = smooth(x, y), all = Or(whole(x, y), 0.f);
     const float scale = sqrtf(RelativeVariance(weight(x, y), all, photons));
     const float sigma = scale * noise(x * noise.width / smooth.width, y * noise.height / smooth.height);
     const float height = scale * contrast(x, y);
-    const bool compact = height > threshold * sigma + doubt * Max(all - own, 0.f);
+    const bool compact = height > threshold * sigma + doubt * Max(all - own, 0.f) &&
+                         !IsOnRidge(x, y, 0.8f * threshold * sigma);
     // What is too wide to stand above its surroundings must have a clear summit.
     const bool wide = first && own > 1.5f * threshold * sigma;
-    if (!(compact || wide) || !IsHighestNearby(x, y)) return;
+    if (!compact && !wide) return;
     const float depth = Max((compact ? 0.5f : 1.5f) * threshold * sigma, 0.05f * height);
     if (!StandsApart(x, y, IsSaturated(x, y) ? Max(depth, 0.1f * own) : depth, 20 * fwhm)) return;
     CentreOnSaturation(x, y);

@@ -135,6 +135,10 @@ TEST_P(Sources, AreNotFoundInNoiseOrAtItsEdges) {
   Sky sky{.resampled = true};
   sky.depth = [](int x, int y) { return x + y < 150 || x % 97 == 50 ? 0 : 1 + 8 * (y > 300); };
   EXPECT_LE(Take(sky).sources.size(), 1);
+  sky.level = [](int x, int y) {
+    return (x > 400 ? 3 : 0) + (std::abs(y - 0.3 * x - 100) < 2 ? 4 : 0);
+  };  // a step, a trail
+  EXPECT_LE(Take(sky).sources.size(), 4);
   sky.depth = [](int, int) { return 0; };
   EXPECT_TRUE(Take(sky).sources.empty());
   EXPECT_TRUE(Take(Sky{.width = 9, .height = 11}).sources.empty());

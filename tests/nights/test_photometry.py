@@ -96,7 +96,7 @@ def test_the_daemon_has_one_zero_point_live_finished_and_after_a_restart(sky: Sk
     daemon = start_daemon("--catalog", sky.catalog)
     daemon.run("submit", *sky.calibrations)
     answers = programs.json_lines(daemon.run("submit", *sky.science, "--json").stdout)
-    figures = [answer["figures"] for answer in answers if "figures" in answer]
+    figures = [answer["result"]["figures"] for answer in answers if "result" in answer]
     assert len(figures) == 6
     for k, own in enumerate(figures):
         assert own["zero_point"] == pytest.approx(sky.zero_point(own["median_colour"], k), abs=0.03)
