@@ -158,10 +158,11 @@ class Deblender {
     }
   }
 
-  // A galaxy that is fitted as a star leaves peaks too. Once they are fitted, they or it are still extended.
+  // A galaxy, or the halo of a saturated star, leaves peaks too. Once those are fitted, they or it are still
+  // extended.
   void DropPiecesOfGalaxies() {
     constexpr double kClearSnr = 12, kClearlyWide = 1.25;
-    std::vector<std::size_t> pairs;  // a late source, and then the brightest near it
+    std::vector<std::size_t> pairs;  // a late source, and then the brightest earlier one near it, or itself
     std::vector<SourceFit> fits;
     for (std::size_t k = first_found_; k < crowd_.fits().size(); ++k) {
       if (crowd_.fits()[k].dropped) continue;
@@ -171,7 +172,6 @@ class Deblender {
             (host == k || crowd_.fits()[other].light.flux > crowd_.fits()[host].light.flux))
           host = other;
       });
-      if (host == k) continue;
       for (const std::size_t index : {k, host}) pairs.push_back(index), fits.push_back(crowd_.fits()[index]);
     }
     const Image<SourceMeasures> measures = crowd_.StartMeasuring(fits, true, {}).Get();
