@@ -15,7 +15,6 @@ struct RingLight {
 // Rings around stars, by the elliptical radius. Each sample is the nearest pixel less the
 // model at that very pixel, so that no interpolation widens the profile.
 struct SampleRings {
-  static constexpr int kPixelsPerThread = 1;
   static constexpr int kRingsInSigma = 2, kSamples = 32;
   static constexpr int kProfileRings =
       kRingsInSigma * RadialLight::kSigmas;  // the later ones lie wider apart
@@ -29,8 +28,13 @@ struct SampleRings {
   const PointLight* stars;  // as they have been drawn out of `light`, if they have
   Out<RingLight> rings;     // a row for each star
 
-  NIGHTJAR_HD Size extent() const { return rings.size(); }
-  NIGHTJAR_HD void operator()(int ring, int index) const {
+  NIGHTJAR_HD int count() const { return rings.height; }
+  template <class Team>
+  NIGHTJAR_HD void operator()(int index, Team team) const {
+    for (int ring = team.rank(); ring < rings.width; ring += Team::kSize) Sample(ring, index);
+  }
+
+  NIGHTJAR_HD void Sample(int ring, int index) const {
     constexpr float kCosine = 0.98078528f, kSine = 0.19509032f;  // from one sample to the next
     const PointLight star = stars[index];
     // Cholesky's factor of the radius's form takes a circle to the ellipse.
@@ -41,7 +45,7 @@ struct SampleRings {
     float lights = 0, variances = 0, samples = 0;
     NIGHTJAR_NO_UNROLL
     for (int arc = 0; arc < 8; ++arc) {
-      float excess = 0, count = 0, highest = -kInfinity, lowest = kInfinity;
+      float excess = 0, taken = 0, highest = -kInfinity, lowest = kInfinity;
       for (int k = 0; k < kSamples / 8; ++k) {
         const int x = static_cast<int>(rintf(star.x + x_by_u * u + x_by_v * v)),
                   y = static_cast<int>(rintf(star.y + y_by_v * v));
@@ -50,12 +54,12 @@ struct SampleRings {
         if (!light.Contains(x, y) || !IsDefined(light(x, y)) || !(weight(x, y) > 0)) continue;
         const float undrawn = ring > kProfileRings ? 0.f : star.flux - star.DrawnFlux(x, y);
         const float value = light(x, y) - (undrawn != 0 ? undrawn * star.Share(profile, x, y) : 0.f);
-        excess += value, count += 1, highest = Max(highest, value), lowest = Min(lowest, value);
+        excess += value, taken += 1, highest = Max(highest, value), lowest = Min(lowest, value);
         lights += light(x, y), variances += variance.data ? variance(x, y) * weight(x, y) : 0.f;
       }
       // Near enough to the ring's median, which faint neighbours do not move.
-      arcs.Insert(arc, count > 2 ? (excess - highest - lowest) / (count - 2) : excess / count),
-          samples += count;
+      arcs.Insert(arc, taken > 2 ? (excess - highest - lowest) / (taken - 2) : excess / taken),
+          samples += taken;
     }
     rings(ring, index) = {arcs.Middle(), (arcs.values[6] - arcs.values[1]) / 1.7f, lights / samples,
                           variances / samples};
@@ -207,7 +211,7 @@ struct MeasureSources {
                    Max(Clamp(4 * xx - e.xx, 0.5f * e.xx, 2 * e.xx), kLeastVariance), 0,
                    Max(Clamp(4 * yy - e.yy, 0.5f * e.yy, 2 * e.yy), kLeastVariance)};
       const float most_xy = 0.95f * sqrtf(next.xx * next.yy);
-      next.xy = Clamp(4 * xy - e.xy, -most_xy, most_xy);
+      next.xy = Clamp(e.xy + gain * (2 * xy - e.xy), -most_xy, most_xy);
       const float change = Max(Max(fabsf(next.xx / e.xx - 1), fabsf(next.yy / e.yy - 1)),
                                Max(fabsf(next.xy - e.xy) / most_xy, 2 * Max(fabsf(dx), fabsf(dy)) / sigma));
       e = next;

@@ -145,20 +145,33 @@ struct FindSources {
     y = x * kSine + y * kCosine, x = turned;
   }
 
-  // Whether the image falls by `depth` in every direction, within `length` pixels and before it rises above
-  // the peak. This is what keeps a galaxy, a spike or a bleeding column from being cut into sources.
+  // Steps on from (dx, dy) to the highest of three places ahead, and gives the image there; NaN at its end.
+  NIGHTJAR_HD float Climb(int x, int y, float step_x, float step_y, float& dx, float& dy) const {
+    const float ahead_x = dx + step_x, ahead_y = dy + step_y;
+    float highest = kNan;
+    for (int side = -1; side <= 1; ++side) {
+      const float to_x = ahead_x - static_cast<float>(side) * step_y,
+                  to_y = ahead_y + static_cast<float>(side) * step_x;
+      const int column = x + static_cast<int>(rintf(to_x)), row = y + static_cast<int>(rintf(to_y));
+      const float value = smooth.Contains(column, row) ? smooth(column, row) : kNan;
+      if (IsDefined(value) && !(value <= highest)) highest = value, dx = to_x, dy = to_y;
+    }
+    return highest;
+  }
+
+  // Whether every way from the peak falls by `depth`, within `length` pixels and before it rises above the
+  // peak. This is what keeps a galaxy, a trail or a bleeding column from being cut into sources.
   NIGHTJAR_HD bool StandsApart(int x, int y, float depth, float length) const {
     const float own = smooth(x, y), stride = Max(0.25f * fwhm, 1.f);
-    float along_x = 1, along_y = 0;
-    for (int ray = 0; ray < kRays; ++ray, Turn(along_x, along_y)) {
-      for (int k = 1;; ++k) {
-        const float distance = stride * static_cast<float>(k);
-        const int dx = static_cast<int>(rintf(distance * along_x)),
-                  dy = static_cast<int>(rintf(distance * along_y));
-        if (!smooth.Contains(x + dx, y + dy)) break;
-        const float other = smooth(x + dx, y + dy);
+    float step_x = stride, step_y = 0;
+    for (int ray = 0; ray < kRays; ray += 2, Turn(step_x, step_y), Turn(step_x, step_y)) {
+      float dx = 0, dy = 0;
+      for (int steps = 1;; ++steps) {
+        const float other = Climb(x, y, step_x, step_y, dx, dy);
         if (!(other > own - depth)) break;
-        if (distance > length || IsHigher(other, own, dx, dy)) return false;
+        if (static_cast<float>(steps) * stride > length ||
+            IsHigher(other, own, static_cast<int>(rintf(dx)), static_cast<int>(rintf(dy))))
+          return false;
       }
     }
     return true;
@@ -201,7 +214,7 @@ struct FindSources {
     const float sigma = scale * noise(x * noise.width / smooth.width, y * noise.height / smooth.height);
     const float height = scale * contrast(x, y);
     const bool compact = height > threshold * sigma + doubt * Max(all - own, 0.f) &&
-                         !IsOnRidge(x, y, 0.8f * threshold * sigma);
+                         !IsOnRidge(x, y, Max(0.8f * threshold * sigma, 0.4f * height));
     // What is too wide to stand above its surroundings must have a clear summit.
     const bool wide = first && own > 1.5f * threshold * sigma;
     if (!compact && !wide) return;

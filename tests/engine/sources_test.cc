@@ -138,7 +138,7 @@ TEST_P(Sources, AreNotFoundInNoiseOrAtItsEdges) {
   sky.level = [](int x, int y) {
     return (x > 400 ? 3 : 0) + (std::abs(y - 0.3 * x - 100) < 2 ? 4 : 0);
   };  // a step, a trail
-  EXPECT_LE(Take(sky).sources.size(), 4);
+  EXPECT_LE(Take(sky).sources.size(), 4) << StraysOf(Take(sky), {});
   sky.depth = [](int, int) { return 0; };
   EXPECT_TRUE(Take(sky).sources.empty());
   EXPECT_TRUE(Take(Sky{.width = 9, .height = 11}).sources.empty());
@@ -210,7 +210,7 @@ TEST_P(Sources, OfAnyWidthAreMeasured) {
 
 TEST_P(Sources, KeepTheirFluxesWhereThePsfChangesAcrossTheField) {
   Sky sky;
-  sky.spots = starry::Scatter(sky, 250, 300, 30000, 22);
+  sky.spots = starry::Scatter(sky, 250, 300, 30000, 12);
   for (Spot& spot : sky.spots) {
     spot.fwhm = 2.8 + 0.7 * spot.position.x / sky.width, spot.beta = 2.8;
     spot.elongation = 1 + 0.3 * spot.position.y / sky.height, spot.degrees = 30;
