@@ -157,7 +157,8 @@ void GiveCutouts(Backend& backend, const Subtraction& subtraction, std::vector<C
 Search FindCandidates(Backend& backend, const Recipe& recipe, const Subtraction& subtraction) {
   Search search;
   const double threshold = recipe.candidate_sigma;
-  const std::vector<Point> peaks = PeaksOf(backend, subtraction, threshold, search);
+  // A peak may lie between pixels.
+  const std::vector<Point> peaks = PeaksOf(backend, subtraction, 0.9 * (threshold - kHostAllowance), search);
   if (peaks.empty()) return search;
   const Cutter cutter(backend, peaks, HalfCutout(subtraction.match));
   Patches<float> filtered = cutter.Cut(subtraction.filtered), errors = cutter.Cut(subtraction.filtered_error),
@@ -170,10 +171,10 @@ Search FindCandidates(Backend& backend, const Recipe& recipe, const Subtraction&
   for (std::size_t k = 0; k < peaks.size(); ++k) {
     Surroundings around{filtered[k], errors[k], matched[k], differences[k], ours[k], theirs[k]};
     Candidate candidate = MeasurePeak(subtraction, peaks[k], around);
-    // Otherwise the score's peak was on the flank of something that its host's noise explains.
-    if (!(std::abs(candidate.flux.snr()) > threshold - 0.5)) continue;
     candidate.template_flux =
         hosts[k](around.top.x, around.top.y) / subtraction.filter->ResponseAt(candidate.position);
+    const bool hosted = candidate.flux.value > 0 && IsOnGalaxy(subtraction, around, candidate);
+    if (!(std::abs(candidate.flux.snr()) > threshold - (hosted ? kHostAllowance : 0))) continue;
     JudgePeak(subtraction, around, threshold, candidate);
     all.push_back(std::move(candidate));
   }

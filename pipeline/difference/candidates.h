@@ -14,6 +14,7 @@ enum class Weed {
   kNone,
   kEdge,
   kSaturated,
+  kAfterimage,
   kDipole,
   kHole,
   kSharp,

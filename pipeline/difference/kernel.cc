@@ -9,7 +9,7 @@
 namespace nightjar::difference {
 namespace {
 
-constexpr std::array kDegrees = {4, 4, 2};
+constexpr std::array kDegrees = {4, 3, 2, 1};
 // These bound the time and the memory of the sums.
 constexpr std::size_t kMostStamps = 160, kMostStampPixels = 300'000;
 
@@ -31,10 +31,12 @@ Basis BasisOf(const KernelProblem& problem) {
   Basis basis{{kColumns, taps}, {kColumns, taps}, {2}};
   basis.across(0, problem.radius) = basis.along(0, problem.radius) = 1;
   for (std::size_t k = 0; k < kDegrees.size(); ++k) {
+    const double sigma =
+        problem.narrowest * std::pow(problem.widest / problem.narrowest, static_cast<double>(k) / 3);
     Image<float> powers(kDegrees[k] + 1, taps);
     for (int tap = 0; tap < taps; ++tap) {
-      const double x = (tap - problem.radius) / problem.sigmas[k];
-      double value = std::exp(-0.5 * x * x) / problem.sigmas[k];
+      const double x = (tap - problem.radius) / sigma;
+      double value = std::exp(-0.5 * x * x) / sigma;
       // A CPU is slow with the denormal numbers that the far tail would give.
       for (int p = 0; p <= kDegrees[k]; ++p, value *= x)
         powers(p, tap) = std::abs(x) < 6 ? static_cast<float>(value) : 0;
@@ -85,7 +87,7 @@ double LeadingFlux(std::span<const PointSource> stars) {
   return stars[std::min<std::size_t>(stars.size() / 3, 12)].flux;
 }
 
-// Noise in the source pulls the kernel towards a blunter one, and a faint star brings little else.
+// A faint star brings more noise than light: see FillDesign.
 std::span<const PointSource> WorthFitting(std::span<const PointSource> stars, int side) {
   constexpr std::size_t kEnough = 60;
   const double faintest = 0.15 * LeadingFlux(stars);

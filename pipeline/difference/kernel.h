@@ -31,8 +31,8 @@ struct KernelProblem {
   std::span<const PointSource> stars;  // the brightest first; at least one
   FieldBox box;
   int most_order = 2;
-  // Pixels. The basis is one pixel, and polynomials times Gaussians of these three widths.
-  std::array<double, 3> sigmas;
+  // The basis is one pixel, and polynomials times four Gaussians, whose sigmas span these pixels.
+  double narrowest = 1, widest = 1;
   int radius = 0;
   int half_stamp = 0;
 };

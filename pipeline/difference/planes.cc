@@ -56,14 +56,26 @@ void RemoveSky(Backend& backend, const Plane<float>& image) {
   SubtractMeshFrom(backend, mesh, image);
 }
 
-WhiteVariance::WhiteVariance(Backend& backend, In<float> image, int bin) : bin_(bin) {
-  const Plane<float> means =
-      RunBin(backend, {.values = image, .scale = 1}, image.size(), {0, 0, image.width, image.height}, bin);
-  cells_ = StartMeasuringCells(backend, means, GridOf(means.size, std::max(16, means.size.width / 12)));
+Pending<CellLevel> StartMeasuringVariance(Backend& backend, In<float> variance) {
+  return StartMeasuringCells(backend, variance, GridOf(variance.size(), std::max(48, variance.width / 16)),
+                             8);
 }
 
-double WhiteVariance::Get() {
-  return std::pow(bin_ * MedianOf(cells_.Get(), &CellLevel::noise), 2);
+SkyNoise MeasureSkyNoise(Backend& backend, const FramePlanes& planes, int bin) {
+  const Size size = planes.science.size;
+  const Plane<float> means = RunBin(backend, {.values = planes.science, .scale = 1}, size,
+                                    {0, 0, size.width, size.height}, bin),
+                     rough = backend.New<float>(means.size);
+  Pending<CellLevel> stated =
+      planes.variance ? StartMeasuringVariance(backend, planes.variance) : Pending<CellLevel>();
+  double noise = INFINITY;
+  for (int round = 0; round < 2; ++round) {
+    backend.Run(Roughen{means, static_cast<float>(3.5 * noise), rough});
+    const Size grid = GridOf(rough.size, std::max(24, rough.size.width / 16));
+    noise = std::fmin(noise, MedianOf(StartMeasuringCells(backend, rough, grid).Get(), &CellLevel::spread));
+  }
+  const double variance = std::isinf(noise) ? NAN : std::pow(bin * noise, 2);
+  return {variance, stated.started() ? variance / MedianOf(stated.Get(), &CellLevel::mean) : NAN};
 }
 
 double Interpolate(Patch<float> patch, Point offset) {

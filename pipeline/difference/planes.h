@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "pipeline/backend/backend.h"
+#include "pipeline/detector/detector.h"
 #include "pipeline/kernels/subtraction.h"
 
 namespace nightjar::difference {
@@ -30,18 +30,18 @@ Image<Node> NodesOf(Size image, const std::function<Point(Point)>& map);
 // Takes a smooth surface out, which leaves even a large galaxy whole. Waits for the device.
 void RemoveSky(Backend& backend, const Plane<float>& image);
 
-// The variance of white noise that would make means of `bin` x `bin` empty pixels scatter as this image's do.
-// Resampling lowers each pixel's variance, and leaves this one as it was.
-class WhiteVariance {
- public:
-  WhiteVariance(Backend& backend, In<float> image, int bin);
-
-  double Get();  // waits for the device
-
- private:
-  int bin_;
-  Pending<CellLevel> cells_;
+// An image's sky noise as a star meets it.
+struct SkyNoise {
+  double variance;  // of the white noise that would do as much
+  double factor;    // that, over what the variance plane says; NaN without one
 };
+
+// Resampling lowers each pixel's variance, but hardly that of a mean over `bin` x `bin` pixels. Waits for the
+// device.
+SkyNoise MeasureSkyNoise(Backend& backend, const FramePlanes& planes, int bin);
+
+// For MedianOf.
+Pending<CellLevel> StartMeasuringVariance(Backend& backend, In<float> variance);
 
 // One square of an image, addressed from its middle.
 template <class T>

@@ -126,15 +126,17 @@ void Score(Backend& backend, In<float> shares, std::span<const PointSource> poin
                      variances = StartMeasuringCells(backend, variance, grid, 8);
   StarResiduals stars(backend, subtraction, variance, points);
 
-  const double measured = MedianOf(cells.Get(), &CellLevel::spread),
-               factor = std::fmax(measured, kLeastNoiseFactor);
+  // Changes and artefacts only ever add to a cell's spread.
+  std::vector<double> spreads(grid.area());
+  std::ranges::transform(cells.Get().pixels(), spreads.begin(), &CellLevel::spread);
+  const double measured = Quantile(spreads, 0.35), factor = std::fmax(measured, kLeastNoiseFactor);
   if (measured < kLeastNoiseFactor)
     subtraction.warnings.emplace_back(
         "the difference has next to no noise: is the template made of tonight's own frames?");
   const double at_peak = stars.PeakScatter(factor), of_flux = std::min(stars.FluxScatter(factor), at_peak);
-  match.flux_scatter = std::hypot(of_flux, kLeastFluxScatter);
-  match.shape_scatter = std::hypot(std::sqrt(at_peak * at_peak - of_flux * of_flux), kLeastShapeScatter);
-  match.position_scatter = std::hypot(stars.PositionScatter(factor), kLeastPositionScatter * match.sigma);
+  match.flux_scatter = std::max(of_flux, kLeastFluxScatter);
+  match.shape_scatter = std::max(std::sqrt(at_peak * at_peak - of_flux * of_flux), kLeastShapeScatter);
+  match.position_scatter = std::max(stars.PositionScatter(factor), kLeastPositionScatter * match.sigma);
   std::vector<double> levels;
   for (std::size_t k = 0; k < grid.area(); ++k) {
     if (cells.Get().pixels()[k].share > 0.5f) levels.push_back(variances.Get().pixels()[k].mean);

@@ -178,9 +178,9 @@ double PixelAreaOf(const FrameResult& result) {
   return 1 / std::abs(result.registration.to_stack.determinant());
 }
 
-// What brings the frame to a clear sky.
-double ClearingOf(const FrameResult& result) {
-  return result.quality.transparency > 0 ? 1 / result.quality.transparency : 1;
+// What brings the frame to the stack's sky.
+double ClearingOf(const Subtraction& subtraction, const FrameResult& result) {
+  return subtraction.science.cleared && result.quality.transparency > 0 ? 1 / result.quality.transparency : 1;
 }
 
 }  // namespace
@@ -195,7 +195,7 @@ std::vector<Cutouts> CutOutOfFrame(Backend& backend, const Subtraction& subtract
   std::vector<Cutouts> all = CutOutAt(backend, subtraction, places);
   if (all.empty()) return all;
   Patches<float> own = WarpedSquares(backend, frame, result, to_pixels, places, all[0].science.width / 2);
-  const auto scale = static_cast<float>(PixelAreaOf(result) * ClearingOf(result));
+  const auto scale = static_cast<float>(PixelAreaOf(result) * ClearingOf(subtraction, result));
   for (std::size_t k = 0; k < all.size(); ++k) {
     const std::span<float> science = (all[k].science = CopyOf(own[k])).pixels();
     for (float& value : science) value *= scale;
@@ -214,7 +214,7 @@ std::vector<Sighting> LookInFrame(Backend& backend, const Subtraction& subtracti
   Patches<float> own = WarpedSquares(backend, frame, result, to_pixels, places, half),
                  matched = Cutter(backend, places, half).Cut(subtraction.matched);
 
-  const double area = PixelAreaOf(result), clearing = ClearingOf(result);
+  const double area = PixelAreaOf(result), clearing = ClearingOf(subtraction, result);
   // A Gaussian that is fitted to a star is wider than its FWHM says, and resampling widens it again.
   const double sigma =
       std::sqrt((std::pow(result.quality.fwhm / kFwhmInSigmas / match.core_share, 2) + 1.0 / 6) / area);

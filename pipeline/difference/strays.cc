@@ -67,9 +67,13 @@ void StraySearch::Add(const Reduction& frame, const FrameResult& result, const A
       LookInFrame(backend_, subtraction_, frame, result, to_pixels, places);
   const std::vector<Cutouts> cutouts =
       CutOutOfFrame(backend_, subtraction_, frame, result, to_pixels, places);
+  if (lacked.empty()) return;
+  std::vector<Point> on_detector;
+  for (const Star& star : lacked) on_detector.push_back(star.position);
+  Patches<Flags> flags = Cutter(backend_, on_detector, 0).Cut(frame.planes.flags);
   for (std::size_t k = 0; k < lacked.size(); ++k) {
     const Flux flux = sightings[k].flux;
-    if (!(flux.snr() > recipe_.candidate_sigma)) continue;
+    if (!(flux.snr() > recipe_.candidate_sigma) || (flags[k](0, 0) & flag::kPersistence) != 0) continue;
     strays.push_back({{sightings[k].mjd, flux, places[k], PeakErrorOf(subtraction_.match, flux), flux},
                       lacked[k].position,
                       cutouts[k]});
@@ -83,19 +87,18 @@ StraySearch::Chain StraySearch::Extended(Chain chain, std::size_t second_in) {
        ++k) {
     const Track track(seen);
     const auto next = std::ranges::find_if(
-        frames_[k], [&](const Stray& stray) { return !stray.linked && track.SigmasOff(stray.sighting) < 4; });
+        frames_[k], [&](const Stray& stray) { return !stray.taken && track.SigmasOff(stray.sighting) < 4; });
     missed = next == frames_[k].end() ? missed + 1 : 0;
     if (missed == 0) chain.push_back(&*next), seen.push_back(next->sighting);
   }
   return chain;
 }
 
-// Two strays in one place are no accident. Three in a line can be, among many; and a blemish on the detector
-// moves over the sky as steadily as the telescope drifts.
+// Two strays in one place are no accident. Three in a line can be, among many.
 bool StraySearch::IsBeyondChance(const Chain& chain, std::size_t first_in) const {
   const double fwhm = subtraction_.match.fwhm();
   if (Distance(chain[0]->sighting.peak, chain[1]->sighting.peak) < 0.4 * fwhm) return true;
-  if (chain.size() < 3 || Distance(chain.front()->on_detector, chain.back()->on_detector) < 1.5) return false;
+  if (chain.size() < 3) return false;
   const auto [faintest, brightest] = std::minmax(
       {chain[0]->sighting.flux.value, chain[1]->sighting.flux.value, chain[2]->sighting.flux.value});
   const auto triples = static_cast<double>(frames_[first_in].size() * frames_[first_in + 1].size() *
@@ -104,17 +107,35 @@ bool StraySearch::IsBeyondChance(const Chain& chain, std::size_t first_in) const
   return brightest < 2 * faintest && chain.size() >= (accidents < 0.01 ? 3 : 4);
 }
 
+// What keeps its place on the detector while the sky moves is a blemish.
+void StraySearch::SetBlemishesAside() {
+  std::vector<Stray*> all;
+  for (std::vector<Stray>& frame : frames_) {
+    for (Stray& stray : frame) all.push_back(&stray);
+  }
+  std::ranges::sort(all, {}, [](const Stray* stray) { return stray->on_detector.x; });
+  for (auto own = all.begin(); own != all.end(); ++own) {
+    for (auto other = own + 1; other != all.end() && (*other)->on_detector.x < (*own)->on_detector.x + 1;
+         ++other) {
+      if (std::abs((*other)->on_detector.y - (*own)->on_detector.y) < 1 &&
+          Distance((*other)->sighting.peak, (*own)->sighting.peak) > subtraction_.match.fwhm())
+        (*own)->taken = (*other)->taken = true;
+    }
+  }
+}
+
 std::vector<Candidate> StraySearch::Link() {
+  SetBlemishesAside();
   std::vector<Candidate> found;
   for (std::size_t k = 0; k + 1 < frames_.size(); ++k) {
     for (std::size_t pair = 0; pair < frames_[k].size() * frames_[k + 1].size(); ++pair) {
       Stray &first = frames_[k][pair / frames_[k + 1].size()],
             &second = frames_[k + 1][pair % frames_[k + 1].size()];
-      if (first.linked || second.linked) continue;
+      if (first.taken || second.taken) continue;
       const Chain chain = Extended({&first, &second}, k + 1);
       if (!IsBeyondChance(chain, k)) continue;
       std::vector<Sighting> seen;
-      for (Stray* stray : chain) stray->linked = true, seen.push_back(stray->sighting);
+      for (Stray* stray : chain) stray->taken = true, seen.push_back(stray->sighting);
       const Track track(seen);
       const Stray& middle = *chain[chain.size() / 2];
       const bool moves = chain.size() > 2 && track.Moves(subtraction_.match);

@@ -25,10 +25,11 @@ class StraySearch {
     Sighting sighting;
     Point on_detector;
     Cutouts cutouts;
-    bool linked = false;
+    bool taken = false;
   };
   using Chain = std::vector<Stray*>;
 
+  void SetBlemishesAside();
   // From the first two, of which the second is in frame number `second_in`.
   Chain Extended(Chain chain, std::size_t second_in);
   bool IsBeyondChance(const Chain& chain, std::size_t first_in) const;

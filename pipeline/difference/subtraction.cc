@@ -16,26 +16,6 @@
 namespace nightjar::difference {
 namespace {
 
-// Measures an image's sky noise as a star meets it, which its variance plane says only for single pixels.
-class SkyNoise {
- public:
-  SkyNoise(Backend& backend, const FramePlanes& planes, double sigma)
-      : white_(backend, planes.science, std::clamp(static_cast<int>(3 * sigma), 2, 12)),
-        stated_(StartMeasuringCells(
-            backend, planes.variance,
-            GridOf(planes.variance.size, std::max(64, planes.variance.size.width / 12)), 8)) {}
-
-  // The first waits for the device.
-  double variance() { return std::fmax(white_.Get(), 0.25 * stated()); }
-  double factor() { return variance() / stated(); }
-
- private:
-  double stated() { return MedianOf(stated_.Get(), &CellLevel::mean); }
-
-  WhiteVariance white_;
-  Pending<CellLevel> stated_;
-};
-
 int RadiusOf(double pixels) {
   return std::clamp(static_cast<int>(std::ceil(pixels)), 4, kLargestRadius);
 }
@@ -76,41 +56,53 @@ class Subtractor {
     const FramePlanes& raw = made_.science.planes;
     const std::vector<StarPair>& pairs = made_.reference.stars;
     std::vector<double> sizes;
-    for (const StarPair& pair : pairs)
-      sizes.push_back(std::max(VarianceOf(pair.science), VarianceOf(pair.reference)));
+    for (const StarPair& pair : pairs) sizes.push_back(VarianceOf(pair.science));
     const double sigma = std::sqrt(std::fmax(Quantile(sizes, 0.3), 0.25));
-    SkyNoise tonight(backend_, raw, sigma), before(backend_, theirs(), sigma);
-    science_variance_ = tonight.variance(), template_variance_ = before.variance();
+    const SkyNoise tonight = MeasureSkyNoise(backend_, raw, std::clamp(static_cast<int>(2 * sigma), 3, 8));
+    template_variance_ =
+        MedianOf(StartMeasuringVariance(backend_, theirs().variance).Get(), &CellLevel::mean);
+    science_variance_ = tonight.variance;
     NIGHTJAR_ASSIGN_OR_RETURN(stars_, ChooseStars(pairs, std::sqrt(science_variance_), size_));
     if (!(science_variance_ > 0 && template_variance_ > 0))
       return BadInput("the images share no sky whose noise can be measured");
-    template_factor_ = before.factor();
-    made_.match.blurred_science = stars_.science_sigma < stars_.template_sigma;
-    made_.match.sigma = std::max(stars_.science_sigma, stars_.template_sigma);
+    // A kernel can sharpen a little, and is truer when it starts from the deeper image.
+    const bool deeper = template_variance_ * std::pow(stars_.flux_scale, 2) < science_variance_;
+    made_.match.blurred_science = stars_.science_sigma * (deeper ? 1.03 : 0.97) < stars_.template_sigma;
+    made_.match.sigma = made_.match.blurred_science ? stars_.template_sigma : stars_.science_sigma;
+    WarnOfStars();
 
     ours_ = {backend_.New<float>(size_), backend_.New<float>(size_), raw.flags};
-    backend_.Run(MendScience{raw.science, raw.variance, raw.flags, static_cast<float>(tonight.factor()),
+    backend_.Run(MendScience{raw.science, raw.variance, raw.flags, static_cast<float>(tonight.factor),
                              ours_.science, ours_.variance});
     weights_ = backend_.New<float>(size_);
     backend_.Run(WeighPixels{ours_.science, ours_.variance, theirs().variance, ours_.flags, theirs().flags,
-                             static_cast<float>(template_factor_ * stars_.flux_scale * stars_.flux_scale),
-                             weights_});
+                             static_cast<float>(stars_.flux_scale * stars_.flux_scale), weights_});
     return absl::OkStatus();
+  }
+
+  void WarnOfStars() {
+    if (stars_.points.size() < 5) {
+      made_.warnings.push_back(
+          fmt::format("the difference's PSF rests on {} sources, which may be galaxies: candidates may be "
+                      "missed, and their fluxes wrong",
+                      stars_.points.size()));
+    }
+    if (6 * made_.match.sigma > kLargestRadius) {
+      made_.warnings.push_back(
+          fmt::format("stars {:.0f} px wide lose their wings in the difference's PSF, so candidates' fluxes "
+                      "are too low: raise drizzle.scale",
+                      made_.match.fwhm()));
+    }
   }
 
   Kernel FitMatch() const {
     const double sigma = made_.match.sigma, width = std::max({width_difference(), 0.55 * sigma, 0.85});
-    const int radius = RadiusOf(5.5 * sigma);
+    const int radius = RadiusOf(6.5 * sigma);
     const bool swapped = made_.match.blurred_science;
-    return FitKernel(backend_, {swapped ? ours_.science : theirs().science,
-                                swapped ? theirs().science : ours_.science,
-                                weights_,
-                                stars_.steady,
-                                stars_.box,
-                                recipe_.kernel_order,
-                                {0.65 * width, 1.3 * width, std::max(radius / 3.0, 1.8 * width)},
-                                radius,
-                                RadiusOf(1.2 * radius)});
+    return FitKernel(backend_,
+                     {swapped ? ours_.science : theirs().science, swapped ? theirs().science : ours_.science,
+                      weights_, stars_.steady, stars_.box, recipe_.kernel_order, 0.85 * width,
+                      std::max(radius / 3.0, 2.5 * width), radius, RadiusOf(1.2 * radius)});
   }
 
   Kernel FitPsf() const {
@@ -119,16 +111,10 @@ class Subtractor {
     const auto unblurred = backend_.Zeros<float>(size_);
     backend_.Run(DrawPoints{points.data(), count, unblurred});
     const double sigma = std::max(stars_.science_sigma, 0.75);
-    const int radius = RadiusOf(8 * sigma);
-    return FitKernel(backend_, {unblurred,
-                                ours_.science,
-                                weights_,
-                                stars_.points,
-                                stars_.box,
-                                recipe_.kernel_order,
-                                {0.75 * sigma, 1.35 * sigma, std::max(radius / 3.0, 2 * sigma)},
-                                radius,
-                                RadiusOf(1.2 * radius)});
+    const int radius = RadiusOf(9 * sigma);
+    return FitKernel(backend_,
+                     {unblurred, ours_.science, weights_, stars_.points, stars_.box, recipe_.kernel_order,
+                      0.75 * sigma, std::max(radius / 2.7, 2.5 * sigma), radius, RadiusOf(1.2 * radius)});
   }
 
   // Above 0 as far from a gap as the kernel's core reaches.
@@ -168,8 +154,8 @@ class Subtractor {
                             : made_.science.shot_variance * template_variance_ / science_variance_;
     auto shares = backend_.New<float>(size_);
     backend_.Run(ShareVariance{ours_.variance, theirs().variance, made_.matched, made_.difference,
-                               static_cast<float>(template_factor_), static_cast<float>(shot),
-                               made_.filter->science_gain, made_.filter->template_gain, shares});
+                               static_cast<float>(shot), made_.filter->science_gain,
+                               made_.filter->template_gain, shares});
     return shares;
   }
 
@@ -181,7 +167,6 @@ class Subtractor {
   FramePlanes ours_;  // mended, and with the variance of white noise
   Plane<float> weights_;
   double science_variance_ = NAN, template_variance_ = NAN;  // as in FilterProblem
-  double template_factor_ = 1;                               // from its variance plane to white noise
 };
 
 }  // namespace

@@ -15,9 +15,10 @@ namespace nightjar::difference {
 // Tonight's image, without its sky: a stack or one frame. Its planes must not change while a Subtraction
 // holds them.
 struct Science {
-  FramePlanes planes;
+  FramePlanes planes;  // none is null
   SkyGrid grid;
   double shot_variance = 0;  // what 1 ADU/s of light adds to the variance: 1 / GAIN
+  bool cleared = true;       // its frames were scaled to a clear sky
 };
 
 // One source in both images. Each is measured on tonight's pixels.
@@ -29,7 +30,7 @@ struct TemplatePart;
 
 // The template on tonight's pixels, in a unit of its own.
 struct AlignedTemplate {
-  FramePlanes planes;
+  FramePlanes planes;           // the variance is that of white noise, as SkyNoise gives it
   std::vector<StarPair> stars;  // unsaturated, and the brightest first
   double shift = 0;             // pixels by which the stars lay from where the two WCS put them
   bool has_shot_noise = false;  // in its variance

@@ -169,12 +169,17 @@ TemplatePart PrepareTemplatePart(Backend& backend, const RawFrame& raw, Rect reg
   if (const RawImage* variance = TemplateVariance(raw))
     planes.variance = OnDevice(backend, ReadBinned(*variance, region, bin, share * share));
   RemoveSky(backend, planes.science);
-  WhiteVariance white(backend, planes.science, 4);
+  const SkyNoise white = MeasureSkyNoise(backend, planes, 3);
   part.pixels = Fetch(backend, planes.science);
 
   const Brightest brightest = BrightestOf(part.pixels);
   // A model of the sky may have no noise at all.
-  part.sky_variance = std::fmax(white.Get(), std::pow(1e-7 * brightest.highest, 2));
+  part.sky_variance = std::fmax(white.variance, std::pow(1e-7 * brightest.highest, 2));
+  if (const auto scale = static_cast<float>(white.factor); std::isnormal(scale) && scale > 0) {
+    backend.Run(AddScaled{planes.variance, scale, planes.variance, 0, 0, planes.variance});
+  } else {
+    planes.variance = {};
+  }
   const Header header = Header::FromCards(raw.cards);
   part.shot_variance = ShotVarianceBy(header, part, factor);
   const Image<Flags> flags = SaturatedIn(raw, header, part, brightest.plateau);

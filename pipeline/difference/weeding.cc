@@ -9,6 +9,17 @@
 namespace nightjar::difference {
 namespace {
 
+template <class Values>
+double MedianOnRing(double radius, Values values) {
+  std::vector<double> ring;
+  for (int k = 0; k < 16; ++k) {
+    const double angle = k * std::numbers::pi / 8;
+    const Corner at = NearestPixel({radius * std::cos(angle), radius * std::sin(angle)});
+    ring.push_back(values(at.x, at.y));
+  }
+  return Median(std::move(ring));
+}
+
 class PeakRules {
  public:
   PeakRules(const Subtraction& subtraction, const Surroundings& around, const Candidate& candidate)
@@ -27,8 +38,8 @@ class PeakRules {
     flattest_ = mean - half, steepest_ = mean + half;
   }
 
-  bool IsSaturated(Patch<Flags> flags, double fwhms) const {
-    return AnyWithin(fwhms, [&](int x, int y) { return (flags(x, y) & flag::kSaturated) != 0; });
+  bool HasFlag(Patch<Flags> flags, Flags flag, double fwhms) const {
+    return AnyWithin(fwhms, [&](int x, int y) { return (flags(x, y) & flag) != 0; });
   }
   bool TouchesUnknown(double fwhms) const {
     return AnyWithin(fwhms, [&](int x, int y) { return std::isnan(around_.error(x, y)); });
@@ -52,13 +63,7 @@ class PeakRules {
     const auto fainter = [&](int x, int y) {
       return around_.matched(x, y) + (sign_ > 0 ? 0 : around_.difference(x, y));
     };
-    std::vector<double> ring;
-    for (int k = 0; k < 16; ++k) {
-      const Corner at = NearestPixel(
-          {3 * fwhm_ * std::cos(k * std::numbers::pi / 8), 3 * fwhm_ * std::sin(k * std::numbers::pi / 8)});
-      ring.push_back(fainter(at.x, at.y));
-    }
-    const double sky = std::fmin(Median(ring), 0);
+    const double sky = std::fmin(MedianOnRing(3 * fwhm_, fainter), 0);
     double depth = 0, change = 0;
     AnyWithin(0.55, [&](int x, int y) {
       depth += sky - fainter(x, y), change += sign_ * around_.difference(x, y);
@@ -127,9 +132,11 @@ class PeakRules {
 };
 
 Weed WeedOf(const PeakRules& rules, const Surroundings& around, bool saturated, double threshold) {
-  if (rules.IsSaturated(around.template_flags, 3)) return Weed::kSaturated;
-  if (rules.IsSaturated(around.science_flags, 3) && !(saturated && rules.IsNova())) return Weed::kSaturated;
-  if (rules.TouchesUnknown(1)) return Weed::kEdge;
+  if (rules.HasFlag(around.template_flags, flag::kSaturated, 3)) return Weed::kSaturated;
+  if (rules.HasFlag(around.science_flags, flag::kSaturated, 3) && !(saturated && rules.IsNova()))
+    return Weed::kSaturated;
+  if (rules.HasFlag(around.science_flags, flag::kPersistence, 0.5)) return Weed::kAfterimage;
+  if (rules.TouchesUnknown(1.75)) return Weed::kEdge;
   if (rules.IsDipole()) return Weed::kDipole;
   if (rules.IsHole()) return Weed::kHole;
   if (rules.IsSharp() || rules.IsHitInTemplate()) return Weed::kSharp;
@@ -139,16 +146,28 @@ Weed WeedOf(const PeakRules& rules, const Surroundings& around, bool saturated, 
 
 }  // namespace
 
+// 1.5 FWHM from a star's peak, even wide wings have under 5% of it.
+bool IsOnGalaxy(const Subtraction& subtraction, const Surroundings& around, const Candidate& candidate) {
+  const double radius = 1.5 * subtraction.match.fwhm();
+  const int reach = static_cast<int>(0.7 * radius);
+  float highest = 0;
+  for (int y = -reach; y <= reach; ++y) {
+    for (int x = -reach; x <= reach; ++x) highest = std::fmax(highest, around.matched(x, y));
+  }
+  return candidate.template_flux > 5 * candidate.flux.error &&
+         MedianOnRing(radius, around.matched) > 0.05 * highest;
+}
+
 void JudgePeak(const Subtraction& subtraction, const Surroundings& around, double threshold,
                Candidate& candidate) {
   const PeakRules rules(subtraction, around, candidate);
-  candidate.saturated = rules.IsSaturated(around.science_flags, 0.5);
+  candidate.saturated = rules.HasFlag(around.science_flags, flag::kSaturated, 0.5);
   candidate.weed = WeedOf(rules, around, candidate.saturated, threshold);
 }
 
 std::string_view NameOf(Weed weed) {
-  constexpr std::array kNames = {"",      "edge",     "saturated", "dipole",    "hole",
-                                 "sharp", "extended", "rough",     "one frame", "duplicate"};
+  constexpr std::array kNames = {"",      "edge",     "saturated", "afterimage", "dipole",   "hole",
+                                 "sharp", "extended", "rough",     "one frame",  "duplicate"};
   return kNames[static_cast<std::size_t>(weed)];
 }
 

@@ -17,6 +17,13 @@ struct Surroundings {
   Corner top;           // that peak, from the middle of the patches
 };
 
+// Galaxies cover so little of the sky that a brightening on one is as safe from noise at this many sigmas
+// less.
+inline constexpr double kHostAllowance = 1;
+
+// Whether the template has an extended source there.
+bool IsOnGalaxy(const Subtraction& subtraction, const Surroundings& around, const Candidate& candidate);
+
 // Sets the candidate's `weed` and `saturated`. `threshold` is in sigmas.
 void JudgePeak(const Subtraction& subtraction, const Surroundings& around, double threshold,
                Candidate& candidate);

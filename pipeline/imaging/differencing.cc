@@ -79,8 +79,10 @@ absl::StatusOr<difference::Subtraction> SubtractStored(const Stack& stack, const
 
 difference::Science ScienceOf(const Stack& stack, const Stack::Planes& planes, const Wcs& wcs,
                               std::shared_ptr<const Distortion> distortion) {
-  difference::Science science{
-      planes, {wcs, std::move(distortion), planes.science.size}, stack.shot_variance()};
+  difference::Science science{planes,
+                              {wcs, std::move(distortion), planes.science.size},
+                              stack.shot_variance(),
+                              stack.recipe().scale_transparency};
   if (stack.recipe().sky_method == SkyMethod::kOff) {
     science.planes.science = difference::Duplicate(stack.backend(), planes.science);
     difference::RemoveSky(stack.backend(), science.planes.science);

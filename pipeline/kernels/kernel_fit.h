@@ -6,8 +6,8 @@
 
 namespace nightjar::difference {
 
-// The columns of a row: the source through each function of the basis, and then these three.
-inline constexpr int kBasisFunctions = 37;
+// The columns of a row: the source through each function of the basis, two of zeros, and these three.
+inline constexpr int kBasisFunctions = 35;
 inline constexpr int kUsedColumn = 37;  // 1 for a pixel that counts, and not weighted
 inline constexpr int kSkyColumn = 38;
 inline constexpr int kTargetColumn = 39;
@@ -60,11 +60,19 @@ struct FillDesign {
   int side;
   Out<float> design;  // side * kColumns wide; for each stamp, `side` rows
 
+  // Noise in the source pulls the kernel towards a blunter one, and a stamp's outer pixels bring little else.
+  NIGHTJAR_HD float Taper(int column, int row) const {
+    const float middle = 0.5f * static_cast<float>(side - 1);
+    const float distance2 =
+        Square(static_cast<float>(column) - middle) + Square(static_cast<float>(row) - middle);
+    return Max(1 / (1 + Square(9 * distance2 / Square(middle))), 0.3f);
+  }
+
   NIGHTJAR_HD Size extent() const { return {side * kRuns, design.height}; }
   NIGHTJAR_HD void operator()(int index, int row) const {
     const int taps = profiles.height, stamp = row / side, first = index % kRuns * kRun;
     const int x = corners[stamp].x + index / kRuns, y = corners[stamp].y + row % side;
-    const float weight = weights.Contains(x, y) ? weights(x, y) : 0.f;
+    const float weight = weights.Contains(x, y) ? weights(x, y) * Taper(index / kRuns, row % side) : 0.f;
     const std::ptrdiff_t lowest = stamp * (side + taps - 1) + row % side;
     float sums[kRun] = {};
     for (int tap = 0; tap < taps; ++tap) {

@@ -19,6 +19,11 @@ struct FieldBox {
   NIGHTJAR_HD float V(float y) const { return Clamp((y - centre_y) * inverse_half_height, -1.f, 1.f); }
 };
 
+// The parabola through values at -1, 0 and 1.
+NIGHTJAR_HD float Parabola(float before, float middle, float after, float at) {
+  return middle + 0.5f * at * (after - before + at * (after + before - 2 * middle));
+}
+
 // A number that varies slowly over the field, by its values on the box's corners, edges and centre.
 struct FieldMap {
   FieldBox box;
@@ -176,7 +181,6 @@ struct TakeDifference {
 // What each pixel adds to the variance of the filtered difference.
 struct ShareVariance {
   In<float> science_variance, template_variance, matched, difference;
-  float template_factor;
   float template_shot;  // per ADU/s of the matched template, where its variance lacks that
   FieldMap science_gain, template_gain;
   Out<float> out;
@@ -184,8 +188,7 @@ struct ShareVariance {
   NIGHTJAR_HD Size extent() const { return out.size(); }
   NIGHTJAR_HD void operator()(int x, int y) const {
     const float u = static_cast<float>(x), v = static_cast<float>(y);
-    const float old =
-        template_factor * template_variance(x, y) + template_shot * Max(Or(matched(x, y), 0.f), 0.f);
+    const float old = template_variance(x, y) + template_shot * Max(Or(matched(x, y), 0.f), 0.f);
     const float sum = science_gain.At(u, v) * science_variance(x, y) + template_gain.At(u, v) * old;
     out(x, y) = IsDefined(difference(x, y)) ? sum : kNan;
   }
@@ -234,6 +237,26 @@ struct Standardise {
   }
 };
 
+// The second difference along both axes, scaled so that white noise keeps its variance. Hardly anything of a
+// galaxy or of a star's wings passes. A star's core is told by its curvature along one axis, which for noise
+// is independent of the result.
+struct Roughen {
+  In<float> image;
+  float limit;  // of that curvature, scaled likewise; beyond it the result is undefined
+  Out<float> out;
+
+  NIGHTJAR_HD Size extent() const { return out.size(); }
+  NIGHTJAR_HD int reach() const { return 1; }
+  NIGHTJAR_HD void operator()(Around at) const {
+    float v[9];
+    at.Gather(image, v);
+    const float corners = v[0] + v[2] + v[6] + v[8], sides = v[3] + v[5], ends = v[1] + v[7];
+    const float across = corners + sides - 2 * (ends + v[4]), along = corners + ends - 2 * (sides + v[4]);
+    const float rough = (corners - 2 * (sides + ends) + 4 * v[4]) / 6;
+    out(at.x, at.y) = Square(across) + Square(along) <= 18 * Square(limit) ? rough : kNan;
+  }
+};
+
 // Peaks and pits of the score. Their heights are positive.
 struct FindExtremes {
   In<float> score;
@@ -272,6 +295,6 @@ struct CutSquares {
 
 using SubtractionOperations =
     Operations<EvenOutBlur, DrawKernels, Pad, Correlate, MendScience, MarkGaps, TakeDifference, ShareVariance,
-               TakeScore, Standardise, FindExtremes, CutSquares<float>, CutSquares<Flags>>;
+               TakeScore, Standardise, Roughen, FindExtremes, CutSquares<float>, CutSquares<Flags>>;
 
 }  // namespace nightjar::difference

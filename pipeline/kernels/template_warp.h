@@ -15,11 +15,6 @@ NIGHTJAR_HD float CubicWeight(float offset) {
   return s < 1 ? inner : s < 2 ? middle : s < 3 ? outer : 0.f;
 }
 
-// The parabola through values at -1, 0 and 1.
-NIGHTJAR_HD float Parabola(float before, float middle, float after, float at) {
-  return middle + 0.5f * at * (after - before + at * (after + before - 2 * middle));
-}
-
 struct Node {
   float x, y;
 };
@@ -45,16 +40,24 @@ struct NodeGrid {
             {(up.x - own->x) / kStep, (up.y - own->y) / kStep}};
   }
 
+  // A spline without steps, since a step across a star would change its flux.
   NIGHTJAR_HD Node At(int x, int y) const {
-    const int i = (x + kStep / 2) / kStep, j = (y + kStep / 2) / kStep;
-    const float u = static_cast<float>(x - i * kStep) / kStep, v = static_cast<float>(y - j * kStep) / kStep;
-    Node rows[3];
+    const float u = static_cast<float>(x % kStep) / kStep, v = static_cast<float>(y % kStep) / kStep;
+    Node rows[4];
     NIGHTJAR_UNROLL
-    for (int k = 0; k < 3; ++k) {
-      const Node* row = nodes.data + static_cast<std::ptrdiff_t>(j + k) * nodes.width + i;
-      rows[k] = {Parabola(row[0].x, row[1].x, row[2].x, u), Parabola(row[0].y, row[1].y, row[2].y, u)};
+    for (int k = 0; k < 4; ++k) {
+      const Node* row = nodes.data + static_cast<std::ptrdiff_t>(y / kStep + k) * nodes.width + x / kStep;
+      rows[k] = Between(row, u);
     }
-    return {Parabola(rows[0].x, rows[1].x, rows[2].x, v), Parabola(rows[0].y, rows[1].y, rows[2].y, v)};
+    return Between(rows, v);
+  }
+
+  // Catmull-Rom's, between the middle two of four.
+  NIGHTJAR_HD static Node Between(const Node* n, float t) {
+    const float before = 0.5f * t * ((2 - t) * t - 1), next = 0.5f * t * ((4 - 3 * t) * t + 1),
+                after = 0.5f * t * t * (t - 1);
+    return {n[1].x + (before * (n[0].x - n[1].x) + next * (n[2].x - n[1].x) + after * (n[3].x - n[1].x)),
+            n[1].y + (before * (n[0].y - n[1].y) + next * (n[2].y - n[1].y) + after * (n[3].y - n[1].y))};
   }
 };
 
