@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "pipeline/geometry/barycentre.h"
+#include "pipeline/geometry/icrs.h"
 #include "pipeline/geometry/measures.h"
 
 namespace nightjar::difference {
@@ -39,13 +39,8 @@ Point SkyGrid::Distorted(Point ideal) const {
   return pixel;
 }
 
-// The systems differ by a rotation of the sphere, which moves the tangent point and turns the plane.
 SkyGrid SkyGrid::InIcrs() const {
-  if (!wcs.system.starts_with("FK")) return *this;
-  const Wcs degrees{wcs.tangent_point, {}}, moved{ToIcrs(wcs.tangent_point, wcs), {}};
-  const Point east = moved.ToPixel(ToIcrs(degrees.ToSky({1, 0}), wcs));
-  const Affine turn{east.x, -east.y, 0, east.y, east.x, 0};
-  return {{moved.tangent_point, turn.After(wcs.to_plane)}, distortion, size};
+  return {nightjar::InIcrs(wcs), distortion, size};
 }
 
 }  // namespace nightjar::difference

@@ -5,6 +5,7 @@
 
 #include "pipeline/difference/planes.h"
 #include "pipeline/fits/header.h"
+#include "pipeline/frame/blanks.h"
 #include "pipeline/frame/pixels.h"
 #include "pipeline/instrument/template_file.h"
 #include "pipeline/statistics/binning.h"
@@ -25,16 +26,6 @@ void VisitRegion(const RawImage& image, Rect region, Visit visit) {
     const Image<float> values = ToFloat(band);
     for (int y = 0; y < band.height; ++y)
       visit(first + y, std::span<float>(&values(region.x, y), region.width));
-  }
-}
-
-// Programs that resample often write 0 where they have no data. Noise never gives such a run.
-void UndefineBlanks(std::span<float> row) {
-  constexpr int kLeastRun = 12;
-  for (auto start = row.begin(); (start = std::find(start, row.end(), 0.f)) != row.end();) {
-    const auto end = std::find_if(start, row.end(), [](float value) { return value != 0; });
-    if (end - start >= kLeastRun) std::fill(start, end, kNan);
-    start = end;
   }
 }
 
