@@ -79,20 +79,17 @@ TableExtension ForcedTable(Backend& backend, const Subtraction& subtraction,
   return table;
 }
 
-// A plane for each candidate, with its three pictures side by side.
+// Three planes for each candidate.
 ImageExtension CutoutCube(const std::vector<Candidate>& rows) {
-  const int side = rows.front().cutouts.science.width, count = static_cast<int>(rows.size());
-  const Image<float> all(3 * side, side * count);
-  for (int k = 0; k < count; ++k) {
-    const Cutouts& own = rows[k].cutouts;
-    for (int y = 0; y < side; ++y) {
-      float* out = &all(0, k * side + y);
-      for (const Image<float>* picture : {&own.science, &own.matched, &own.difference})
-        out = std::copy_n(&(*picture)(0, y), side, out);
-    }
+  const int side = rows.front().cutouts.science.width, planes = 3 * static_cast<int>(rows.size());
+  const Image<float> all(side, side * planes);
+  auto out = all.pixels().begin();
+  for (const Candidate& row : rows) {
+    for (const Image<float>* picture : {&row.cutouts.science, &row.cutouts.matched, &row.cutouts.difference})
+      out = std::ranges::copy(picture->pixels(), out).out;
   }
   RawImage cube = AsRawImage(all);
-  cube.height = side, cube.planes = count;
+  cube.height = side, cube.planes = planes;
   return {
       "CUTOUTS", std::move(cube), {{"BUNIT", "adu/s", "tonight, template and difference of each candidate"}}};
 }

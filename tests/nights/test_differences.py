@@ -13,7 +13,8 @@ SKY = "--kind", "ccd", "--size", 384, "--frames", 10, "--calibrations", 3, "--st
 
 
 def stack_of(out: Path, night: Night, frames: slice, *flags: object) -> tuple[Path, list[str]]:
-    entry = reduce(out, *night.calibrations, *night.science[frames], "--products", "stacks", *flags)["stacks"][0]
+    report = reduce(out, *night.calibrations, *night.science[frames], "--products", "stacks", *flags)
+    (entry,) = report["stacks"]
     return out / entry["file"], entry["warnings"]
 
 
@@ -61,7 +62,7 @@ def test_a_star_that_the_template_lacks_has_its_row_its_cutouts_and_its_forced_f
             assert place == pytest.approx([found["RA"], found["DEC"]], abs=1e-7)
         half, at_x, at_y = cutouts.shape[1] // 2, round(found["X"]), round(found["Y"])
         square = hdus["DIFFERENCE"].data[at_y - half:at_y + half + 1, at_x - half:at_x + half + 1]
-        assert np.array_equal(np.hsplit(cutouts[0], 3)[2], square, equal_nan=True)
+        assert np.array_equal(cutouts[2], square, equal_nan=True)
 
     path, _ = stack_of(tmp_path / "forced", night, slice(5, 10), "--template", tmp_path / "survey.fits",
                        "--set", f"difference.positions=[[{found['RA']}, {found['DEC']}]]")
