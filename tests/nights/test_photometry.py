@@ -1,4 +1,4 @@
-"""Source tables and zero points, from raw frames to files: simulated nights against their truth, and real ones."""
+"""Source tables and zero points from raw frames: simulated nights against their truth, and real ones."""
 
 from pathlib import Path
 from typing import Any
@@ -24,9 +24,11 @@ class Sky(programs.Night):
     def __init__(self, folder: Path) -> None:
         super().__init__(folder / "raw", "--kind", "ccd", "--size", 448, "--frames", 6, "--calibrations", 3,
                          "--stars", 900, "--wcs", "rough", "--cloud", "4,4,0.5")
-        self.stars = {key: np.array([star[key] for star in self.truth["stars"]]) for key in ("ra", "dec", "flux")}
-        colours = np.random.default_rng(1).normal(1, 0.4, len(self.truth["stars"]))
-        magnitudes = self.truth["zero_point"] - 2.5 * np.log10(self.stars["flux"]) + COLOUR_TERM * (colours - 1)
+        stars = self.truth["stars"]
+        self.stars = {key: np.array([star[key] for star in stars]) for key in ("ra", "dec", "flux")}
+        colours = np.random.default_rng(1).normal(1, 0.4, len(stars))
+        magnitudes = self.truth["zero_point"] - 2.5 * np.log10(self.stars["flux"])
+        magnitudes += COLOUR_TERM * (colours - 1)
         self.catalog = folder / "stars.csv"
         np.savetxt(self.catalog, np.column_stack([self.stars["ra"], self.stars["dec"], magnitudes, colours]),
                    "%.8f", ",", header="ra,dec,phot_g_mean_mag,bp_rp", comments="")
@@ -51,6 +53,11 @@ def stack_of(out: Path, *arguments: Any) -> tuple[dict[str, Any], fits.Header, A
     return report, *read(out / "stacks" / Path(report["stacks"][0]["file"]).name)
 
 
+def stacked(report: dict[str, Any]) -> list[dict[str, Any]]:
+    frames = [frame for frame in report["frames"] if frame["status"] == "stacked"]
+    return sorted(frames, key=lambda frame: frame["file"])
+
+
 def assert_calibrated(header: fits.Header, table: Any) -> None:
     assert table["MAG"] == pytest.approx(header["MAGZERO"] - 2.5 * np.log10(table["FLUX"]), abs=1e-4)
     assert header["DEPTHMAG"] == pytest.approx(header["MAGZERO"] - 2.5 * np.log10(header["DEPTH"]))
@@ -60,22 +67,25 @@ def test_a_stack_and_each_frame_get_the_true_zero_point(sky: Sky, tmp_path: Path
     report, header, table = stack_of(tmp_path, sky.folder, "--catalog", sky.catalog)
     assert header["MAGZERO"] == pytest.approx(sky.zero_point(header["COLREF"]), abs=0.015)
     assert header["COLTERM"] == pytest.approx(COLOUR_TERM, abs=0.01)
-    assert 0 < header["MAGZERR"] < 0.005 and header["MAGZSTAR"] > 100
+    assert 0 < header["MAGZERR"] < 0.005 and header["MAGZSTAR"] > 100 and header["MAGBAND"] == "G"
     assert report["stacks"][0]["zero_point"]["magnitude"] == pytest.approx(header["MAGZERO"])
     assert_calibrated(header, table)
 
-    frames = sorted((frame for frame in report["frames"] if frame["status"] == "stacked"), key=lambda f: f["file"])
+    frames = stacked(report)
     assert len(frames) == 6
     for k, frame in enumerate(frames):
         figures, own = frame["figures"], fits.getheader(tmp_path / "reduced" / Path(frame["reduced"]).name)
         assert figures["zero_point"] == pytest.approx(sky.zero_point(figures["median_colour"], k), abs=0.03)
         assert figures["colour_term"] == pytest.approx(COLOUR_TERM, abs=4 * figures["colour_term_error"])
         assert own["MAGZERO"] == pytest.approx(figures["zero_point"])
-        assert figures["frame_depth_magnitude"] == pytest.approx(own["MAGZERO"] - 2.5 * np.log10(figures["frame_depth"]))
+        depth = own["MAGZERO"] - 2.5 * np.log10(figures["frame_depth"])
+        assert figures["frame_depth_magnitude"] == pytest.approx(depth)
 
 
-@pytest.mark.parametrize("frames, options", [(1, []), (6, ["--set", "drizzle.scale=0.6", "--set", "sky.method=off"])])
-def test_without_a_catalogue_fluxes_and_errors_are_true(sky: Sky, tmp_path: Path, frames: int, options: list[str]) -> None:
+@pytest.mark.parametrize("frames, options",
+                         [(1, []), (6, ["--set=drizzle.scale=0.6", "--set=sky.method=off"])])
+def test_without_a_catalogue_fluxes_and_errors_are_true(sky: Sky, tmp_path: Path, frames: int,
+                                                        options: list[str]) -> None:
     _, header, table = stack_of(tmp_path, *sky.calibrations, *sky.science[:frames], *options)
     assert "MAGZERO" not in header and np.isnan(table["MAG"]).all()
     true = np.column_stack(WCS(header).all_world2pix(sky.stars["ra"], sky.stars["dec"], 0))
@@ -89,10 +99,12 @@ def test_without_a_catalogue_fluxes_and_errors_are_true(sky: Sky, tmp_path: Path
     flux *= max(frame["transparency"] for frame in sky.truth["frames"][:frames])
     scale = np.median((good["FLUX"] / flux)[:40])
     assert scale == pytest.approx(1, abs=0.02)
-    assert mad_std(((good["FLUX"] - scale * flux) / good["FLUX_ERROR"])[40:]) == pytest.approx(1, abs=0.25)
+    deviates = (good["FLUX"] - scale * flux) / good["FLUX_ERROR"]
+    assert mad_std(deviates[40:]) == pytest.approx(1, abs=0.25)
 
 
-def test_the_daemon_has_one_zero_point_live_finished_and_after_a_restart(sky: Sky, start_daemon: Any, tmp_path: Path) -> None:
+def test_one_zero_point_serves_live_finished_and_restarted(sky: Sky, start_daemon: Any,
+                                                           tmp_path: Path) -> None:
     daemon = start_daemon("--catalog", sky.catalog)
     daemon.run("submit", *sky.calibrations)
     answers = programs.json_lines(daemon.run("submit", *sky.science, "--json").stdout)
@@ -128,7 +140,7 @@ def test_a_typed_zero_point_overrides_the_catalogues(sky: Sky, tmp_path: Path) -
     for own in header, *map(fits.getheader, (tmp_path / "reduced").iterdir()):
         assert own["MAGZERO"] == 20 and "MAGZERR" not in own and "COLTERM" not in own
     assert_calibrated(header, table)
-    assert [name for name in table.names if name.startswith("APERTURE")] == ["APERTURE_1", "APERTURE_ERROR_1"]
+    assert [name for name in table.names if "APERTURE" in name] == ["APERTURE_1", "APERTURE_ERROR_1"]
 
 
 def test_apertures_out_of_order_are_refused(sky: Sky, tmp_path: Path) -> None:
@@ -147,18 +159,20 @@ def test_a_colour_stack_has_each_sources_flux_in_each_colour(tmp_path: Path) -> 
     assert mad_std(ratios, axis=0).max() < 0.03
 
 
-def test_a_real_cluster_has_its_reference_zero_point_and_the_sources_that_sep_finds(shared: Path, tmp_path: Path) -> None:
+def test_a_real_cluster_has_its_zero_point_and_seps_sources(shared: Path, tmp_path: Path) -> None:
     folder = shared / "data" / "sky-lick-ngc6819"
     report, header, table = stack_of(tmp_path, *(folder / part for part in ("bias", "flat", "science")),
                                      "--catalog", folder / "FOV_6819_GEDR3_GMM_5D_RV.csv")
-    frames = [frame["figures"]["zero_point"] for frame in report["frames"] if frame["status"] == "stacked"]
-    assert [header["MAGZERO"], *frames] == pytest.approx([22.49, 22.48, 22.49, 22.49], abs=0.05)
+    frames = [frame["figures"]["zero_point"] for frame in stacked(report)]
+    references = [22.48, 22.49, 22.49]
+    assert [header["MAGZERO"], *frames] == pytest.approx([np.mean(references), *references], abs=0.05)
 
     image = fits.getdata(next((tmp_path / "stacks").iterdir()), "SCI").astype(float)
     background = sep.Background(image, mask=np.isnan(image))
     theirs = sep.extract(np.nan_to_num(image - background), 5, err=background.globalrms, minarea=20)
     theirs = theirs[theirs["flag"] == 0]
-    distance, _ = cKDTree(np.column_stack([table["X"], table["Y"]])).query(np.column_stack([theirs["x"], theirs["y"]]))
+    ours = cKDTree(np.column_stack([table["X"], table["Y"]]))
+    distance, _ = ours.query(np.column_stack([theirs["x"], theirs["y"]]))
     assert len(theirs) > 200 and np.mean(distance < 4) > 0.97
     assert np.mean(table["FLAGS"] & EXTENDED != 0) < 0.1
 
@@ -167,6 +181,6 @@ def test_a_real_field_without_a_flat_has_its_reference_zero_point(shared: Path, 
     frames = shared / "data" / "ccd-umd-sbig-tres1"
     report, header, _ = stack_of(tmp_path, frames / "dark", frames / "science" / "tres1-020.fit",
                                  "--catalog", shared / "data" / "sky-tycho2-tres1" / "catalog.csv")
-    [frame] = [frame["figures"]["zero_point"] for frame in report["frames"] if frame["status"] == "stacked"]
+    [frame] = [frame["figures"]["zero_point"] for frame in stacked(report)]
     assert [header["MAGZERO"], frame] == pytest.approx([19.7, 19.7], abs=0.1)
     assert 0.03 < header["MAGZERR"] < 0.15 and "COLTERM" not in header
