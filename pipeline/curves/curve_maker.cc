@@ -267,7 +267,7 @@ std::vector<std::string> CurveMaker::Warnings() const {
     warnings.push_back(
         fmt::format("steady stars wander by {:.2g}% in the light curves, which their errors include, and "
                     "binning will not "
-                    "reduce: take flats, or keep the stars on the same pixels",
+                    "reduce: take flats, set flat.source = night_sky, or keep the stars on the same pixels",
                     100 * red_noise));
   }
   return warnings;

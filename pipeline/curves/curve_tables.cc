@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "pipeline/curves/curve_maker.h"
-#include "pipeline/curves/timing.h"
 #include "pipeline/statistics/fitting.h"
 
 namespace nightjar::curves {
@@ -137,10 +136,10 @@ std::vector<Keyword> CurveKeywords(const Timing& timing) {
 
 }  // namespace
 
-CurveTables MakeCurveTables(const Photometry& photometry, const StackSummary& stack,
-                            const std::optional<Wcs>& wcs, const std::stop_token& stop) {
+CurveTables MakeCurveTables(const Photometry& photometry, const StackSummary& stack, const StackSky& sky,
+                            const std::stop_token& stop) {
   const CurveMaker maker(photometry);
-  const Timing timing(photometry, wcs);
+  const Timing timing(photometry, sky);
   StarTables tables(photometry, stack, timing);
   constexpr std::size_t kBatch = 256;
   for (std::size_t first = 0; first < photometry.stars.size() && !stop.stop_requested(); first += kBatch) {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/curves/photometry.h"
+#include "pipeline/curves/timing.h"
 #include "pipeline/products/product.h"
 #include "pipeline/results/results.h"
 
@@ -15,9 +15,9 @@ struct CurveTables {
   std::vector<std::string> warnings;
 };
 
-// The curves of the wanted stars. `wcs` is of the stack's coordinates. It uses no device, and leaves stars
+// The curves of the wanted stars. It uses no device, and leaves stars
 // out once `stop` is requested.
-CurveTables MakeCurveTables(const Photometry& photometry, const StackSummary& stack,
-                            const std::optional<Wcs>& wcs, const std::stop_token& stop = {});
+CurveTables MakeCurveTables(const Photometry& photometry, const StackSummary& stack, const StackSky& sky,
+                            const std::stop_token& stop = {});
 
 }  // namespace nightjar::curves

@@ -6,8 +6,7 @@
 
 namespace nightjar::curves {
 
-Timing::Timing(const Photometry& photometry, std::optional<Wcs> wcs)
-    : photometry_(photometry), wcs_(std::move(wcs)) {
+Timing::Timing(const Photometry& photometry, const StackSky& sky) : photometry_(photometry), sky_(sky) {
   for (const MeasuredFrame& frame : photometry.frames) {
     vantages_.push_back(frame.middle ? std::optional(Vantage(*frame.middle, frame.site)) : std::nullopt);
     if (!pointing_ && frame.stacked) pointing_ = frame.pointing;
@@ -15,12 +14,13 @@ Timing::Timing(const Photometry& photometry, std::optional<Wcs> wcs)
 }
 
 std::optional<SkyPosition> Timing::PositionOf(std::size_t star) const {
-  if (!wcs_) return std::nullopt;
-  return ToIcrs(wcs_->ToSky(photometry_.stars[star].position), *wcs_);
+  if (!sky_.wcs) return std::nullopt;
+  const Point place = photometry_.stars[star].position;
+  return ToIcrs(sky_.wcs->ToSky(sky_.distortion ? (*sky_.distortion)(place) : place), *sky_.wcs);
 }
 
 std::vector<Timing::Moment> Timing::MomentsOf(std::size_t star) const {
-  const std::optional<SkyPosition> position = wcs_ ? PositionOf(star) : pointing_;
+  const std::optional<SkyPosition> position = sky_.wcs ? PositionOf(star) : pointing_;
   std::vector<Moment> moments;
   for (std::size_t k = 0; k < vantages_.size(); ++k) {
     Moment& moment = moments.emplace_back(Moment{.airmass = photometry_.frames[k].airmass.value_or(NAN)});

@@ -10,11 +10,17 @@
 
 namespace nightjar::curves {
 
+// Where a stack's coordinates lie on the sky.
+struct StackSky {
+  std::optional<Wcs> wcs;
+  std::optional<Distortion> distortion;  // that the stack still has
+};
+
 class Timing {
  public:
-  // `wcs` is of the stack's coordinates. Without one, all stars are taken to be where the telescope pointed.
+  // Without a WCS, all stars are taken to be where the telescope pointed.
   // `photometry` must outlive this.
-  Timing(const Photometry& photometry, std::optional<Wcs> wcs);
+  Timing(const Photometry& photometry, const StackSky& sky);
 
   // ICRS; nullopt without a WCS.
   std::optional<SkyPosition> PositionOf(std::size_t star) const;
@@ -26,12 +32,12 @@ class Timing {
   std::vector<Moment> MomentsOf(std::size_t star) const;
 
   // False when no direction is known, so that the dates are JD_TDB.
-  bool barycentric() const { return wcs_ || pointing_; }
+  bool barycentric() const { return sky_.wcs || pointing_; }
   std::vector<std::string> Warnings() const;
 
  private:
   const Photometry& photometry_;
-  std::optional<Wcs> wcs_;
+  StackSky sky_;
   std::optional<SkyPosition> pointing_;
   std::vector<std::optional<Vantage>> vantages_;  // by frame
 };

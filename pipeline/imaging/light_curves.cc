@@ -41,10 +41,10 @@ CoroutineJob TrackThrough(ChainContext context, std::vector<SweptFrame> records,
 }
 
 // The arithmetic needs no device, so it has a thread of its own while the worker goes on with frames.
-CoroutineJob Tabulate(curves::Photometry photometry, StackSummary stack, std::optional<Wcs> wcs,
+CoroutineJob Tabulate(curves::Photometry photometry, StackSummary stack, curves::StackSky sky,
                       curves::CurveTables& tables) {
   const auto make = [&](const std::stop_token& stop) {
-    return curves::MakeCurveTables(photometry, stack, wcs, stop);
+    return curves::MakeCurveTables(photometry, stack, sky, stop);
   };
   std::packaged_task<curves::CurveTables(const std::stop_token&)> task(make);
   std::future<curves::CurveTables> made = task.get_future();
@@ -100,8 +100,12 @@ CoroutineJob AddLightCurves(Finisher& finisher, bool main, const Notes& notes, F
     co_yield {};
 
   curves::CurveTables tables;
-  const std::optional<Wcs> wcs = curves::SkyOf(notes, summary);
-  for (CoroutineJob job = Tabulate(tracker.photometry(), summary, wcs, tables); job.Resume();) co_yield {};
+  curves::StackSky sky{curves::SkyOf(notes, summary)};
+  if (const auto& distortion = finished.products.front().distortion) {
+    Point& origin = sky.distortion.emplace(*distortion).origin;  // from the product's pixels
+    origin = {origin.x + summary.bounds.x, origin.y + summary.bounds.y};
+  }
+  for (CoroutineJob job = Tabulate(tracker.photometry(), summary, sky, tables); job.Resume();) co_yield {};
   summary.warnings.insert(summary.warnings.end(), tables.warnings.begin(), tables.warnings.end());
   finished.products.push_back(CurveProductOf(std::move(tables), recipe, first));
   co_return absl::OkStatus();
@@ -156,8 +160,8 @@ CoroutineJob ImagingEngine::Prepare(std::string product) {
   const StackSummary stack = summary();
   const auto missed =
       std::ranges::count_if(frames(), HasCurvePoints) - std::ssize(tracker->photometry().frames);
-  const std::optional<Wcs> wcs = curves::SkyOf(notes(), stack);
-  for (CoroutineJob job = Tabulate(tracker->photometry(), stack, wcs, tables); job.Resume();) co_yield {};
+  const curves::StackSky sky{curves::SkyOf(notes(), stack)};
+  for (CoroutineJob job = Tabulate(tracker->photometry(), stack, sky, tables); job.Resume();) co_yield {};
   if (missed > 0 && !all_kept())
     tables.warnings.push_back(fmt::format(
         "the light curves lack {} frames, which came before they were wanted and were not kept", missed));

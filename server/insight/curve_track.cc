@@ -44,7 +44,7 @@ absl::StatusOr<v1::GetLightCurveResponse> DescribeCurve(const curves::Photometry
   if (photometry.stars.empty() || !photometry.stars.front().wanted)
     return absl::FailedPreconditionError("the stack has no data there");
   const curves::CurveMaker maker(photometry);
-  const curves::Timing timing(photometry, wcs);
+  const curves::Timing timing(photometry, {wcs});
   const curves::Curve curve = maker.CurveOf(0);
   const std::vector<curves::Timing::Moment> moments = timing.MomentsOf(0);
   // `flux` is the one that MeasureStar gives, unless the observer has chosen the aperture.

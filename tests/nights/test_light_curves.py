@@ -132,7 +132,9 @@ def test_a_daemon_gives_curves_live_and_finished_for_every_star_or_for_marks(sho
 @pytest.mark.parametrize("pattern", ["RGGB", "RGB"])
 def test_a_colour_camera_gives_the_curves_of_its_grey_image(pattern, tmp_path):
     night = ColourNight(pattern=pattern, cards={} if pattern == "RGB" else {"BAYERPAT": pattern}, frames=8)
-    stars = reduce_curves(tmp_path / "out", night.write(tmp_path / "raw"))[1]["STARS"]
+    report, tables = reduce_curves(tmp_path / "out", night.write(tmp_path / "raw"))
+    stars = tables["STARS"]
+    assert any("BJD_TDB is JD_TDB" in line for line in report["stacks"][0]["warnings"]), "with no pointing"
     assert len(stars) == len(night.stars)
     assert np.median(stars["SCATTER"]) < 0.006
     assert np.median(stars["SCATTER"] / stars["ERROR"]) == pytest.approx(1, abs=0.25)
@@ -140,7 +142,8 @@ def test_a_colour_camera_gives_the_curves_of_its_grey_image(pattern, tmp_path):
 
 def test_the_transit_of_tres_1(shared, tmp_path):
     """Eight frames that drift by 200 pixels, with no flat. The fifth to seventh are in transit."""
-    report, tables = reduce_curves(tmp_path, shared / "data" / "ccd-umd-sbig-tres1")
+    report, tables = reduce_curves(tmp_path, shared / "data" / "ccd-umd-sbig-tres1",
+                                   "--catalog", *shared.glob("data/sky-tycho2-tres1/*.csv"))
     curve = curve_near(tables, *TRES_1)
     assert list(curve["FLAGS"]) == [0] * 8
     flux, inside = np.array(curve["RELATIVE_FLUX"]), np.isin(range(8), (4, 5, 6))
@@ -149,4 +152,8 @@ def test_the_transit_of_tres_1(shared, tmp_path):
     stars = tables["STARS"][tables["STARS"]["POINTS"] == 8][:100]
     assert np.median(stars["SCATTER"] / stars["ERROR"]) == pytest.approx(1, abs=0.2)
     assert all(curve_near(tables, 526, 395)["FLAGS"] & 2), "its wells are full at 58,500 of 65,535 ADU"
-    assert any("BJD_TDB is JD_TDB" in warning for warning in report["stacks"][0]["warnings"])
+    assert curve["BJD_TDB"][0] == pytest.approx(2456095.5840467, abs=0.1 / 86400, rel=0), "by astropy"
+    sources = fits.getdata(report["stacks"][0]["file"], "SOURCES")
+    for star in stars:
+        same = sources[np.hypot(sources["X"] - star["X"], sources["Y"] - star["Y"]).argmin()]
+        assert (star["RA"], star["DEC"]) == pytest.approx((same["RA"], same["DEC"]), abs=0.3 / 3600, rel=0)
