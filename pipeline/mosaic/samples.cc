@@ -72,15 +72,25 @@ std::optional<Sample> FluxAt(const Product& pixels, int x, int y, double radius,
                 kSharedNoise * (disc.variance + ratio * ratio * ring.variance)};
 }
 
-// A cell that is partly blank or clipped has another mean than the whole would, where its light is uneven.
-std::optional<Sample> LevelIn(const CellLevel& cell, double noise, std::size_t layer) {
-  constexpr double kLeastShare = 0.3;
+double BlankShareOf(const Image<float>& image, int column, int row) {
+  std::ptrdiff_t blank = 0;
+  for (int y = row * kSkyCell; y < (row + 1) * kSkyCell; ++y)
+    blank += std::ranges::count_if(std::span(&image(column * kSkyCell, y), kSkyCell),
+                                   [](float value) { return std::isnan(value); });
+  return static_cast<double>(blank) / (kSkyCell * kSkyCell);
+}
+
+// Where its light is uneven, a cell that is partly masked has another mean than the whole would. One that a
+// stack's edge cuts is worse, since all the cells along that edge err the same way.
+std::optional<Sample> LevelIn(const CellLevel& cell, double blank, double noise, std::size_t layer) {
+  constexpr double kLeastShare = 0.3, kMaskedError = 0.5, kEdgeError = 6;
   const double share = cell.count / (kSkyCell * kSkyCell);
   if (!(share > kLeastShare) || !std::isfinite(cell.mean)) return std::nullopt;
   const double spread = std::max<double>(cell.spread, 0.1 * noise),
                uneven = std::fmax(spread * spread - cell.noise * cell.noise, 0);
   return Sample{layer, cell.mean,
-                kSharedNoise * spread * spread / cell.count + uneven * std::pow(1 - share, 2)};
+                kSharedNoise * spread * spread / cell.count +
+                    uneven * std::pow(kMaskedError * (1 - share) + kEdgeError * blank, 2)};
 }
 
 Image<CellLevel> CellsOf(Backend& backend, const Image<float>& image) {
@@ -143,7 +153,7 @@ absl::StatusOr<Samples> TakeSamples(Backend& backend, std::span<const Layer> lay
       const double noise = layers[k].piece().noise / std::pow(layers[k].zoom(), 2);
       for (int j = kMarginCells; j < cells.height - kMarginCells; ++j) {
         for (int i = kMarginCells; i < cells.width - kMarginCells; ++i) {
-          if (const auto level = LevelIn(cells(i, j), noise, k))
+          if (const auto level = LevelIn(cells(i, j), BlankShareOf(pixels.science, i, j), noise, k))
             levels[{(region.x - bounds.x) / kSkyCell + i, (region.y - bounds.y) / kSkyCell + j}].push_back(
                 *level);
         }

@@ -35,14 +35,21 @@ def seconds(command: Command, folder: Path, repeats: int) -> float:
 
 
 def write_for_swarp(reduced: Path, folder: Path) -> Path:
-    """SWarp reads no SIP, so it is spared the distortion."""
+    """SWarp reads no SIP, so it gets the distortion as SCAMP would give it: a cubic in PV keywords."""
     with fits.open(reduced) as hdus:
-        wcs, usable = WCS(hdus["SCI"].header), hdus["DQ"].data == 0
-        wcs.sip, wcs.wcs.ctype = None, ["RA---TAN", "DEC--TAN"]
-        header = wcs.to_header()
-        for i, j in (1, 1), (1, 2), (2, 1), (2, 2):
-            header.rename_keyword(f"PC{i}_{j}", f"CD{i}_{j}")
-        del header["CDELT1"], header["CDELT2"]
+        wcs, usable = WCS(hdus["SCI"].header, fix=False), hdus["DQ"].data == 0
+        header = fits.Header({"CTYPE1": "RA---TAN", "CTYPE2": "DEC--TAN", "RADESYS": "ICRS"})
+        pixels = np.mgrid[0:usable.shape[1]:16, 0:usable.shape[0]:16].reshape(2, -1).T
+        plain, true = (wcs.wcs.cd @ (at + 1 - wcs.wcs.crpix).T for at in (pixels, wcs.pix2foc(pixels, 0)))
+        for axis in 0, 1:
+            u, v = plain[axis], plain[1 - axis]
+            terms = {0: u**0, 1: u, 2: v, 4: u * u, 5: u * v, 6: v * v, 7: u**3, 8: u * u * v, 9: u * v * v,
+                     10: v**3}
+            values = np.linalg.lstsq(np.column_stack(list(terms.values())), true[axis], rcond=None)[0]
+            n = axis + 1
+            header.update({f"CRVAL{n}": wcs.wcs.crval[axis], f"CRPIX{n}": wcs.wcs.crpix[axis],
+                           f"CD{n}_1": wcs.wcs.cd[axis, 0], f"CD{n}_2": wcs.wcs.cd[axis, 1]})
+            header.update({f"PV{n}_{k}": value for k, value in zip(terms, values)})
         path = folder / reduced.name
         fits.writeto(path, np.nan_to_num(hdus["SCI"].data), header)
         fits.writeto(path.with_suffix(".weight.fits"), usable.astype("f4"), header)
