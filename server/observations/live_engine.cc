@@ -148,7 +148,8 @@ bool LiveEngine::WantsRefinement() const {
 
 bool LiveEngine::WantsSearch() const {
   Search* search = engine_->search();
-  return search && search->due();
+  // A mark may change without any call that would bring the notes to the engine.
+  return search && (search->due() || (search->alerts() && seen_notes_ != history_->notes_revision()));
 }
 
 Resident::Urgency LiveEngine::urgency() const {
@@ -170,6 +171,8 @@ absl::Status LiveEngine::DoIdleSlice() {
   const bool yields =
       ++idle_slices_ % kSlicesInTurn == 0 && engine_->refinement() == Engine::Refinement::kDue;
   if (yields || !WantsSearch()) return Refine();
+  if (const std::uint64_t notes = history_->notes_revision(); std::exchange(seen_notes_, notes) != notes)
+    engine_->SetNotes(history_->notes());
   return Conclude(engine_->search()->Advance(history_->finished()), "compared with its template");
 }
 

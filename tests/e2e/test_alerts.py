@@ -3,6 +3,7 @@
 import gzip
 import math
 import shutil
+import threading
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from astropy.io import fits
 
 import nightjar
 from nightjar.v1 import insight_pb2 as api
-from programs import Night, reduce, run, wait_until
+from programs import TIMEOUT, Night, reduce, run, wait_until
 from supernovae import EARLY, LATE, LATE_FRAME, ZERO_POINT
 
 
@@ -52,7 +53,7 @@ def test_candidates_stream_and_keep_their_ids_through_a_crash_and_finishing(supe
     watcher = start_command("watch", "--server", daemon.address, "--until-finished")
     watcher.next("caught_up")
     daemon.run("submit", *supernovae.calibrations, "--template", supernovae.template)
-    with nightjar.Client(daemon.address) as client:
+    with nightjar.Client(daemon.address, patience=TIMEOUT) as client:
         observation = client.submit(supernovae.science[0]).result().observation_id
         first = at(EARLY, compared(client, observation, 1).candidates)
         assert first.state == api.CANDIDATE_STATE_UNCONFIRMED
@@ -105,11 +106,14 @@ def test_a_flash_is_withdrawn_and_marks_get_fluxes_or_limits(supernovae, start_d
     flash = with_blobs(supernovae.science[2], tmp_path, (150, 215))
     daemon = start_daemon("--catalog", supernovae.catalog)
     daemon.run("submit", *supernovae.calibrations)
-    with nightjar.Client(daemon.address) as client:
+    with nightjar.Client(daemon.address, patience=TIMEOUT) as client:
         answers = list(client.submit_all([*supernovae.science[:2], flash]))
         observation = answers[0].observation_id
         assert client.candidates(observation).template_name == ""
         updates = client.watch(observation, candidates=True)
+        watchdog = threading.Timer(TIMEOUT, updates.close)
+        watchdog.daemon = True
+        watchdog.start()
         lists = (update.candidates for update in updates if update.candidates)
         # A template may come after the frames.
         assert client.submit(supernovae.template, type="template").result().status == "calibration"
@@ -130,13 +134,15 @@ def test_a_flash_is_withdrawn_and_marks_get_fluxes_or_limits(supernovae, start_d
         assert not_yet.limit_magnitude + 2.5 * math.log10(not_yet.limit) == pytest.approx(25, abs=0.05)
         assert not elsewhere.HasField("measured")
         assert len(client.inspect_candidate(observation, "not yet").curve) == 4
+        client.remove_target(observation, "elsewhere")
+        assert next(listed for listed in lists if len(listed.targets) == 2)
 
 
 def test_an_asteroid_is_marked_as_moving_and_a_blemish_on_the_detector_is_not(supernovae, start_daemon,
                                                                               tmp_path):
     daemon = start_daemon("--catalog", supernovae.catalog)
     daemon.run("submit", *supernovae.calibrations, "--template", supernovae.template)
-    with nightjar.Client(daemon.address) as client:
+    with nightjar.Client(daemon.address, patience=TIMEOUT) as client:
         for k, (path, frame) in enumerate(zip(supernovae.science[:4], supernovae.truth["frames"])):
             asteroid = (140 + 4 * k - frame["shift_x"], 215 - frame["shift_y"])
             answer = client.submit(with_blobs(path, tmp_path, asteroid, *[(40, 50)] * (k >= 2))).result()
@@ -155,7 +161,7 @@ def test_a_colour_camera_is_searched_without_the_spool(start_daemon, tmp_path):
                   "--supernova", "200,80,1500,3")
     daemon = start_daemon("--spool", "off")
     daemon.run("submit", *night.calibrations, "--template", tmp_path / "deep.fits")
-    with nightjar.Client(daemon.address) as client:
+    with nightjar.Client(daemon.address, patience=TIMEOUT) as client:
         for count, path in enumerate(night.science, 1):
             observation = client.submit(path).result().observation_id
             listed = compared(client, observation, count)
