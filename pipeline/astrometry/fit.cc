@@ -61,16 +61,31 @@ bool EndsModel(std::span<const PlateTerm> terms, std::size_t count) {
   return terms[count - 1].p == 0 || (terms[count - 1].p == 3 && terms[count - 1].q == 2 && count == 11);
 }
 
+// Its lower triangle. Most of a solution's time goes here, and real products take under half that of complex
+// ones.
+Eigen::MatrixXcd NormalMatrix(const Eigen::MatrixXcd& design, const Eigen::ArrayXd& weights) {
+  const Eigen::Index terms = design.cols();
+  Eigen::MatrixXd parts(design.rows(), 2 * terms), products = Eigen::MatrixXd::Zero(2 * terms, 2 * terms);
+  parts << design.real(), design.imag();
+  parts.array().colwise() *= weights.sqrt().eval();
+  products.selfadjointView<Eigen::Lower>().rankUpdate(parts.transpose());
+  Eigen::MatrixXcd normal(terms, terms);
+  normal.real() = products.topLeftCorner(terms, terms) + products.bottomRightCorner(terms, terms);
+  normal.imag() =
+      products.bottomLeftCorner(terms, terms).transpose() - products.bottomLeftCorner(terms, terms);
+  return normal;
+}
+
 // Each model has the terms of the one before it, so one factorisation fits them all. Schwarz's criterion
 // chooses among those that the stars pin down as far as the corners.
 PlateFit FitBestModel(const PlateData& data, const Eigen::ArrayXd& weights) {
   constexpr double kMostCornerVariance = 25;  // in units of a typical star's
-  const Eigen::MatrixXcd weighted = weights.matrix().asDiagonal() * data.design;
-  Eigen::MatrixXcd normal = data.design.adjoint() * weighted;
+  Eigen::MatrixXcd normal = NormalMatrix(data.design, weights);
   normal.diagonal().array() += 1e-12 * weights.sum();  // stars in a line leave terms free
   const Eigen::MatrixXcd lower = normal.llt().matrixL();
   const auto forward = lower.triangularView<Eigen::Lower>();
-  const Eigen::MatrixXcd gains = forward.solve(weighted.adjoint() * data.offsets);
+  const Eigen::VectorXcd weighted = weights.matrix().asDiagonal() * data.offsets;
+  const Eigen::MatrixXcd gains = forward.solve(data.design.adjoint() * weighted);
   const Eigen::MatrixXcd levers = forward.solve(data.corners.adjoint());
   const double total = (weights * data.offsets.array().abs2()).sum(),
                values = 2.0 * static_cast<double>(weights.size());

@@ -1,5 +1,7 @@
 #include "pipeline/census/crowd.h"
 
+#include <tbb/parallel_for.h>
+
 #include <algorithm>
 #include <numeric>
 
@@ -104,7 +106,8 @@ void Crowd::Fit(int rounds) {
   if (fits_.empty()) return;
   if (fits_.size() > drawn_.size()) IndexPlaces();
   drawn_.resize(fits_.size());
-  for (std::size_t k = 0; k < fits_.size(); ++k) {
+  // Each source writes only its own noise and crowding. A GPU would otherwise wait for this.
+  tbb::parallel_for(std::size_t{0}, fits_.size(), [&](std::size_t k) {
     SourceFit& source = fits_[k];
     const auto noise = static_cast<float>(search_.NoiseAt(PlaceOf(k)));
     source.flux_variance *= noise / source.noise, source.position_variance *= noise / source.noise;
@@ -114,7 +117,7 @@ void Crowd::Fit(int rounds) {
           if (other != k && !fits_[other].dropped)
             source.crowding += std::exp(-Square(static_cast<float>(distance) / (3 * source.light.sigma)));
         });
-  }
+  });
   Backend& backend = image_.backend;
   const auto [starts, members] = ListByTiles();
   Plane<SourceFit> before = RowOf<SourceFit>(backend, drawn_), after = RowOf<SourceFit>(backend, fits_);

@@ -1,5 +1,7 @@
 #include "pipeline/census/description.h"
 
+#include <tbb/parallel_for.h>
+
 #include <algorithm>
 
 #include "pipeline/statistics/fitting.h"
@@ -115,16 +117,17 @@ Census DescribeCrowd(const Crowd& crowd, const Psf& psf, std::vector<double> ape
   std::array<double, kSourceApertures> excess = {};
   for (std::size_t k = 0; k < apertures.size(); ++k) excess[k] = ExcessOfBlanks(blanks.Get().pixels(), k);
 
-  census.sources.reserve(crowd.fits().size());
-  for (const SourceMeasures& measures : pending.Get().pixels()) {
-    const std::size_t index = census.sources.size();
-    Source& source = census.sources.emplace_back(
-        DescribeSource(crowd, index, measures, psf, !wide.empty() && wide[index]));
+  const Image<SourceMeasures> measured = pending.Get();
+  census.sources.resize(measured.size());
+  tbb::parallel_for(std::size_t{0}, measured.size(), [&](std::size_t index) {
+    const SourceMeasures& measures = measured.pixels()[index];
+    Source& source = census.sources[index];
+    source = DescribeSource(crowd, index, measures, psf, !wide.empty() && wide[index]);
     for (std::size_t k = 0; k < apertures.size(); ++k) {
       if (measures.variance[k] > 0)
         source.apertures[k] = {measures.flux[k], excess[k] * std::sqrt(measures.variance[k])};
     }
-  }
+  });
   AddErrorOfPsf(census);
   return census;
 }

@@ -40,11 +40,15 @@ class Figures : public LiveAndFinished {};
 NIGHTJAR_ON_EACH_DEVICE(Figures);
 
 TEST_P(Figures, EachIsMeasuredLiveAndOnFinishingAndAFramesDepthIsThatOfItsStars) {
+  const std::set<std::string_view> need_catalogue = {
+      "zero_point",        "zero_point_error", "zero_point_stars",      "colour_term",
+      "colour_term_error", "median_colour",    "frame_depth_magnitude", "solved_ra",
+      "solved_dec",        "offset_east",      "offset_north"};
   const BothStacks stacks = Observe(PlainNight(4));
   for (const JudgedStack* stack : stacks.both()) {
     const FrameResult& last = stack->frames.back();
     for (const Figure& figure : ImagingKind().figures)
-      EXPECT_TRUE(std::isfinite(figure.Of(last))) << figure.name;
+      EXPECT_NE(std::isfinite(figure.Of(last)), need_catalogue.contains(figure.name)) << figure.name;
     // A fit of a Moffat profile with beta = 3 and a FWHM of 3 pixels sees the noise of 5/4 pi alpha^2 pixels.
     const double area = 1.25 * std::numbers::pi * 9 / (4 * (std::cbrt(2) - 1));
     EXPECT_NEAR(last.figures.at("frame_depth") / (5 * last.quality.sky_noise * std::sqrt(area)), 1, 0.1);
