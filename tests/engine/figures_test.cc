@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <set>
+
 #include "pipeline/base/bytes.h"
 #include "pipeline/fits/disk.h"
 #include "pipeline/imaging/kind.h"
