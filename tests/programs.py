@@ -15,7 +15,7 @@ ROOT = Path(__file__).resolve().parent.parent
 BIN = Path(os.environ.get("NIGHTJAR_BIN", ROOT / "build" / "bin")).resolve()
 DEVICE = os.environ.get("NIGHTJAR_TEST_DEVICE", "cpu")
 TIMEOUT = float(os.environ.get("NIGHTJAR_TEST_TIMEOUT", 120))  # seconds; reached only when something hangs
-os.environ["XDG_DATA_HOME"] = str(ROOT / "build" / "no-data")  # so that no test finds the user's star catalogue
+os.environ["XDG_DATA_HOME"] = str(ROOT / "build" / "no-data")  # so no test finds the user's star catalogue
 os.environ.pop("NIGHTJAR_CATALOG", None)
 SANITIZED = "NIGHTJAR_SANITIZER" in os.environ  # a process's memory is then mostly the sanitizer's
 

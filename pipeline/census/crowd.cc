@@ -182,7 +182,7 @@ Pending<SourceMeasures> Crowd::StartMeasuring(std::span<const SourceFit> sources
   if (sources.empty()) return {};
   Backend& backend = image_.backend;
   const Plane<SourceFit> fits = RowOf(backend, sources);
-  const auto measures = backend.New<SourceMeasures>(fits.size);
+  const auto measures = backend.Zeros<SourceMeasures>(fits.size);  // for their padding
   MeasureSources op{Pixels(),
                     image_.flags,
                     {profile_.data()},

@@ -90,8 +90,9 @@ std::vector<SourcePeak> SourceSearch::Peaks(double threshold) const {
   if (!(least_noise > 0)) return {};
   const Size size = image_.size();
   const auto found = backend.Zeros<int>({1, 1});
-  const auto peaks = backend.New<SourcePeak>({DivideUp(size.width, FindSources::kPixelsForEach),
-                                              DivideUp(size.height, FindSources::kPixelsForEach)});
+  // Zeros, since no kernel writes the padding that is downloaded with them.
+  const auto peaks = backend.Zeros<SourcePeak>({DivideUp(size.width, FindSources::kPixelsForEach),
+                                                DivideUp(size.height, FindSources::kPixelsForEach)});
   const auto noise = backend.Table(noise_.pixels().data(), {noise_.width, noise_.height});
   backend.Run(FindSources{
       smooth_, weight_, whole_, contrast_, image_.flags, noise, least_noise, static_cast<float>(fit_.photons),

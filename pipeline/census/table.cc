@@ -87,13 +87,13 @@ void AddShapes(const Census& census, TableExtension& table) {
 }
 
 void AddFlagLegend(TableExtension& table) {
-  using namespace source_flag;
-  for (const auto& [name, bit, meaning] : {std::tuple("FL_SATUR", kSaturated, "saturated"),
-                                           {"FL_INCOM", kIncomplete, "much of its core is missing"},
-                                           {"FL_BLEND", kBlended, "a neighbour's light is in its core"},
-                                           {"FL_EXTEN", kExtended, "wider than a star"},
-                                           {"FL_SHARP", kSharp, "narrower than a star"},
-                                           {"FL_UNSET", kUnsettled, "its fit did not converge"}}) {
+  for (const auto& [name, bit, meaning] :
+       {std::tuple("FL_SATUR", source_flag::kSaturated, "saturated"),
+        {"FL_INCOM", source_flag::kIncomplete, "much of its core is missing"},
+        {"FL_BLEND", source_flag::kBlended, "a neighbour's light is in its core"},
+        {"FL_EXTEN", source_flag::kExtended, "wider than a star"},
+        {"FL_SHARP", source_flag::kSharp, "narrower than a star"},
+        {"FL_UNSET", source_flag::kUnsettled, "its fit did not converge"}}) {
     table.keywords.push_back({name, std::int64_t{bit}, fmt::format("FLAGS: {}", meaning)});
   }
 }

@@ -109,7 +109,7 @@ census::Census ListSources(const StarCatalog* catalog, const astrometry::Solutio
         "No star is bright enough to show the PSF, so the fluxes of SOURCES assume one.");
   TableExtension table = census::SourceTable(found, product);
   if (planes.colours) AddColourFluxes(stack.backend(), *planes.colours, found, product, table);
-  product.extensions.emplace_back(std::move(table));
+  product.extensions.emplace(product.extensions.begin(), std::move(table));  // the first is given as CSV
   return found;
 }
 

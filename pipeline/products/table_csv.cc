@@ -15,6 +15,8 @@ void AppendCell(const TileTable& table, const TileTable::Column& column, std::si
   const double number = table.Number(&column, row).value_or(NAN);
   if (column.form == 'A') {
     csv += CsvText(table.Text(column, row));
+  } else if (column.form == 'K') {
+    csv += std::to_string(table.Integer(column, row));
   } else if (column.form == 'E' && std::isfinite(number)) {
     fmt::format_to(std::back_inserter(csv), "{}", static_cast<float>(number));
   } else if (std::isfinite(number)) {

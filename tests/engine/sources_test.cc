@@ -2,8 +2,6 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
-#include <ranges>
-
 #include "pipeline/census/table.h"
 #include "pipeline/geometry/measures.h"
 #include "pipeline/statistics/fitting.h"
@@ -181,8 +179,8 @@ TEST_P(Sources, ThatOverlapAreParted) {
 TEST_P(Sources, OfACrowdKeepTheirFluxes) {
   Sky sky{.width = 400, .height = 400};
   sky.spots = starry::Scatter(sky, 3200, 10, 300, 0);
-  for (const Spot& spot : starry::Scatter(sky, 3800, 300, 20000, 0) | std::views::drop(3200))
-    sky.spots.push_back(spot);
+  const std::vector<Spot> brighter = starry::Scatter(sky, 3800, 300, 20000, 0);
+  sky.spots.insert(sky.spots.end(), brighter.begin() + 3200, brighter.end());
   const Census census = Take(sky);
   const Tally bright(census, sky.spots, 1000), middling(census, sky.spots, 350, 1000);
   EXPECT_LT(bright.missed, 0.06 * std::ssize(bright.ratios));

@@ -5,6 +5,7 @@
 
 #include "pipeline/frame/pixels.h"
 #include "pipeline/products/preview.h"
+#include "pipeline/products/table_csv.h"
 #include "pipeline/products/writer.h"
 #include "tests/formats/fits_text.h"
 
@@ -184,6 +185,13 @@ TEST(Preview, ZScaleFollowsTheSkyAndNotTheStars) {
   EXPECT_NEAR(limits.low, 93, 2);
   EXPECT_NEAR(limits.high, 112, 2);
   EXPECT_LT(ZScale(Image<float>(5, 5)).low, ZScale(Image<float>(5, 5)).high);
+}
+
+TEST(TableCsv, KeepsEveryDigitOfAnIdentifier) {
+  Product product;
+  product.extensions.emplace_back(
+      TableExtension{"STARS", {{"ID", "", std::vector<std::int64_t>{4472832130942575873}}}});
+  EXPECT_EQ(ProductCsv(EncodeProduct(product)).value(), "ID\n4472832130942575873\n");
 }
 
 TEST(Preview, ShowsTheLastRowOnTop) {

@@ -164,3 +164,9 @@ def test_debians_tycho_indexes_give_the_whole_sky(tmp_path):
     frame = write_frame(tmp_path / "cygnus.fits", camera(300, 35, angle=50, scale=300), near)
     solved = json.loads(run("solve", frame, "--catalog", tmp_path, "--json").stdout)
     assert (solved["ra"], solved["dec"]) == pytest.approx((300, 35), abs=0.005)
+
+
+def test_a_quote_that_never_closes_is_refused_at_its_line(tmp_path):
+    (tmp_path / "stars.csv").write_text('ra,dec,mag\n1,2,3\n"' + "\n" * 900_000)
+    said = run("catalog", tmp_path / "stars.csv", "--out", tmp_path / "folder", expect=None).stderr
+    assert "stars.csv" in said and "line 3 has a quote that is not closed" in said

@@ -77,3 +77,11 @@ def test_a_template_whose_stars_are_of_another_field_costs_nothing_else_and_is_n
     assert any("mirrored.fits is not subtracted" in line and "do not match" in line for line in warnings)
     with fits.open(path) as hdus:
         assert "DIFFERENCE" not in hdus and np.array_equal(hdus["SCI"].data, pixels, equal_nan=True)
+
+
+def test_a_template_among_the_earlier_products_is_not_overwritten(unchanged, tmp_path):
+    night, _ = unchanged
+    first, _ = stack_of(tmp_path, night, slice(5))
+    before = first.read_bytes()
+    second, _ = stack_of(tmp_path, night, slice(5, 10), "--template", first, "--overwrite")
+    assert first.read_bytes() == before and len(fits.getdata(second, "CANDIDATES")) == 0

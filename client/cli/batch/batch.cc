@@ -22,21 +22,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Raw frames that lie where the products go must not be replaced by them.
-UniquePaths PathsSparing(const std::vector<InputFile>& inputs, const fs::path& folder) {
-  UniquePaths paths(folder);
-  std::error_code error;
-  if (fs::is_empty(folder, error) || error) return paths;
-  const fs::path canonical_folder = CanonicalPath(folder);
-  for (const InputFile& input : inputs) {
-    const fs::path path = CanonicalPath(input.path);
-    if (path.parent_path() != canonical_folder) continue;
-    // A compressed product adds that suffix to its name.
-    paths.Reserve(LowerCase(path.extension().string()) == ".fz" ? path.stem() : path.filename());
-  }
-  return paths;
-}
-
 // Takes them out of `files`, and gives their part of the report.
 std::vector<Report::Frame> SetSuspectsAside(std::vector<InputFile>& files) {
   const SuspectFiles suspects = FindSuspectFiles(files);
@@ -93,7 +78,7 @@ using FramesById = std::map<std::string, Report::Frame*>;
 
 class ProductSaver {
  public:
-  ProductSaver(const std::vector<InputFile>& inputs, ProductFolder& folder, bool reduced_frames)
+  ProductSaver(const std::vector<Report::Frame>& inputs, ProductFolder& folder, bool reduced_frames)
       : inputs_(inputs),
         folder_(folder),
         reduced_paths_(PathsSparing(inputs, folder.reduced())),
@@ -167,7 +152,7 @@ class ProductSaver {
     return frame.reduced;
   }
 
-  const std::vector<InputFile>& inputs_;
+  const std::vector<Report::Frame>& inputs_;
   ProductFolder& folder_;
   std::map<std::string, UniquePaths> product_paths_;  // by collection
   UniquePaths reduced_paths_;
@@ -254,8 +239,8 @@ absl::StatusOr<std::optional<Report>> TryBatch(const std::vector<InputFile>& fil
   SortAsSent(files, report.frames);
 
   folder.BeginStaging(options.reduced_frames);
-  NIGHTJAR_RETURN_IF_ERROR(
-      FinishAll(*sender, ProductSaver(files, folder, options.reduced_frames), options.mosaics, report));
+  NIGHTJAR_RETURN_IF_ERROR(FinishAll(*sender, ProductSaver(report.frames, folder, options.reduced_frames),
+                                     options.mosaics, report));
   if (await_durability) return report;
   NIGHTJAR_ASSIGN_OR_RETURN(const bool doubtful, sender->MayHaveLostFrames());
   if (doubtful) return std::nullopt;

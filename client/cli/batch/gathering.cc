@@ -143,7 +143,8 @@ class Gatherer {
 
   absl::StatusOr<std::string> Claim(const std::string& collection, const std::string& stem) {
     NIGHTJAR_ASSIGN_OR_RETURN(const std::filesystem::path path, folder_.OpenCollection(collection));
-    return paths_.try_emplace(collection, path).first->second.Claim(stem).string();
+    if (!paths_.contains(collection)) paths_.emplace(collection, PathsSparing(report_.frames, path));
+    return paths_.at(collection).Claim(stem).string();
   }
 
   ProductFolder& folder_;

@@ -4,6 +4,8 @@
 #include <set>
 #include <string>
 
+#include "client/cli/batch/report.h"
+#include "client/cli/files.h"
 #include "pipeline/fits/text.h"
 
 namespace nightjar::cli {
@@ -30,5 +32,21 @@ class UniquePaths {
   std::filesystem::path folder_;
   std::set<std::string> taken_;
 };
+
+// Raw frames and templates that lie where the products go must not be replaced by them.
+inline UniquePaths PathsSparing(const std::vector<Report::Frame>& inputs,
+                                const std::filesystem::path& folder) {
+  UniquePaths paths(folder);
+  std::error_code error;
+  if (std::filesystem::is_empty(folder, error) || error) return paths;
+  const std::filesystem::path canonical_folder = CanonicalPath(folder);
+  for (const Report::Frame& input : inputs) {
+    const std::filesystem::path path = CanonicalPath(input.file);
+    if (path.parent_path() != canonical_folder) continue;
+    // A compressed product adds that suffix to its name.
+    paths.Reserve(LowerCase(path.extension().string()) == ".fz" ? path.stem() : path.filename());
+  }
+  return paths;
+}
 
 }  // namespace nightjar::cli

@@ -8,6 +8,7 @@
 
 #include "client/cli/batch/night_page.h"
 #include "client/cli/command.h"
+#include "client/cli/files.h"
 #include "client/cli/output/json.h"
 #include "pipeline/base/bytes.h"
 #include "pipeline/base/status.h"
@@ -117,6 +118,10 @@ absl::Status ProductFolder::Publish(Report& batch) const {
   fresh.erase(fs::path());
   const std::set<fs::path> earlier = EarlierProducts();
   const bool succeeded = IsFullSuccess(batch);
+  std::set<std::string> inputs;  // an earlier stack may have been the template
+  for (const Report::Frame& frame : batch.frames) {
+    if (!earlier.empty()) inputs.insert(CanonicalPath(frame.file));
+  }
 
   // Should this fail half way, no report is better than one that is false.
   for (const fs::path& file : {report(), page()}) fs::remove(file);
@@ -126,7 +131,7 @@ absl::Status ProductFolder::Publish(Report& batch) const {
   for (const fs::path& product : fresh) fs::rename(Staged(product), product);
   for (const fs::path& product : earlier) {
     if (staged_again.contains(product) && !fs::exists(Staged(product))) continue;
-    if (succeeded) {
+    if (succeeded && !inputs.contains(CanonicalPath(product))) {
       fs::remove(product);
     } else {
       batch.kept.push_back(product);

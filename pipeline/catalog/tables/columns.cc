@@ -150,7 +150,8 @@ double MilliarcsecondsInUnit(const TableField& field) {
 double EpochOfPositions(TableFields fields, const StarColumns& columns) {
   const TableField& ra = fields[columns.field[StarColumns::kRa]];
   if (std::isfinite(ra.epoch)) return ra.epoch;
-  const bool gaia = FieldOfBand(fields, "G") >= 0 || FieldCalled(fields, "sourceid") >= 0;
+  const bool gaia = FieldOfBand(fields, "G") >= 0 || FieldOfBand(fields, "BP") >= 0 ||
+                    FieldOfBand(fields, "RP") >= 0 || FieldCalled(fields, "sourceid") >= 0;
   return gaia && !Contains(ra.name, "2000") ? 2016 : 2000;
 }
 

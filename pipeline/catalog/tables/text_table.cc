@@ -73,6 +73,7 @@ class TextTableParser final : public TableParser {
 
  private:
   static constexpr std::string_view kSeparators = ",;\t| ";
+  static constexpr std::size_t kMostLinesInCell = 200;
 
   absl::Status EndLine(bool last) {
     if (std::ranges::any_of(line_, [](unsigned char c) { return c > '~' || c == 0x1a; }))
@@ -83,13 +84,16 @@ class TextTableParser final : public TableParser {
     } else if (!text.empty()) {
       if (header_.empty()) NIGHTJAR_RETURN_IF_ERROR(LookForHeader());
       if (!header_.empty() && !SplitCells(line_, separator_, cells_)) {
+        // Each further line splits the whole row again.
+        if (++continued_ > kMostLinesInCell)
+          return BadInput("line {} has a quote that is not closed", number_ - kMostLinesInCell);
         line_ += ' ', ++number_;  // the cell goes on in the next line
         return absl::OkStatus();
       }
       if (const absl::Status taken = header_.empty() ? absl::OkStatus() : TakeRow(last); !taken.ok())
         return About(fmt::format("line {}", number_), taken);
     }
-    line_.clear(), ++number_;
+    line_.clear(), ++number_, continued_ = 0;
     return absl::OkStatus();
   }
 
@@ -160,6 +164,7 @@ class TextTableParser final : public TableParser {
   StarRows& rows_;
   std::string line_;
   std::size_t number_ = 1;
+  std::size_t continued_ = 0;  // earlier lines that the row has
   bool after_return_ = false;
   TextCells cells_;
 

@@ -87,6 +87,10 @@ std::optional<double> TileTable::Number(const Column* column, std::size_t row) c
   }
 }
 
+std::int64_t TileTable::Integer(const Column& column, std::size_t row) const {
+  return Load<std::int64_t>(&cells_[row * row_bytes_ + column.offset]);
+}
+
 std::string_view TileTable::Text(const Column& column, std::size_t row) const {
   const std::string_view cell = AsText(cells_.subspan(row * row_bytes_ + column.offset, column.repeat));
   return cell.substr(0, cell.find('\0'));

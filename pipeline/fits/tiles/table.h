@@ -30,6 +30,8 @@ class TileTable {
   std::optional<std::span<const std::byte>> Array(const Column* column, std::size_t row) const;
   // nullopt for a null column, or one that holds no number.
   std::optional<double> Number(const Column* column, std::size_t row) const;
+  // Of a column of 64-bit integers, which Number would round.
+  std::int64_t Integer(const Column& column, std::size_t row) const;
   // Of a column of characters.
   std::string_view Text(const Column& column, std::size_t row) const;
 
