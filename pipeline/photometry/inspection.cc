@@ -20,14 +20,6 @@ double ErrorInAperture(const Detection& detection, double radius, double flux) {
   return std::sqrt(sky * sky + photons * std::fmax(flux / detection.flux, 0));
 }
 
-// Only a bright star shows its own wings. Anything else is taken to have the usual ones.
-double ShareInAperture(const InspectedStar& star, double fwhm) {
-  constexpr double kBrightSnr = 100, kWidest = 1.3;
-  const Moffat& fit = star.profile.fit;
-  const bool telling = star.detection.snr() > kBrightSnr && !star.saturated && fit.fwhm < kWidest * fwhm;
-  return (telling ? fit : Moffat{.fwhm = fwhm}).Enclosed(kFluxRadius * fwhm);
-}
-
 }  // namespace
 
 double SeeingOf(double fwhm, double output_scale) {
@@ -52,7 +44,8 @@ absl::StatusOr<InspectedStar> InspectStar(const LayerCutter& cut, Point near, do
   star.found = star.detection.snr() >= kCentringSnr && FindSource(stack.science, centre, 0, fwhm);
   if (!star.found) star.profile.fit = {};
   star.flux = MeasureFlux(stack.science, centre, fwhm).flux;
-  const double share = ShareInAperture(star, fwhm);
+  // One star's own wings are too poorly measured, so it is taken to have the usual ones.
+  const double share = Moffat{.fwhm = fwhm}.Enclosed(kFluxRadius * fwhm);
   star.total = star.flux / share;
   star.total_error = ErrorInAperture(star.detection, kFluxRadius * fwhm, star.flux) / share;
   return star;

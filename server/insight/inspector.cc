@@ -124,9 +124,12 @@ absl::StatusOr<StarReport> Inspector::MeasureStar(Point near, double reach) cons
                             photometry::InspectStar(CutterOf(*host_), near, reach, SeeingOf(*host_, view)));
   StarReport star{std::move(inspected)};
   if (star.found) {
-    star.magnitude = photometry::MagnitudeOf(star.total, view.zero_point);
+    // A zero point from the observer's own star is for the aperture in which that was measured.
+    const bool from_a_star = std::isfinite(ReadCalibration(*host_).zero_point());
+    star.magnitude = photometry::MagnitudeOf(from_a_star ? star.flux : star.total, view.zero_point);
     star.magnitude_error =
-        star.magnitude - photometry::MagnitudeOf(star.total + star.total_error, view.zero_point);
+        photometry::MagnitudeOf(star.total, 0) - photometry::MagnitudeOf(star.total + star.total_error, 0);
+    if (std::isnan(star.magnitude)) star.magnitude_error = NAN;
   }
   if (const std::optional<Wcs> wcs = WcsOf(*host_, view)) {
     star.sky = wcs->ToSky(star.detection.centre);
@@ -153,7 +156,7 @@ absl::Status Inspector::IdentifyStar(Point star, std::optional<double> magnitude
   }
   const std::lock_guard lock(mutex_);
   photometry::FieldCalibration calibration = ReadCalibration(*host_);
-  if (magnitude) NIGHTJAR_RETURN_IF_ERROR(calibration.SetMagnitude(report.total, *magnitude));
+  if (magnitude) NIGHTJAR_RETURN_IF_ERROR(calibration.SetMagnitude(report.flux, *magnitude));
   if (position)
     NIGHTJAR_RETURN_IF_ERROR(
         calibration.SetPosition(HeaderWcs(host_->View()), report.detection.centre, *position));

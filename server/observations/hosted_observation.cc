@@ -275,7 +275,9 @@ absl::StatusOr<FinishReport> HostedObservation::KeepProducts(Computed computed, 
     sent = sinks.product(files[k]);
   std::vector<std::uint64_t> checksums = ChecksumsOf(files);
   absl::StatusOr<FinishReport> report = kept.get();
-  if (report.ok() && computed.inputs) repeatable_ = {*computed.inputs, std::move(checksums)};
+  // Products that are only held go to the disk at the next finishing.
+  if (report.ok() && computed.inputs && finish.durable)
+    repeatable_ = {*computed.inputs, std::move(checksums)};
   NIGHTJAR_RETURN_IF_ERROR(sent);
   return report;
 }

@@ -107,7 +107,7 @@ def test_the_observers_zero_point_replaces_the_recipes_everywhere(daemon, field)
     observation = daemon.observations()[0]["id"]
     said = insight(daemon, "IdentifyStar", observation, position=at(BRIGHT), magnitude=15)
     zero_point = said["calibration"]["zeroPoint"]
-    assert zero_point == pytest.approx(15 + 2.5 * np.log10(BRIGHT[2]), abs=0.03)
+    assert zero_point == pytest.approx(15 + 2.5 * np.log10(0.98 * BRIGHT[2]), abs=0.03)
     for _ in ("live", "finished"):
         header = header_of(daemon, observation)
         assert header["MAGZERO"] == zero_point

@@ -34,7 +34,7 @@ def test_a_clicked_star_is_measured_and_calibrates_the_stack(page, daemon, field
     page.type("#known-magnitude", "15")
     page.type("#known-place", f"{field.bright['ra']} {field.bright['dec'] + 0.01}", Keys.ENTER)
     said = page.wait_for("#identified", "36.0″ north")
-    zero_point = 15 + 2.5 * np.log10(BRIGHT[2])
+    zero_point = 15 + 2.5 * np.log10(0.98 * BRIGHT[2])
     assert float(said.split()[2]) == pytest.approx(zero_point, abs=0.03)
     page.wait_for("#star-magnitude", "15.0")
     page.wait_for("#summary", " mag")

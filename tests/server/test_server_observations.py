@@ -94,7 +94,7 @@ def test_every_kind_of_product_can_be_fetched(daemon, night):
     assert code_of(lambda: wire.fetch("FINISHED_STACK", observation_id=observation)) == "FAILED_PRECONDITION"
     info, stack = wire.fetch("STACK", observation_id=observation)
     assert name_of(info, "kind") == "LIVE_STACK" and info.stacked_frames == 9
-    assert list(planes(stack)) == ["SCI", "VAR", "DQ", "WHT"]
+    assert list(planes(stack)) == ["SCI", "VAR", "DQ", "WHT", "SOURCES"]
     info, latest = wire.fetch("REDUCED_FRAME", observation_id=observation)
     assert info.frame_id == night.science[-1].name and planes(latest)["SCI"].shape == (384, 384)
     raw = wire.fetch("RAW_FRAME", observation_id=observation, frame_id=night.science[2].name)[1]

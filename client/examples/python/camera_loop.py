@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+from datetime import datetime, timezone
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,7 +33,8 @@ async def main(address: str) -> None:
         observation = await client.open_observation(target="Vega")
         watcher = asyncio.create_task(show(client, observation.id))
         for number in range(FRAMES):
-            header = {"IMAGETYP": "object", "EXPTIME": 10.0, "GAIN": 1.0}
+            start = datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%S.%f")
+            header = {"IMAGETYP": "object", "DATE-OBS": start, "EXPTIME": 10.0, "GAIN": 1.0}
             answer = await client.submit(read_out(number), header, observation_id=observation.id)
             print(f"{answer.status}, shifted by {answer.result.registration.shift_x:.1f} px")
         await watcher
