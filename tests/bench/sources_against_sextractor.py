@@ -33,6 +33,7 @@ SETTINGS = {
 def ours(folder: Path, threads: int) -> float:
     command = [str(BIN / "nightjar-bench"), "--device", "cpu", "--only", "source_table"]
     command += ["--threads", str(threads), "--json", "ours.json", "--source-image", "stars.fits"]
+    (folder / "stars.fits").unlink(missing_ok=True)
     subprocess.run(command, cwd=folder, check=True, capture_output=True)
     return float(json.loads((folder / "ours.json").read_text())["source_table"]) / 1000
 

@@ -450,7 +450,7 @@ def test_what_a_backup_sets_aside_is_only_what_was_removed_and_can_come_back(dae
     wire.finish(goes)  # a batch's first stack stays in memory
     stack, frames = wire.stack(goes), frames_of(wire)
     for _ in range(2):
-        wire.finish(stays)
+        wire.finish(stays, send_reduced_frames=True)  # which has it computed anew
         back_up(daemon.data_dir, backup)
     assert contents(backup, "set-aside/*/stacks/*") and not contents(backup, "set-aside/*/index.sqlite")
     # Most of the folder goes, and its identity still vouches for it.
