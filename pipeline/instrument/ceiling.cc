@@ -1,5 +1,7 @@
 #include "pipeline/instrument/ceiling.h"
 
+#include <tbb/parallel_for.h>
+
 #include <algorithm>
 #include <array>
 
@@ -27,10 +29,19 @@ class TopValues {
 
   double highest() const { return highest_; }
 
-  // Reads rows `first`, `first + stride` and so on.
+  // For a search that may need every row. One core would take longer over that than a GPU over the whole
+  // frame.
+  void ReadAllRows() {
+    tops_.resize(data_.height);
+    tbb::parallel_for(tbb::blocked_range(0, data_.height, 256), [&](const tbb::blocked_range<int>& rows) {
+      for (int row = rows.begin(); row < rows.end(); ++row) tops_[row] = TopOfRow(data_.y + row);
+    });
+  }
+
+  // Takes in rows `first`, `first + stride` and so on.
   void Scan(int first, int stride) {
     for (int y = data_.y + first; y < data_.top(); y += stride) {
-      const double top = HighestInRun(image_, data_.x, y, data_.width);
+      const double top = tops_.empty() ? TopOfRow(y) : tops_[y - data_.y];
       highest_ = std::max(highest_, top);
       if (top > highest_ - reach_) rows_.emplace_back(y, top);
     }
@@ -62,10 +73,13 @@ class TopValues {
   }
 
  private:
+  double TopOfRow(int y) const { return HighestInRun(image_, data_.x, y, data_.width); }
+
   RawImage image_;
   Rect data_;
   double reach_;
   double highest_ = -INFINITY;
+  std::vector<double> tops_;                  // of every row, or of none
   std::vector<std::pair<int, double>> rows_;  // that may reach the top, with their highest value
 };
 
@@ -80,6 +94,7 @@ TopValues SearchTop(const RawImage& image, Rect data, double known, const RawFra
   const bool in_full = frame.info.type != FrameType::kScience || top.Count().highest > 1;
   for (int first = 1; first < stride && top.highest() < known; ++first) {
     if (!in_full && (top.highest() > kTopOf14Bits || frame.values.step != 1)) break;
+    if (first == 1) top.ReadAllRows();
     top.Scan(first, stride);
   }
   return top;
