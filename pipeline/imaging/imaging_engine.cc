@@ -253,7 +253,7 @@ Rect ImagingEngine::Bounds(std::string_view layer) const {
   if (!named || (ColourOf(*named) && !live_->stack().colours())) return {};
   if (IsStackLayer(*named)) return adrift_ ? Rect{} : live_->stack().bounds();
   if (!latest_ || (named == Layer::kRaw && !stored()[latest_index_].load)) return {};
-  return {0, 0, latest_->info.width, latest_->info.height};
+  return named == Layer::kRaw ? latest_->untrimmed : Rect{0, 0, latest_->info.width, latest_->info.height};
 }
 
 absl::StatusOr<Image<float>> ImagingEngine::SampleLayer(std::string_view layer, Rect region, int bin) {

@@ -13,7 +13,7 @@ enum class Layer {
   kStackFlags,
   kFrame,  // these are the latest frame, in its own trimmed pixels
   kFrameFlags,
-  kRaw,
+  kRaw,  // it reaches beyond them, into the overscan
   kSky,
   kRed,  // these are the colours of kStack
   kGreen,

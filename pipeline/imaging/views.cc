@@ -2,10 +2,28 @@
 
 #include "pipeline/base/status.h"
 #include "pipeline/detector/channels.h"
+#include "pipeline/instrument/amplifiers.h"
 #include "pipeline/statistics/binning.h"
 #include "pipeline/steps/colour.h"
 
 namespace nightjar {
+namespace {
+
+absl::StatusOr<Image<float>> SampleRaw(const ChainContext& context, const StoredFrame& stored, Rect region,
+                                       int bin) {
+  Backend& backend = context.backend;
+  NIGHTJAR_ASSIGN_OR_RETURN(const std::shared_ptr<const RawFrame> raw, stored.load());
+  const Rect bounds = UntrimmedBounds(*raw);
+  const RawFrame whole = Untrimmed(*raw);
+  Recipe recipe = context.recipe;
+  recipe.amplifier_linearity.clear();  // it would not fit the whole array's one amplifier
+  NIGHTJAR_ASSIGN_OR_RETURN(const UploadedFrame uploaded, UploadedFrame::Make(backend, whole, recipe));
+  const Plane<float> values = whole.info.rgb ? GreenOf(backend, uploaded.Raw(), whole.info) : uploaded.Raw();
+  return Fetch(backend, RunBin(backend, {.values = values, .scale = 1}, {bounds.width, bounds.height},
+                               {region.x - bounds.x, region.y - bounds.y, region.width, region.height}, bin));
+}
+
+}  // namespace
 
 Plane<float> BinStack(Backend& backend, const Accumulator& stack, double output_scale, Layer layer,
                       Rect region, int bin) {
@@ -44,6 +62,7 @@ Image<float> SampleColours(Backend& backend, const ColourSums& sums, Rect bounds
 
 absl::StatusOr<Image<float>> SampleFrame(const ChainContext& context, const Reduction& frame,
                                          const StoredFrame& stored, Layer layer, Rect region, int bin) {
+  if (layer == Layer::kRaw) return SampleRaw(context, stored, region, bin);
   Backend& backend = context.backend;
   Plane<float> values = layer == Layer::kFrame ? frame.planes.science : Plane<float>{};
   Bin op{.scale = 1};
@@ -53,11 +72,6 @@ absl::StatusOr<Image<float>> SampleFrame(const ChainContext& context, const Redu
     const Plane<float> with_sky =
         frame.channels.empty() ? frame.calibrated : GreyOfChannels(backend, frame, &Reduction::calibrated);
     backend.Run(AddScaled{with_sky, 1, frame.sky_free, -1, 0, values});
-  } else if (layer == Layer::kRaw) {
-    NIGHTJAR_ASSIGN_OR_RETURN(const std::shared_ptr<const RawFrame> raw, stored.load());
-    NIGHTJAR_ASSIGN_OR_RETURN(const UploadedFrame uploaded,
-                              UploadedFrame::Make(backend, *raw, context.recipe));
-    values = raw->info.rgb ? GreenOf(backend, uploaded.Raw(), raw->info) : uploaded.Raw();
   }
   op.values = values;
   return Fetch(backend, RunBin(backend, op, frame.size(), region, bin));

@@ -340,4 +340,24 @@ Affine ToArray(const Amplifier& amplifier) {
   return map;
 }
 
+Rect UntrimmedBounds(const RawFrame& frame) {
+  const auto array_of = [&](const Amplifier& amplifier) {
+    const RawImage& image = frame.images[amplifier.image];
+    return Rect{amplifier.x - amplifier.data.x, amplifier.y - amplifier.data.y, image.width, image.height};
+  };
+  const Amplifier& first = frame.amplifiers.front();
+  const bool only_cut = std::ranges::all_of(frame.amplifiers, [&](const Amplifier& one) {
+    return one.image == first.image && !one.flip_x && !one.flip_y && array_of(one) == array_of(first);
+  });
+  return only_cut ? array_of(first) : Rect{0, 0, frame.info.width, frame.info.height};
+}
+
+RawFrame Untrimmed(RawFrame frame) {
+  const Rect bounds = UntrimmedBounds(frame);
+  if (bounds == Rect{0, 0, frame.info.width, frame.info.height}) return frame;
+  frame.amplifiers = {{.image = frame.amplifiers.front().image, .data = {0, 0, bounds.width, bounds.height}}};
+  frame.info.width = bounds.width, frame.info.height = bounds.height;
+  return frame;
+}
+
 }  // namespace nightjar

@@ -17,4 +17,10 @@ bool SectionsAbut(std::span<const Fields> headers);
 // From pixels of the trimmed frame to pixels of the amplifier's array.
 Affine ToArray(const Amplifier& amplifier);
 
+// Where the file's whole array lies, in pixels of the trimmed frame. For a frame that is put together from
+// several arrays, or from pieces that move or turn, this is only the trimmed frame.
+Rect UntrimmedBounds(const RawFrame& frame);
+// The pixels within those bounds, as a frame of their own.
+RawFrame Untrimmed(RawFrame frame);
+
 }  // namespace nightjar

@@ -4,6 +4,7 @@
 #include "absl/strings/match.h"
 #include "pipeline/base/status.h"
 #include "pipeline/detector/channels.h"
+#include "pipeline/instrument/amplifiers.h"
 #include "pipeline/instrument/bayer.h"
 #include "pipeline/recipe/distortion.h"
 #include "pipeline/recipe/distortion_tables.h"
@@ -62,6 +63,7 @@ absl::StatusOr<Reduction> CalibrateWith(const ChainContext& context, const RawFr
   frame.detector = uploaded.Model(frame.masters->planes);
   frame.planes = uploaded.Calibrate(frame.masters->planes);
   frame.calibrated = frame.planes.science;
+  frame.untrimmed = UntrimmedBounds(raw);
   frame.warnings = raw.warnings;
   if (!frame.info.bayer_doubt.empty()) frame.warnings.push_back(frame.info.bayer_doubt);
   for (std::string& doubt : DistortionTableDoubts(context.recipe, raw.info.width, raw.info.height))

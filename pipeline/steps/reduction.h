@@ -41,6 +41,7 @@ struct Reduction {
   FramePlanes planes;
   Plane<float> calibrated;  // before the sky
   Level level;              // of `calibrated`
+  Rect untrimmed;           // as UntrimmedBounds gives it
 
   // Given by whoever runs the chain.
   std::vector<std::shared_ptr<const SkyFrame>> neighbours;

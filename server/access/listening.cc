@@ -11,7 +11,7 @@
 
 namespace nightjar {
 
-absl::StatusOr<Address> ResolveAddress(std::string_view text) {
+absl::StatusOr<Address> ParseAddress(std::string_view text) {
   const std::size_t colon = text.rfind(':');
   Address address = {.host = std::string(text.substr(0, colon)), .port = -1};
   const char* end = text.data() + text.size();
@@ -20,12 +20,14 @@ absl::StatusOr<Address> ResolveAddress(std::string_view text) {
       address.port > 65535) {
     return BadInput("'{}' is not HOST:PORT", text);
   }
-  std::string name = address.host;
-  if (name.front() == '[' && name.back() == ']') name = name.substr(1, name.size() - 2);
+  return address;
+}
 
+absl::StatusOr<Address> ResolveAddress(std::string_view text) {
+  NIGHTJAR_ASSIGN_OR_RETURN(Address address, ParseAddress(text));
   const addrinfo hints = {.ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
-  if (const int error = getaddrinfo(name.c_str(), nullptr, &hints, &found); error != 0) {
+  if (const int error = getaddrinfo(address.BareHost().c_str(), nullptr, &hints, &found); error != 0) {
     return BadInput("'{}': {}", text, gai_strerror(error));
   }
   const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> owner(found, freeaddrinfo);

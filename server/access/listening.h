@@ -14,11 +14,15 @@ struct Address {
   int port = 0;
   bool loopback = false;
 
+  std::string BareHost() const {
+    return host.starts_with('[') && host.ends_with(']') ? host.substr(1, host.size() - 2) : host;
+  }
   std::string Text() const { return host + ':' + std::to_string(port); }
   std::string NumericText() const { return numeric + ':' + std::to_string(port); }
 };
 
-// "HOST:PORT" or "[IPV6]:PORT".
+// "HOST:PORT" or "[IPV6]:PORT". The first leaves the host's name as it is.
+absl::StatusOr<Address> ParseAddress(std::string_view text);
 absl::StatusOr<Address> ResolveAddress(std::string_view text);
 
 // PEM texts. All empty without TLS.

@@ -82,6 +82,10 @@ std::vector<DaemonOption> Declare(DaemonOptions& options, AsWritten& written) {
        "Clients need a certificate signed by this (PEM)"},
       {"tokens", "FILE", &options.tokens, "Lines of 'watch|submit|admin TOKEN'; read again on SIGHUP"},
       {"http-name", "NAME", &options.http_names, "Another host name by which browsers and scrapers may come"},
+      {"sibling", "HOST:PORT", &options.siblings,
+       "The --http of another daemon of the same camera, whose detectors the page's focal plane then shows"},
+      {"sibling-ca", "FILE", &options.sibling_authority,
+       "Has signed the siblings' certificates (PEM). Default: the system's authorities"},
       {"insecure", "", &options.insecure, "Allows listening beyond loopback without TLS and authentication"},
       {"exit-with-parent", "", &options.exit_with_parent, "Stops when the process that started it ends"},
       {"log-level", "LEVEL", &written.log_level, "debug, info, warning or error", 0, 0, kLogLevels},
@@ -123,6 +127,7 @@ absl::Status CheckTogether(const DaemonOptions& options) {
   if (!tls && !options.tls_client_authority.empty()) {
     return BadInput("--tls-client-ca requires --tls-certificate");
   }
+  if (!tls && !options.sibling_authority.empty()) return BadInput("--sibling-ca requires --tls-certificate");
   if (options.core.storage.folder.empty()) return BadInput("--data-dir names no folder");
   if (options.backup && options.backup->empty()) return BadInput("--backup names no folder");
   if (options.devices.empty()) return BadInput("--device names no device");

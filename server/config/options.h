@@ -13,6 +13,8 @@ struct DaemonOptions {
   std::string listen = "127.0.0.1:7470";
   std::string http = "127.0.0.1:7471";  // or "off"
   std::vector<std::string> http_names;
+  std::vector<std::string> siblings;
+  std::string sibling_authority;  // a path
   std::vector<std::string> devices = {"auto"};
   int threads = 0;
   CoreOptions core;

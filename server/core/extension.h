@@ -14,10 +14,15 @@ class Service;
 
 namespace nightjar {
 
+class Siblings;
+class StarCatalog;
+
 // Filled in before the daemon listens, and destroyed after it has stopped serving.
 struct Extensions {
   Observatory& observatory;
   const Access& access;
+  const Siblings& siblings;
+  const StarCatalog* catalog;  // may be null
   std::vector<HttpRoute> routes;
   std::vector<std::shared_ptr<grpc::Service>> services;  // synchronous
 };

@@ -19,6 +19,7 @@
 #include "server/config/site.h"
 #include "server/daemon/restart.h"
 #include "server/http/http_server.h"
+#include "server/http/siblings.h"
 #include "server/rpc/grpc_server.h"
 #include "server/rpc/reducer_service.h"
 #include "server/rpc/shared_memory.h"
@@ -80,6 +81,12 @@ class Daemon {
         listen_->NumericText() == http_address_->NumericText()) {
       return BadInput("--listen and --http are both {}", options_.http);
     }
+    NIGHTJAR_ASSIGN_OR_RETURN(siblings_, Siblings::Make({.addresses = options_.siblings,
+                                                         .certificate = options_.tls_certificate,
+                                                         .key = options_.tls_key,
+                                                         .authority = options_.sibling_authority,
+                                                         .mutual = !options_.tls_client_authority.empty(),
+                                                         .insecure = options_.insecure}));
     return OpenCatalog();
   }
 
@@ -91,7 +98,7 @@ class Daemon {
     if (intake.borrows()) pin = [&intake](std::span<const std::byte> memory) { return intake.Pin(memory); };
     NIGHTJAR_ASSIGN_OR_RETURN(shared_memory_, SharedMemoryHub::Start(pin));
 
-    Extensions extensions = {*core_, site_.access(), OwnRoutes()};
+    Extensions extensions = {*core_, site_.access(), siblings_, options_.core.catalog.get(), OwnRoutes()};
     if (parts_.extend) parts_.extend(extensions);
     handover_.http = "off";
     if (http_address_) {
@@ -296,6 +303,7 @@ class Daemon {
   Handover handover_;
   SiteFiles site_{options_};
   std::optional<Address> listen_, http_address_;
+  Siblings siblings_;
   std::vector<std::size_t> places_;  // each worker's, in the list of devices
   GpuMonitor read_gpus_ = [] { return std::vector<GpuReading>(); };
   std::mutex reloading_;

@@ -1,6 +1,6 @@
 #include "server/web/describe.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -19,12 +19,14 @@ std::string Dump(const Json& json) {
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
+Json RectJson(Rect rect) {
+  return rect.empty() ? Json() : Json::array({rect.x, rect.y, rect.width, rect.height});
+}
+
 // Those of the first layer on that grid.
 Json BoundsOf(const ObservationView& view, LayerType::Grid grid) {
   for (std::size_t k = 0; k < view.bounds.size(); ++k) {
-    const Rect rect = view.bounds[k];
-    if (view.kind->layers[k].grid == grid)
-      return rect.empty() ? Json() : Json::array({rect.x, rect.y, rect.width, rect.height});
+    if (view.kind->layers[k].grid == grid) return RectJson(view.bounds[k]);
   }
   return {};
 }
@@ -105,16 +107,20 @@ std::string DescribeObservation(const Edition::Entry& entry) {
                {"colour", !view.BoundsOf(layer_name::kRed).empty()},
                {"stackBounds", BoundsOf(view, LayerType::Grid::kStack)},
                {"frameBounds", BoundsOf(view, LayerType::Grid::kFrame)},
+               {"rawBounds", RectJson(view.BoundsOf("raw"))},
                {"stackCompass", Compass(wcs, {})},
                {"frameCompass", placed ? Compass(wcs, latest.back().result.registration.to_stack) : Json()}});
 }
 
 std::string DescribeFocalPlane(const FocalPlane& plane) {
   if (plane.parts.empty()) return Dump(nullptr);
-  Json parts = Json::array();
-  for (const auto& [entry, to_plane] : plane.parts)
-    parts.push_back({{"id", entry->view.id}, {"toPlane", AffineJson(to_plane)}});
-  return Dump({{"parts", std::move(parts)}, {"onSky", plane.on_sky}, {"unplaced", plane.unplaced}});
+  std::vector<std::string> parts;
+  for (const auto& [entry, to_plane] : plane.parts) {
+    parts.push_back(fmt::format(R"({{"id":{},"observation":{},"toPlane":{}}})", Dump(entry->view.id),
+                                entry->json, Dump(AffineJson(to_plane))));
+  }
+  return fmt::format(R"({{"parts":[{}],"onSky":{},"unplaced":{}}})", fmt::join(parts, ","), plane.on_sky,
+                     plane.unplaced);
 }
 
 std::string DescribeKind(const Kind* kind) {

@@ -14,19 +14,13 @@ absl::Duration SharedTime(const Edition::Entry& a, const Edition::Entry& b) {
   return std::min(a.last_frame, b.last_frame) - std::max(a.first_frame, b.first_frame);
 }
 
-PlaneEntries DetectorsWith(const Edition& edition, const Edition::Entry& own) {
-  constexpr absl::Duration kLongestLag = absl::Minutes(1);
-  const auto subject = [](const ObservationView& view) {
-    return std::tie(view.workspace, view.target, view.filter, view.kind_name);
-  };
+// Of several with one detector's name, that which shares most time with `own`.
+PlaneEntries OneForEachDetector(const PlaneEntries& candidates, const Edition::Entry& own) {
   // By the name's length first, so that CCD10 follows CCD9.
   std::map<std::pair<std::size_t, std::string_view>, const Edition::Entry*> by_name;
-  for (const auto& [id, entry] : edition.observations) {
-    const ObservationView& view = entry->view;
-    if (view.frames == 0 || subject(view) != subject(own.view) || SharedTime(*entry, own) < -kLongestLag)
-      continue;
-    const Edition::Entry*& best = by_name[{view.detector.size(), view.detector}];
-    if (!best || entry.get() == &own || SharedTime(*entry, own) > SharedTime(*best, own)) best = entry.get();
+  for (const Edition::Entry* entry : candidates) {
+    const Edition::Entry*& best = by_name[{entry->view.detector.size(), entry->view.detector}];
+    if (!best || entry == &own || SharedTime(*entry, own) > SharedTime(*best, own)) best = entry;
   }
   PlaneEntries entries;
   for (const auto& [name, entry] : by_name) entries.push_back(entry);
@@ -81,9 +75,26 @@ std::vector<FocalPlane::Part> SideBySide(const PlaneEntries& entries) {
 
 }  // namespace
 
-FocalPlane FocalPlaneOf(const Edition& edition, const Edition::Entry& own) {
-  if (own.view.kind_name != "imaging") return {};
-  const PlaneEntries entries = DetectorsWith(edition, own);
+PlaneEntries DetectorsWith(const Edition& edition, const Edition::Entry& own) {
+  constexpr absl::Duration kLongestLag = absl::Minutes(1);
+  const auto subject = [](const ObservationView& view) {
+    return std::tie(view.workspace, view.target, view.filter, view.kind_name);
+  };
+  PlaneEntries candidates;
+  for (const auto& [id, entry] : edition.observations) {
+    const ObservationView& view = entry->view;
+    if (view.frames > 0 && subject(view) == subject(own.view) && SharedTime(*entry, own) >= -kLongestLag)
+      candidates.push_back(entry.get());
+  }
+  return OneForEachDetector(candidates, own);
+}
+
+FocalPlane FocalPlaneOf(const Edition& edition, const Edition::Entry& own,
+                        std::span<const Edition::Entry> elsewhere) {
+  if (!MayHaveFocalPlane(own)) return {};
+  PlaneEntries entries = DetectorsWith(edition, own);
+  for (const Edition::Entry& entry : elsewhere) entries.push_back(&entry);
+  entries = OneForEachDetector(entries, own);
   if (entries.size() < 2) return {};
   std::vector<FocalPlane::Part> placed = OnTheSky(entries, own);
   if (placed.size() < 2) return {SideBySide(entries)};

@@ -1,6 +1,7 @@
 // Which observations are the detectors of one camera, and how their stacks lie beside each other.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "server/web/bulletin.h"
@@ -18,8 +19,16 @@ struct FocalPlane {
   int unplaced = 0;         // detectors that are left out for want of a WCS
 };
 
-// Of `own` and the stacks that other detectors took of its target and filter at the same time. It points into
-// `edition`.
-FocalPlane FocalPlaneOf(const Edition& edition, const Edition::Entry& own);
+inline bool MayHaveFocalPlane(const Edition::Entry& own) {
+  return own.view.kind_name == "imaging";
+}
+
+// For each detector, the stack that it took of the target and filter of `own` at the same time. These and the
+// next point into their arguments.
+std::vector<const Edition::Entry*> DetectorsWith(const Edition& edition, const Edition::Entry& own);
+
+// Of those, and of such stacks of other daemons.
+FocalPlane FocalPlaneOf(const Edition& edition, const Edition::Entry& own,
+                        std::span<const Edition::Entry> elsewhere = {});
 
 }  // namespace nightjar::web

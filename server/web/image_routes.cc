@@ -4,6 +4,7 @@
 #include "pipeline/instrument/amplifiers.h"
 #include "server/insight/notes.h"
 #include "server/web/describe.h"
+#include "server/web/relay.h"
 #include "server/web/request.h"
 #include "server/web/routes.h"
 #include "server/web/tiles.h"
@@ -50,17 +51,21 @@ absl::StatusOr<HttpResponse> Tiles(const Observatory& observatory, TileCache& ca
   return HttpResponse{.content_type = "application/octet-stream", .body = SharedBytes::Own(std::move(bytes))};
 }
 
-// Where the latest raw frame's file has a pixel of the trimmed frame. NaN outside.
+bool HoldsPixel(Rect rect, Point at) {
+  return at.x >= rect.x && at.x < rect.right() && at.y >= rect.y && at.y < rect.top();
+}
+
+// Where the latest raw frame's file has a pixel of the raw layer. NaN outside.
 Point InRawFile(const Engine& engine, Point pixel) {
   const StoredFrame& latest = engine.stored().back();
   const auto raw = latest.load ? latest.load() : absl::NotFoundError("it was not kept");
   if (!raw.ok()) return {NAN, NAN};
   for (const Amplifier& amplifier : (*raw)->amplifiers) {
     const Point at = ToArray(amplifier)(pixel);
-    const Rect data = amplifier.data;
-    if (at.x >= data.x && at.x < data.right() && at.y >= data.y && at.y < data.top()) return at;
+    if (HoldsPixel(amplifier.data, at)) return at;
   }
-  return {NAN, NAN};
+  const Rect whole = UntrimmedBounds(**raw);
+  return HoldsPixel(whole, pixel) ? Point{pixel.x - whole.x, pixel.y - whole.y} : Point{NAN, NAN};
 }
 
 absl::StatusOr<HttpResponse> Pixel(const Observatory& observatory, const HttpRequest& request) {
@@ -86,11 +91,16 @@ absl::StatusOr<HttpResponse> Pixel(const Observatory& observatory, const HttpReq
       flags = sample(0, 0);
     }
     if (layer.grid == LayerType::Grid::kStack || engine.frames().empty()) return absl::OkStatus();
-    if (layer.name == "raw") in_file = InRawFile(engine, position);
+    bool in_overscan = false;
+    if (layer.name == "raw") {
+      in_file = InRawFile(engine, position);
+      in_overscan = !HoldsPixel(engine.Bounds(layer_name::kFrame), position);
+    }
     const Registration& placed = engine.frames().back().registration;
     if (placed.distortion) position = (*placed.distortion)(position);
-    position = placed.method == RegisteredBy::kNothing || !engine.ready() ? Point{NAN, NAN}
-                                                                          : placed.to_stack(position);
+    position = in_overscan || placed.method == RegisteredBy::kNothing || !engine.ready()
+                   ? Point{NAN, NAN}
+                   : placed.to_stack(position);
     return absl::OkStatus();
   }));
   const std::optional<Wcs> wcs = insight::WcsOf(*host, host->View());
@@ -109,13 +119,15 @@ absl::StatusOr<HttpResponse> Thumbnail(const Observatory& observatory, const Htt
 
 void AddImageRoutes(Extensions& extensions) {
   const Observatory& observatory = extensions.observatory;
+  const Siblings& siblings = extensions.siblings;
   const auto add = [&](const char* path, PageHandler handler) {
     extensions.routes.push_back(PageRoute("GET", path, Role::kWatch, std::move(handler)));
   };
-  add("/page/tiles", [&, cache = std::make_shared<TileCache>()](const HttpRequest& request) {
-    return Tiles(observatory, *cache, request);
-  });
-  add("/page/pixel", std::bind_front(Pixel, std::cref(observatory)));
+  add("/page/tiles",
+      Relayed(siblings, [&, cache = std::make_shared<TileCache>()](const HttpRequest& request) {
+        return Tiles(observatory, *cache, request);
+      }));
+  add("/page/pixel", Relayed(siblings, std::bind_front(Pixel, std::cref(observatory))));
   add("/page/thumbnail", std::bind_front(Thumbnail, std::cref(observatory)));
 }
 

@@ -7,6 +7,7 @@
 #include "pipeline/base/status.h"
 #include "pipeline/catalog/catalog.h"
 #include "server/insight/notes.h"
+#include "server/web/relay.h"
 #include "server/web/request.h"
 #include "server/web/routes.h"
 
@@ -52,14 +53,9 @@ std::vector<Overlaid> CatalogWithin(const StarCatalog& catalog, const Wcs& wcs, 
   return stars;
 }
 
-absl::StatusOr<HttpResponse> CatalogOverlay(const Observatory& observatory, const HttpRequest& request) {
+absl::StatusOr<HttpResponse> CatalogOverlay(const Observatory& observatory, const StarCatalog* catalog,
+                                            const HttpRequest& request) {
   NIGHTJAR_ASSIGN_OR_RETURN(const auto host, HostOf(observatory, request));
-  // It belongs to the daemon, and outlasts every engine.
-  const StarCatalog* catalog = nullptr;
-  NIGHTJAR_RETURN_IF_ERROR(host->Run([&](Engine& engine) {
-    catalog = engine.catalog();
-    return absl::OkStatus();
-  }));
   if (!catalog) return absl::FailedPreconditionError("the daemon has none: start it with --catalog");
   const ObservationView view = host->View();
   const std::optional<Wcs> wcs = insight::WcsOf(*host, view);
@@ -117,43 +113,56 @@ absl::StatusOr<std::vector<Overlaid>> LiveSources(ObservationHost& host) {
 class SourceOverlays {
  public:
   absl::StatusOr<HttpResponse> Get(const Observatory& observatory, const HttpRequest& request) {
-    constexpr std::size_t kMostKept = 64;
     NIGHTJAR_ASSIGN_OR_RETURN(const auto host, HostOf(observatory, request));
-    const std::lock_guard lock(mutex_);
+    const std::shared_ptr<Kept> kept = KeptFor(host->id());
+    const std::lock_guard making(kept->making);
     const std::uint64_t revision = host->revision();
     const auto began = std::chrono::steady_clock::now();
-    const auto kept = std::ranges::find(kept_, host->id(), &Kept::id);
-    if (kept != kept_.end() && (kept->revision == revision || began < kept->due))
-      return JsonResponse(kept->json);
-    if (kept != kept_.end()) kept_.erase(kept);
-    NIGHTJAR_ASSIGN_OR_RETURN(const std::vector<Overlaid> sources, LiveSources(*host));
-    const auto due = began + 10 * (std::chrono::steady_clock::now() - began);
-    kept_.push_front({host->id(), revision, due, OverlayJson(sources, "", revision)});
-    if (kept_.size() > kMostKept) kept_.pop_back();
-    return JsonResponse(kept_.front().json);
+    if (kept->json.empty() || (kept->revision != revision && began >= kept->due)) {
+      NIGHTJAR_ASSIGN_OR_RETURN(const std::vector<Overlaid> sources, LiveSources(*host));
+      kept->due = began + 10 * (std::chrono::steady_clock::now() - began);
+      kept->revision = revision, kept->json = OverlayJson(sources, "", revision);
+    }
+    return JsonResponse(kept->json);
   }
 
  private:
   struct Kept {
     std::string id;
-    std::uint64_t revision;
+    std::mutex making;  // guards the rest
+    std::uint64_t revision = 0;
     std::chrono::steady_clock::time_point due;
     std::string json;
   };
 
+  std::shared_ptr<Kept> KeptFor(const std::string& id) {
+    constexpr std::size_t kMostKept = 64;
+    const std::lock_guard lock(mutex_);
+    const auto found = std::ranges::find(kept_, id, &Kept::id);
+    if (found != kept_.end()) {
+      kept_.splice(kept_.begin(), kept_, found);
+    } else {
+      kept_.emplace_front(std::make_shared<Kept>())->id = id;
+      if (kept_.size() > kMostKept) kept_.pop_back();
+    }
+    return kept_.front();
+  }
+
   std::mutex mutex_;
-  std::list<Kept> kept_;  // the newest first
+  std::list<std::shared_ptr<Kept>> kept_;  // the last asked for is first
 };
 
 }  // namespace
 
 void AddOverlayRoutes(Extensions& extensions) {
   const auto observatory = std::cref(extensions.observatory);
-  extensions.routes.push_back(
-      PageRoute("GET", "/page/catalog", Role::kWatch, std::bind_front(CatalogOverlay, observatory)));
-  extensions.routes.push_back(
-      PageRoute("GET", "/page/sources", Role::kWatch,
-                std::bind_front(&SourceOverlays::Get, std::make_shared<SourceOverlays>(), observatory)));
+  const auto add = [&](const char* path, PageHandler handler) {
+    extensions.routes.push_back(
+        PageRoute("GET", path, Role::kWatch, Relayed(extensions.siblings, std::move(handler))));
+  };
+  add("/page/catalog", std::bind_front(CatalogOverlay, observatory, extensions.catalog));
+  add("/page/sources",
+      std::bind_front(&SourceOverlays::Get, std::make_shared<SourceOverlays>(), observatory));
 }
 
 }  // namespace nightjar::web

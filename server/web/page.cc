@@ -63,11 +63,10 @@ void AddPage(Extensions& extensions) {
                           .body = {.bytes = std::as_bytes(std::span(asset.bytes))}};
     }));
   }
-  routes.push_back(
-      PageRoute("GET", "/page/state", Role::kWatch,
-                [&, bulletin = std::make_shared<Bulletin>(observatory)](const HttpRequest& request) {
-                  return State(observatory, *bulletin, request);
-                }));
+  const auto bulletin = std::make_shared<Bulletin>(observatory);
+  routes.push_back(PageRoute("GET", "/page/state", Role::kWatch, [&, bulletin](const HttpRequest& request) {
+    return State(observatory, *bulletin, request);
+  }));
   routes.push_back(PageRoute("POST", "/page/exclude", Role::kSubmit,
                              std::bind_front(Exclude, std::cref(observatory), true)));
   routes.push_back(PageRoute("POST", "/page/restore", Role::kSubmit,
@@ -77,6 +76,7 @@ void AddPage(Extensions& extensions) {
   // The page asks this to learn whether its user may change anything.
   routes.push_back(
       PageRoute("GET", "/page/rights", Role::kSubmit, [](const HttpRequest&) { return JsonResponse("{}"); }));
+  AddPlaneRoutes(extensions, bulletin);
   AddOverlayRoutes(extensions);
   AddImageRoutes(extensions);
   AddColourRoutes(extensions);

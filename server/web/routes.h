@@ -8,11 +8,16 @@
 
 namespace nightjar::web {
 
+class Bulletin;
+
 // /page/tiles, /page/pixel and /page/thumbnail
 void AddImageRoutes(Extensions& extensions);
 
 // /page/catalog and /page/sources, which give places in a stack and their magnitudes
 void AddOverlayRoutes(Extensions& extensions);
+
+// /page/plane, the focal plane with the siblings' detectors, and /page/detectors, which the siblings ask
+void AddPlaneRoutes(Extensions& extensions, const std::shared_ptr<Bulletin>& bulletin);
 
 // /page/balance, of a colour stack, and /page/filters, a picture of one field's stacks in several filters
 void AddColourRoutes(Extensions& extensions);

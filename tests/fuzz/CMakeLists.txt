@@ -1,14 +1,14 @@
 # Each *_target.cc checks one input. With NIGHTJAR_FUZZ, which run.sh sets together with Clang's flags, each
 # becomes a libFuzzer program. Otherwise one test replays the corpus through all of them.
 option(NIGHTJAR_FUZZ "Build the libFuzzer programs" OFF)
-set(targets section distortion recipe header fits containers assembly trailer stars)
+set(targets section distortion recipe header fits containers assembly trailer stars detectors)
 set(functions CheckSection CheckDistortion CheckRecipe CheckHeader CheckFits CheckContainers CheckAssembly
-              CheckTrailer CheckStars)
+              CheckTrailer CheckStars CheckDetectors)
 
 if(NOT NIGHTJAR_FUZZ)
   list(TRANSFORM targets APPEND _target.cc)
   add_executable(fuzz_replay replay.cc properties.cc ${targets})
-  target_link_libraries(fuzz_replay PRIVATE nightjar_server)
+  target_link_libraries(fuzz_replay PRIVATE nightjar_web nightjar_server)
   target_compile_options(fuzz_replay PRIVATE -O0)
   nightjar_compile_by_folder(fuzz_replay)
   add_test(NAME fuzz_replay COMMAND fuzz_replay ${CMAKE_CURRENT_SOURCE_DIR}/corpus)
@@ -49,6 +49,8 @@ target_link_libraries(fuzz_assembly PRIVATE fuzz_messages spdlog::spdlog TBB::tb
 
 target_sources(fuzz_trailer PRIVATE ${PROJECT_SOURCE_DIR}/server/storage/trailer.cc)
 target_link_libraries(fuzz_trailer PRIVATE PkgConfig::XXHASH)
+
+target_sources(fuzz_detectors PRIVATE ${PROJECT_SOURCE_DIR}/server/web/detector_list.cc)
 
 nightjar_sources(catalog_parts ${PROJECT_SOURCE_DIR}/pipeline/catalog/*.cc)
 target_sources(fuzz_stars PRIVATE ${catalog_parts})

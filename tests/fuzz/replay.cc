@@ -22,7 +22,7 @@ int main(int argc, char** argv) {
       {"recipe", fuzz::CheckRecipe},   {"header", fuzz::CheckHeader},
       {"fits", fuzz::CheckFits},       {"assembly", fuzz::CheckAssembly},
       {"trailer", fuzz::CheckTrailer}, {"containers", fuzz::CheckContainers},
-      {"stars", fuzz::CheckStars}};
+      {"stars", fuzz::CheckStars},     {"detectors", fuzz::CheckDetectors}};
   for (const auto& [name, check] : targets) {
     const fs::path folder = fs::path(argv[1]) / name;
     std::error_code missing;

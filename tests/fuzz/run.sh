@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 
 seconds=${1:-600}
-all=(section distortion recipe header fits containers assembly trailer stars)
+all=(section distortion recipe header fits containers assembly trailer stars detectors)
 targets=("${@:2}")
 ((${#targets[@]})) || targets=("${all[@]}")
 if [[ ! $seconds =~ ^[1-9][0-9]*$ ]]; then
@@ -50,6 +50,7 @@ for target in "${targets[@]}"; do
     assembly) length=4096 words=(pipeline/instrument/fields.def) ;;
     trailer) length=2048 words=(server/storage/{trailer.cc,stored_names.h}) ;;
     stars) length=2048 words=(pipeline/catalog/tables/*.cc) ;;
+    detectors) length=2048 words=(server/web/detector_list.cc) ;;
   esac
   work=$build/fuzz/$target
   mkdir -p "$work/corpus"

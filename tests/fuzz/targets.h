@@ -14,5 +14,6 @@ void CheckContainers(std::string_view input);
 void CheckAssembly(std::string_view input);
 void CheckTrailer(std::string_view input);
 void CheckStars(std::string_view input);
+void CheckDetectors(std::string_view input);
 
 }  // namespace nightjar::fuzz

@@ -48,13 +48,26 @@ export interface SolvedField {
   residual: Measured;
 }
 
+export interface Part {
+  observation: Observation;
+  toPlane: Affine;
+}
+
 /** The stacks of one camera's detectors, with the way from each one's coordinates to the first one's. */
 export interface FocalPlane {
-  parts: { id: string; toPlane: Affine }[];
+  parts: Part[];
   /** Otherwise they merely lie side by side. */
   onSky: boolean;
   /** Detectors that are left out for want of sky coordinates. */
   unplaced: number;
+}
+
+/** The focal plane with the detectors of the daemon's siblings. */
+export interface ClusterPlane {
+  siblings: number;
+  /** Why some of them have no part in it. */
+  missing: string[];
+  focalPlane: FocalPlane | null;
 }
 
 /** A catalogue's stars or a stack's sources, in stack coordinates. */
@@ -70,6 +83,8 @@ export interface Overlaid {
 
 export interface Observation {
   id: string;
+  /** HOST:PORT, for a sibling's observation. Its id is then that daemon's own, an "@" and a number. */
+  daemon?: string;
   detector: string;
   target: string;
   filter: string;
@@ -113,6 +128,8 @@ export interface Observation {
   troubles: string[];
   stackBounds: Bounds | null;
   frameBounds: Bounds | null;
+  /** With the overscan, in the trimmed frame's pixels. */
+  rawBounds: Bounds | null;
   stackCompass: Compass | null;
   frameCompass: Compass | null;
 }
@@ -147,7 +164,7 @@ export interface Pixel {
   flags: Measured;
   /** In the stack. */
   position: Position | null;
-  /** Of a raw frame, which is shown trimmed and joined. */
+  /** Of a raw frame. */
   inFile: Position | null;
   sky: Sky | null;
 }

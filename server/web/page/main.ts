@@ -17,6 +17,7 @@ import { Night } from "./panels/night";
 import { StarPanel } from "./panels/star";
 import { Targets } from "./panels/targets";
 import { Session, type Shown } from "./session";
+import { Siblings } from "./siblings";
 import { SpectrumPanel } from "./spectrum/panel";
 
 let shown: Shown | undefined;
@@ -26,7 +27,14 @@ let awaitedPick: Pick | undefined;
 
 const night = new Night();
 const heading = new Heading();
-const viewer: Viewer = new Viewer({ picked: pick, wholePlane: (whole) => session.watchPlane(whole) });
+const siblings = new Siblings(() => shown && showPixels(shown));
+const viewer: Viewer = new Viewer({
+  picked: pick,
+  wholePlane: (whole) => {
+    siblings.watched = whole;
+    session.watchPlane(whole);
+  },
+});
 const spectrum = new SpectrumPanel();
 const targets: Targets = new Targets(
   (rings) => viewer.setRings(targets, rings),
@@ -66,7 +74,7 @@ function showPixels(next: Shown): void {
   byId("observation").classList.toggle("of-spectra", ofSpectra);
   byId("spectrum").hidden = !ofSpectra || isPressed(byId("detector"));
   if (ofSpectra) spectrum.show(next.observation);
-  if (byId("spectrum").hidden) viewer.show(next);
+  if (byId("spectrum").hidden) viewer.show({ ...next, plane: siblings.plane ?? next.plane });
 }
 
 function chooseFrame(id: string): void {
@@ -97,6 +105,7 @@ const session: Session = new Session((state, next) => {
   byId("welcome").hidden = shown !== undefined;
   byId("observation").hidden = shown === undefined;
   night.show(state, shown?.observation.id ?? "");
+  siblings.show(shown?.observation.id ?? "");
   if (!shown) return;
   heading.show(shown);
   heading.showFilters(shown.observation, state.observations);

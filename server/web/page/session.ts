@@ -1,5 +1,13 @@
 // The link to the daemon: waits for each change, reconnects, and says when what is shown is stale.
-import { type Affine, type Frame, type Kind, type Observation, Refusal, type State, request } from "./api";
+import {
+  type FocalPlane,
+  type Frame,
+  type Kind,
+  type Observation,
+  Refusal,
+  type State,
+  request,
+} from "./api";
 import { byId, setText } from "./dom";
 import { clock } from "./format";
 import { sleep } from "./pace";
@@ -16,20 +24,7 @@ export interface Shown {
   kind: Kind;
   frames: Frame[];
   /** Of a camera with several detectors. */
-  plane?: { parts: Part[]; onSky: boolean; unplaced: number };
-}
-
-export interface Part {
-  observation: Observation;
-  toPlane: Affine;
-}
-
-function planeIn({ focalPlane, observations }: State): Shown["plane"] {
-  if (!focalPlane) return;
-  const parts = focalPlane.parts.flatMap(({ id, toPlane }) =>
-    observations.filter((other) => other.id === id).map((observation) => ({ observation, toPlane })),
-  );
-  return { ...focalPlane, parts };
+  plane: FocalPlane | null;
 }
 
 export class Session {
@@ -118,7 +113,7 @@ export class Session {
     try {
       this.show(
         state,
-        observation && { observation, kind: state.kind, frames: this.frames, plane: planeIn(state) },
+        observation && { observation, kind: state.kind, frames: this.frames, plane: state.focalPlane },
       );
     } catch (error) {
       // A fault in one view must not end the polling.

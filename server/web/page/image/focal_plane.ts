@@ -1,7 +1,6 @@
 // Several detectors' stacks as one picture. It is for looking at: each pixel is the nearest of each stack's.
 import { carry, carryBounds, inverse, stretchOf } from "../affine";
-import type { Position } from "../api";
-import type { Part } from "../session";
+import type { Part, Position } from "../api";
 import { type Pixels, SIDE, type TilePlace, fetchTiles, overlaps } from "./fetching";
 
 const COARSEST_BIN = 256;

@@ -1,11 +1,10 @@
 // The catalogue's stars, the stack's sources and the detectors' outlines, on a canvas over the image.
 import type * as L from "leaflet";
 import { carry, corners } from "../affine";
-import { type Overlaid, type Position, patiently, request } from "../api";
+import { type Overlaid, type Part, type Position, patiently, request } from "../api";
 import { byId, isPressed, messageOf, onToggle, setText } from "../dom";
 import { count, fixed, magnitudeText } from "../format";
 import { afterImage, coalesced } from "../pace";
-import type { Part } from "../session";
 import { toMap } from "./map";
 
 const REST_MS = 1000;

@@ -1,8 +1,16 @@
 // What the viewer shows for each choice in its list of layers.
 import { IDENTITY, boundsAround, carry, corners, inverse, stretchOf } from "../affine";
-import { type Affine, type Compass, type Layer, type Measured, redrawsFrames } from "../api";
+import {
+  type Affine,
+  type Compass,
+  type FocalPlane,
+  type Layer,
+  type Measured,
+  type Part,
+  redrawsFrames,
+} from "../api";
 import { count } from "../format";
-import type { Part, Shown } from "../session";
+import type { Shown } from "../session";
 import type { Pixels } from "./fetching";
 
 /** The choices that are no layer of the daemon's. */
@@ -52,12 +60,8 @@ function layerSource(name: string, shown: Shown): Source {
     const caption = `${titleOf(layer, shown)}: ${count(stacked, "frame")}`;
     return { ...common, revision, bounds, compass, scale, caption, toStack: IDENTITY };
   }
-  const {
-    frameRevision: revision,
-    frameBounds: bounds,
-    frameCompass: compass,
-    frameToStack: toStack,
-  } = observation;
+  const { frameRevision: revision, frameCompass: compass, frameToStack: toStack } = observation;
+  const bounds = layer.name === "raw" ? observation.rawBounds : observation.frameBounds;
   const latest = frames.findLast(({ outcome }) => outcome !== "failed" && outcome !== "pending");
   const scale = toStack && observation.scale && observation.scale * stretchOf(toStack);
   return {
@@ -83,7 +87,7 @@ function frameSource(id: string, shown: Shown): Source {
   };
 }
 
-function planeCaption({ parts, onSky, unplaced }: NonNullable<Shown["plane"]>): string {
+function planeCaption({ parts, onSky, unplaced }: FocalPlane): string {
   const stacked = parts.map(({ observation }) => observation.stacked);
   const [least, most] = [Math.min(...stacked), Math.max(...stacked)];
   const facts = [
@@ -95,7 +99,7 @@ function planeCaption({ parts, onSky, unplaced }: NonNullable<Shown["plane"]>): 
   return `Focal plane: ${facts.join(", ")}`;
 }
 
-function planeSource(plane: NonNullable<Shown["plane"]>, shown: Shown): Source {
+function planeSource(plane: FocalPlane, shown: Shown): Source {
   const { parts, onSky } = plane;
   const first = parts[0].observation;
   const own = parts.find(({ observation }) => observation.id === shown.observation.id);

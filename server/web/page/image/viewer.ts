@@ -1,11 +1,11 @@
 // The image, its layers and the readout under it.
 import type { LeafletKeyboardEvent, LeafletMouseEvent } from "leaflet";
 import { carry, inverse, stretchOf } from "../affine";
-import { type Pixel, type Position, patiently, redrawsFrames, request } from "../api";
+import { type Part, type Pixel, type Position, patiently, redrawsFrames, request } from "../api";
 import { attempt, byId, make, onToggle, setText } from "../dom";
 import { significant, skyText } from "../format";
 import { coalesced } from "../pace";
-import type { Part, Shown } from "../session";
+import type { Shown } from "../session";
 import { FLAGS, flagNames } from "./flags";
 import { partAt } from "./focal_plane";
 import { LookControls } from "./look";
@@ -226,10 +226,11 @@ export class Viewer {
     const { source, reach } = this;
     if (!source) return;
     attempt("measure there", async () => {
-      const { observationId, position } = locate(source, at);
+      const { observationId, detector, daemon, position } = locate(source, at);
       if (!observationId) throw new Error("no detector has seen this place");
+      if (daemon) throw new Error(`${detector} is on ${daemon}, whose page is linked under the image`);
       const inStack = source.layer.ofStack ? position : (await fetchPixel(source, at)).position;
-      if (!inStack) throw new Error("this frame has no place in the stack");
+      if (!inStack) throw new Error("this part of the frame has no place in the stack");
       this.listeners.picked({ observationId, position: inStack, reach });
     });
   }
@@ -240,7 +241,7 @@ export class Viewer {
     if (!source || !cursor) return;
     const { detector, observationId, position } = locate(source, cursor);
     const pixel = observationId ? await fetchPixel(source, cursor).catch(() => undefined) : undefined;
-    const { x, y } = wholePixel(position);
+    const { x, y } = pixel?.inFile ?? wholePixel(position);
     const parts = [observationId ? `x ${x} y ${y}` : "No detector", detector];
     if (source.frame) {
       const value = front.valueAt(cursor);
@@ -250,8 +251,6 @@ export class Viewer {
         parts.push(`${significant(pixel.value, 6)} ${source.layer.unit}`);
       parts.push(...(pixel.colours ?? []).map((value, k) => `${"RGB"[k]} ${significant(value, 4)}`));
       parts.push(...flagNames(pixel.flags ?? 1));
-      const { inFile } = pixel;
-      if (inFile && (inFile.x !== x || inFile.y !== y)) parts.push(`in the file x ${inFile.x} y ${inFile.y}`);
     }
     const part = this.parts().find(({ observation }) => observation.id === observationId);
     if (part && pixel?.position) parts.push(...this.overlay.describe(part, pixel.position, this.reach));
@@ -270,11 +269,11 @@ const wholePixel = ({ x, y }: Position) => ({ x: Math.round(x), y: Math.round(y)
 function locate(
   source: Source,
   at: Position,
-): { observationId: string; detector: string; position: Position } {
+): { observationId: string; detector: string; daemon?: string; position: Position } {
   const part = source.parts && partAt(source.parts, at);
   if (!part) return { observationId: source.parts ? "" : source.observation, detector: "", position: at };
-  const { id: observationId, detector } = part.observation;
-  return { observationId, detector, position: carry(inverse(part.toPlane), at) };
+  const { id: observationId, detector, daemon } = part.observation;
+  return { observationId, detector, daemon, position: carry(inverse(part.toPlane), at) };
 }
 
 async function fetchPixel(source: Source, at: Position): Promise<Pixel> {

@@ -6,6 +6,11 @@ import { mayChange } from "../rights";
 import type { Shown } from "../session";
 
 const PAGE = 20;
+/** Stands where the link to the reduced frame would. */
+const WHY_NOT_REDUCED: Partial<Record<Frame["outcome"], string>> = {
+  excluded: "restore to reduce",
+  failed: "not reduced",
+};
 
 const outcomeText = ({ outcome, reason, warnings }: Frame) =>
   [outcome, reason, ...warnings].filter(Boolean).join(" · ");
@@ -91,6 +96,7 @@ export class FrameTable {
   private createRow(): Row<Frame> {
     const [name, toggle] = [make("button", "name"), make("button", "toggle")];
     const [reduced, raw] = [make("a", "", "reduced"), make("a", "", "raw")];
+    const unreduced = make("span", "quiet");
     const numbers = Array.from({ length: 5 }, () => make("td"));
     const outcome = make("td", "outcome");
     const element = make(
@@ -99,7 +105,7 @@ export class FrameTable {
       make("td", "", name),
       make("td", "", toggle),
       ...numbers,
-      make("td", "", reduced, " ", raw),
+      make("td", "", reduced, unreduced, " ", raw),
       outcome,
     );
     const show = (frame: Frame) => {
@@ -119,7 +125,8 @@ export class FrameTable {
       ];
       texts.forEach((text, index) => setText(numbers[index], text));
       reduced.href = address("download/reduced", query);
-      reduced.hidden = frame.outcome === "excluded" || frame.outcome === "failed";
+      reduced.hidden = frame.outcome in WHY_NOT_REDUCED;
+      setText(unreduced, WHY_NOT_REDUCED[frame.outcome] ?? "");
       raw.href = address("download/raw", query);
       setText(outcome, outcomeText(frame));
     };
