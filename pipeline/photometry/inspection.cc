@@ -13,9 +13,13 @@ absl::StatusOr<StackCutout> CutStack(const LayerCutter& cut, Rect region) {
   return StackCutout{layers[0], layers[1], layers[2]};
 }
 
-// The sky's variance grows with the aperture's area, and that of the star's photons with its flux.
-double ErrorInAperture(const Detection& detection, double radius, double flux) {
-  const double sky = detection.sky_noise * radius / detection.radius;
+// Of MeasureFlux. The sky's variance grows with the aperture's area, and that of the star's photons with its
+// flux. The sky's level is only as sure as its ring is large.
+double ErrorOfFlux(const Detection& detection, double fwhm, double flux) {
+  constexpr double kAreaOverRing =
+      kFluxRadius * kFluxRadius / (kSkyOuterRadius * kSkyOuterRadius - kSkyInnerRadius * kSkyInnerRadius);
+  const double sky =
+      detection.sky_noise * kFluxRadius * fwhm / detection.radius * std::sqrt(1 + kAreaOverRing);
   const double photons = std::pow(detection.noise, 2) - std::pow(detection.sky_noise, 2);
   return std::sqrt(sky * sky + photons * std::fmax(flux / detection.flux, 0));
 }
@@ -44,10 +48,11 @@ absl::StatusOr<InspectedStar> InspectStar(const LayerCutter& cut, Point near, do
   star.found = star.detection.snr() >= kCentringSnr && FindSource(stack.science, centre, 0, fwhm);
   if (!star.found) star.profile.fit = {};
   star.flux = MeasureFlux(stack.science, centre, fwhm).flux;
+  star.flux_error = ErrorOfFlux(star.detection, fwhm, star.flux);
   // One star's own wings are too poorly measured, so it is taken to have the usual ones.
   const double share = Moffat{.fwhm = fwhm}.Enclosed(kFluxRadius * fwhm);
   star.total = star.flux / share;
-  star.total_error = ErrorInAperture(star.detection, kFluxRadius * fwhm, star.flux) / share;
+  star.total_error = star.flux_error / share;
   return star;
 }
 

@@ -22,7 +22,7 @@ double SeeingOf(double fwhm, double output_scale);
 struct InspectedStar {
   Detection detection;
   RadialProfile profile;
-  double flux = NAN;  // ADU/s within kFluxRadius
+  double flux = NAN, flux_error = NAN;  // ADU/s within kFluxRadius
   bool saturated = false;
   double total = NAN, total_error = NAN;  // with the light further out, as magnitudes count it
   bool found = false;  // otherwise the rest is of the place as given, which is blank or on a star's wing

@@ -15,6 +15,50 @@ Background SkyAround(const Cutout& cutout, Point centre, double fwhm) {
   return RingBackground(cutout, centre, kSkyInnerRadius * fwhm, kSkyOuterRadius * fwhm);
 }
 
+// The means of square cells, of which (0, 0) is on `centre`.
+Cutout CellsAround(const Cutout& cutout, Point centre, int side, int reach) {
+  Cutout cells{{-reach, -reach, 2 * reach + 1, 2 * reach + 1}, Image<float>(2 * reach + 1, 2 * reach + 1)};
+  const int left = static_cast<int>(std::lround(centre.x)) - side / 2 - reach * side,
+            bottom = static_cast<int>(std::lround(centre.y)) - side / 2 - reach * side;
+  for (int j = 0; j < cells.pixels.height; ++j) {
+    for (int i = 0; i < cells.pixels.width; ++i) {
+      double sum = 0;
+      for (int k = 0; k < side * side; ++k)
+        sum += cutout.Patched(left + i * side + k % side, bottom + j * side + k / side);
+      cells.pixels(i, j) = static_cast<float>(sum / (side * side));
+    }
+  }
+  return cells;
+}
+
+// Other stars raise the ring's median by a small part of one pixel's noise, but an aperture has hundreds of
+// pixels. So this is the mean of the star-sized cells that neither stand out nor lie beside one that does.
+double LevelOfEmptySky(const Cutout& cutout, Point centre, double fwhm) {
+  constexpr double kStandsOut = 3;  // sigmas
+  constexpr int kLeastCells = 8;
+  const int side = std::max(2, static_cast<int>(std::lround(fwhm)));
+  const double inner = kSkyInnerRadius * fwhm / side, outer = kSkyOuterRadius * fwhm / side;
+  const int reach = static_cast<int>(outer);
+  const Cutout cells = CellsAround(cutout, centre, side, reach + 1);
+  const Background ring = RingBackground(cells, {}, inner, outer);
+  const auto empty = [&](int i, int j) {
+    for (int k = 0; k < 9; ++k) {
+      if (std::abs(cells.At(i + k % 3 - 1, j + k / 3 - 1) - ring.level) > kStandsOut * ring.scatter)
+        return false;
+    }
+    return std::isfinite(cells.At(i, j));
+  };
+  double sum = 0;
+  int count = 0;
+  for (int j = -reach; j <= reach; ++j) {
+    for (int i = -reach; i <= reach; ++i) {
+      const double radius = std::hypot(i, j);
+      if (radius >= inner && radius <= outer && empty(i, j)) sum += cells.At(i, j), ++count;
+    }
+  }
+  return count >= kLeastCells ? sum / count : SkyAround(cutout, centre, fwhm).level;
+}
+
 // Sets the model's peak by least squares, and gives the sum of squares that the model explains.
 double FitPeak(const Samples& samples, Moffat& model) {
   model.peak = 1;
@@ -133,9 +177,9 @@ std::optional<Point> FindSource(const Cutout& cutout, Point guess, double reach,
 }
 
 TotalFlux MeasureFlux(const Cutout& cutout, Point centre, double fwhm, double radius) {
-  const Background sky = SkyAround(cutout, centre, fwhm);
   const Aperture aperture(centre, radius * fwhm);
-  return {aperture.Sum(cutout) - sky.level * aperture.area(), sky.scatter * std::sqrt(aperture.area())};
+  return {aperture.Sum(cutout) - LevelOfEmptySky(cutout, centre, fwhm) * aperture.area(),
+          SkyAround(cutout, centre, fwhm).scatter * std::sqrt(aperture.area())};
 }
 
 bool Saturated(const Cutout& flags, Point centre, double fwhm) {
@@ -163,7 +207,7 @@ double Moffat::Enclosed(double radius) const {
 
 RadialProfile MeasureProfile(const Cutout& cutout, Point centre, double fwhm) {
   constexpr std::size_t kMaxSamples = 400;
-  const double sky = SkyAround(cutout, centre, fwhm).level, reach = kFluxRadius * fwhm;
+  const double sky = LevelOfEmptySky(cutout, centre, fwhm), reach = kFluxRadius * fwhm;
   Samples samples;
   const Rect square = SquareAround(centre, reach);
   for (int y = square.y; y < square.top(); ++y) {

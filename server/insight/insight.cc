@@ -109,6 +109,7 @@ void Put(const StarReport& report, v1::Star* message) {
   SET_IF_FINITE(*message, fwhm, fit.fwhm);
   SET_IF_FINITE(*message, fwhm_arcsec, fit.fwhm * report.pixel_scale);
   SET_IF_FINITE(*message, flux, report.flux);
+  SET_IF_FINITE(*message, flux_error, report.flux_error);
   SET_IF_FINITE(*message, magnitude, report.magnitude);
   SET_IF_FINITE(*message, magnitude_error, report.magnitude_error);
   SET_IF_FINITE(*message, snr, report.detection.snr());

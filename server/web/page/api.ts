@@ -195,6 +195,7 @@ export interface Star {
   fwhm?: number;
   fwhmArcsec?: number;
   flux?: number;
+  fluxError?: number;
   magnitude?: number;
   magnitudeError?: number;
   snr?: number;

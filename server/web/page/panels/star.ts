@@ -144,12 +144,14 @@ export class StarPanel {
     byId("star").hidden = false;
     byId("star-hint").hidden = true;
     // The light of blank sky, or of a star's wing, is no star's.
-    const { fwhm, flux, snr, magnitude, magnitudeError }: Partial<Star> = star.fwhm === undefined ? {} : star;
+    const { fwhm, flux, fluxError, snr, magnitude, magnitudeError }: Partial<Star> =
+      star.fwhm === undefined ? {} : star;
     setText(byId("star-fwhm"), fwhm === undefined ? "–" : `${fixed(fwhm, 2)} px`);
-    setText(byId("star-flux"), significant(flux));
+    const fluxText = significant(flux) + (fluxError === undefined ? "" : ` ± ${significant(fluxError, 2)}`);
+    setText(byId("star-flux"), fluxText);
     setText(byId("star-snr"), significant(snr));
     setText(byId("star-magnitude"), magnitudeText(magnitude, magnitudeError));
-    const brightness = magnitude === undefined ? `${significant(flux)} ADU/s` : `${fixed(magnitude, 2)} mag`;
+    const brightness = magnitude === undefined ? `${fluxText} ADU/s` : `${fixed(magnitude, 2)} mag`;
     const brief = `FWHM ${fixed(fwhm, 2)} px · S/N ${significant(snr)} · ${brightness}`;
     setText(byId("star-brief"), fwhm === undefined ? "No star here" : brief);
     const remark = fwhm === undefined ? "no star here" : star.saturated && "saturated";

@@ -436,8 +436,9 @@ class StackPosition(_message.Message):
     def __init__(self, x: _Optional[float] = ..., y: _Optional[float] = ...) -> None: ...
 
 class Star(_message.Message):
-    __slots__ = ["fit", "flux", "fwhm", "fwhm_arcsec", "magnitude", "magnitude_error", "position", "profile", "saturated", "sky", "snr"]
+    __slots__ = ["fit", "flux", "flux_error", "fwhm", "fwhm_arcsec", "magnitude", "magnitude_error", "position", "profile", "saturated", "sky", "snr"]
     FIT_FIELD_NUMBER: _ClassVar[int]
+    FLUX_ERROR_FIELD_NUMBER: _ClassVar[int]
     FLUX_FIELD_NUMBER: _ClassVar[int]
     FWHM_ARCSEC_FIELD_NUMBER: _ClassVar[int]
     FWHM_FIELD_NUMBER: _ClassVar[int]
@@ -450,6 +451,7 @@ class Star(_message.Message):
     SNR_FIELD_NUMBER: _ClassVar[int]
     fit: _containers.RepeatedCompositeFieldContainer[ProfilePoint]
     flux: float
+    flux_error: float
     fwhm: float
     fwhm_arcsec: float
     magnitude: float
@@ -459,7 +461,7 @@ class Star(_message.Message):
     saturated: bool
     sky: SkyCoordinates
     snr: float
-    def __init__(self, position: _Optional[_Union[StackPosition, _Mapping]] = ..., sky: _Optional[_Union[SkyCoordinates, _Mapping]] = ..., fwhm: _Optional[float] = ..., fwhm_arcsec: _Optional[float] = ..., flux: _Optional[float] = ..., magnitude: _Optional[float] = ..., snr: _Optional[float] = ..., saturated: bool = ..., profile: _Optional[_Iterable[_Union[ProfilePoint, _Mapping]]] = ..., fit: _Optional[_Iterable[_Union[ProfilePoint, _Mapping]]] = ..., magnitude_error: _Optional[float] = ...) -> None: ...
+    def __init__(self, position: _Optional[_Union[StackPosition, _Mapping]] = ..., sky: _Optional[_Union[SkyCoordinates, _Mapping]] = ..., fwhm: _Optional[float] = ..., fwhm_arcsec: _Optional[float] = ..., flux: _Optional[float] = ..., magnitude: _Optional[float] = ..., snr: _Optional[float] = ..., saturated: bool = ..., profile: _Optional[_Iterable[_Union[ProfilePoint, _Mapping]]] = ..., fit: _Optional[_Iterable[_Union[ProfilePoint, _Mapping]]] = ..., magnitude_error: _Optional[float] = ..., flux_error: _Optional[float] = ...) -> None: ...
 
 class Target(_message.Message):
     __slots__ = ["aperture", "flux", "forecast", "goal", "growth", "growth_complete", "name", "noise", "position", "range", "sky", "snr"]
