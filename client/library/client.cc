@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "client/library/internal/connection.h"
+#include "client/library/internal/product_reader.h"
 #include "nightjar/v1/insight.grpc.pb.h"
 #include "nightjar/v1/reducer.grpc.pb.h"
 
@@ -38,7 +39,10 @@ template <class Response, class Handler>
 absl::Status ReadAll(Attempt& attempt, std::unique_ptr<grpc::ClientReader<Response>> reader, Handler handle) {
   absl::Status status;
   Response response;
-  while (status.ok() && reader->Read(&response)) status = handle(response);
+  while (status.ok() && reader->Read(&response)) {
+    attempt.NoteAnswer();
+    status = handle(response);
+  }
   if (!status.ok()) {
     attempt.context.TryCancel();
     while (reader->Read(&response)) continue;
@@ -47,20 +51,39 @@ absl::Status ReadAll(Attempt& attempt, std::unique_ptr<grpc::ClientReader<Respon
   return status;
 }
 
-// Tells each chunk of a stream its product and its place in it.
-class ChunkCursor {
+// Without a sink, the chunk is dropped.
+absl::Status Deliver(ProductReader& reader, const v1::ProductChunk& chunk, const ProductSink& sink) {
+  const absl::StatusOr<ProductPart> part = reader.Next(chunk);
+  return part.ok() && sink ? sink(*part) : part.status();
+}
+
+// What a subscription has given, for the next one to go on from.
+class WatchProgress {
  public:
-  ProductPart Next(const v1::ProductChunk& chunk) {
-    if (chunk.has_info()) {
-      info_ = chunk.info();
-      offset_ = 0;
-    }
-    return {info_, std::exchange(offset_, offset_ + chunk.data().size()), chunk.data()};
+  void Note(const v1::SubscribeResponse& response) {
+    if (response.has_product() || response.has_link()) return;
+    // An event's products follow it, so only the next event shows that they have all come.
+    if (latest_) (*known_.mutable_observations())[latest_->first] = latest_->second;
+    latest_.reset();
+    caught_up_ |= response.has_caught_up();
+    if (response.has_removed_observation_id())
+      known_.mutable_observations()->erase(response.removed_observation_id());
+    if (!response.has_observation()) return;
+    const v1::Observation& observation = response.observation().observation();
+    (*known_.mutable_observations())[observation.id()] = 0;
+    if (observation.state() == v1::OBSERVATION_STATE_FINISHED)
+      latest_ = {observation.id(), observation.stack_revision()};
+  }
+
+  void Resume(v1::SubscribeRequest& request) {
+    latest_.reset();
+    if (caught_up_) *request.mutable_resumption() = known_;
   }
 
  private:
-  v1::ProductInfo info_;
-  std::uint64_t offset_ = 0;
+  v1::Resumption known_;
+  std::optional<std::pair<std::string, std::uint64_t>> latest_;  // finished, with its stack's revision
+  bool caught_up_ = false;
 };
 
 // A new subscription repeats frames that the last one gave.
@@ -137,20 +160,23 @@ absl::StatusOr<FinishedObservation> Client::FinishObservation(const std::string&
   request.set_allow_less_calibrated(options.allow_less_calibrated);
   if (options.grid) *request.mutable_grid() = *options.grid;
   if (options.placement) *request.mutable_placement() = *options.placement;
+  request.set_shared_pieces(options.shared_pieces);
+  const ProductSink by_kind = [&](const ProductPart& part) {
+    const ProductSink& sink =
+        part.info.kind() == v1::PRODUCT_KIND_REDUCED_FRAME ? options.reduced_frames : products;
+    return sink ? sink(part) : absl::OkStatus();
+  };
   FinishedObservation finished;
   const absl::Status status = Retry(*connection_).Run([&](Attempt& attempt) {
     finished = {};
-    ChunkCursor cursor;
+    ProductReader reader;
     Stub stub(attempt.channel);
     return ReadAll(attempt, stub.FinishObservation(&attempt.context, request), [&](const auto& response) {
       if (response.has_finished()) finished.observation = response.finished();
       const auto& frames = response.frames().frames();
       finished.frames.insert(finished.frames.end(), frames.begin(), frames.end());
-      if (!response.has_product()) return absl::OkStatus();
-      const ProductPart part = cursor.Next(response.product());
-      const ProductSink& sink =
-          part.info.kind() == v1::PRODUCT_KIND_REDUCED_FRAME ? options.reduced_frames : products;
-      return sink ? sink(part) : absl::OkStatus();
+      if (response.has_link()) reader.Accept(response.link());
+      return response.has_product() ? Deliver(reader, response.product(), by_kind) : absl::OkStatus();
     });
   });
   if (!status.ok()) return status;
@@ -178,23 +204,27 @@ absl::StatusOr<Product> Client::FetchProduct(const v1::FetchProductRequest& requ
 
 absl::Status Client::FetchProduct(const v1::FetchProductRequest& request, const ProductSink& sink) const {
   return Retry(*connection_, {}, DetectorNamedIn(request)).Run([&](Attempt& attempt) {
-    ChunkCursor cursor;
+    ProductReader reader;
     Stub stub(attempt.channel);
     return ReadAll(attempt, stub.FetchProduct(&attempt.context, request),
-                   [&](const auto& response) { return sink(cursor.Next(response.product())); });
+                   [&](const auto& response) { return Deliver(reader, response.product(), sink); });
   });
 }
 
 absl::Status Client::Watch(const v1::SubscribeRequest& request, const Watcher& watcher) const {
   std::map<std::string, std::uint32_t> frames_seen;  // by observation
+  WatchProgress progress;
+  v1::SubscribeRequest next = request;
+  next.set_shared_pieces(watcher.shared_pieces);
   Retry retry(*connection_, watcher.stop, DetectorNamedIn(request));
   const absl::Status status = retry.Run([&](Attempt& attempt) {
-    ChunkCursor cursor;
+    ProductReader reader;
     const auto handle = [&](v1::SubscribeResponse& response) {
       if (watcher.stop.stop_requested()) return absl::CancelledError();
       retry.Progress();
-      if (response.has_product() && watcher.on_product)
-        return watcher.on_product(cursor.Next(response.product()));
+      progress.Note(response);
+      if (response.has_link()) reader.Accept(response.link());
+      if (response.has_product()) return Deliver(reader, response.product(), watcher.on_product);
       if (response.has_observation() && watcher.on_observation) {
         DropFramesSeen(*response.mutable_observation(),
                        frames_seen[response.observation().observation().id()]);
@@ -210,7 +240,8 @@ absl::Status Client::Watch(const v1::SubscribeRequest& request, const Watcher& w
       return absl::OkStatus();
     };
     Stub stub(attempt.channel);
-    return ReadAll(attempt, stub.Subscribe(&attempt.context, request), handle);
+    progress.Resume(next);
+    return ReadAll(attempt, stub.Subscribe(&attempt.context, next), handle);
   });
   return watcher.stop.stop_requested() && absl::IsCancelled(status) ? absl::OkStatus() : status;
 }

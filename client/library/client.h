@@ -33,6 +33,8 @@ struct FinishOptions {
   // As in FinishObservationRequest.
   std::optional<v1::Grid> grid;
   std::optional<v1::GridPlacement> placement;
+  // As in Watcher.
+  int shared_pieces = 0;
 };
 
 struct FinishedObservation {
@@ -51,6 +53,9 @@ struct Watcher {
   std::stop_token stop;  // ends Watch with OK
   // If the request asks for candidates. After a restart of the daemon, it gets them all again.
   std::function<void(const v1::CandidateList&)> on_candidates;
+  // A daemon on this host gives reduced frames through up to this many pieces of shared memory, each frame as
+  // one part. With 3, it fills the next while you read one.
+  int shared_pieces = 0;
 };
 
 // One connection, made at the first call and again whenever it breaks. Any thread may call it, and copies
@@ -76,7 +81,8 @@ class Client {
   absl::StatusOr<Product> FetchProduct(const v1::FetchProductRequest& request) const;
   absl::Status FetchProduct(const v1::FetchProductRequest& request, const ProductSink& sink) const;
 
-  // Gives the present state and then each change, until `watcher.stop` or an error.
+  // Gives the present state and then each change, until `watcher.stop` or an error. After an outage, it
+  // also gives the products of observations that were finished meanwhile.
   absl::Status Watch(const v1::SubscribeRequest& request, const Watcher& watcher) const;
 
   // How much longer an observation's targets need.

@@ -41,6 +41,9 @@ struct ClientOptions {
 
   // A stop request ends every call, now and later, as Cancelled.
   std::stop_token stop;
+
+  // A daemon that gives no sign of life counts as unavailable too, but has at least this long to give one.
+  absl::Duration least_to_answer = absl::Seconds(2);
 };
 
 }  // namespace nightjar::client

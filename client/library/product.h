@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
 
@@ -21,6 +22,9 @@ struct ProductPart {
   const v1::ProductInfo& info;
   std::uint64_t offset;
   std::string_view data;
+  // Null unless the whole product lies in shared memory. A copy keeps `data` valid after the sink has
+  // returned, on any thread, but the daemon sends no more frames while all its pieces of memory are held.
+  std::shared_ptr<const void> owner;
 
   bool first() const { return offset == 0; }
   bool last() const { return offset + data.size() == info.size(); }

@@ -140,7 +140,7 @@ class Submitter::State {
     absl::Status status;
     do {
       Retry retry(*connection_, stop);
-      status = retry.Run([&](Attempt& attempt) { return RunStream(attempt, retry, stop); });
+      status = retry.Run([&](Attempt& attempt) { return RunStream(attempt, retry); });
     } while (status == kIdle && WaitForFrame(stop));
     const std::lock_guard lock(mutex_);
     failure_ = status;
@@ -162,10 +162,11 @@ class Submitter::State {
     return absl::IsFailedPrecondition(answer) || absl::IsUnavailable(answer) ? answer : cut;
   }
 
-  absl::Status RunStream(Attempt& attempt, Retry& retry, const std::stop_token& stop) {
+  absl::Status RunStream(Attempt& attempt, Retry& retry) {
+    const std::stop_token stop = attempt.cancellation();
     SubmitStream stream(attempt);
     StreamState state;
-    std::jthread reader([&] { ReadAnswers(stream, state, retry); });
+    std::jthread reader([&] { ReadAnswers(stream, state, attempt, retry); });
     if (stream.WriteSettings(options_.settings)) WriteFrames(stream, state, stop);
     stream.CloseWriting();
     reader.join();
@@ -218,10 +219,11 @@ class Submitter::State {
     return status.ok();
   }
 
-  void ReadAnswers(SubmitStream& stream, StreamState& state, Retry& retry) {
+  void ReadAnswers(SubmitStream& stream, StreamState& state, Attempt& attempt, Retry& retry) {
     v1::SubmitResponse response;
     while (stream.Read(response)) {
       connection_->NoteAnswer();
+      attempt.NoteAnswer();
       if (Handle(response, state)) retry.Progress();
     }
     const std::lock_guard lock(mutex_);

@@ -1,8 +1,10 @@
 #include "pipeline/products/writer.h"
 
+#include <tbb/parallel_for.h>
+#include <tbb/task_arena.h>
+
 #include <algorithm>
 #include <functional>
-#include <future>
 
 #include "pipeline/base/bytes.h"
 #include "pipeline/base/status.h"
@@ -42,19 +44,35 @@ std::size_t SizeOf(const std::vector<Unit>& units) {
   return size;
 }
 
-// Each large HDU has a thread.
+// Small enough to stay in a core's cache between being stored and being summed.
+constexpr std::size_t kPieceBytes = 90 * kBlockBytes;
+
+// Stores the piece of the unit's pixels that begins at byte `first`, with its padding.
+std::span<const std::byte> StorePiece(const Unit& unit, std::size_t first, std::byte* out) {
+  const std::span<const std::byte> pixels = unit.image.pixels.bytes;
+  const std::size_t size = std::min(kPieceBytes, pixels.size() - first), padded = PaddedSize(size);
+  units::Store(unit.image, pixels.subspan(first, size), out);
+  std::memset(out + size, 0, padded - size);
+  return {out, padded};
+}
+
+void EncodeUnit(const Unit& unit, std::byte* out) {
+  std::byte* data = out + unit.header_bytes();
+  std::vector<std::uint32_t> sums((unit.image.pixels.bytes.size() + kPieceBytes - 1) / kPieceBytes);
+  tbb::parallel_for(std::size_t{0}, sums.size(), [&](std::size_t k) {
+    sums[k] = SwapBytes(AddToChecksum(0, StorePiece(unit, k * kPieceBytes, data + k * kPieceBytes)));
+  });
+  std::ranges::copy(AsBytes(SealedHeader(unit.cards, AddToChecksum(0, std::as_bytes(std::span(sums))))), out);
+}
+
 void EncodeInto(const std::vector<Unit>& units, std::byte* file) {
-  std::vector<std::future<void>> parts;
-  for (const Unit& unit : units) {
-    const auto policy = unit.bytes() > (2 << 20) ? std::launch::async : std::launch::deferred;
-    parts.push_back(std::async(policy, [&unit, file] {
-      units::Emit({unit}, [file](std::size_t offset, std::span<const std::byte> bytes) {
-        std::memcpy(file + offset, bytes.data(), bytes.size());
-      });
-    }));
-    file += unit.bytes();
-  }
-  for (std::future<void>& part : parts) part.get();
+  // More cores would only wait for the memory, and the frames that are coming in need some.
+  static tbb::task_arena arena(std::min(10, tbb::this_task_arena::max_concurrency()));
+  std::vector<std::byte*> starts = {file};
+  for (const Unit& unit : units) starts.push_back(starts.back() + unit.bytes());
+  arena.execute([&] {
+    tbb::parallel_for(std::size_t{0}, units.size(), [&](std::size_t k) { EncodeUnit(units[k], starts[k]); });
+  });
 }
 
 SharedBytes Encode(const std::vector<Unit>& units) {
@@ -164,17 +182,14 @@ void Store(const RawImage& image, std::span<const std::byte> in, std::byte* out)
 
 // Pixels pass through a buffer that stays in the cache, so memory is read once and written once.
 void Emit(const std::vector<Unit>& units, const Sink& sink) {
-  const Buffer piece(90 * kBlockBytes);
+  const Buffer piece(kPieceBytes);
   std::size_t start = 0;
   for (const Unit& unit : units) {
-    const std::span<const std::byte> pixels = unit.image.pixels.bytes;
     std::uint32_t sum = 0;
-    for (std::size_t done = 0; done < pixels.size(); done += piece.size()) {
-      const std::size_t size = std::min(piece.size(), pixels.size() - done), padded = PaddedSize(size);
-      Store(unit.image, pixels.subspan(done, size), piece.data());
-      std::memset(piece.data() + size, 0, padded - size);
-      sum = AddToChecksum(sum, {piece.data(), padded});
-      sink(start + unit.header_bytes() + done, {piece.data(), padded});
+    for (std::size_t done = 0; done < unit.image.pixels.bytes.size(); done += kPieceBytes) {
+      const std::span<const std::byte> stored = StorePiece(unit, done, piece.data());
+      sum = AddToChecksum(sum, stored);
+      sink(start + unit.header_bytes() + done, stored);
     }
     sink(start, AsBytes(SealedHeader(unit.cards, sum)));
     start += unit.bytes();
@@ -226,6 +241,10 @@ SharedBytes EncodeProduct(const Product& product) {
 }
 
 SharedBytes EncodeProduct(const Product& product, std::shared_ptr<std::byte> (*allocate)(std::size_t)) {
+  return EncodeProduct(product, ProductAllocator(allocate));
+}
+
+SharedBytes EncodeProduct(const Product& product, const ProductAllocator& allocate) {
   const std::vector<Unit> all = units::UnitsOf(product);
   const std::shared_ptr<std::byte> file = allocate(SizeOf(all));
   EncodeInto(all, file.get());

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,8 @@ namespace nightjar {
 SharedBytes EncodeProduct(const Product& product);
 // The same into memory from `allocate`, for a caller that reuses it.
 SharedBytes EncodeProduct(const Product& product, std::shared_ptr<std::byte> (*allocate)(std::size_t));
+using ProductAllocator = std::function<std::shared_ptr<std::byte>(std::size_t)>;
+SharedBytes EncodeProduct(const Product& product, const ProductAllocator& allocate);
 absl::Status WriteProduct(const std::filesystem::path& path, const Product& product,
                           const WriteOptions& options = {});
 

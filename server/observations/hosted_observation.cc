@@ -197,7 +197,8 @@ absl::StatusOr<HostedObservation::Computed> HostedObservation::Compute(const Fin
     reduced.Take(&batch, std::chrono::milliseconds(0));
     for (; !batch.empty(); batch.pop_front()) {
       *sent_any = true;
-      const ProductFile file = EncodeFrame(Stamped(""), batch.front().first, batch.front().second);
+      const ProductFile file =
+          FrameToEncode(Stamped(""), batch.front().first, std::move(batch.front().second));
       --unsent;
       live()->worker().Wake();
       NIGHTJAR_RETURN_IF_ERROR(sinks.reduced_frame(file));

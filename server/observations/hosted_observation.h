@@ -45,6 +45,7 @@ class HostedObservation final : public ObservationHost {
   absl::StatusOr<ProductFile> LiveProduct(const std::string& name, const Abandoned& abandoned) override;
   absl::StatusOr<ProductFile> FinishedProduct(const std::string& name) override;
   absl::StatusOr<ProductFile> ReducedFrame(const std::string& frame_id, const Abandoned& abandoned) override;
+  absl::StatusOr<ProductFile> LatestReducedFrame(bool science_only) override;
   absl::StatusOr<ProductFile> SubmittedFrame(const std::string& frame_id) override;
   absl::StatusOr<ProductFile> Preview(int side, const Abandoned& abandoned) override;
 
@@ -97,10 +98,9 @@ class HostedObservation final : public ObservationHost {
   absl::StatusOr<FinishReport> KeepProducts(Computed computed, const FinishSinks& sinks);
   // Moves the earlier products to set-aside/ if they are irreplaceable, and otherwise deletes them.
   absl::StatusOr<FinishReport> Commit(const Computed& computed, FinishRecord finish);
-  absl::StatusOr<ProductFile> LatestReducedFrame();
   absl::StatusOr<ProductFile> MakePreview(int side, const Abandoned& abandoned);
   ProductFile Stamped(const std::string& suffix) const;
-  ProductFile EncodeFrame(ProductFile stamp, const std::string& frame_id, const Product& product) const;
+  ProductFile FrameToEncode(ProductFile stamp, const std::string& frame_id, Product product) const;
   // "M31_R.fits" for the main product, and "M31_R_sources.fits" for another.
   ProductFile Labelled(ProductFile file, std::string_view name, std::string_view collection, bool main) const;
 
@@ -111,7 +111,7 @@ class HostedObservation final : public ObservationHost {
   Budget one_finishing_{1};
   std::optional<Repeatable> repeatable_;                     // for the holder of that
   std::map<std::string_view, SharedProduct> live_products_;  // one for each of the kind's, from Begin on
-  SharedProduct latest_frame_, preview_;
+  SharedProduct latest_frame_, latest_science_, preview_;
 };
 
 // Cancelled once `abandoned` says so.

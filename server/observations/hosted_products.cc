@@ -1,5 +1,6 @@
 // The products of an observation. The worker only downloads; the caller's thread encodes.
 #include <algorithm>
+#include <future>
 
 #include "pipeline/base/status.h"
 #include "pipeline/engine/stack_sample.h"
@@ -27,6 +28,11 @@ std::string SafeStem(const FrameRecord& frame) {
       stem.begin(), stem.end(), [](unsigned char c) { return c < ' ' || c == '/' || c == '\\'; }, '_');
   if (stem.empty() || stem.front() == '.') stem.insert(0, "frame");
   return stem;
+}
+
+ProductFile Encoded(ProductFile file) {
+  file.bytes = std::exchange(file.encode, nullptr)(nullptr);
+  return file;
 }
 
 }  // namespace
@@ -58,13 +64,14 @@ absl::StatusOr<ProductFile> HostedObservation::SharedProduct::Get(
 
 void HostedObservation::SharedProduct::ForgetIfStale() {
   const std::unique_lock lock(mutex_, std::try_to_lock);
-  if (lock && file_ && file_->bytes.bytes.size() > (64 << 10) && SecondsBetween(made_) > 5) file_.reset();
+  if (!lock || !file_ || SecondsBetween(made_) <= 5) return;
+  if (file_->encode || file_->bytes.bytes.size() > (64 << 10)) file_.reset();
 }
 
 void HostedObservation::ForgetStaleProducts() {
   if (!live()) return;
   for (auto& [name, product] : live_products_) product.ForgetIfStale();
-  for (SharedProduct* product : {&latest_frame_, &preview_}) product->ForgetIfStale();
+  for (SharedProduct* product : {&latest_frame_, &latest_science_, &preview_}) product->ForgetIfStale();
 }
 
 ProductFile HostedObservation::Stamped(const std::string& suffix) const {
@@ -72,12 +79,17 @@ ProductFile HostedObservation::Stamped(const std::string& suffix) const {
   return {.file_name = view.name + suffix, .revision = view.revision, .stacked_frames = view.stack.frames};
 }
 
-ProductFile HostedObservation::EncodeFrame(ProductFile stamp, const std::string& frame_id,
-                                           const Product& product) const {
+ProductFile HostedObservation::FrameToEncode(ProductFile stamp, const std::string& frame_id,
+                                             Product product) const {
   const auto frame = history_->FindFrame(frame_id);
   stamp.file_name = (frame.ok() ? SafeStem((*frame)->record) : "frame") + ".fits";
   stamp.frame_id = frame_id;
-  stamp.bytes = EncodeProduct(product, AllocateProduct);
+  const auto held = std::make_shared<const Product>(std::move(product));
+  const std::shared_future<SharedBytes> common =
+      std::async(std::launch::deferred, [held] { return EncodeProduct(*held, AllocateProduct); });
+  stamp.encode = [held, common](const ProductAllocator& allocate) {
+    return allocate ? EncodeProduct(*held, allocate) : std::shared_future(common).get();
+  };
   return stamp;
 }
 
@@ -141,8 +153,9 @@ absl::StatusOr<ProductFile> HostedObservation::FinishedProduct(const std::string
   }
 }
 
-absl::StatusOr<ProductFile> HostedObservation::LatestReducedFrame() {
-  return latest_frame_.Get(View().frame_revision, 0, [&]() -> absl::StatusOr<ProductFile> {
+absl::StatusOr<ProductFile> HostedObservation::LatestReducedFrame(bool science_only) {
+  SharedProduct& latest_product = science_only ? latest_science_ : latest_frame_;
+  return latest_product.Get(View().frame_revision, 0, [&]() -> absl::StatusOr<ProductFile> {
     Product product;
     ProductFile stamp;
     NIGHTJAR_RETURN_IF_ERROR(Run([&](Engine& engine) {
@@ -155,7 +168,11 @@ absl::StatusOr<ProductFile> HostedObservation::LatestReducedFrame() {
       if (latest != frames.rend()) stamp.frame_id = latest->id;
       return absl::OkStatus();
     }));
-    return EncodeFrame(stamp, stamp.frame_id, product);
+    if (science_only) {
+      product.variance = product.colours.variance = {};
+      product.flags = product.colours.flags = {};
+    }
+    return FrameToEncode(stamp, stamp.frame_id, std::move(product));
   });
 }
 
@@ -163,7 +180,8 @@ absl::StatusOr<ProductFile> HostedObservation::ReducedFrame(const std::string& f
                                                             const Abandoned& abandoned) {
   NIGHTJAR_ASSIGN_OR_RETURN(const auto frame, history_->FindFrame(frame_id));
   if (frame_id.empty()) {
-    absl::StatusOr<ProductFile> latest = LatestReducedFrame();
+    absl::StatusOr<ProductFile> latest = LatestReducedFrame(/*science_only=*/false);
+    if (latest.ok()) return Encoded(*std::move(latest));
     if (!absl::IsFailedPrecondition(latest.status())) return latest;
   }
 
@@ -180,7 +198,7 @@ absl::StatusOr<ProductFile> HostedObservation::ReducedFrame(const std::string& f
   if (history_->all_loadable()) {
     ran = RunJob([&](Engine& engine) { return engine.Finish(options); }, abandoned);
   }
-  if (found) return EncodeFrame(Stamped(""), wanted, *found);
+  if (found) return Encoded(FrameToEncode(Stamped(""), wanted, *std::move(found)));
   NIGHTJAR_RETURN_IF_ERROR(ran);
   return absl::FailedPreconditionError(
       fmt::format("{}: {}", frame->record.name(),

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "pipeline/engine/engine.h"
+#include "pipeline/products/writer.h"
 #include "pipeline/results/alerts.h"
 #include "server/views/views.h"
 
@@ -26,6 +27,9 @@ struct ProductFile {
   std::uint64_t revision = 0;
   int stacked_frames = 0;
   std::string name, collection;  // for one of a kind's products, as in ProductType
+  // Where it is set, it takes the place of `bytes`, so that the sender chooses the thread and the memory. All
+  // who give no allocator share one encoding.
+  std::function<SharedBytes(const ProductAllocator&)> encode;
 };
 
 // The product's first table. FailedPrecondition when it has none.
@@ -40,7 +44,7 @@ struct FinishReport {
 
 // Called on the thread that calls Finish. An error cancels the finishing.
 struct FinishSinks {
-  std::function<absl::Status(const ProductFile&)> reduced_frame;
+  std::function<absl::Status(const ProductFile&)> reduced_frame;  // still to be encoded
   std::function<absl::Status(const ProductFile&)> product;
   bool all_products = false;  // otherwise only the main one
   Abandoned abandoned;
@@ -95,6 +99,8 @@ class ObservationHost {
   // An empty id means the latest frame.
   virtual absl::StatusOr<ProductFile> ReducedFrame(const std::string& frame_id,
                                                    const Abandoned& abandoned = {}) = 0;
+  // Still to be encoded. FailedPrecondition when the device does not have it.
+  virtual absl::StatusOr<ProductFile> LatestReducedFrame(bool science_only) = 0;
   // The bytes that were submitted.
   virtual absl::StatusOr<ProductFile> SubmittedFrame(const std::string& frame_id) = 0;
   // PNG of the stack, of at most `side` pixels a side.

@@ -232,6 +232,19 @@ class ReducerService final : public v1::Reducer::Service {
     return BadInput("the request is missing or malformed");
   }
 
+  // Offers shared memory first, if the request asks for it.
+  template <class Response, class Request>
+  ProductStream LinkedProductsOf(Call& call, ByteStream<Request>& stream, const Request& request) {
+    ProductStream products = ProductsOf(call, stream, Response::kProductFieldNumber);
+    if (request.shared_pieces() == 0) return products;
+    Response offer;
+    offer.mutable_link()->set_socket_name(shared_memory_.socket_name());
+    std::tie(*offer.mutable_link()->mutable_token(), products.link) =
+        shared_memory_.NewLink(request.shared_pieces());
+    Send(stream, offer);
+    return products;
+  }
+
   absl::Status TakeFrames(Call& call, ByteStream<grpc::ByteBuffer>& stream) {
     const Budget::Loan place = streams_.TryBorrow(1);
     if (!place) {
@@ -251,7 +264,7 @@ class ReducerService final : public v1::Reducer::Service {
     using Response = v1::FinishObservationResponse;
     NIGHTJAR_ASSIGN_OR_RETURN(const auto request, OnlyRequest(stream));
     NIGHTJAR_ASSIGN_OR_RETURN(const auto observation, core_.Find(request.observation_id()));
-    const ProductStream products = ProductsOf(call, stream, Response::kProductFieldNumber);
+    const ProductStream products = LinkedProductsOf<Response>(call, stream, request);
     const auto sender = [&](v1::ProductKind kind) {
       return
           [&, kind](const ProductFile& file) { return SendProduct(products, kind, observation->id(), file); };
@@ -292,8 +305,7 @@ class ReducerService final : public v1::Reducer::Service {
 
   absl::Status Watch(Call& call, ByteStream<v1::SubscribeRequest>& stream) {
     NIGHTJAR_ASSIGN_OR_RETURN(const auto request, OnlyRequest(stream));
-    return ServeSubscription(core_, request,
-                             ProductsOf(call, stream, v1::SubscribeResponse::kProductFieldNumber),
+    return ServeSubscription(core_, request, LinkedProductsOf<v1::SubscribeResponse>(call, stream, request),
                              [&](const v1::SubscribeResponse& response) { return Send(stream, response); });
   }
 

@@ -88,6 +88,19 @@ absl::StatusOr<SharedBytes> SharedMemoryHub::Slice(const std::string& token, std
   return SharedBytes{std::make_shared<SharedBytes>(piece->second), piece->second.bytes.subspan(offset, size)};
 }
 
+std::pair<std::string, std::shared_ptr<ProductLink>> SharedMemoryHub::NewLink(std::size_t most_pieces) {
+  const auto link = std::make_shared<ProductLink>(most_pieces, for_products_);
+  std::lock_guard lock(mutex_);
+  std::erase_if(links_, [](const auto& waiting) { return waiting.second.expired(); });
+  return {links_.emplace(RandomHex(16), link).first->first, link};
+}
+
+std::shared_ptr<ProductLink> SharedMemoryHub::TakeLink(const std::string& token) {
+  std::lock_guard lock(mutex_);
+  const auto waiting = links_.extract(token);
+  return waiting ? waiting.mapped().lock() : nullptr;
+}
+
 absl::Status SharedMemoryHub::Take(const std::string& token, const Descriptor& memory) {
   {
     std::lock_guard lock(mutex_);
@@ -128,6 +141,10 @@ bool SharedMemoryHub::Attend(Connection& connection) {
   }
   Descriptor memory;
   const std::string token = Receive(connection.socket, &memory);
+  if (const std::shared_ptr<ProductLink> link = TakeLink(token)) {
+    link->Attach(std::move(connection.socket));
+    return false;
+  }
   const absl::Status taken = Take(token, memory);
   const std::string reply = taken.ok() ? "ok" : MessageOf(taken);
   send(connection.socket.get(), reply.data(), reply.size(), MSG_NOSIGNAL | MSG_DONTWAIT);

@@ -2,37 +2,34 @@
 // present ones, so a slow watcher costs nothing but its own thread.
 #include "server/rpc/subscription.h"
 
+#include <future>
 #include <map>
 
 #include "pipeline/base/status.h"
-#include "pipeline/fits/text.h"
-#include "server/observations/product_choice.h"
+#include "server/base/clock.h"
 #include "server/rpc/candidate_list.h"
 
 namespace nightjar {
 namespace {
 
 constexpr std::size_t kMostFramesInEvent = 100;
-constexpr unsigned kUsualPreview = 512, kLargestPreview = 4096;  // pixels
 
-absl::Status Gone() {
-  return absl::CancelledError("the client has gone");
-}
-
-absl::Status CheckPreviewSize(unsigned size) {
-  if (size <= kLargestPreview) return absl::OkStatus();
-  return BadInput("a preview may have at most {} pixels a side", kLargestPreview);
+// The product has gone since the event, and a later event will say why.
+absl::Status UnlessOutdated(const absl::Status& failure) {
+  return absl::IsFailedPrecondition(failure) || absl::IsNotFound(failure) ? absl::OkStatus() : failure;
 }
 
 class Subscription {
  public:
   Subscription(Observatory& observatory, const v1::SubscribeRequest& request, const ProductStream& stream,
                const std::function<bool(const v1::SubscribeResponse&)>& write)
-      : observatory_(observatory), request_(request), stream_(stream), write_(write) {}
+      : observatory_(observatory), request_(request), stream_(stream), write_(write) {
+    for (const auto& known : request.resumption().observations()) sent_[known.first].announced = true;
+  }
 
   absl::Status Run() {
     for (std::uint64_t seen = 0; !stream_.abandoned();) {
-      seen = observatory_.WaitForChange(seen, std::chrono::milliseconds(250));
+      seen = AwaitChange(seen);
       const bool last = observatory_.stopping();
       NIGHTJAR_RETURN_IF_ERROR(SendChanges());
       if (last) return absl::UnavailableError("the daemon is stopping");
@@ -42,7 +39,7 @@ class Subscription {
         NIGHTJAR_RETURN_IF_ERROR(Send(response));
       }
     }
-    return Gone();
+    return ClientGone();
   }
 
  private:
@@ -54,8 +51,39 @@ class Subscription {
     std::uint64_t round = 0;  // in which it was last there
   };
 
+  std::uint64_t AwaitChange(std::uint64_t seen) const {
+    using namespace std::chrono_literals;
+    // Changes are announced 100 times a second, which is too seldom for one who takes a fast camera's frames.
+    while (Clock::now() < last_frame_ + 20ms && !observatory_.stopping()) {
+      if (const std::uint64_t count = observatory_.WaitForChange(seen, 1ms); count != seen) return count;
+    }
+    return observatory_.WaitForChange(seen, 250ms);
+  }
+
+  // Nothing else may be written while a frame is on its way.
+  absl::Status AwaitFrameSent() { return frame_sent_.valid() ? frame_sent_.get() : absl::OkStatus(); }
+
   absl::Status Send(const v1::SubscribeResponse& response) {
-    return write_(response) ? absl::OkStatus() : Gone();
+    NIGHTJAR_RETURN_IF_ERROR(AwaitFrameSent());
+    return write_(response) ? absl::OkStatus() : ClientGone();
+  }
+
+  // Another thread encodes and sends it, so that the next can be downloaded meanwhile.
+  void SendFrame(const std::string& observation_id, ProductFile frame) {
+    last_frame_ = Clock::now();
+    frame_sent_ = std::async(std::launch::async, [this, observation_id, frame = std::move(frame)]() mutable {
+      return SendProduct(stream_, v1::PRODUCT_KIND_REDUCED_FRAME, observation_id, std::exchange(frame, {}));
+    });
+  }
+
+  // Whether it was finished before the watcher first came, or the watcher has had what it gave.
+  bool IsOfThePast(const v1::Observation& observation) const {
+    if (observation.state() != v1::OBSERVATION_STATE_FINISHED) return false;
+    if (caught_up_ || !request_.observation_id().empty()) return false;
+    const auto& known = request_.resumption().observations();
+    const auto told = known.find(observation.id());
+    return !request_.has_resumption() ||
+           (told != known.end() && told->second == observation.stack_revision());
   }
 
   bool Wanted(const std::string& workspace, const std::string& detector) const {
@@ -117,9 +145,6 @@ class Subscription {
     const bool named = !request_.observation_id().empty();
     if (!named && !Wanted(view.workspace, view.detector)) return absl::OkStatus();
     const bool finished = view.state == ObservationState::kFinished;
-    const bool of_the_past = finished && !named && !caught_up_;
-    if (request_.candidates() && !of_the_past) NIGHTJAR_RETURN_IF_ERROR(SendCandidates(observation, sent));
-
     v1::SubscribeResponse response;
     v1::ObservationEvent& event = *response.mutable_observation();
     Fill(view, event.mutable_observation());
@@ -130,18 +155,25 @@ class Subscription {
     sent.announced = true;
     // Rebuilding every open observation of a night would crowd out the one that is growing.
     sent.open = !finished && (named || caught_up_ || absl::Now() - view.updated < absl::Minutes(10));
-    NIGHTJAR_RETURN_IF_ERROR(Send(response));
 
     const std::uint64_t stack = event.observation().stack_revision();
     const bool new_stack = view.stack.frames > 0 && std::exchange(sent.stack, stack) != stack;
-    const bool new_frame =
-        std::exchange(sent.frame, view.frame_revision) != view.frame_revision && view.has_latest_frame;
-    if (of_the_past) return absl::OkStatus();
+    const bool new_frame = view.frame_revision > sent.frame && view.has_latest_frame;
+    sent.frame = std::max(sent.frame, view.frame_revision);
+    if (IsOfThePast(event.observation())) return Send(response);
+
+    std::optional<ProductFile> frame;
+    if (new_frame && request_.reduced_frames()) {
+      absl::StatusOr<ProductFile> latest = observation.LatestReducedFrame(request_.science_only());
+      NIGHTJAR_RETURN_IF_ERROR(UnlessOutdated(latest.status()));
+      // It may be newer than the view, and must not be sent twice.
+      if (latest.ok()) sent.frame = latest->revision, frame = *std::move(latest);
+    }
+    if (request_.candidates()) NIGHTJAR_RETURN_IF_ERROR(SendCandidates(observation, sent));
+    NIGHTJAR_RETURN_IF_ERROR(Send(response));
     if (new_stack && request_.previews())
       NIGHTJAR_RETURN_IF_ERROR(Offer(observation, v1::PRODUCT_KIND_PREVIEW));
-    if (new_frame && request_.reduced_frames()) {
-      NIGHTJAR_RETURN_IF_ERROR(Offer(observation, v1::PRODUCT_KIND_REDUCED_FRAME));
-    }
+    if (frame) SendFrame(observation.id(), *std::move(frame));
     if (!new_stack) return absl::OkStatus();
     for (const std::string& name : view.products) {
       if (request_.products() || (request_.stacks() && name == view.products.front()))
@@ -155,9 +187,8 @@ class Subscription {
     request.set_name(name);
     request.set_kind(kind);
     request.set_preview_size(request_.preview_size());
-    const absl::Status sent = SendProductOf(observation, request, stream_);
-    // The product has gone since the event, and a later event will say why.
-    return absl::IsFailedPrecondition(sent) || absl::IsNotFound(sent) ? absl::OkStatus() : sent;
+    NIGHTJAR_RETURN_IF_ERROR(AwaitFrameSent());
+    return UnlessOutdated(SendProductOf(observation, request, stream_));
   }
 
   Observatory& observatory_;
@@ -167,72 +198,11 @@ class Subscription {
   std::map<std::string, Sent> sent_;
   std::uint64_t round_ = 0, loose_cursor_ = 0;
   bool caught_up_ = false;
+  Clock::time_point last_frame_;
+  std::future<absl::Status> frame_sent_;  // last, since its thread uses the rest
 };
 
-absl::StatusOr<ProductFile> MakeProduct(ObservationHost& observation, v1::ProductKind kind,
-                                        const v1::FetchProductRequest& request, const Abandoned& abandoned) {
-  switch (kind) {
-    case v1::PRODUCT_KIND_LIVE_STACK:
-      return observation.LiveProduct(request.name(), abandoned);
-    case v1::PRODUCT_KIND_FINISHED_STACK:
-      return observation.FinishedProduct(request.name());
-    case v1::PRODUCT_KIND_REDUCED_FRAME:
-      return observation.ReducedFrame(request.frame_id(), abandoned);
-    case v1::PRODUCT_KIND_RAW_FRAME:
-      return observation.SubmittedFrame(request.frame_id());
-    case v1::PRODUCT_KIND_PREVIEW:
-      NIGHTJAR_RETURN_IF_ERROR(CheckPreviewSize(request.preview_size()));
-      return observation.Preview(
-          static_cast<int>(request.preview_size() ? request.preview_size() : kUsualPreview), abandoned);
-    default:
-      return BadInput("the kind of product is not given, or is not one that this daemon knows");
-  }
-}
-
 }  // namespace
-
-absl::Status SendProduct(const ProductStream& stream, v1::ProductKind kind, const std::string& observation_id,
-                         const ProductFile& file) {
-  const std::size_t size = file.bytes.bytes.size();
-  v1::ProductChunk chunk;
-  v1::ProductInfo& info = *chunk.mutable_info();
-  info.set_kind(kind);
-  info.set_size(size);
-  info.set_file_name(ToUtf8(file.file_name));
-  info.set_observation_id(observation_id);
-  info.set_frame_id(file.frame_id);
-  info.set_revision(file.revision);
-  info.set_stacked_frames(file.stacked_frames);
-  info.set_name(file.name);
-  info.set_collection(file.collection);
-  for (std::size_t at = 0; at < size; at += kChunkBytes, chunk.Clear()) {
-    if (!stream.write_chunk(chunk, file.bytes.Slice(at, std::min(kChunkBytes, size - at)))) return Gone();
-  }
-  return absl::OkStatus();
-}
-
-absl::Status SendAsAsked(const ProductStream& stream, v1::ProductKind kind, const std::string& observation_id,
-                         const v1::FetchProductRequest& request, ProductFile file) {
-  if (request.compress() &&
-      (request.csv() || kind == v1::PRODUCT_KIND_PREVIEW || kind == v1::PRODUCT_KIND_RAW_FRAME))
-    return BadInput("only a FITS product can be compressed: not a preview, a raw frame or CSV");
-  if (request.csv() || request.compress()) {
-    NIGHTJAR_ASSIGN_OR_RETURN(file, (request.csv() ? AsCsv : Compressed)(std::move(file)));
-  }
-  return SendProduct(stream, kind, observation_id, file);
-}
-
-absl::Status SendProductOf(ObservationHost& observation, const v1::FetchProductRequest& request,
-                           const ProductStream& stream) {
-  NIGHTJAR_RETURN_IF_ERROR(CheckName("a product", request.name()));
-  v1::ProductKind kind = request.kind();
-  if (kind == v1::PRODUCT_KIND_STACK) {
-    const bool finished = GivesFinished(observation.View(), request.name());
-    kind = finished ? v1::PRODUCT_KIND_FINISHED_STACK : v1::PRODUCT_KIND_LIVE_STACK;
-  }
-  NIGHTJAR_ASSIGN_OR_RETURN(ProductFile file, MakeProduct(observation, kind, request, stream.abandoned));
-  return SendAsAsked(stream, kind, observation.id(), request, std::move(file));
-}
 
 absl::Status ServeSubscription(Observatory& observatory, const v1::SubscribeRequest& request,
                                const ProductStream& stream,

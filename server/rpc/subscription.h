@@ -3,25 +3,9 @@
 #include <functional>
 
 #include "server/observations/observatory.h"
-#include "server/rpc/messages.h"
+#include "server/rpc/product_stream.h"
 
 namespace nightjar {
-
-// A stream whose messages can carry products.
-struct ProductStream {
-  // Sends a message with `chunk`, to which it adds `data`. False once the call is over.
-  std::function<bool(const v1::ProductChunk& chunk, const SharedBytes& data)> write_chunk;
-  Abandoned abandoned;
-};
-
-absl::Status SendProduct(const ProductStream& stream, v1::ProductKind kind, const std::string& observation_id,
-                         const ProductFile& file);
-// The same as CSV or compressed, if `request` says so.
-absl::Status SendAsAsked(const ProductStream& stream, v1::ProductKind kind, const std::string& observation_id,
-                         const v1::FetchProductRequest& request, ProductFile file);
-// Makes and sends any kind but MASTER.
-absl::Status SendProductOf(ObservationHost& observation, const v1::FetchProductRequest& request,
-                           const ProductStream& stream);
 
 // Returns when the watcher has gone or the daemon is stopping.
 absl::Status ServeSubscription(Observatory& observatory, const v1::SubscribeRequest& request,

@@ -1,9 +1,25 @@
 #include "server/storage/journal.h"
 
+#include <set>
+
 #include "pipeline/base/status.h"
 #include "server/base/log.h"
+#include "server/base/side_by_side.h"
 
 namespace nightjar {
+namespace {
+
+// How many changes from the front can be made together. A second write of one file must see the first.
+std::size_t BatchSize(const std::deque<Change>& waiting) {
+  std::set<std::int64_t> files;
+  std::size_t size = 0;
+  while (size < std::min(waiting.size(), Journal::kMostInBatch) &&
+         (!waiting[size].write || files.insert(waiting[size].file).second))
+    ++size;
+  return size;
+}
+
+}  // namespace
 
 Journal::Journal(std::unique_ptr<Index> index) : index_(std::move(index)) {
   thread_ = std::thread([this] {
@@ -35,14 +51,17 @@ std::optional<std::string> Journal::problem() const {
 }
 
 void Journal::Apply(std::deque<Change>& waiting) {
-  std::vector<absl::Status> outcomes(std::min(waiting.size(), kMostInBatch));
-  Spool::Unflushed unflushed;
-  bool writes = false, records = false;
+  std::vector<absl::Status> outcomes(BatchSize(waiting));
+  std::vector<std::size_t> writes;
   for (std::size_t i = 0; i < outcomes.size(); ++i) {
-    if (waiting[i].write) outcomes[i] = waiting[i].write(index_ ? &unflushed : nullptr);
-    writes |= waiting[i].write != nullptr;
-    records |= waiting[i].record && outcomes[i].ok();
+    if (waiting[i].write) writes.push_back(i);
   }
+  Spool::Unflushed unflushed;
+  SideBySide(writes.size(), Spool::kMostWriters, [&](std::size_t k) {
+    outcomes[writes[k]] = waiting[writes[k]].write(index_ ? &unflushed : nullptr);
+  });
+  bool records = false;
+  for (std::size_t i = 0; i < outcomes.size(); ++i) records |= waiting[i].record && outcomes[i].ok();
   absl::Status shared = unflushed.Flush();
   if (shared.ok() && index_ && records) {
     shared = index_->Transaction([&] {
@@ -63,7 +82,7 @@ void Journal::Apply(std::deque<Change>& waiting) {
     if (!worst.ok()) {
       if (!problem_) Log(LogLevel::kError, "frames cannot be stored: {}", MessageOf(worst));
       problem_ = MessageOf(worst);
-    } else if (writes && problem_) {
+    } else if (!writes.empty() && problem_) {
       Log(LogLevel::kWarning, "frames are being stored again");
       problem_.reset();
     }

@@ -13,11 +13,13 @@
 
 namespace nightjar {
 
-// One change to the data folder. The parts that are present run in this order, on the journal's thread.
+// One change to the data folder. The parts that are present run in this order: `write` on any thread, beside
+// the writes of other files, and the rest on the journal's own.
 struct Change {
   std::function<absl::Status(Spool::Unflushed*)> write;
   std::function<absl::Status(Index&)> record;  // once the files are on the disk
   std::function<void(const absl::Status&)> done;
+  std::int64_t file = Spool::kProbeNumber;  // the number of the one that `write` writes
 };
 
 // The thread that makes changes, in the order posted. Those that are waiting share one flush and one commit.

@@ -11,6 +11,7 @@
 #include "pipeline/base/bytes.h"
 #include "pipeline/base/status.h"
 #include "pipeline/fits/disk.h"
+#include "server/base/side_by_side.h"
 #include "server/storage/checksum.h"
 #include "server/storage/data_folder.h"
 
@@ -62,9 +63,11 @@ absl::Status Lost(const FrameRecord& frame, const fs::path& path, std::string_vi
 Spool::Spool(const fs::path& data_folder) : folder_(data_folder / kSpoolFolder) {}
 
 absl::Status Spool::Unflushed::Flush() {
-  for (const auto& [path, file] : files_) {
-    if (fdatasync(file.get()) != 0) return SystemError(path.string());
-  }
+  std::vector<absl::Status> outcomes(files_.size());
+  SideBySide(files_.size(), kMostWriters, [&](std::size_t k) {
+    if (fdatasync(files_[k].second.get()) != 0) outcomes[k] = SystemError(files_[k].first.string());
+  });
+  for (const absl::Status& outcome : outcomes) NIGHTJAR_RETURN_IF_ERROR(outcome);
   for (const fs::path& folder : folders_) NIGHTJAR_RETURN_IF_ERROR(SyncPath(folder));
   return absl::OkStatus();
 }
@@ -79,7 +82,10 @@ fs::path Spool::SidecarOf(std::int64_t number) const {
 
 absl::Status Spool::Write(const Trailer& trailer, const Payload& payload, Unflushed* unflushed) {
   const fs::path path = PathOf(trailer.frame.number), folder = path.parent_path();
-  if (mkdir(folder.c_str(), 0777) == 0 && unflushed) NIGHTJAR_RETURN_IF_ERROR(SyncPath(folder_));
+  if (mkdir(folder.c_str(), 0777) == 0 && unflushed) {
+    std::lock_guard lock(unflushed->mutex_);
+    unflushed->folders_.insert(folder_);
+  }
   if (Exists(path) && !Verify(trailer.frame).ok()) {
     const SetAside set_aside(folder_.parent_path());
     NIGHTJAR_RETURN_IF_ERROR(set_aside.Take(path));
@@ -97,6 +103,7 @@ absl::Status Spool::Write(const Trailer& trailer, const Payload& payload, Unflus
   }
   if (unflushed) {
     sync_file_range(file.get(), 0, 0, SYNC_FILE_RANGE_WRITE);  // only a head start
+    std::lock_guard lock(unflushed->mutex_);
     unflushed->files_.emplace_back(path, std::move(file));
     unflushed->folders_.insert(folder);
   }

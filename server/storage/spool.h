@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <set>
 #include <string>
 #include <vector>
@@ -27,6 +28,8 @@ struct Payload {
 class Spool {
  public:
   static constexpr std::int64_t kProbeNumber = 0;  // of a file that only tries the disk
+  // Threads. One fills the page cache slower than a fast disk empties it.
+  static constexpr std::size_t kMostWriters = 8;
 
   explicit Spool(const std::filesystem::path& data_folder);
 
@@ -37,12 +40,14 @@ class Spool {
 
    private:
     friend class Spool;
+    std::mutex mutex_;  // among the writers
     std::vector<std::pair<std::filesystem::path, Descriptor>> files_;
     std::set<std::filesystem::path> folders_;
   };
 
-  // For one thread. Without `unflushed`, the file is left to the page cache. An earlier file of that number
-  // is set aside unless it holds the same frame.
+  // For the journal, which may write different numbers at once, but removes nothing meanwhile. Without
+  // `unflushed`, the file is left to the page cache. An earlier file of that number is set aside unless it
+  // holds the same frame.
   absl::Status Write(const Trailer& trailer, const Payload& payload, Unflushed* unflushed);
   void Remove(std::int64_t number);
   absl::Status FlushRemovals(const std::vector<std::int64_t>& numbers) const;

@@ -127,6 +127,7 @@ void Storage::Keep(const std::shared_ptr<KeptFrame>& frame, ObservationRecord ob
             }
             done(*written ? status : absl::OkStatus());
           },
+      .file = number,
   });
 }
 

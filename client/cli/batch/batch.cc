@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "client/cli/batch/frame_saver.h"
 #include "client/cli/batch/gathering.h"
 #include "client/cli/batch/names.h"
 #include "client/cli/batch/shared_grids.h"
@@ -78,18 +79,18 @@ using FramesById = std::map<std::string, Report::Frame*>;
 
 class ProductSaver {
  public:
-  ProductSaver(const std::vector<Report::Frame>& inputs, ProductFolder& folder, bool reduced_frames)
+  ProductSaver(const std::vector<Report::Frame>& inputs, ProductFolder& folder, const BatchOptions& options)
       : inputs_(inputs),
         folder_(folder),
         reduced_paths_(PathsSparing(inputs, folder.reduced())),
-        reduced_frames_(reduced_frames) {}
+        options_(options) {}
 
   // Stages one observation's products, and brings its `frames` up to date. `grid` may be null. With
   // `products`, it replaces those, and leaves the reduced frames as they are.
   absl::StatusOr<Report::Observation> FinishAndSave(const client::Client& client, const std::string& id,
                                                     const FramesById& frames, const GridRequest* grid,
                                                     std::vector<Report::Product> products = {}) {
-    const bool with_frames = reduced_frames_ && products.empty();
+    const bool with_frames = options_.reduced_frames && products.empty();
     ProgressBar bar("stacking", with_frames ? frames.size() + 1 : 1);
     fs::path path;
     const client::ProductSink save =
@@ -101,19 +102,22 @@ class ProductSaver {
       return save(part);
     }};
     if (grid) AskForGrid(*grid, options);
+    FrameSaver frame_saver(
+        [&](const v1::ProductInfo& info) {
+          bar.Advance();
+          const auto frame = frames.find(info.frame_id());
+          return ProductFolder::Staged(frame == frames.end()
+                                           ? reduced_paths_.Claim(FitsStem(info.file_name()))
+                                           : ReducedPath(*frame->second));
+        },
+        options_.compress);
     if (with_frames) {
-      options.reduced_frames = client::SaveProducts(
-          [&](const v1::ProductInfo& info) {
-            bar.Advance();
-            const auto frame = frames.find(info.frame_id());
-            return ProductFolder::Staged(frame == frames.end()
-                                             ? reduced_paths_.Claim(FitsStem(info.file_name()))
-                                             : ReducedPath(*frame->second));
-          },
-          true);
+      options.reduced_frames = std::bind_front(&FrameSaver::Take, &frame_saver);
+      options.shared_pieces = FrameSaver::Pieces();
     }
     NIGHTJAR_ASSIGN_OR_RETURN(const client::FinishedObservation finished,
                               client.FinishObservation(id, options));
+    NIGHTJAR_RETURN_IF_ERROR(frame_saver.Flush());
     for (Report::Product& product : products) NIGHTJAR_RETURN_IF_ERROR(StageCsv(product));
     for (const v1::FrameResult& result : finished.frames) {
       const auto frame = frames.find(result.id());
@@ -156,7 +160,7 @@ class ProductSaver {
   ProductFolder& folder_;
   std::map<std::string, UniquePaths> product_paths_;  // by collection
   UniquePaths reduced_paths_;
-  const bool reduced_frames_;
+  const BatchOptions& options_;
 };
 
 const client::Client& ClientFor(Sender& sender, const FramesById& frames) {
@@ -239,8 +243,8 @@ absl::StatusOr<std::optional<Report>> TryBatch(const std::vector<InputFile>& fil
   SortAsSent(files, report.frames);
 
   folder.BeginStaging(options.reduced_frames);
-  NIGHTJAR_RETURN_IF_ERROR(FinishAll(*sender, ProductSaver(report.frames, folder, options.reduced_frames),
-                                     options.mosaics, report));
+  NIGHTJAR_RETURN_IF_ERROR(
+      FinishAll(*sender, ProductSaver(report.frames, folder, options), options.mosaics, report));
   if (await_durability) return report;
   NIGHTJAR_ASSIGN_OR_RETURN(const bool doubtful, sender->MayHaveLostFrames());
   if (doubtful) return std::nullopt;

@@ -15,7 +15,8 @@ struct BatchOptions {
   v1::Settings settings;  // with a workspace that is the batch's own
   bool reduced_frames = true;
   bool daemon_may_restart = true;
-  bool mosaics = true;  // will be made of the stacks
+  bool mosaics = true;    // will be made of the stacks
+  bool compress = false;  // the staged products will be
 };
 
 // Sends the surveyed files, finishes every observation that they make, and stages the products. The report

@@ -2,12 +2,14 @@
 
 #include <tbb/parallel_for_each.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <map>
 
 #include "client/cli/batch/product_folder.h"
 #include "pipeline/base/status.h"
 #include "pipeline/fits/disk.h"
+#include "pipeline/fits/file.h"
 #include "pipeline/products/compression.h"
 
 namespace nightjar::cli {
@@ -33,6 +35,11 @@ std::vector<std::string*> MentionsOfProducts(Report& report) {
 absl::Status CompressOne(const std::string& product) {
   const std::filesystem::path staged = ProductFolder::Staged(product);
   NIGHTJAR_ASSIGN_OR_RETURN(const SharedBytes plain, MapFile(staged));
+  if (const auto parsed = ParseFits(plain);
+      parsed.ok() && std::ranges::any_of(parsed->hdus, &Hdu::compressed)) {
+    std::filesystem::rename(staged, staged.string() + ".fz");  // FrameSaver has done the rest
+    return absl::OkStatus();
+  }
   NIGHTJAR_ASSIGN_OR_RETURN(const SharedBytes compressed, CompressProduct(plain));
   NIGHTJAR_RETURN_IF_ERROR(WriteFile(staged.string() + ".fz", compressed.bytes, {.overwrite = true}));
   std::filesystem::remove(staged);

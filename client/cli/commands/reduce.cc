@@ -197,11 +197,13 @@ absl::StatusOr<int> Run(const ReduceFlags& flags) {
   NIGHTJAR_RETURN_IF_ERROR(folder.Check());
   BatchOptions batch{.reduced_frames = flags.products == "all",
                      .daemon_may_restart = !is_private,
-                     .mosaics = flags.mosaics == "auto"};
+                     .mosaics = flags.mosaics == "auto",
+                     .compress = flags.compress};
   if (is_private) {
     batch.server = {.connect_timeout = absl::Seconds(flags.server.wait.value_or(1)),
                     .patience = absl::Seconds(flags.server.wait.value_or(1)),
-                    .stop = Interruption()};
+                    .stop = Interruption(),
+                    .least_to_answer = absl::InfiniteDuration()};  // Ctrl-Z stops it too
   } else {
     NIGHTJAR_ASSIGN_OR_RETURN(batch.server, flags.server.ClientOptions(ServerFlags::kWork));
   }

@@ -1,4 +1,5 @@
 #include <atomic>
+#include <map>
 
 #include "client/cli/commands/commands.h"
 #include "client/cli/connect.h"
@@ -76,14 +77,21 @@ absl::StatusOr<int> WatchDaemon(const WatchFlags& flags, const client::ClientOpt
 
   bool caught_up = false, removed = false;
   v1::Observation finished;
+  // By observation: its finished stack's revision, or 0. After an outage, the daemon tells of them all again.
+  std::map<std::string, std::uint64_t> finishings;
   TargetPrinter targets(flags.json, flags.targets.until_goal);
   int exit_code = flags.targets.until_goal ? kFailure : kSuccess;
-  client::Watcher watcher{.on_product = keep, .stop = done.get_token()};
+  client::Watcher watcher{
+      .on_product = keep, .stop = done.get_token(), .shared_pieces = flags.frame.empty() ? 0 : 2};
   watcher.on_observation = [&](const v1::ObservationEvent& event) {
     for (const v1::FrameResult& frame : event.frames()) PrintFrame(frame, flags.json, from);
     PrintObservation(event.observation(), flags.json, from);
     if (camera) camera->OnObservation(daemon, event.observation());
-    const bool awaited = flags.until_finished && (caught_up || !flags.observation.empty());
+    const v1::Observation& observation = event.observation();
+    const bool is_finished = observation.state() == v1::OBSERVATION_STATE_FINISHED;
+    const std::uint64_t finishing = is_finished ? observation.stack_revision() : 0;
+    const bool is_news = std::exchange(finishings[observation.id()], finishing) != finishing;
+    const bool awaited = flags.until_finished && is_news && (caught_up || !flags.observation.empty());
     const absl::StatusOr<std::optional<int>> verdict = targets.Show(forecasts, event.observation());
     if (!verdict.ok() && !absl::IsNotFound(verdict.status()) && !absl::IsUnavailable(verdict.status()) &&
         !done.stop_requested()) {
@@ -91,7 +99,7 @@ absl::StatusOr<int> WatchDaemon(const WatchFlags& flags, const client::ClientOpt
     }
     const bool settled = flags.targets.until_goal && verdict.ok() && verdict->has_value();
     if (settled) exit_code = **verdict;
-    if (settled || (awaited && event.observation().state() == v1::OBSERVATION_STATE_FINISHED)) {
+    if (settled || (awaited && is_finished)) {
       if (done.request_stop()) finished = event.observation();
     }
   };

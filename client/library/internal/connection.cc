@@ -12,6 +12,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "client/library/internal/watchdog.h"
 
 namespace nightjar::client {
 namespace {
@@ -58,6 +59,10 @@ std::string PercentEncoded(const std::string& text) {
   return encoded;
 }
 
+absl::Status Outage(const ClientOptions& options, absl::string_view cause) {
+  return absl::UnavailableError(absl::StrCat("nightjard at ", options.address, " is unavailable: ", cause));
+}
+
 }  // namespace
 
 std::string DefaultAddress() {
@@ -87,8 +92,9 @@ void Connection::Abandon(const std::shared_ptr<grpc::Channel>& channel) {
 
 Attempt::Attempt(Connection& connection, const std::stop_token& stop, const std::string& detector)
     : channel(connection.channel()),
-      on_client_stop_(connection.options().stop, [this] { context.TryCancel(); }),
-      on_call_stop_(stop, [this] { context.TryCancel(); }) {
+      on_cancel_(cancellation(), [this] { context.TryCancel(); }),
+      on_client_stop_(connection.options().stop, [this] { Cancel(); }),
+      on_call_stop_(stop, [this] { Cancel(); }) {
   const std::string& route = connection.options().detector.empty() ? detector : connection.options().detector;
   if (!route.empty()) context.AddMetadata("x-nightjar-detector", PercentEncoded(route));
   const std::string& token = connection.options().credentials.token;
@@ -103,9 +109,16 @@ absl::Status Retry::Run(const std::function<absl::Status(Attempt&)>& body) {
   for (;;) {
     const auto began = std::chrono::steady_clock::now();
     absl::Status status;
+    absl::Duration silence;
     {
       Attempt attempt(connection_, stop_, detector_);
+      Watchdog watchdog(connection_, attempt, detector_, waited_);
       status = body(attempt);
+      silence = watchdog.Stop();
+      if (watchdog.gave_up() && (absl::IsCancelled(status) || absl::IsUnavailable(status))) {
+        connection_.Abandon(attempt.channel);
+        return Outage(connection_.options(), "it does not answer");
+      }
     }
     if (status.ok()) Progress();
     if (!status.ok() && Stopped()) return absl::CancelledError("interrupted");
@@ -113,7 +126,7 @@ absl::Status Retry::Run(const std::function<absl::Status(Attempt&)>& body) {
     if (!absl::IsUnavailable(status) && !absl::IsCancelled(status)) return status;
     const auto spent = failures_ > 0 || !connection_.has_answered()
                            ? absl::FromChrono(std::chrono::steady_clock::now() - began)
-                           : absl::ZeroDuration();
+                           : silence;
     if (absl::Status paused = Pause(status, spent); !paused.ok()) return paused;
   }
 }
@@ -126,11 +139,9 @@ void Retry::Progress() {
 
 absl::Status Retry::Pause(const absl::Status& cause, absl::Duration spent) {
   const ClientOptions& options = connection_.options();
-  const absl::Status outage = absl::UnavailableError(
-      absl::StrCat("nightjard at ", options.address, " is unavailable: ", cause.message()));
+  const absl::Status outage = Outage(options, cause.message());
   waited_ += spent;
-  const absl::Duration left =
-      (connection_.has_answered() ? options.patience : options.connect_timeout) - waited_;
+  const absl::Duration left = connection_.limit() - waited_;
   if (left <= absl::ZeroDuration()) return outage;
   if (failures_ == 0 && options.on_outage) options.on_outage(outage);
 
@@ -145,11 +156,14 @@ absl::Status Retry::Pause(const absl::Status& cause, absl::Duration spent) {
   std::stop_source either;
   const auto forward = [&] { either.request_stop(); };
   const std::stop_callback on_client_stop(options.stop, forward), on_call_stop(stop_, forward);
+  return SleepFor(pause, either.get_token()) ? absl::OkStatus() : absl::CancelledError("interrupted");
+}
+
+bool SleepFor(absl::Duration time, const std::stop_token& stop) {
   std::mutex mutex;
   std::unique_lock lock(mutex);
-  std::condition_variable_any().wait_for(lock, either.get_token(), absl::ToChronoNanoseconds(pause),
-                                         [] { return false; });
-  return Stopped() ? absl::CancelledError("interrupted") : absl::OkStatus();
+  std::condition_variable_any().wait_for(lock, stop, absl::ToChronoNanoseconds(time), [] { return false; });
+  return !stop.stop_requested();
 }
 
 absl::Status FromGrpc(const grpc::Status& status) {

@@ -26,6 +26,8 @@ class Connection {
   // From the daemon's first word on, calls wait for `patience` and not for `connect_timeout`.
   void NoteAnswer() { has_answered_ = true; }
   bool has_answered() const { return has_answered_; }
+  // For how long the daemon may be away.
+  absl::Duration limit() const { return has_answered_ ? options_.patience : options_.connect_timeout; }
 
  private:
   const ClientOptions options_;
@@ -40,11 +42,19 @@ class Attempt {
   // `detector` stands in for the client's own, if that is empty.
   Attempt(Connection& connection, const std::stop_token& stop = {}, const std::string& detector = "");
 
+  // Any thread may call these.
+  void Cancel() { cancelled_.request_stop(); }
+  std::stop_token cancellation() const { return cancelled_.get_token(); }
+  void NoteAnswer() { ++answers_; }
+  std::uint64_t answers() const { return answers_; }
+
   const std::shared_ptr<grpc::Channel> channel;
   grpc::ClientContext context;
 
  private:
-  std::stop_callback<std::function<void()>> on_client_stop_, on_call_stop_;
+  std::stop_source cancelled_;
+  std::atomic<std::uint64_t> answers_ = 0;
+  std::stop_callback<std::function<void()>> on_cancel_, on_client_stop_, on_call_stop_;
 };
 
 // The back-off of one call over all its tries.
@@ -68,6 +78,9 @@ class Retry {
   int failures_ = 0;       // in this outage
   absl::Duration waited_;  // summed from a steady clock, which a jump of the date cannot upset
 };
+
+// False when `stop` cuts it short.
+bool SleepFor(absl::Duration time, const std::stop_token& stop);
 
 absl::Status FromGrpc(const grpc::Status& status);
 

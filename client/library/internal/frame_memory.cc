@@ -4,11 +4,11 @@
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 
 #include <algorithm>
-#include <cstring>
 #include <thread>
+
+#include "client/library/internal/link_socket.h"
 
 namespace nightjar::client {
 namespace {
@@ -21,18 +21,6 @@ Descriptor SealedMemory(std::size_t size) {
   const bool made = memory && ftruncate(memory.get(), static_cast<off_t>(size)) == 0 &&
                     fcntl(memory.get(), F_ADD_SEALS, F_SEAL_SHRINK) == 0;
   return made ? std::move(memory) : Descriptor();
-}
-
-bool SendDescriptor(int socket, const std::string& payload, int descriptor) {
-  iovec data{const_cast<char*>(payload.data()), payload.size()};
-  alignas(cmsghdr) char control[CMSG_SPACE(sizeof(int))] = {};
-  msghdr message{.msg_iov = &data, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
-  cmsghdr* rights = CMSG_FIRSTHDR(&message);
-  rights->cmsg_level = SOL_SOCKET;
-  rights->cmsg_type = SCM_RIGHTS;
-  rights->cmsg_len = CMSG_LEN(sizeof(int));
-  std::memcpy(CMSG_DATA(rights), &descriptor, sizeof(int));
-  return sendmsg(socket, &message, MSG_NOSIGNAL) >= 0;
 }
 
 }  // namespace
@@ -53,19 +41,10 @@ Piece::~Piece() {
 
 absl::Status Piece::Share(const std::string& socket_name, const std::string& token) {
   socket_ = Descriptor();
-  sockaddr_un address{.sun_family = AF_UNIX};
-  const std::size_t name_size = socket_name.copy(address.sun_path + 1, sizeof address.sun_path - 1);
-  Descriptor link(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
-  const timeval limit{.tv_sec = 10};
-  for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO})
-    setsockopt(link.get(), SOL_SOCKET, option, &limit, sizeof limit);
-  if (!link || connect(link.get(), reinterpret_cast<sockaddr*>(&address),
-                       offsetof(sockaddr_un, sun_path) + 1 + name_size) != 0) {
-    return absl::NotFoundError("the daemon is not on this host");
-  }
+  Descriptor link = ConnectLink(socket_name);
+  if (!link) return absl::NotFoundError("the daemon is not on this host");
   char reply[256];
-  const ssize_t size =
-      SendDescriptor(link.get(), token, memory_.get()) ? recv(link.get(), reply, sizeof reply, 0) : -1;
+  const ssize_t size = SendOnLink(link, token, memory_) ? recv(link.get(), reply, sizeof reply, 0) : -1;
   if (size < 0) return ErrorOfErrno("sharing memory");
   if (std::string_view(reply, size) != "ok") return absl::FailedPreconditionError(std::string(reply, size));
   socket_ = std::move(link);

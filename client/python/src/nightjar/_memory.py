@@ -11,6 +11,7 @@ import threading
 import weakref
 from collections import deque
 from collections.abc import Callable
+from queue import SimpleQueue
 from typing import Any
 
 import numpy as np
@@ -98,12 +99,57 @@ class _Loan:
             self.free.append(self.piece)  # with no lock, since the collector may run under any
 
 
+class _Copiers:
+    """One core copies slower than a GPU reduces, so a large frame is copied in parts, side by side. The threads
+    last, and have bare queues, since starting one or waiting on a future costs several turns at the GIL."""
+
+    def __init__(self) -> None:
+        self._parts: SimpleQueue[tuple[NDArray[Any], NDArray[Any], SimpleQueue[Exception | None]] | None]
+        self._parts = SimpleQueue()
+        self._threads = 0
+        self._lock = threading.Lock()
+
+    def copy(self, target: NDArray[Any], source: NDArray[Any]) -> None:
+        count = min(max(source.nbytes // _BYTES_FOR_A_THREAD, 1), _MOST_THREADS)
+        rows = -(-len(source) // count)
+        first, *others = ((target[at:at + rows], source[at:at + rows]) for at in range(0, len(source), rows))
+        outcomes: SimpleQueue[Exception | None] = SimpleQueue()
+        with self._lock:
+            while self._threads < len(others):
+                threading.Thread(target=self._work, name="nightjar-copier", daemon=True).start()
+                self._threads += 1
+            for part in others:
+                self._parts.put((*part, outcomes))
+        np.copyto(*first)
+        for _ in others:
+            if error := outcomes.get():
+                raise error
+
+    def stop(self) -> None:
+        with self._lock:
+            for _ in range(self._threads):
+                self._parts.put(None)
+            self._threads = 0
+
+    def _work(self) -> None:
+        while part := self._parts.get():
+            outcomes, error = part[2], None
+            try:
+                np.copyto(part[0], part[1])
+            except Exception as raised:
+                error = raised
+            del part  # or its piece would be held until the next frame comes
+            outcomes.put(error)
+
+
 class FrameMemory:
     """Any thread may call it."""
 
     def __init__(self, may_share: bool) -> None:
         self.may_share = may_share and sys.platform == "linux" and hasattr(os, "memfd_create")
         self._free: deque[Piece] = deque()
+        self._copiers = _Copiers()
+        weakref.finalize(self, self._copiers.stop)
         self._pieces: weakref.WeakSet[Piece] = weakref.WeakSet()
         self._lock = threading.Lock()
 
@@ -122,23 +168,19 @@ class FrameMemory:
             return None
         return base.piece if array.ctypes.data == base.piece.bytes.ctypes.data else None
 
-    def copy(self, array: NDArray[Any]) -> NDArray[Any]:
-        """One core copies slower than a GPU reduces, so a large frame is copied in parts, side by side."""
-        target = self.allocate(array.shape, array.dtype)
-        count = min(max(array.nbytes // _BYTES_FOR_A_THREAD, 1), _MOST_THREADS)
-        first, *others = zip(np.array_split(target, count), np.array_split(array, count))
-        helpers = [threading.Thread(target=np.copyto, args=part) for part in others]
-        for helper in helpers:
-            helper.start()
-        np.copyto(*first)
-        for helper in helpers:
-            helper.join()
+    def share(self, array: NDArray[Any]) -> NDArray[Any] | None:
+        """A copy in a piece, if that is worth while and one is to be had."""
+        if not (piece := self._take(array.nbytes)):
+            return None
+        target = np.asarray(_Loan(piece, self._free, array.shape, array.dtype))
+        self._copiers.copy(target, array)
         return target
 
     def release(self) -> None:
         """Gives the idle pieces back to the system, and so withdraws them from the daemon."""
         with self._lock:
             self._free.clear()
+        self._copiers.stop()
 
     def _take(self, size: int) -> Piece | None:
         if size < _SMALLEST_SHARED:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from nightjar._product_link import ProductLink
 from nightjar.v1 import frame_pb2, insight_pb2, observation_pb2
 
 if TYPE_CHECKING:
@@ -65,7 +66,7 @@ class Product:
     """A FITS, CSV or PNG file in memory. `hdulist`, `table` and `ccddata` need astropy."""
 
     info: observation_pb2.ProductInfo
-    data: bytes = field(repr=False)
+    data: bytes | memoryview = field(repr=False)  #: a view only from `watch` with `shared_memory`
 
     @property
     def kind(self) -> str:
@@ -137,9 +138,12 @@ class ProductJoiner:
     def __init__(self) -> None:
         self._info = observation_pb2.ProductInfo()
         self._buffer = io.BytesIO()
+        self.link: ProductLink | None = None
 
     def add(self, chunk: observation_pb2.ProductChunk) -> Product | None:
         """Gives the product with its last chunk."""
+        if chunk.shared and self.link:
+            return Product(chunk.info, self.link.take(chunk.info.size))
         if chunk.HasField("info"):
             self._info, self._buffer = chunk.info, io.BytesIO()
         self._buffer.write(chunk.data)

@@ -74,8 +74,8 @@ class _FutureAnswer(Future[Answer]):
 @dataclass
 class _Frame:
     header: frame_pb2.FrameHeader
-    data: NDArray[np.uint8]
-    piece: Piece | None  # that the data is in
+    data: NDArray[Any] | list[bytes]  # in a piece, or else as chunks
+    piece: Piece | None
     answer: Future[Answer]
     answered: bool = False  # quicker to ask than the future
     turned_away: bool = False  # since it was last sent
@@ -89,6 +89,11 @@ def _data_field(data: NDArray[np.uint8]) -> bytes:
         prefix.append(size & 0x7f | 0x80)
         size >>= 7
     return b"".join([bytes([*prefix, size]), data.data])
+
+
+def _chunks_of(data: NDArray[Any]) -> Iterator[bytes]:
+    flat = np.ascontiguousarray(data).reshape(-1).view(np.uint8)
+    return (_data_field(flat[at:at + _CHUNK_BYTES]) for at in range(0, len(flat), _CHUNK_BYTES))
 
 
 @dataclass
@@ -115,14 +120,17 @@ class Submitter:
     def submit(self, header: frame_pb2.FrameHeader, data: NDArray[Any]) -> Future[Answer]:
         """Copies the data, unless it is in a piece of the memory already."""
         header.size = size = data.nbytes
+        held: NDArray[Any] | list[bytes] = data
         if piece := self._memory.piece_of(data):
             data.flags.writeable = False  # so that a camera loop that reuses it fails, and spoils no frame
         else:
             with self._changed:  # first, so that the frame can have the piece of one that is settled
                 self._changed.wait_for(lambda: self._has_room(size))
-            data = self._memory.copy(data)
-            piece = self._memory.piece_of(data)
-        frame = _Frame(header, data.reshape(-1).view(np.uint8), piece, _FutureAnswer(self._callbacks))
+            if (shared := self._memory.share(data)) is None:
+                held = list(_chunks_of(data))
+            else:
+                held, piece = shared, self._memory.piece_of(shared)
+        frame = _Frame(header, held, piece, _FutureAnswer(self._callbacks))
         with self._changed:
             self._changed.wait_for(lambda: self._has_room(size))
             self._raise_failure()
@@ -148,7 +156,7 @@ class Submitter:
     def _has_room(self, size: int) -> bool:
         frames = self._unsettled.values()
         return not frames or (sum(not frame.answered for frame in frames) < _MOST_UNANSWERED
-                              and sum(len(frame.data) for frame in frames) + size <= _MOST_UNSETTLED_BYTES)
+                              and sum(frame.header.size for frame in frames) <= _MOST_UNSETTLED_BYTES - size)
 
     def _raise_failure(self) -> None:
         failure, self._failure = self._failure, None
@@ -210,11 +218,11 @@ class Submitter:
             request = reducer_pb2.SubmitRequest(header=frame.header)
             if token := self._token_of(frame, call):
                 request.header.shared.token = token
-            chunks = [] if token else np.split(frame.data, range(_CHUNK_BYTES, len(frame.data), _CHUNK_BYTES))
+            chunks = [] if token else frame.data if isinstance(frame.data, list) else _chunks_of(frame.data)
             del frame  # or its piece would be held until the next frame comes
             yield request
-            while chunks:
-                yield _data_field(chunks.pop(0))
+            yield from chunks
+            del chunks
 
     def _token_of(self, frame: _Frame, call: Call) -> bytes:
         """Empty for a frame that must go in chunks."""

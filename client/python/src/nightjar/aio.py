@@ -93,11 +93,13 @@ class AsyncClient:
 
     async def watch(self, observation_id: str = "", *, stacks: bool = False, reduced_frames: bool = False,
                     previews: bool = False, products: bool = False,
-                    candidates: bool = False) -> AsyncGenerator[Update, None]:
+                    candidates: bool = False, science_only: bool = False,
+                    shared_memory: bool = False) -> AsyncGenerator[Update, None]:
         # A thread of its own, since it may wait for hours and the loop's pool is small.
         with ThreadPoolExecutor(1, "nightjar") as reader, self._client.watch(
                 observation_id, stacks=stacks, reduced_frames=reduced_frames, previews=previews,
-                products=products, candidates=candidates) as updates:
+                products=products, candidates=candidates, science_only=science_only,
+                shared_memory=shared_memory) as updates:
             while update := await asyncio.wrap_future(reader.submit(lambda: next(updates, None))):
                 yield update
 

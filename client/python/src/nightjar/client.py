@@ -15,12 +15,14 @@ from typing import Any, Literal, Union, get_args
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from nightjar._calls import Call, Endpoint, NightjarError, Tls, request_of
+from nightjar._calls import Call, Endpoint, Tls, request_of
 from nightjar._frames import FrameType, Source, encode
 from nightjar._insight import InsightCalls
 from nightjar._memory import FrameMemory
-from nightjar._results import Answer, Finished, Product, ProductJoiner, Update
+from nightjar._product_link import PIECES
+from nightjar._results import Answer, Finished, Product, ProductJoiner
 from nightjar._submitter import Submitter
+from nightjar._subscription import Subscription as Subscription
 from nightjar.v1 import frame_pb2, observation_pb2, reducer_pb2
 
 ProductKind = Literal["stack", "live_stack", "finished_stack", "reduced_frame", "raw_frame", "preview"]
@@ -47,59 +49,6 @@ def _enum(module: Any, prefix: str, name: str, names: Any) -> Any:
     if name not in get_args(names):
         raise ValueError(f"{name!r} is not one of {', '.join(get_args(names))}")
     return getattr(module, prefix + name.upper())
-
-
-class Subscription(Iterator[Update]):
-    """The present state and then each change, across restarts of the daemon. No frame is given twice."""
-
-    def __init__(self, call: Call, request: reducer_pb2.SubscribeRequest) -> None:
-        self._call = call
-        self._updates = self._read(call, request)
-
-    def __next__(self) -> Update:
-        try:
-            return next(self._updates)
-        except NightjarError:
-            if self._call.cancelled:
-                raise StopIteration from None
-            raise
-
-    def close(self) -> None:
-        """Ends the iteration, from any thread."""
-        self._call.cancel()
-
-    def __enter__(self) -> Subscription:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    @staticmethod
-    def _read(call: Call, request: reducer_pb2.SubscribeRequest) -> Iterator[Update]:
-        observations: dict[str, observation_pb2.Observation] = {}
-        frames_seen: dict[str, int] = {}
-        for attempt in call.attempts():
-            with attempt:
-                joiner, candidates = ProductJoiner(), None
-                for response in call.responses(request):
-                    call.progress()
-                    if response.HasField("observation"):
-                        event, key = response.observation, response.observation.observation.id
-                        repeated = max(0, frames_seen.get(key, 0) - event.first_frame)
-                        observations[key] = event.observation
-                        if event.frames:
-                            frames_seen[key] = event.first_frame + len(event.frames)
-                        yield Update(event.observation, event.frames[repeated:], candidates=candidates)
-                        candidates = None
-                    elif response.HasField("candidates"):
-                        candidates = response.candidates  # their observation's event is next
-                    elif response.HasField("product") and (product := joiner.add(response.product)):
-                        yield Update(observations[product.info.observation_id], [], product)
-                    elif response.HasField("removed_observation_id"):
-                        if response.removed_observation_id == request.observation_id:
-                            return
-                        observations.pop(response.removed_observation_id, None)
-                        frames_seen.pop(response.removed_observation_id, None)
 
 
 class Client(InsightCalls):
@@ -252,13 +201,21 @@ class Client(InsightCalls):
         return self._products(Call(self._endpoint, "FetchProduct", master.detector).all_responses(request))[0]
 
     def watch(self, observation_id: str = "", *, stacks: bool = False, reduced_frames: bool = False,
-              previews: bool = False, products: bool = False, candidates: bool = False) -> Subscription:
+              previews: bool = False, products: bool = False, candidates: bool = False,
+              science_only: bool = False, shared_memory: bool = False) -> Subscription:
         """One observation, or all those of the client's workspace and detector. Each product that is asked
         for comes as an update of its own. With `candidates`, an update has those that changed since the
-        last. A slow reader skips revisions."""
+        last. A slow reader skips revisions.
+
+        science_only:  reduced frames come without VAR and DQ.
+        shared_memory: from a daemon on this host, a reduced frame's `data` is a read-only view of shared
+                       memory, good for as long as you keep it. While you keep three, the rest are copies.
+        """
         request = reducer_pb2.SubscribeRequest(observation_id=observation_id, stacks=stacks,
                                                reduced_frames=reduced_frames, previews=previews,
-                                               products=products, candidates=candidates)
+                                               products=products, candidates=candidates,
+                                               science_only=science_only,
+                                               shared_pieces=PIECES if shared_memory else 0)
         if not observation_id:
             request.workspace, request.detector = self._workspace, self._endpoint.detector
         return Subscription(Call(self._endpoint, "Subscribe"), request)

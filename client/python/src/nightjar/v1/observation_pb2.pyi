@@ -76,12 +76,14 @@ class Observation(_message.Message):
     def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., workspace: _Optional[str] = ..., detector: _Optional[str] = ..., target: _Optional[str] = ..., filter: _Optional[str] = ..., recipe: _Optional[str] = ..., device: _Optional[str] = ..., state: _Optional[_Union[ObservationState, str]] = ..., revision: _Optional[int] = ..., stack_revision: _Optional[int] = ..., frames: _Optional[int] = ..., stack: _Optional[_Union[StackSummary, _Mapping]] = ..., opened: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., updated: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., refining: bool = ..., kind: _Optional[str] = ..., products: _Optional[_Iterable[str]] = ..., further_stacks: _Optional[_Mapping[str, StackSummary]] = ..., template_name: _Optional[str] = ..., candidates: _Optional[int] = ...) -> None: ...
 
 class ProductChunk(_message.Message):
-    __slots__ = ["data", "info"]
+    __slots__ = ["data", "info", "shared"]
     DATA_FIELD_NUMBER: _ClassVar[int]
     INFO_FIELD_NUMBER: _ClassVar[int]
+    SHARED_FIELD_NUMBER: _ClassVar[int]
     data: bytes
     info: ProductInfo
-    def __init__(self, info: _Optional[_Union[ProductInfo, _Mapping]] = ..., data: _Optional[bytes] = ...) -> None: ...
+    shared: bool
+    def __init__(self, info: _Optional[_Union[ProductInfo, _Mapping]] = ..., data: _Optional[bytes] = ..., shared: bool = ...) -> None: ...
 
 class ProductInfo(_message.Message):
     __slots__ = ["collection", "file_name", "frame_id", "kind", "name", "observation_id", "revision", "size", "stacked_frames"]

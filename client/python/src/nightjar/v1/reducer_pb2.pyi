@@ -105,7 +105,7 @@ class FetchProductResponse(_message.Message):
     def __init__(self, product: _Optional[_Union[_observation_pb2.ProductChunk, _Mapping]] = ...) -> None: ...
 
 class FinishObservationRequest(_message.Message):
-    __slots__ = ["allow_less_calibrated", "grid", "observation_id", "placement", "send_products", "send_reduced_frames", "send_stack"]
+    __slots__ = ["allow_less_calibrated", "grid", "observation_id", "placement", "send_products", "send_reduced_frames", "send_stack", "shared_pieces"]
     ALLOW_LESS_CALIBRATED_FIELD_NUMBER: _ClassVar[int]
     GRID_FIELD_NUMBER: _ClassVar[int]
     OBSERVATION_ID_FIELD_NUMBER: _ClassVar[int]
@@ -113,6 +113,7 @@ class FinishObservationRequest(_message.Message):
     SEND_PRODUCTS_FIELD_NUMBER: _ClassVar[int]
     SEND_REDUCED_FRAMES_FIELD_NUMBER: _ClassVar[int]
     SEND_STACK_FIELD_NUMBER: _ClassVar[int]
+    SHARED_PIECES_FIELD_NUMBER: _ClassVar[int]
     allow_less_calibrated: bool
     grid: Grid
     observation_id: str
@@ -120,17 +121,20 @@ class FinishObservationRequest(_message.Message):
     send_products: bool
     send_reduced_frames: bool
     send_stack: bool
-    def __init__(self, observation_id: _Optional[str] = ..., send_stack: bool = ..., send_reduced_frames: bool = ..., send_products: bool = ..., allow_less_calibrated: bool = ..., grid: _Optional[_Union[Grid, _Mapping]] = ..., placement: _Optional[_Union[GridPlacement, _Mapping]] = ...) -> None: ...
+    shared_pieces: int
+    def __init__(self, observation_id: _Optional[str] = ..., send_stack: bool = ..., send_reduced_frames: bool = ..., send_products: bool = ..., allow_less_calibrated: bool = ..., grid: _Optional[_Union[Grid, _Mapping]] = ..., placement: _Optional[_Union[GridPlacement, _Mapping]] = ..., shared_pieces: _Optional[int] = ...) -> None: ...
 
 class FinishObservationResponse(_message.Message):
-    __slots__ = ["finished", "frames", "product"]
+    __slots__ = ["finished", "frames", "link", "product"]
     FINISHED_FIELD_NUMBER: _ClassVar[int]
     FRAMES_FIELD_NUMBER: _ClassVar[int]
+    LINK_FIELD_NUMBER: _ClassVar[int]
     PRODUCT_FIELD_NUMBER: _ClassVar[int]
     finished: _observation_pb2.Observation
     frames: FrameResults
+    link: ProductLinkOffer
     product: _observation_pb2.ProductChunk
-    def __init__(self, product: _Optional[_Union[_observation_pb2.ProductChunk, _Mapping]] = ..., frames: _Optional[_Union[FrameResults, _Mapping]] = ..., finished: _Optional[_Union[_observation_pb2.Observation, _Mapping]] = ...) -> None: ...
+    def __init__(self, product: _Optional[_Union[_observation_pb2.ProductChunk, _Mapping]] = ..., frames: _Optional[_Union[FrameResults, _Mapping]] = ..., finished: _Optional[_Union[_observation_pb2.Observation, _Mapping]] = ..., link: _Optional[_Union[ProductLinkOffer, _Mapping]] = ...) -> None: ...
 
 class FrameResults(_message.Message):
     __slots__ = ["frames"]
@@ -295,6 +299,27 @@ class OpenObservationResponse(_message.Message):
     observation: _observation_pb2.Observation
     def __init__(self, observation: _Optional[_Union[_observation_pb2.Observation, _Mapping]] = ...) -> None: ...
 
+class ProductLinkOffer(_message.Message):
+    __slots__ = ["socket_name", "token"]
+    SOCKET_NAME_FIELD_NUMBER: _ClassVar[int]
+    TOKEN_FIELD_NUMBER: _ClassVar[int]
+    socket_name: str
+    token: bytes
+    def __init__(self, socket_name: _Optional[str] = ..., token: _Optional[bytes] = ...) -> None: ...
+
+class Resumption(_message.Message):
+    __slots__ = ["observations"]
+    class ObservationsEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+    OBSERVATIONS_FIELD_NUMBER: _ClassVar[int]
+    observations: _containers.ScalarMap[str, int]
+    def __init__(self, observations: _Optional[_Mapping[str, int]] = ...) -> None: ...
+
 class ShareMemoryRequest(_message.Message):
     __slots__ = []
     def __init__(self) -> None: ...
@@ -328,7 +353,7 @@ class SubmitResponse(_message.Message):
     def __init__(self, answer: _Optional[_Union[_frame_pb2.FrameAnswer, _Mapping]] = ..., stored: _Optional[_Union[_frame_pb2.FrameStored, _Mapping]] = ...) -> None: ...
 
 class SubscribeRequest(_message.Message):
-    __slots__ = ["candidates", "detector", "observation_id", "preview_size", "previews", "products", "reduced_frames", "stacks", "workspace"]
+    __slots__ = ["candidates", "detector", "observation_id", "preview_size", "previews", "products", "reduced_frames", "resumption", "science_only", "shared_pieces", "stacks", "workspace"]
     CANDIDATES_FIELD_NUMBER: _ClassVar[int]
     DETECTOR_FIELD_NUMBER: _ClassVar[int]
     OBSERVATION_ID_FIELD_NUMBER: _ClassVar[int]
@@ -336,6 +361,9 @@ class SubscribeRequest(_message.Message):
     PREVIEW_SIZE_FIELD_NUMBER: _ClassVar[int]
     PRODUCTS_FIELD_NUMBER: _ClassVar[int]
     REDUCED_FRAMES_FIELD_NUMBER: _ClassVar[int]
+    RESUMPTION_FIELD_NUMBER: _ClassVar[int]
+    SCIENCE_ONLY_FIELD_NUMBER: _ClassVar[int]
+    SHARED_PIECES_FIELD_NUMBER: _ClassVar[int]
     STACKS_FIELD_NUMBER: _ClassVar[int]
     WORKSPACE_FIELD_NUMBER: _ClassVar[int]
     candidates: bool
@@ -345,22 +373,27 @@ class SubscribeRequest(_message.Message):
     previews: bool
     products: bool
     reduced_frames: bool
+    resumption: Resumption
+    science_only: bool
+    shared_pieces: int
     stacks: bool
     workspace: str
-    def __init__(self, observation_id: _Optional[str] = ..., workspace: _Optional[str] = ..., detector: _Optional[str] = ..., previews: bool = ..., reduced_frames: bool = ..., stacks: bool = ..., preview_size: _Optional[int] = ..., products: bool = ..., candidates: bool = ...) -> None: ...
+    def __init__(self, observation_id: _Optional[str] = ..., workspace: _Optional[str] = ..., detector: _Optional[str] = ..., previews: bool = ..., reduced_frames: bool = ..., stacks: bool = ..., preview_size: _Optional[int] = ..., products: bool = ..., candidates: bool = ..., science_only: bool = ..., shared_pieces: _Optional[int] = ..., resumption: _Optional[_Union[Resumption, _Mapping]] = ...) -> None: ...
 
 class SubscribeResponse(_message.Message):
-    __slots__ = ["candidates", "caught_up", "frame", "observation", "product", "removed_observation_id"]
+    __slots__ = ["candidates", "caught_up", "frame", "link", "observation", "product", "removed_observation_id"]
     CANDIDATES_FIELD_NUMBER: _ClassVar[int]
     CAUGHT_UP_FIELD_NUMBER: _ClassVar[int]
     FRAME_FIELD_NUMBER: _ClassVar[int]
+    LINK_FIELD_NUMBER: _ClassVar[int]
     OBSERVATION_FIELD_NUMBER: _ClassVar[int]
     PRODUCT_FIELD_NUMBER: _ClassVar[int]
     REMOVED_OBSERVATION_ID_FIELD_NUMBER: _ClassVar[int]
     candidates: _insight_pb2.CandidateList
     caught_up: CaughtUp
     frame: _frame_pb2.FrameResult
+    link: ProductLinkOffer
     observation: ObservationEvent
     product: _observation_pb2.ProductChunk
     removed_observation_id: str
-    def __init__(self, observation: _Optional[_Union[ObservationEvent, _Mapping]] = ..., frame: _Optional[_Union[_frame_pb2.FrameResult, _Mapping]] = ..., product: _Optional[_Union[_observation_pb2.ProductChunk, _Mapping]] = ..., caught_up: _Optional[_Union[CaughtUp, _Mapping]] = ..., removed_observation_id: _Optional[str] = ..., candidates: _Optional[_Union[_insight_pb2.CandidateList, _Mapping]] = ...) -> None: ...
+    def __init__(self, observation: _Optional[_Union[ObservationEvent, _Mapping]] = ..., frame: _Optional[_Union[_frame_pb2.FrameResult, _Mapping]] = ..., product: _Optional[_Union[_observation_pb2.ProductChunk, _Mapping]] = ..., caught_up: _Optional[_Union[CaughtUp, _Mapping]] = ..., removed_observation_id: _Optional[str] = ..., candidates: _Optional[_Union[_insight_pb2.CandidateList, _Mapping]] = ..., link: _Optional[_Union[ProductLinkOffer, _Mapping]] = ...) -> None: ...
