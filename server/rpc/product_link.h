@@ -32,7 +32,7 @@ class ProductLink {
   struct Piece {
     std::shared_ptr<std::byte> memory;  // null for none
     std::size_t size = 0;
-    Descriptor unsent;  // until the client has it
+    Descriptor unsent = Descriptor();  // until the client has it
     bool lent = false;
   };
 

@@ -34,7 +34,7 @@ struct Case {
   double seconds = 0;
   int in_flight = 8;
   bool shared_memory = false;
-  bool subscriber = false;  // to whole reduced frames
+  std::string subscriber;  // to reduced frames: "none", "whole", "science" or "shared"
 };
 
 struct Frames {
@@ -194,11 +194,16 @@ std::jthread Subscribe(const Case& run, const std::string& workspace, std::atomi
     v1::SubscribeRequest request;
     request.set_workspace(workspace);
     request.set_reduced_frames(true);
+    request.set_science_only(run.subscriber == "science");
+    std::string latest;
     const auto count = [&](const client::ProductPart& part) {
-      *received += part.last();
+      if (!part.last() || (run.subscriber == "shared" && !part.owner)) return absl::OkStatus();
+      *received += std::exchange(latest, part.info.frame_id()) != part.info.frame_id();
       return absl::OkStatus();
     };
-    Require(client::Client({.address = run.server}).Watch(request, {.on_product = count, .stop = stop}));
+    const client::Watcher watcher{
+        .on_product = count, .stop = stop, .shared_pieces = run.subscriber == "shared" ? 3 : 0};
+    Require(client::Client({.address = run.server}).Watch(request, watcher));
   });
 }
 
@@ -207,7 +212,7 @@ std::string Measure(const Case& run, const Frames& frames) {
   const client::Client client({.address = run.server});
   std::atomic<int> received = 0;
   std::jthread subscriber;
-  if (run.subscriber) subscriber = Subscribe(run, workspace, &received);
+  if (run.subscriber != "none") subscriber = Subscribe(run, workspace, &received);
 
   std::vector<std::unique_ptr<Camera>> cameras;
   for (int i = 0; i < run.detectors; ++i)

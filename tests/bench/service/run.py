@@ -7,17 +7,19 @@
 import argparse
 import contextlib
 import json
+import os
 import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Iterator
 
 Result = dict[str, Any]
-PARTS = ("latency", "rates", "python", "growth", "durable", "files", "sizes")
+PARTS = ("latency", "rates", "subscribers", "python", "growth", "durable", "files", "sizes")
 STAGES = ("receive", "decode", "queue", "upload", "chain", "download", "answer")
 
 
@@ -47,7 +49,7 @@ class Load:
         rate: float = 0,
         in_flight: int = 8,
         shared: bool = False,
-        subscriber: bool = False,
+        subscriber: str = "none",
     ) -> Result:
         assert self.process.stdin and self.process.stdout
         print(
@@ -59,7 +61,7 @@ class Load:
             seconds,
             in_flight,
             int(shared),
-            int(subscriber),
+            subscriber,
             file=self.process.stdin,
             flush=True,
         )
@@ -76,6 +78,24 @@ class Load:
 
 def milliseconds(seconds: list[float], quantile: float = 0.5) -> float:
     return 1e3 * sorted(seconds)[min(int(quantile * len(seconds)), len(seconds) - 1)]
+
+
+def disk_rate(scratch: Path, size: int, files: int) -> float:
+    """Files a second that are written and flushed, by one thread or by eight, whichever is the faster."""
+    data = os.urandom(size)
+
+    def write(path: Path) -> None:
+        with open(path, "wb", buffering=0) as file:
+            file.write(data)
+            os.fdatasync(file.fileno())
+
+    rates = []
+    for threads, count in ((1, files // 4), (8, files)):
+        with tempfile.TemporaryDirectory(dir=scratch) as folder, ThreadPoolExecutor(threads) as pool:
+            began = time.perf_counter()
+            list(pool.map(write, (Path(folder, str(number)) for number in range(count))))
+            rates.append(count / (time.perf_counter() - began))
+    return max(rates)
 
 
 def summary(result: Result) -> Result:
@@ -179,17 +199,22 @@ class Bench:
             self.rate_row(
                 "rate_shared", "The same through shared memory", "800", daemon, shared=True, seconds=2
             )
-            watched = self.rate_row(
-                "rate_subscriber",
-                "One connection, with a subscriber to reduced frames",
-                "",
-                daemon,
-                subscriber=True,
-            )
-            self.row(
-                "Reduced frames that the subscriber got", f"{watched['delivered_per_second']:.0f} a second"
-            )
             self.rate_row("rate_four", "Four detectors on four connections", "500", daemon, detectors=4)
+
+    def subscribers(self) -> None:
+        # Frames go before downloads, so a camera that outran the worker would leave little for a subscriber.
+        fast = {"shared": True, "rate": 450}
+        cases: list[tuple[str, str, str, Result]] = [
+            ("whole", "Whole reduced frames to a subscriber over gRPC", "150", {}),
+            ("science", "The same with `science_only`", "150", {}),
+            ("shared", "Whole reduced frames through shared memory", "400", fast),
+        ]
+        with self.daemon("off") as daemon:
+            for way, name, target, camera in cases:
+                got = self.measure(f"subscriber_{way}", daemon, frames=10**6, seconds=2, subscriber=way,
+                                   **camera)
+                self.row(name, f"{got['delivered_per_second']:.0f} a second, of {got['per_second']:.0f} sent",
+                         target)
 
     def python(self) -> None:
         import python_camera  # the other parts need neither grpcio nor NumPy
@@ -237,11 +262,15 @@ class Bench:
         )
 
     def durable(self) -> None:
+        disk = self.results["disk_per_second"] = disk_rate(self.scratch, 2 * self.load.pixels, 400)
+        self.row("Files of a frame's size that the disk takes and flushes", f"{disk:.0f} a second")
+        with self.daemon("off") as daemon:
+            unspooled = self.rate_row("rate_unspooled", "Frames without the spool", "", daemon, frames=400)
         with self.daemon("on") as daemon:
             # First, since it also fills the frame cache, as the first minutes of a night do.
-            self.rate_row(
-                "rate_durable", "With the spool on: durable frames on one connection", "", daemon, frames=400
-            )
+            rate = self.measure("rate_durable", daemon, frames=400, seconds=3)["per_second"]
+            share = rate / min(disk, unspooled["per_second"])
+            self.row("Durable frames", f"{rate:.0f} a second, {share:.0%} of the lesser of those", "80%")
             result = self.latency_row("latency_durable", "With the spool on: latency", "", daemon, 100)
         self.row(
             "With the spool on: first byte sent to durable, p50", f"{result['stages_ms']['settled']:.1f} ms"

@@ -100,8 +100,8 @@ class _Loan:
 
 
 class _Copiers:
-    """One core copies slower than a GPU reduces, so a large frame is copied in parts, side by side. The threads
-    last, and have bare queues, since starting one or waiting on a future costs several turns at the GIL."""
+    """One core copies slower than a GPU reduces, so a large frame is copied in parts, side by side. The
+    threads last, and have bare queues, since starting one or waiting on a future costs turns at the GIL."""
 
     def __init__(self) -> None:
         self._parts: SimpleQueue[tuple[NDArray[Any], NDArray[Any], SimpleQueue[Exception | None]] | None]

@@ -52,7 +52,7 @@ class ProductLink:
     def _receive(self) -> bytes:
         try:
             number, files, flags, _ = socket.recv_fds(self._socket, 1, 1, socket.MSG_CMSG_CLOEXEC)
-        except ConnectionResetError:  # said once when the daemon has closed its end; the packets are still there
+        except ConnectionResetError:  # said once when the daemon has closed its end, and the packets remain
             return self._receive()
         for file in files:
             try:
