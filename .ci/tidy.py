@@ -19,6 +19,7 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
 PASSES = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "nightjar" / "clang-tidy"
 INCLUDE = re.compile(rb'^\s*#\s*(?:include|define\s+HWY_TARGET_INCLUDE)\s*["<]([^">]+)[">]', re.MULTILINE)
+PRECOMPILED = re.compile(r' -Winvalid-pch -include (?:"[^"]*"|\S+)')
 # Forgetting a macro also makes readability-duplicate-include forget what the file before has included.
 BETWEEN_FILES = b"\n#undef NIGHTJAR_NEXT_FILE\n"
 
@@ -40,7 +41,8 @@ def flags_of(source: Path) -> list[str]:
     """A file that this configuration does not build borrows the flags of its nearest neighbour."""
     commands = compile_commands()
     nearest = max(commands, key=lambda other: len(os.path.commonpath([other, source])))
-    words = shlex.split(commands[nearest])
+    # Clang cannot read GCC's precompiled header. Doing without also shows what a file forgets to include.
+    words = shlex.split(PRECOMPILED.sub("", commands[nearest]))
     # Some of GCC's optimiser flags are errors to clang, and none bears on the checks.
     return [word for word in words[1:words.index("-o")] if not word.startswith(("-fno-", "--param"))]
 

@@ -14,8 +14,10 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-
 
 find_program(CCACHE ccache)
 if(CCACHE)
-  # With a base directory, checkouts in different folders share their results.
-  set(launcher env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 ${CCACHE})
+  # With a base directory, checkouts in different folders share their results. Without that sloppiness it
+  # caches nothing that uses a precompiled header.
+  set(launcher env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1
+               CCACHE_SLOPPINESS=pch_defines,time_macros ${CCACHE})
   set(CMAKE_CXX_COMPILER_LAUNCHER ${launcher})
   set(CMAKE_CUDA_COMPILER_LAUNCHER ${launcher})
 endif()
@@ -71,5 +73,27 @@ function(nightjar_compile_by_folder)
         set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
       endif()
     endforeach()
+  endforeach()
+endfunction()
+
+# Parses once, for all of a target's units, the libraries' headers that most of them include, and any others
+# that are named. It pays from three units up. Call it after giving any source options of its own, since such a
+# source cannot use the result.
+function(nightjar_precompile target)
+  if(NOT CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    return()  # Clang's holds time stamps, which defeat ccache.
+  endif()
+  set(headers algorithm array atomic bit charconv chrono cmath condition_variable cstring deque filesystem
+              functional future list map memory mutex numbers numeric optional set span sstream string thread
+              variant vector absl/container/flat_hash_map.h absl/status/statusor.h absl/strings/str_cat.h
+              absl/time/time.h fmt/format.h ${ARGN})
+  list(TRANSFORM headers REPLACE ".+" "<\\0>")
+  target_precompile_headers(${target} PRIVATE ${headers})
+  get_target_property(sources ${target} SOURCES)
+  foreach(source ${sources})
+    get_source_file_property(options ${source} COMPILE_OPTIONS)
+    if(options)
+      set_source_files_properties(${source} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+    endif()
   endforeach()
 endfunction()

@@ -57,8 +57,11 @@ if(NIGHTJAR_SANITIZER)
   # Checked loops do not vectorise anyway, and one instruction set builds in a fraction of the time.
   set_source_files_properties(${loops} PROPERTIES COMPILE_OPTIONS -march=native
                               COMPILE_DEFINITIONS HWY_COMPILE_ONLY_STATIC)
-  return()
+else()
+  set_source_files_properties(${loops} PROPERTIES
+    COMPILE_OPTIONS "-O3;-fno-math-errno;-fno-trapping-math;-fopenmp-simd;${keep_loops_simple}"
+    COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL)")
 endif()
-set_source_files_properties(${loops} PROPERTIES
-  COMPILE_OPTIONS "-O3;-fno-math-errno;-fno-trapping-math;-fopenmp-simd;${keep_loops_simple}"
-  COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL)")
+
+nightjar_precompile(nightjar_formats)
+nightjar_precompile(nightjar_pipeline)

@@ -24,6 +24,8 @@ add_library(nightjar_proto STATIC ${generated})
 target_include_directories(nightjar_proto SYSTEM PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}>)
 target_compile_options(nightjar_proto PRIVATE -O1 -w)
 target_link_libraries(nightjar_proto PUBLIC PkgConfig::GRPC)
+nightjar_precompile(nightjar_proto google/protobuf/generated_message_reflection.h google/protobuf/message.h
+                    google/protobuf/wire_format.h)
 if(NIGHTJAR_SANITIZER)
   # Generated code is left unchecked, like Protobuf's own library.
   set_target_properties(nightjar_proto PROPERTIES UNITY_BUILD OFF)

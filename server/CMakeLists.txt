@@ -34,6 +34,8 @@ target_link_libraries(nightjar_server
   PRIVATE CLI11::CLI11 ${GRPC_REFLECTION})
 set_source_files_properties(config/options.cc PROPERTIES COMPILE_OPTIONS -O0)
 nightjar_compile_by_folder(nightjar_server_core nightjar_server)
+nightjar_precompile(nightjar_server_core)
+nightjar_precompile(nightjar_server nightjar/v1/reducer.grpc.pb.h)
 
 add_subdirectory(web)
 

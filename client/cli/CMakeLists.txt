@@ -14,3 +14,4 @@ target_link_libraries(nightjar PRIVATE nightjar_client nightjar_simulator nightj
 target_compile_options(nightjar PRIVATE -Og)
 target_compile_definitions(nightjar PRIVATE NIGHTJAR_VERSION="${PROJECT_VERSION}")
 nightjar_compile_by_folder(nightjar)
+nightjar_precompile(nightjar nightjar/v1/reducer.pb.h nlohmann/json.hpp)
