@@ -38,6 +38,21 @@ StarList FindStarsOverMesh(Backend& backend, const Plane<float>& image, In<Flags
   return FindStarsToSolve(backend, sky_free, flags, level.spread, shot_variance);
 }
 
+StarList FindStarsInNebula(Backend& backend, const Plane<float>& image, In<Flags> flags,
+                           double shot_variance) {
+  const int cell = std::max(10, std::max(image.size.width, image.size.height) / 256);
+  StarList list = FindStarsOverMesh(backend, image, flags, shot_variance, cell);
+  std::vector<double> variances;
+  double highest = 0;
+  for (const Star& star : list.stars)
+    variances.push_back(star.variance), highest = std::max(highest, star.height);
+  // A saturated star is as wide as a knot, but higher.
+  const double widest = 2 * Quantile(variances, 0.2);
+  std::erase_if(list.stars,
+                [&](const Star& star) { return star.variance > widest && star.height < 0.5 * highest; });
+  return list;
+}
+
 }  // namespace
 
 Image<float> MeanOfPlanes(const RawImage& image) {
@@ -69,21 +84,6 @@ StarList FindStarsOverSky(Backend& backend, const Plane<float>& image, In<Flags>
   return FindStarsOverMesh(backend, image, flags, shot_variance, cell);
 }
 
-StarList FindStarsInNebula(Backend& backend, const Plane<float>& image, In<Flags> flags,
-                           double shot_variance) {
-  const int cell = std::max(10, std::max(image.size.width, image.size.height) / 256);
-  StarList list = FindStarsOverMesh(backend, image, flags, shot_variance, cell);
-  std::vector<double> variances;
-  double highest = 0;
-  for (const Star& star : list.stars)
-    variances.push_back(star.variance), highest = std::max(highest, star.height);
-  // A saturated star is as wide as a knot, but higher.
-  const double widest = 2 * Quantile(variances, 0.2);
-  std::erase_if(list.stars,
-                [&](const Star& star) { return star.variance > widest && star.height < 0.5 * highest; });
-  return list;
-}
-
 StarList FindStarsToSolve(Backend& backend, In<float> image, In<Flags> flags, double noise,
                           double shot_variance) {
   constexpr double kSigmas = 6, kSharpFwhm = 1.8;  // a fainter star's centroid is of no use
@@ -96,6 +96,15 @@ StarList FindStarsToSolve(Backend& backend, In<float> image, In<Flags> flags, do
     if (others.stars.size() > stars.stars.size()) return others;
   }
   return stars;
+}
+
+absl::StatusOr<Solution> SolveEvenInNebula(const StarCatalog& catalog, Field field, const Hint& hint,
+                                           const SolveOptions& options, const FieldImage& image) {
+  absl::StatusOr<Solution> first = Solve(catalog, field, hint, options);
+  if (first.ok()) return first;
+  field.stars = FindStarsInNebula(image.backend, image.pixels, image.flags, image.shot_variance);
+  const absl::StatusOr<Solution> second = Solve(catalog, field, hint, options);
+  return second.ok() ? second : first;
 }
 
 }  // namespace nightjar::astrometry

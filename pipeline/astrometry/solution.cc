@@ -1,19 +1,14 @@
 #include "pipeline/astrometry/solution.h"
 
 #include "pipeline/geometry/barycentre.h"
+#include "pipeline/geometry/inverse.h"
 #include "pipeline/registration/headers.h"
 
 namespace nightjar::astrometry {
 
 Point Solution::ToPixel(SkyPosition position) const {
   const Point ideal = wcs.ToPixel(position);
-  Point pixel = ideal;
-  for (int round = 0; distortion && round < 20; ++round) {
-    const Point reached = (*distortion)(pixel);
-    pixel = {pixel.x + ideal.x - reached.x, pixel.y + ideal.y - reached.y};
-    if (!(Distance(reached, ideal) > 1e-6)) break;
-  }
-  return pixel;
+  return distortion ? Preimage(*distortion, ideal) : ideal;
 }
 
 std::optional<SkyPosition> PointingOf(const FrameInfo& frame) {
@@ -28,7 +23,7 @@ Hint HintOf(const FrameInfo& frame) {
 }
 
 double YearOf(const FrameInfo& frame) {
-  return frame.start ? JulianYear(*frame.start + absl::Seconds(0.5 * frame.exposure.value_or(0))) : NAN;
+  return frame.start ? JulianYear(*frame.middle()) : NAN;
 }
 
 }  // namespace nightjar::astrometry

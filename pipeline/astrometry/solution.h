@@ -47,7 +47,7 @@ struct Solution {
 
   Point Undistorted(Point pixel) const { return distortion ? (*distortion)(pixel) : pixel; }
   SkyPosition ToSky(Point pixel) const { return wcs.ToSky(Undistorted(pixel)); }
-  // NaN on the far side of the sky. Far outside the image, a distortion makes it meaningless.
+  // NaN on the far side of the sky. Far outside the image, a distortion makes it NaN or meaningless.
   Point ToPixel(SkyPosition position) const;
   double scale() const { return 3600 * std::sqrt(std::abs(wcs.to_plane.determinant())); }  // as in Hint
 };

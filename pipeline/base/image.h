@@ -1,6 +1,7 @@
 // Pixels in host memory. Row 0 is the first row of the FITS array; pixel centres are at whole numbers.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstring>
 #include <memory>
@@ -18,6 +19,12 @@ struct Rect {
   constexpr std::size_t area() const { return empty() ? 0 : static_cast<std::size_t>(width) * height; }
   bool operator==(const Rect&) const = default;
 };
+
+// Where they do not meet it is empty, and its sides may be negative.
+constexpr Rect Intersection(Rect a, Rect b) {
+  const int x = std::max(a.x, b.x), y = std::max(a.y, b.y);
+  return {x, y, std::min(a.right(), b.right()) - x, std::min(a.top(), b.top()) - y};
+}
 
 // Bytes that `owner` keeps alive: a vector, a mapped file or a pinned buffer. Copies share them.
 struct SharedBytes {

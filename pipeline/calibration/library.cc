@@ -98,11 +98,6 @@ std::string Fault(const MasterStore& store, const FrameInfo& info, const Uploade
   return light > 5 * level.noise ? "" : fmt::format("it is empty: a flat with {:.0f} ADU of light", light);
 }
 
-bool HasMaster(const CalibrationGroup& group) {
-  const FrameType type = group.info().type;
-  return type != FrameType::kSky && type != FrameType::kTemplate && !IsSlitCalibration(group.info());
-}
-
 }  // namespace
 
 CalibrationLibrary::CalibrationLibrary(Device& device)

@@ -82,8 +82,7 @@ CalibrationGroup& MasterStore::Add(StoredFrame frame, const Recipe& recipe, bool
   ++revision_;
   if (group.info().type == FrameType::kTemplate) return group;  // it calibrates nothing
   sets_.clear();
-  if (group.info().type != FrameType::kSky && !IsSlitCalibration(group.info()) &&
-      std::find(outdated_.begin(), outdated_.end(), &group) == outdated_.end()) {
+  if (HasMaster(group) && std::find(outdated_.begin(), outdated_.end(), &group) == outdated_.end()) {
     outdated_.push_back(&group);
   }
   return group;

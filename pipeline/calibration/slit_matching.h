@@ -28,7 +28,13 @@ bool IsOfSameNight(const CalibrationGroup& group, const FrameInfo& frame);
 // Whether the frame is a spectrograph's flat, arc or standard, which get no master in the library.
 bool IsSlitCalibration(const FrameInfo& info);
 
-// Whether two such frames of one type, camera and night go into one group.
+// False for a spectrograph's frames, skies and templates.
+inline bool HasMaster(const CalibrationGroup& group) {
+  const FrameType type = group.info().type;
+  return type != FrameType::kSky && type != FrameType::kTemplate && !IsSlitCalibration(group.info());
+}
+
+// Whether two of a spectrograph's frames of one type, camera and night go into one group.
 bool AreOfOneSeries(const FrameInfo& first, const FrameInfo& frame);
 
 }  // namespace nightjar

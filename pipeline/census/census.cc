@@ -37,8 +37,8 @@ std::vector<Tile> TilesOf(Size size, int side, const Options& options) {
       const int x = edge(column, columns, size.width), y = edge(row, rows, size.height);
       const Rect own{x, y, edge(column + 1, columns, size.width) - x, edge(row + 1, rows, size.height) - y};
       tiles.push_back(
-          {own, BoxWithin({x - margin, y - margin, own.width + 2 * margin, own.height + 2 * margin},
-                          {0, 0, size.width, size.height})});
+          {own, Intersection({x - margin, y - margin, own.width + 2 * margin, own.height + 2 * margin},
+                             {0, 0, size.width, size.height})});
     }
   }
   return tiles;

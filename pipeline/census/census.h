@@ -9,6 +9,7 @@
 #include "pipeline/backend/backend.h"
 #include "pipeline/census/psf.h"
 #include "pipeline/products/product.h"
+#include "pipeline/results/flux.h"
 
 namespace nightjar::census {
 
@@ -47,10 +48,6 @@ inline constexpr int kSharp = 16;      // narrower than a star, as a hit is
 inline constexpr int kUnsettled = 32;  // its fit did not converge
 
 }  // namespace source_flag
-
-struct Flux {
-  double value = NAN, error = NAN;
-};
 
 struct Source {
   Point position;

@@ -77,7 +77,7 @@ std::pair<Plane<int>, Plane<int>> Crowd::ListByTiles() const {
   const auto for_each_tile = [&](const SourceFit& source, auto visit) {
     const int reach = static_cast<int>(RadialLight::kSigmas * source.light.sigma + source.leash) + 2;
     const Rect box =
-        BoxWithin(BoxAround(source.home_x, source.home_y, reach), {0, 0, size.width, size.height});
+        Intersection(BoxAround(source.home_x, source.home_y, reach), {0, 0, size.width, size.height});
     for (int row = box.y / kHeight; !box.empty() && row * kHeight < box.top(); ++row) {
       for (int column = box.x / kWidth; column * kWidth < box.right(); ++column)
         visit(row * columns + column);

@@ -9,6 +9,7 @@
 #include "absl/strings/ascii.h"
 #include "pipeline/geometry/direction.h"
 #include "pipeline/geometry/point_grid.h"
+#include "pipeline/results/columns.h"
 
 namespace nightjar::census {
 namespace {
@@ -23,14 +24,6 @@ std::string TextIn(const Product& image, std::string_view name, const char* abse
 
 std::string FluxUnitOf(const Product& image) {
   return TextIn(image, "BUNIT", "adu/s");
-}
-
-template <class Cell, class Rows, class Get>
-void AddColumn(TableExtension& table, std::string name, std::string unit, const Rows& rows, Get get) {
-  std::vector<Cell> cells;
-  cells.reserve(rows.size());
-  for (const auto& row : rows) cells.push_back(static_cast<Cell>(std::invoke(get, row)));
-  table.columns.push_back({std::move(name), std::move(unit), std::move(cells)});
 }
 
 void AddPlaces(std::span<const Source> sources, const Product& image, TableExtension& table) {
@@ -62,8 +55,7 @@ std::vector<Flux> MagnitudesOf(std::span<const Source> sources, const Product& i
   std::vector<Flux> magnitudes(sources.size());
   for (std::size_t k = 0; k < sources.size() && std::isfinite(zero_point); ++k) {
     if (const Flux flux = sources[k].flux; flux.value > 0)
-      magnitudes[k] = {zero_point - 2.5 * std::log10(flux.value),
-                       kMagnitudesPerShare * flux.error / flux.value};
+      magnitudes[k] = {MagnitudeOf(flux.value, zero_point), kMagnitudesPerShare * flux.error / flux.value};
   }
   return magnitudes;
 }

@@ -3,10 +3,12 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "pipeline/products/product.h"
+#include "pipeline/results/results.h"
 
 namespace nightjar::checks {
 
@@ -23,6 +25,9 @@ struct Findings {
   void Doubt(fmt::format_string<Args...> format, Args&&... args) {
     doubts.push_back(fmt::format(format, std::forward<Args>(args)...));
   }
+
+  // Gives the verdict, with its reasons, to the summary and to each product's header.
+  void Conclude(StackSummary& summary, std::span<Product> products) const;
 };
 
 }  // namespace nightjar::checks

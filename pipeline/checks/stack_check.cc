@@ -51,14 +51,7 @@ void StackCheck::Conclude(const Evidence& evidence, std::span<const FrameResult>
     CheckShadows(cells, Median(skies) * std::pow(recipe.output_scale, 2), findings);
     CheckEdges(cells, findings);
   }
-
-  summary.verdict = findings.doubts.empty() ? Verdict::kGood : Verdict::kDoubtful;
-  summary.doubts = findings.doubts;
-  summary.warnings.insert(summary.warnings.end(), summary.doubts.begin(), summary.doubts.end());
-  product.Set({"VERDICT", std::string(NameOf(summary.verdict)), "of the check against its own frames"});
-  for (Keyword& keyword : findings.keywords) product.Set(std::move(keyword));
-  for (std::string& doubt : findings.doubts) doubt.insert(0, "doubt: ");
-  product.history.insert(product.history.begin(), findings.doubts.begin(), findings.doubts.end());
+  findings.Conclude(summary, {&product, 1});
 }
 
 }  // namespace nightjar::checks

@@ -2,26 +2,13 @@
 
 #include <algorithm>
 
-#include "pipeline/geometry/measures.h"
+#include "pipeline/geometry/inverse.h"
 
 namespace nightjar::curves {
 
-// By Newton's method.
 Point PixelOf(Point in_stack, const Registration& frame) {
   const Point ideal = frame.to_stack.Inverse()(in_stack);
-  if (!frame.distortion) return ideal;
-  const Distortion& distortion = *frame.distortion;
-  Point pixel = ideal;
-  for (int round = 0; round < 30; ++round) {
-    const Point reached = distortion(pixel);
-    if (Distance(reached, ideal) < 1e-3) return pixel;
-    const Point right = distortion({pixel.x + 1, pixel.y}), above = distortion({pixel.x, pixel.y + 1});
-    const Affine slope{right.x - reached.x, above.x - reached.x, reached.x,
-                       right.y - reached.y, above.y - reached.y, reached.y};
-    const Point step = slope.Inverse()(ideal);
-    pixel = {pixel.x + step.x, pixel.y + step.y};
-  }
-  return {NAN, NAN};
+  return frame.distortion ? Preimage(*frame.distortion, ideal) : ideal;
 }
 
 FirstFrame::FirstFrame(double output_scale, const StackSummary& stack, std::span<const FrameResult> frames) {

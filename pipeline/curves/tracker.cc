@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "pipeline/astrometry/solution.h"
 #include "pipeline/backend/curve_operation.h"
 #include "pipeline/curves/field_stars.h"
 #include "pipeline/curves/star_choice.h"
@@ -30,11 +31,11 @@ MeasuredFrame Describe(const Reduction& frame, const FrameResult& result) {
                           .name = info.name,
                           .exposure = info.exposure.value_or(NAN),
                           .site = info.site,
-                          .pointing = info.pointing,
+                          .pointing = astrometry::PointingOf(info),
                           .airmass = info.airmass,
                           .stacked = result.status == FrameStatus::kStacked,
                           .flat_fielded = frame.masters->planes.has_flat || info.applied.flat};
-  if (info.start) described.middle = *info.start + absl::Seconds(0.5 * info.exposure.value_or(0));
+  described.middle = info.middle();
   return described;
 }
 

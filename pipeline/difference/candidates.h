@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "pipeline/difference/subtraction.h"
+#include "pipeline/results/flux.h"
 
 namespace nightjar::difference {
 
@@ -25,16 +26,6 @@ enum class Weed {
 };
 // A few words, such as "dipole"; empty for kNone.
 std::string_view NameOf(Weed weed);
-
-struct Flux {
-  double value = NAN, error = NAN;  // a point source's total, in ADU/s; negative for what faded
-
-  // Below this many sigmas, a forced measurement gives only a limit.
-  static constexpr double kDetected = 3;
-
-  double snr() const { return value / error; }
-  double upper_limit() const { return (value < 0 ? 0 : value) + kDetected * error; }
-};
 
 // Squares of one size about a candidate's nearest pixel.
 struct Cutouts {

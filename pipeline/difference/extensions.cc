@@ -4,59 +4,49 @@
 
 #include "pipeline/products/wcs_keywords.h"
 #include "pipeline/products/writer.h"
+#include "pipeline/results/columns.h"
 #include "pipeline/stacking/product_header.h"
 #include "pipeline/statistics/binning.h"
 
 namespace nightjar::difference {
 namespace {
 
-template <class T, class Row, class Cell>
-TableColumn ColumnOf(std::string name, std::string unit, const std::vector<Row>& rows, Cell cell) {
-  std::vector<T> values;
-  for (const Row& row : rows) values.push_back(static_cast<T>(cell(row)));
-  return {std::move(name), std::move(unit), std::move(values)};
-}
-
 // The columns that all three tables begin with.
-TableExtension TableOf(std::string name, const std::vector<Candidate>& rows, const SkyGrid& grid,
-                       double zero_point) {
+TableExtension PointsTable(std::string name, const std::vector<Candidate>& rows, const SkyGrid& grid,
+                           double zero_point) {
   using Row = const Candidate&;
   const auto if_detected = [&](Row row, double value) {
     return std::abs(row.flux.snr()) >= Flux::kDetected && !std::isnan(zero_point) ? value : NAN;
   };
-  return {std::move(name),
-          {ColumnOf<double>("X", "pixel", rows, [](Row row) { return row.position.x; }),
-           ColumnOf<double>("Y", "pixel", rows, [](Row row) { return row.position.y; }),
-           ColumnOf<double>("RA", "deg", rows, [&](Row row) { return grid.ToSky(row.position).ra; }),
-           ColumnOf<double>("DEC", "deg", rows, [&](Row row) { return grid.ToSky(row.position).dec; }),
-           ColumnOf<float>("FLUX", "adu/s", rows, [](Row row) { return row.flux.value; }),
-           ColumnOf<float>("FLUX_ERROR", "adu/s", rows, [](Row row) { return row.flux.error; }),
-           ColumnOf<float>("SNR", "", rows, [](Row row) { return row.flux.snr(); }),
-           ColumnOf<float>("MAG", "mag", rows,
-                           [&](Row row) {
-                             return if_detected(row, zero_point - 2.5 * std::log10(std::abs(row.flux.value)));
-                           }),
-           ColumnOf<float>("MAG_ERROR", "mag", rows,
-                           [&](Row row) { return if_detected(row, 1.0857 / std::abs(row.flux.snr())); })}};
+  TableExtension table{std::move(name)};
+  AddColumn<double>(table, "X", "pixel", rows, [](Row row) { return row.position.x; });
+  AddColumn<double>(table, "Y", "pixel", rows, [](Row row) { return row.position.y; });
+  AddColumn<double>(table, "RA", "deg", rows, [&](Row row) { return grid.ToSky(row.position).ra; });
+  AddColumn<double>(table, "DEC", "deg", rows, [&](Row row) { return grid.ToSky(row.position).dec; });
+  AddColumn<float>(table, "FLUX", "adu/s", rows, [](Row row) { return row.flux.value; });
+  AddColumn<float>(table, "FLUX_ERROR", "adu/s", rows, [](Row row) { return row.flux.error; });
+  AddColumn<float>(table, "SNR", "", rows, [](Row row) { return row.flux.snr(); });
+  AddColumn<float>(table, "MAG", "mag", rows, [&](Row row) {
+    return if_detected(row, MagnitudeOf(std::abs(row.flux.value), zero_point));
+  });
+  AddColumn<float>(table, "MAG_ERROR", "mag", rows,
+                   [&](Row row) { return if_detected(row, 1.0857 / std::abs(row.flux.snr())); });
+  return table;
 }
 
 TableExtension CandidatesTable(const std::vector<Candidate>& rows, const SkyGrid& grid, double zero_point) {
   using Row = const Candidate&;
   const Affine& to_plane = grid.wcs.to_plane;
-  TableExtension table = TableOf("CANDIDATES", rows, grid, zero_point);
-  table.columns.insert(
-      table.columns.end(),
-      {ColumnOf<float>("TEMPLATE_FLUX", "adu/s", rows, [](Row row) { return row.template_flux; }),
-       ColumnOf<std::int32_t>("FRAMES", "", rows, [](Row row) { return row.frames; }),
-       ColumnOf<std::int32_t>("IN_STACK", "", rows, [](Row row) { return !row.only_in_frames; }),
-       ColumnOf<std::int32_t>("SATURATED", "", rows, [](Row row) { return row.saturated; }),
-       ColumnOf<std::int32_t>("MOVING", "", rows, [](Row row) { return row.moving; }),
-       ColumnOf<float>(
-           "RATE_EAST", "arcsec/h", rows,
-           [&](Row row) { return 3600 * (to_plane.xx * row.motion.x + to_plane.xy * row.motion.y); }),
-       ColumnOf<float>("RATE_NORTH", "arcsec/h", rows, [&](Row row) {
-         return 3600 * (to_plane.yx * row.motion.x + to_plane.yy * row.motion.y);
-       })});
+  TableExtension table = PointsTable("CANDIDATES", rows, grid, zero_point);
+  AddColumn<float>(table, "TEMPLATE_FLUX", "adu/s", rows, &Candidate::template_flux);
+  AddColumn<std::int32_t>(table, "FRAMES", "", rows, &Candidate::frames);
+  AddColumn<std::int32_t>(table, "IN_STACK", "", rows, [](Row row) { return !row.only_in_frames; });
+  AddColumn<std::int32_t>(table, "SATURATED", "", rows, &Candidate::saturated);
+  AddColumn<std::int32_t>(table, "MOVING", "", rows, &Candidate::moving);
+  AddColumn<float>(table, "RATE_EAST", "arcsec/h", rows,
+                   [&](Row row) { return 3600 * (to_plane.xx * row.motion.x + to_plane.xy * row.motion.y); });
+  AddColumn<float>(table, "RATE_NORTH", "arcsec/h", rows,
+                   [&](Row row) { return 3600 * (to_plane.yx * row.motion.x + to_plane.yy * row.motion.y); });
   return table;
 }
 
@@ -70,12 +60,11 @@ TableExtension ForcedTable(Backend& backend, const Subtraction& subtraction,
   const auto limit = [](const Candidate& row) {
     return row.flux.snr() < Flux::kDetected ? row.flux.upper_limit() : NAN;
   };
-  TableExtension table = TableOf("FORCED", rows, subtraction.science.grid, zero_point);
+  TableExtension table = PointsTable("FORCED", rows, subtraction.science.grid, zero_point);
   table.columns.insert(table.columns.begin(), {"NAME", "", std::move(names)});
-  table.columns.push_back(ColumnOf<float>("FLUX_LIMIT", "adu/s", rows, limit));
-  table.columns.push_back(ColumnOf<float>("MAG_LIMIT", "mag", rows, [&](const Candidate& row) {
-    return zero_point - 2.5 * std::log10(limit(row));
-  }));
+  AddColumn<float>(table, "FLUX_LIMIT", "adu/s", rows, limit);
+  AddColumn<float>(table, "MAG_LIMIT", "mag", rows,
+                   [&](const Candidate& row) { return MagnitudeOf(limit(row), zero_point); });
   return table;
 }
 
@@ -103,14 +92,13 @@ std::vector<Keyword> MatchKeywords(const Subtraction& subtraction, const std::st
       {"BLURRED", match.blurred_science ? "science" : "template", "the sharper image, which was convolved"},
       {"KSTARS", std::int64_t{match.stars}, "stars in the kernel's fit"},
       {"KORDER", std::int64_t{match.order}, "of the kernel's variation over the field"}};
-  AddNumbers(keywords,
-             {{"TMPSHIFT", subtraction.reference.shift, "[px] between the two WCS, by the stars"},
-              {"FWHM", match.fwhm(), "[px] of the Gaussian that fits a star best"},
-              {"FLUXSCAT", match.flux_scatter, "share of a steady star's light that stays"},
-              {"SHAPSCAT", match.shape_scatter, "share that stays at its peak, by its shape"},
-              {"POSSCAT", match.position_scatter, "[px] astrometric error on each axis"},
-              {"DEPTH", match.depth, "[ADU/s] point source at 5 sigma"},
-              {"DEPTHMAG", zero_point - 2.5 * std::log10(match.depth), "[mag] point source at 5 sigma"}});
+  AddNumbers(keywords, {{"TMPSHIFT", subtraction.reference.shift, "[px] between the two WCS, by the stars"},
+                        {"FWHM", match.fwhm(), "[px] of the Gaussian that fits a star best"},
+                        {"FLUXSCAT", match.flux_scatter, "share of a steady star's light that stays"},
+                        {"SHAPSCAT", match.shape_scatter, "share that stays at its peak, by its shape"},
+                        {"POSSCAT", match.position_scatter, "[px] astrometric error on each axis"},
+                        {"DEPTH", match.depth, "[ADU/s] point source at 5 sigma"},
+                        {"DEPTHMAG", MagnitudeOf(match.depth, zero_point), "[mag] point source at 5 sigma"}});
   return keywords;
 }
 
@@ -134,9 +122,8 @@ void AddToProduct(Backend& backend, const Subtraction& subtraction, const std::s
     (candidate.weed == Weed::kNone ? kept : weeded).push_back(candidate);
   product.extensions.emplace_back(CandidatesTable(kept, grid, zero_point));
   if (!kept.empty()) product.extensions.emplace_back(CutoutCube(kept));
-  TableExtension table = TableOf("WEEDED", weeded, grid, zero_point);
-  table.columns.push_back(
-      ColumnOf<std::string>("REASON", "", weeded, [](const Candidate& row) { return NameOf(row.weed); }));
+  TableExtension table = PointsTable("WEEDED", weeded, grid, zero_point);
+  AddColumn<std::string>(table, "REASON", "", weeded, [](const Candidate& row) { return NameOf(row.weed); });
   product.extensions.emplace_back(std::move(table));
   if (!marks.empty()) product.extensions.emplace_back(ForcedTable(backend, subtraction, marks, zero_point));
 }

@@ -10,7 +10,6 @@
 
 namespace nightjar::difference {
 
-inline constexpr double kFwhmInSigmas = 2.3548;
 // Pixels. Kernels and filters end here, however wide the stars are.
 inline constexpr int kLargestRadius = 48;
 

@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "pipeline/backend/difference_operation.h"
+#include "pipeline/base/gaussian.h"
 #include "pipeline/difference/matched_filter.h"
 #include "pipeline/difference/track.h"
 #include "pipeline/frame/names.h"
@@ -217,7 +218,7 @@ std::vector<Sighting> LookInFrame(Backend& backend, const Subtraction& subtracti
   const double area = PixelAreaOf(result), clearing = ClearingOf(subtraction, result);
   // A Gaussian that is fitted to a star is wider than its FWHM says, and resampling widens it again.
   const double sigma =
-      std::sqrt((std::pow(result.quality.fwhm / kFwhmInSigmas / match.core_share, 2) + 1.0 / 6) / area);
+      std::sqrt((std::pow(result.quality.fwhm / kFwhmPerSigma / match.core_share, 2) + 1.0 / 6) / area);
   const FrameView view{match, std::isnan(sigma) ? match.sigma : sigma, area * clearing,
                        area * std::pow(clearing * frame.noise, 2),
                        clearing * frame.detector.shot_variance / frame.detector.exposure};

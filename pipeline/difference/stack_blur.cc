@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "pipeline/backend/difference_operation.h"
+#include "pipeline/base/gaussian.h"
 #include "pipeline/difference/planes.h"
 
 namespace nightjar::difference {
@@ -11,7 +12,7 @@ Science WithEvenBlur(Backend& backend, const Recipe& recipe, Science science, co
                      std::span<const FrameResult> frames, Size frame_size) {
   // px^2 of the Gaussian that acts as a star with wings does.
   const auto variance_of = [&](double fwhm) {
-    return 1.1 * std::pow(fwhm / kFwhmInSigmas / recipe.output_scale, 2);
+    return 1.1 * std::pow(fwhm / kFwhmPerSigma / recipe.output_scale, 2);
   };
   const Size size = science.planes.science.size, grid = NodeGrid::SizeFor(size);
   std::vector<Node> nodes;

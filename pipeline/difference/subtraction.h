@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "pipeline/base/gaussian.h"
 #include "pipeline/difference/template.h"
 #include "pipeline/recipe/recipe.h"
 
@@ -22,7 +23,7 @@ struct Match {
   double position_scatter = 0;   // px on each axis, likewise
   double depth = NAN;            // ADU/s of a point source seen at 5 sigma on empty sky
 
-  double fwhm() const { return 2.3548 * sigma; }
+  double fwhm() const { return kFwhmPerSigma * sigma; }
 };
 
 struct MatchedFilter;

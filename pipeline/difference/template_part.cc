@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "pipeline/base/gaussian.h"
 #include "pipeline/difference/planes.h"
 #include "pipeline/fits/header.h"
 #include "pipeline/frame/blanks.h"
@@ -186,7 +187,7 @@ TemplatePart PrepareTemplatePart(Backend& backend, const RawFrame& raw, Rect reg
 
 // A star's pixel exceeds the mean of two opposite neighbours by at most a share that its width gives.
 double TemplatePart::HitNear(Point place, double radius) const {
-  const double sigma = stars.fwhm * std::sqrt(1 - stars.ellipticity) / kFwhmInSigmas;
+  const double sigma = stars.fwhm * std::sqrt(1 - stars.ellipticity) / kFwhmPerSigma;
   const double most_share = 1.5 * (1 - std::exp(-0.5 / (sigma * sigma)));
   const Corner middle = NearestPixel(place);
   const int reach = static_cast<int>(std::ceil(radius));

@@ -31,6 +31,12 @@ struct Finished {
   StackSummary summary;
   std::vector<FrameResult> frames;              // by start time and then id
   std::map<std::string, StackSummary> further;  // of the further products, by name
+
+  // In the summary, and at the top of the first product's history.
+  void Warn(const std::string& warning) {
+    summary.warnings.push_back(warning);
+    products.front().history.insert(products.front().history.begin(), "warning: " + warning);
+  }
 };
 
 // Gets each reduced frame, rejected ones too. An error ends the job.

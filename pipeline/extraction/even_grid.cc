@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "pipeline/backend/spectrum_operation.h"
+#include "pipeline/backend/table.h"
 
 namespace nightjar::extraction {
 

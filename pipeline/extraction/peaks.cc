@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "pipeline/backend/spectrum_operation.h"
+#include "pipeline/base/gaussian.h"
 #include "pipeline/extraction/for_each.h"
 #include "pipeline/statistics/fitting.h"
 
@@ -11,8 +12,7 @@ namespace nightjar::extraction {
 namespace {
 
 constexpr double kFineKernel = 0.6, kNarrowKernel = 1.25, kWideKernel = 4;  // sigma, in rows
-constexpr double kFwhmPerSigma = 2.355;
-constexpr double kKnotFwhm = 3.5;  // a guess, until it is fitted
+constexpr double kKnotFwhm = 3.5;                                           // a guess, until it is fitted
 constexpr double kMostExcess = 4;  // of the rows' scatter over their noise, unless a bright sky explains more
 constexpr int kLongSlit = 100;     // rows: enough to measure their scatter
 

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "pipeline/backend/spectrum_operation.h"
+#include "pipeline/backend/table.h"
 
 namespace nightjar::extraction {
 namespace {

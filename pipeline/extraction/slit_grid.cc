@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "pipeline/backend/table.h"
+
 namespace nightjar::extraction {
 namespace {
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "pipeline/backend/spectrum_operation.h"
+#include "pipeline/backend/table.h"
 #include "pipeline/statistics/fitting.h"
 
 namespace nightjar::extraction {

@@ -155,6 +155,11 @@ struct FrameInfo {
   bool is_spectrum() const { return !spectrum_reason.empty(); }
 
   double equinox = 2000;  // years, of `pointing`; before 1984 it is FK4's
+
+  // Of the exposure; nullopt without a start.
+  std::optional<absl::Time> middle() const {
+    return start ? std::optional(*start + absl::Seconds(0.5 * exposure.value_or(0))) : std::nullopt;
+  }
 };
 
 struct RawFrame {

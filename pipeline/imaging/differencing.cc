@@ -13,14 +13,6 @@
 namespace nightjar {
 namespace {
 
-void WarnOfTemplate(const std::vector<std::string>& warnings, Finished& finished) {
-  std::vector<std::string>& history = finished.products.front().history;
-  for (const std::string& warning : warnings) {
-    history.insert(history.begin(), "warning: " + warning);
-    finished.summary.warnings.push_back(warning);
-  }
-}
-
 // Reduces the frames once more, to look at each candidate in each of them, and for what the stack rejected.
 CoroutineJob JudgeInFrames(const ChainContext& context, std::vector<SweptFrame> records,
                            const Finished& finished, const difference::Subtraction& subtraction,
@@ -119,20 +111,20 @@ CoroutineJob SubtractTemplate(const ChainContext& context, const Stack& stack,
   const TemplateChoice choice =
       ChooseTemplate(context.masters, stack.first_frame().filter, product.wcs,
                      {0, 0, finished.summary.bounds.width, finished.summary.bounds.height});
-  WarnOfTemplate(choice.warnings, finished);
+  for (const std::string& warning : choice.warnings) finished.Warn(warning);
   if (!choice.frame) co_return absl::OkStatus();
   const std::string& name = choice.frame->info.name;
   co_yield {};
   const absl::StatusOr<difference::Subtraction> subtraction = SubtractStored(stack, *choice.frame, finished);
   if (!subtraction.ok()) {
-    WarnOfTemplate(
-        {fmt::format("the template {} is not subtracted: {}", name, MessageOf(subtraction.status()))},
-        finished);
+    finished.Warn(
+        fmt::format("the template {} is not subtracted: {}", name, MessageOf(subtraction.status())));
     co_return absl::OkStatus();
   }
   co_yield {};
   difference::Search search = difference::FindCandidates(context.backend, context.recipe, *subtraction);
-  WarnOfTemplate(subtraction->warnings, finished), WarnOfTemplate(search.warnings, finished);
+  for (const std::string& warning : subtraction->warnings) finished.Warn(warning);
+  for (const std::string& warning : search.warnings) finished.Warn(warning);
   for (CoroutineJob job =
            JudgeInFrames(context, std::move(records), finished, *subtraction, search.candidates);
        job.Resume();)

@@ -25,7 +25,7 @@ inline bool IsGhost(const difference::Candidate& peak) {
 }
 
 // `pixel` is one of the planes of `stack`, which lie on `grid`.
-DifferenceFlux DifferenceFluxOf(Point pixel, difference::Flux flux, const StackSummary& stack,
+DifferenceFlux DifferenceFluxOf(Point pixel, Flux flux, const StackSummary& stack,
                                 const difference::SkyGrid& grid);
 
 class LiveSearch final : public Search {
@@ -64,7 +64,7 @@ class LiveSearch final : public Search {
     std::vector<std::string> warnings;
     difference::Subtraction subtraction;
 
-    DifferenceFlux FluxAt(Point pixel, difference::Flux flux) const {
+    DifferenceFlux FluxAt(Point pixel, Flux flux) const {
       return DifferenceFluxOf(pixel, flux, summary, subtraction.science.grid);
     }
     Point PixelOf(Point in_stack) const {

@@ -48,7 +48,7 @@ void SetStateBy(const difference::Candidate& candidate, int stacked, Alert& aler
 }
 
 // With the sign that makes it positive if it is like the alert. NaN where it is unknown.
-double SignificanceFor(const Alert& alert, difference::Flux flux) {
+double SignificanceFor(const Alert& alert, Flux flux) {
   return alert.measured.flux > 0 ? flux.snr() : -flux.snr();
 }
 
@@ -73,7 +73,7 @@ void AddIds(std::span<const Finding> findings, Product& product) {
 
 }  // namespace
 
-DifferenceFlux DifferenceFluxOf(Point pixel, difference::Flux flux, const StackSummary& stack,
+DifferenceFlux DifferenceFluxOf(Point pixel, Flux flux, const StackSummary& stack,
                                 const difference::SkyGrid& grid) {
   return {stack.to_observation({pixel.x + stack.bounds.x, pixel.y + stack.bounds.y}),
           grid.ToSky(pixel),
@@ -119,7 +119,7 @@ void LiveSearch::KeepOrWithdraw(const Comparison& comparison, std::span<Alert* c
   if (unmatched.empty()) return;
   std::vector<Point> pixels;
   for (const Alert* alert : unmatched) pixels.push_back(comparison.PixelOf(alert->measured.position));
-  const std::vector<difference::Flux> fluxes = MeasureAt(engine_.backend(), comparison.subtraction, pixels);
+  const std::vector<Flux> fluxes = MeasureAt(engine_.backend(), comparison.subtraction, pixels);
   for (std::size_t k = 0; k < unmatched.size(); ++k) {
     Alert& alert = *unmatched[k];
     const double significance = SignificanceFor(alert, fluxes[k]);
@@ -140,12 +140,12 @@ void LiveSearch::MeasureTargets(const Comparison& comparison, Alerts& alerts) co
                                                 comparison.subtraction.science.grid))
     alerts.targets.push_back({name}), pixels.push_back(pixel);
   if (pixels.empty()) return;
-  const std::vector<difference::Flux> fluxes = MeasureAt(engine_.backend(), comparison.subtraction, pixels);
+  const std::vector<Flux> fluxes = MeasureAt(engine_.backend(), comparison.subtraction, pixels);
   for (std::size_t k = 0; k < pixels.size(); ++k) {
     if (std::isnan(fluxes[k].snr())) continue;
     ForcedFlux& target = alerts.targets[k];
     target.measured = comparison.FluxAt(pixels[k], fluxes[k]);
-    if (std::abs(fluxes[k].snr()) >= difference::Flux::kDetected) continue;
+    if (std::abs(fluxes[k].snr()) >= Flux::kDetected) continue;
     target.measured.magnitude = NAN, target.limit = fluxes[k].upper_limit();
     target.limit_magnitude = photometry::MagnitudeOf(target.limit, comparison.summary.zero_point.magnitude);
   }

@@ -67,18 +67,9 @@ absl::StatusOr<astrometry::Solution> SolveOwnStars(const StarCatalog& catalog, c
       return solved;
     hint = {known->centre, known->scale};
   }
-  const auto first = astrometry::Solve(catalog, field, hint, options);
-  if (first.ok()) return first;
-  field.stars =
-      astrometry::FindStarsInNebula(stack.backend(), planes.science, planes.flags, stack.shot_variance());
-  const auto second = astrometry::Solve(catalog, field, hint, options);
-  return second.ok() ? second : first;
-}
-
-void WarnOfWcs(const std::string& warning, Finished& measured) {
-  std::vector<std::string>& history = measured.products.front().history;
-  history.insert(history.begin(), "warning: " + warning);
-  measured.summary.warnings.push_back(warning);
+  return astrometry::SolveEvenInNebula(
+      catalog, std::move(field), hint, options,
+      {stack.backend(), planes.science, planes.flags, stack.shot_variance()});
 }
 
 }  // namespace
@@ -165,16 +156,15 @@ std::shared_ptr<const astrometry::Solution> SolveStack(const StarCatalog* catalo
     summary.solved = astrometry::Summarise(*solved, field.centre());
     for (Keyword& keyword : astrometry::EvidenceKeywords(*catalog, *solved)) product.Set(std::move(keyword));
     product.extensions.emplace_back(astrometry::MatchesTable(*catalog, *solved));
-    if (const std::string doubt = astrometry::DoubtAbout(*solved); !doubt.empty()) WarnOfWcs(doubt, measured);
+    if (const std::string doubt = astrometry::DoubtAbout(*solved); !doubt.empty()) measured.Warn(doubt);
     return std::make_shared<const astrometry::Solution>(*std::move(solved));
   }
   if (on_grid) return nullptr;
   if (summary.solved) {
     product.history.emplace_back("The WCS is that of the first frame that was solved.");
   } else {
-    WarnOfWcs(fmt::format("the field did not solve, so the stack has {}: {}",
-                          product.wcs ? "only its headers' WCS" : "no WCS", MessageOf(solved.status())),
-              measured);
+    measured.Warn(fmt::format("the field did not solve, so the stack has {}: {}",
+                              product.wcs ? "only its headers' WCS" : "no WCS", MessageOf(solved.status())));
   }
   return nullptr;
 }

@@ -23,12 +23,6 @@ void AddColourFluxes(Backend& backend, const ResolvedColours& colours, const cen
   }
 }
 
-void WarnOfPhotometry(const std::string& warning, Finished& measured) {
-  measured.summary.warnings.push_back(warning);
-  std::vector<std::string>& history = measured.products.front().history;
-  history.insert(history.begin(), "warning: " + warning);
-}
-
 void NameBands(const CatalogBands& bands, const std::string& filter, Finished& measured) {
   constexpr double kFarApart = 1.5;  // in wavelength
   Product& product = measured.products.front();
@@ -39,11 +33,10 @@ void NameBands(const CatalogBands& bands, const std::string& filter, Finished& m
   const std::optional<double> own = WavelengthOfFilter(filter),
                               listed = bands.magnitude == "G" ? 620 : WavelengthOfFilter(bands.magnitude);
   if (!own || !listed || std::abs(std::log(*own / *listed)) < std::log(kFarApart)) return;
-  WarnOfPhotometry(
+  measured.Warn(
       fmt::format("the magnitudes are in the catalogue's band {}, which is far from the filter {}: use a "
                   "catalogue in a nearer band, or set quality.zero_point",
-                  bands.magnitude, filter),
-      measured);
+                  bands.magnitude, filter));
 }
 
 }  // namespace
@@ -98,10 +91,9 @@ census::Census ListSources(const StarCatalog* catalog, const astrometry::Solutio
   if (catalog && summary.zero_point.stars > 0)
     NameBands(catalog->bands(), stack.first_frame().filter, measured);
   if (summary.solved && std::isnan(summary.zero_point.magnitude)) {
-    WarnOfPhotometry(
+    measured.Warn(
         "fewer than three of the catalogue's stars are clear, unsaturated and have magnitudes, so the "
-        "stack has no zero point: use a deeper catalogue, or set quality.zero_point",
-        measured);
+        "stack has no zero point: use a deeper catalogue, or set quality.zero_point");
   }
   if (!recipe.find_sources) return found;
   if (found.psf.stars == 0 && !found.sources.empty())

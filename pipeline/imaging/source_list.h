@@ -21,7 +21,7 @@ class FrameZeroPoints {
   census::StandardStars standards_;
   // A listed star's flux lacks its wings. They are measured again only when the seeing has changed or more
   // stars have come out, since that takes as long as a live frame does.
-  census::Flux wings_{1, 0.03};
+  Flux wings_{1, 0.03};
   double fwhm_ = NAN;
   int stars_ = 0;
 };

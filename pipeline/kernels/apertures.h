@@ -1,6 +1,7 @@
 // Aperture photometry of stars whose places are known, on a frame's own pixels.
 #pragma once
 
+#include "pipeline/base/gaussian.h"
 #include "pipeline/kernels/kernel.h"
 
 namespace nightjar {
@@ -24,7 +25,6 @@ struct ApertureSums {
 };
 
 struct MeasureApertures {
-  static constexpr float kFwhmPerSigma = 2.3548f;
   static constexpr float kLeastCentringSnr = 15;
   static constexpr float kMendingError = 0.25f;  // of a mended pixel's light
 
@@ -116,7 +116,7 @@ struct MeasureApertures {
   // Under a Gaussian window. A faint star keeps its place, since it would follow the noise and gain flux.
   template <class Team>
   NIGHTJAR_HD void Centre(bool may_move, ApertureSums& star, Team team) const {
-    const float sigma = fwhm / kFwhmPerSigma, norm = -0.5f / Square(sigma);
+    const float sigma = fwhm / static_cast<float>(kFwhmPerSigma), norm = -0.5f / Square(sigma);
     const int step = 1 + static_cast<int>(sigma / 4);
     float x = star.x, y = star.y;
     for (int round = 0; round < 8; ++round) {

@@ -21,12 +21,6 @@ NIGHTJAR_HD Rect BoxAround(float x, float y, int reach) {
           2 * reach + 1};
 }
 
-// It may be empty, with a negative width.
-NIGHTJAR_HD Rect BoxWithin(Rect box, Rect bounds) {
-  const int x = Max(box.x, bounds.x), y = Max(box.y, bounds.y);
-  return {x, y, Min(box.right(), bounds.right()) - x, Min(box.top(), bounds.top()) - y};
-}
-
 // A row is taken kBoxLanes pixels at a time, so `term` also sees pixels of the image beside the box. Each
 // lane keeps sums of its own, which lets the compiler vectorise without reordering additions.
 template <int kSums, class Term>
@@ -58,7 +52,7 @@ NIGHTJAR_HD void SumByLanes(Rect box, int image_width, float (&sums)[kSums], Ter
 // sums.
 template <int kSums, class Team, class Term>
 NIGHTJAR_HD void SumInBox(Rect box, int stride, Size image, Team team, float (&sums)[kSums], Term term) {
-  box = BoxWithin(box, {0, 0, image.width, image.height});
+  box = Intersection(box, {0, 0, image.width, image.height});
   if constexpr (Team::kSize == 1) {
     if (stride == 1 && image.width >= kBoxLanes) return SumByLanes(box, image.width, sums, term);
   }

@@ -5,7 +5,9 @@
 #include "pipeline/kernels/extraction_objects.h"
 #include "pipeline/kernels/extraction_rays.h"
 #include "pipeline/kernels/extraction_search.h"
-#include "pipeline/kernels/extraction_sky.h"
+#include "pipeline/kernels/extraction_sky_removal.h"
+#include "pipeline/kernels/extraction_sky_slopes.h"
+#include "pipeline/kernels/extraction_sky_spline.h"
 #include "pipeline/kernels/extraction_stack.h"
 
 namespace nightjar {

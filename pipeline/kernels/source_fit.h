@@ -134,9 +134,9 @@ struct RedrawSources {
   NIGHTJAR_HD int count() const { return columns() * DivideUp(residual.height, kTileHeight); }
   template <class Team>
   NIGHTJAR_HD void operator()(int index, Team team) const {
-    const Rect tile =
-        BoxWithin({index % columns() * kTileWidth, index / columns() * kTileHeight, kTileWidth, kTileHeight},
-                  {0, 0, residual.width, residual.height});
+    const Rect tile = Intersection(
+        {index % columns() * kTileWidth, index / columns() * kTileHeight, kTileWidth, kTileHeight},
+        {0, 0, residual.width, residual.height});
     for (int k = starts[index]; k < starts[index + 1]; ++k) {
       const PointLight old = before[members[k]].light, now = after[members[k]].light;
       if (old.flux == now.flux && old.x == now.x && old.y == now.y && old.reach == now.reach) continue;
@@ -163,7 +163,7 @@ struct RedrawSources {
 
   template <class Team>
   NIGHTJAR_HD void Add(PointLight light, float flux, Rect tile, Team team) const {
-    const Rect box = BoxWithin(light.box(), tile);
+    const Rect box = Intersection(light.box(), tile);
     if constexpr (Team::kSize == 1) {
       if (tile.width >= kBoxLanes) return AddByLanes(light, flux, box, tile.right());
     }

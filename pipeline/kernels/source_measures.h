@@ -115,7 +115,7 @@ struct MeasureSources {
       parts[0] = share * (IsDefined(others) ? share : 0.f), parts[1] = share * Or(others, 0.f);
     });
     found.covered = sums[0] / whole[0], found.neighbours = sums[1] / sums[0];
-    const Rect within = BoxWithin(box, {0, 0, flags.width, flags.height});
+    const Rect within = Intersection(box, {0, 0, flags.width, flags.height});
     for (int y = within.y + team.rank(); y < within.top(); y += Team::kSize) {
       for (int x = within.x; x < within.right(); ++x)
         saturated += (flags(x, y) & flag::kSaturated) != 0 ? 1.f : 0.f;

@@ -1,18 +1,16 @@
 #include "pipeline/mosaic/interpolation.h"
 
 #include <array>
-#include <numbers>
 #include <vector>
+
+#include "pipeline/kernels/drops.h"
 
 namespace nightjar::mosaic {
 namespace {
 
 constexpr int kTaps = 2 * kInterpolationReach, kPhases = 1024;
+static_assert(kInterpolationReach == 3);
 using Taps = std::array<float, kTaps>;
-
-double Sinc(double x) {
-  return x == 0 ? 1 : std::sin(std::numbers::pi * x) / (std::numbers::pi * x);
-}
 
 // For the pixels from 2 below the place's own to 3 above. They sum to one.
 const Taps& TapsAt(double fraction) {
@@ -22,7 +20,7 @@ const Taps& TapsAt(double fraction) {
       float sum = 0;
       for (int k = 0; k < kTaps; ++k) {
         const double offset = k + 1 - kInterpolationReach - static_cast<double>(phase) / kPhases;
-        sum += all[phase][k] = static_cast<float>(Sinc(offset) * Sinc(offset / kInterpolationReach));
+        sum += all[phase][k] = ShapedDrop::Lanczos3(static_cast<float>(offset));
       }
       for (float& tap : all[phase]) tap /= sum;
     }

@@ -44,11 +44,7 @@ Layer::Layer(const Piece& piece, const Wcs& grid) : piece_(&piece), grid_(grid) 
 
 // NaN far outside the piece, where its distortion has no inverse.
 Point Layer::FromGrid(Point at) const {
-  const astrometry::Solution& plate = *piece_->plate;
-  const SkyPosition place = grid_.ToSky(at);
-  const Point pixel = plate.ToPixel(place);
-  const bool sound = !plate.distortion || Distance(plate.Undistorted(pixel), plate.wcs.ToPixel(place)) < 0.01;
-  return sound ? pixel : Point{NAN, NAN};
+  return piece_->plate->ToPixel(grid_.ToSky(at));
 }
 
 absl::Status Layer::Resample(Rect block, int colour, Rect region, Product& tile) const {

@@ -59,10 +59,6 @@ double ZeroPointOf(const Notes& notes, const Recipe& recipe) {
   return std::isfinite(noted) ? noted : recipe.zero_point > 0 ? recipe.zero_point : NAN;
 }
 
-double MagnitudeOf(double flux, double zero_point) {
-  return flux > 0 ? zero_point - 2.5 * std::log10(flux) : NAN;
-}
-
 absl::Status CheckPosition(SkyPosition position) {
   if (position.ra >= 0 && position.ra <= 360 && std::abs(position.dec) <= 90) return absl::OkStatus();
   return BadInput("RA must be from 0 to 360 degrees and Dec from -90 to 90, not {} and {}", position.ra,

@@ -8,6 +8,7 @@
 #include "absl/status/status.h"
 #include "pipeline/geometry/wcs.h"
 #include "pipeline/recipe/recipe.h"
+#include "pipeline/results/flux.h"
 #include "pipeline/results/results.h"
 
 namespace nightjar::photometry {
@@ -51,8 +52,7 @@ class FieldCalibration {
 // NaN without either.
 double ZeroPointOf(const Notes& notes, const Recipe& recipe);
 
-// NaN for a flux that is not positive.
-double MagnitudeOf(double flux, double zero_point);
+using nightjar::MagnitudeOf;
 
 absl::Status CheckPosition(SkyPosition position);
 

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <limits>
 
+#include "pipeline/base/gaussian.h"
 #include "pipeline/frame/flags.h"
 
 namespace nightjar::photometry {
 namespace {
 
-constexpr double kFwhmPerSigma = 2.3548;
 using Samples = std::vector<RadialProfile::Sample>;
 
 Background SkyAround(const Cutout& cutout, Point centre, double fwhm) {

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <numbers>
 
+#include "pipeline/base/gaussian.h"
 #include "pipeline/sources/shape.h"
 #include "pipeline/statistics/levels.h"
 
 namespace nightjar {
 namespace {
 
-constexpr double kFwhmPerSigma = 2.3548;
 constexpr std::size_t kMostStars = 200;
 
 // A peak's height is a mean of eight pixels.

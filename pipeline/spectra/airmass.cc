@@ -4,6 +4,7 @@
 #include <cmath>
 #include <optional>
 
+#include "pipeline/astrometry/solution.h"
 #include "pipeline/geometry/barycentre.h"
 #include "pipeline/response/atmosphere.h"
 
@@ -13,7 +14,7 @@ namespace {
 std::optional<double> AirmassIfStacked(const FrameInfo& frame, const FrameResult& result) {
   if (result.status != FrameStatus::kStacked) return std::nullopt;
   if (frame.airmass || !frame.start || !frame.pointing) return frame.airmass;
-  return Airmass(*frame.start + absl::Seconds(frame.exposure.value_or(0) / 2), *frame.pointing, frame.site);
+  return Airmass(*frame.middle(), *astrometry::PointingOf(frame), frame.site);
 }
 
 }  // namespace

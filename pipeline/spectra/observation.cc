@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "pipeline/astrometry/solution.h"
 #include "pipeline/fits/text.h"
 #include "pipeline/frame/spectrograph_setup.h"
 #include "pipeline/spectra/names.h"
@@ -138,7 +139,8 @@ StackSummary Observation::Summary() const {
 }
 
 bool IsStandardStar(const FrameInfo& frame) {
-  return SpectrographOf(frame).standard || response::FindStandard(frame.target, frame.pointing);
+  return SpectrographOf(frame).standard ||
+         response::FindStandard(frame.target, astrometry::PointingOf(frame));
 }
 
 FrameResult Failure(const FrameInfo& frame, const absl::Status& cause) {

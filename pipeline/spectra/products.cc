@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "pipeline/astrometry/solution.h"
 #include "pipeline/frame/names.h"
 #include "pipeline/frame/spectrograph_setup.h"
 #include "pipeline/geometry/barycentre.h"
@@ -18,16 +19,12 @@ namespace {
 // km/s at mid-exposure; NaN without a time or a pointing.
 double BarycentricCorrection(const FrameInfo& frame) {
   if (!frame.start || !frame.pointing) return NAN;
-  return BarycentricVelocity(*frame.start + absl::Seconds(frame.exposure.value_or(0) / 2), *frame.pointing,
-                             frame.site);
+  return BarycentricVelocity(*frame.middle(), *astrometry::PointingOf(frame), frame.site);
 }
 
 // NaN without a time.
 double MiddleMjd(const FrameInfo& frame) {
-  constexpr double kUnixEpoch = 40587;
-  if (!frame.start) return NAN;
-  const double seconds = absl::ToDoubleSeconds(*frame.start - absl::UnixEpoch());
-  return kUnixEpoch + (seconds + frame.exposure.value_or(0) / 2) / 86400;
+  return frame.start ? ModifiedJulianDate(*frame.middle()) : NAN;
 }
 
 // What a frame and a sum of frames have in common.
@@ -74,12 +71,13 @@ Product BeginSum(const ProductSource& source, const StackSummary& summary) {
   product.Set({"NPAIRED", std::int64_t{observation.totals.paired}, "frames less their partner in a nod"});
   product.Set(
       {"FLEXCOR", std::int64_t{observation.totals.with_flexure}, "frames shifted to fit their sky lines"});
+  const SkyPosition pointing = astrometry::PointingOf(first).value_or(SkyPosition{NAN, NAN});
   AddNumbers(product.keywords,
              {{"EXPTIME", summary.exposure, "[s] of all frames"},
               {"MJD-AVG", middle, "[d] UTC, the weighted middle of the frames"},
               {"AIRMASS", MeanAirmass(source.frames, source.results), "the weighted mean"},
-              {"RA", first.pointing ? first.pointing->ra : NAN, "[deg] of the telescope"},
-              {"DEC", first.pointing ? first.pointing->dec : NAN, "[deg] of the telescope"},
+              {"RA", pointing.ra, "[deg] of the telescope, ICRS"},
+              {"DEC", pointing.dec, "[deg] of the telescope, ICRS"},
               {"WAVE0", observation.grid.first_wavelength, "[Angstrom] column 0 of the 2-D spectrum"},
               {"WAVESTEP", observation.grid.step, "[Angstrom] between its columns"},
               {"SLITPOS0", 1.0 * summary.bounds.y, "[px] the slit position of its row 0"}});

@@ -18,16 +18,7 @@ void MakeFinishedProducts(const ProductSource& source, Finished& finished) {
   StackSummary& summary = finished.summary;
   finished.products.push_back(SpectrumProduct(source, summary));
   finished.products.push_back(ImageProduct(source, summary));
-  const checks::Findings findings = CheckSpectra(source.observation, source.results);
-  summary.verdict = findings.doubts.empty() ? Verdict::kGood : Verdict::kDoubtful;
-  summary.doubts = findings.doubts;
-  summary.warnings.insert(summary.warnings.end(), summary.doubts.begin(), summary.doubts.end());
-  for (Product& product : finished.products) {
-    product.Set({"VERDICT", std::string(NameOf(summary.verdict)), "of the check against its own frames"});
-    for (const Keyword& keyword : findings.keywords) product.Set(keyword);
-    for (const std::string& doubt : findings.doubts)
-      product.history.insert(product.history.begin(), "doubt: " + doubt);
-  }
+  CheckSpectra(source.observation, source.results).Conclude(summary, finished.products);
 }
 
 bool IsOfLatestFrame(std::string_view layer) {

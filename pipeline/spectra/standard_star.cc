@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "pipeline/astrometry/solution.h"
 #include "pipeline/calibration/light_path.h"
 #include "pipeline/calibration/slit_matching.h"
 #include "pipeline/instrument/spectrograph.h"
@@ -19,8 +20,8 @@ struct KnownStandard {
 
 namespace {
 
-const response::Standard* TableOf(const FrameInfo& frame) {
-  return response::FindStandard(frame.target, frame.pointing);
+const response::Standard* ListedStandardOf(const FrameInfo& frame) {
+  return response::FindStandard(frame.target, astrometry::PointingOf(frame));
 }
 
 absl::StatusOr<response::Response> ResponseOf(Finisher& finisher, const Recipe& recipe) {
@@ -33,7 +34,7 @@ absl::StatusOr<response::Response> ResponseOf(Finisher& finisher, const Recipe& 
   const double middle = counts.wavelength[counts.wavelength.size() / 2];
   const double factor = ToMeanAirmass(finisher.frames(), finisher.results(), middle);
   for (std::size_t k = 0; k < counts.value.size(); ++k) counts.value[k] *= factor, counts.error[k] *= factor;
-  const response::Standard* table = TableOf(observation->first);
+  const response::Standard* table = ListedStandardOf(observation->first);
   std::optional<response::Standard> hot;
   if (!table && recipe.star_magnitude > 0) {
     table = &hot.emplace(response::HotStar(recipe.star_temperature, recipe.star_magnitude, middle));
@@ -104,7 +105,8 @@ CoroutineJob FindStandardStar(const ChainContext& context, Observation& observat
   const FrameInfo& target = observation.first;
   // A star of known flux gives the telluric bands too, but the infrared's change from night to night.
   std::ranges::stable_sort(groups, {}, [&](const CalibrationGroup* group) {
-    return std::pair(target.infrared && !IsOfSameNight(*group, target), TableOf(group->info()) == nullptr);
+    return std::pair(target.infrared && !IsOfSameNight(*group, target),
+                     ListedStandardOf(group->info()) == nullptr);
   });
   auto& recent = context.masters.Shared<Recent<KnownStandard>>();
   std::vector<std::string> refusals;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "pipeline/base/gaussian.h"
 #include "pipeline/spectrograph/peaks.h"
 
 namespace nightjar::spectrograph {

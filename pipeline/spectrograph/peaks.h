@@ -9,8 +9,6 @@
 
 namespace nightjar::spectrograph {
 
-inline constexpr double kFwhmPerSigma = 2.3548;
-
 struct Peak {
   double p = 0, error = 0;
   double height = 0;  // above its surroundings

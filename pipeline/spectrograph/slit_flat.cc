@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "pipeline/backend/spectrum_operation.h"
+#include "pipeline/backend/table.h"
 #include "pipeline/spectrograph/bands.h"
 #include "pipeline/statistics/fitting.h"
 
@@ -80,10 +81,6 @@ void Normalise(const SlitShape& shape, std::vector<float>& illumination, std::ve
   const auto mean = static_cast<float>(sum / count);
   for (float& value : illumination) value /= mean;
   for (float& value : lamp) value *= mean;
-}
-
-Plane<float> TableOf(Backend& backend, const std::vector<float>& values) {
-  return backend.Table(values.data(), {static_cast<int>(values.size()), 1});
 }
 
 void WriteSlitFlat(Backend& backend, const SpectralFrame& flat, SlitShape shape, LightRow mean,

@@ -57,11 +57,6 @@ Rect Union(Rect a, Rect b) {
   return {x, y, std::max(a.right(), b.right()) - x, std::max(a.top(), b.top()) - y};
 }
 
-Rect Intersection(Rect a, Rect b) {
-  const int x = std::max(a.x, b.x), y = std::max(a.y, b.y);
-  return {x, y, std::min(a.right(), b.right()) - x, std::min(a.top(), b.top()) - y};
-}
-
 void Accumulator::Cover(Rect region) {
   const Rect grown = Union(grid_, Aligned(region, kGrowthTile));
   if (grown == grid_) return;

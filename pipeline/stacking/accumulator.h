@@ -33,8 +33,6 @@ inline double LeastPixelWeight(DropShape drop, double frame_weight) {
 Rect Footprint(Size frame, const Distortion* distortion, const Affine& to_stack);
 // The smallest rectangle around both; an empty one counts for nothing.
 Rect Union(Rect a, Rect b);
-// Empty where they do not meet.
-Rect Intersection(Rect a, Rect b);
 
 // Positions are stack coordinates.
 class Accumulator {

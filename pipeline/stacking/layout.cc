@@ -12,11 +12,6 @@
 namespace nightjar {
 namespace {
 
-std::optional<absl::Time> MiddleOf(const FrameInfo& frame) {
-  if (!frame.start) return std::nullopt;
-  return *frame.start + absl::Seconds(0.5 * frame.exposure.value_or(0));
-}
-
 // A limit of 0 is none, and what was not measured breaks none.
 std::string Above(const char* what, double value, const char* key, double limit) {
   return limit > 0 && value > limit
@@ -86,7 +81,7 @@ void Layout::Anchor(const FrameInfo& frame, const Placement& placement,
   field_to_native_ = to_native.After(placement.fit.transform.Inverse());
   first_centre_ = to_native(CentreOf(frame));
   first_rotation_ = to_native.radians();
-  epoch_ = MiddleOf(frame);
+  epoch_ = frame.middle();
   anchored_ = true;
 }
 
@@ -132,7 +127,7 @@ void Layout::MoveToGrid(const Wcs& wcs, Rect bounds) {
 Affine Layout::ToNative(const FrameInfo& frame, const Placement& placement) const {
   const Affine to_native = field_to_native_.After(placement.fit.transform);
   if (recipe_->motion.size() != 2 || !epoch_ || !frame.start) return to_native;
-  const double hours = absl::ToDoubleHours(*MiddleOf(frame) - *epoch_);
+  const double hours = absl::ToDoubleHours(*frame.middle() - *epoch_);
   const double cos = std::cos(motion_turn_), sin = std::sin(motion_turn_);
   const Point motion = Affine{cos, -sin, 0, sin, cos, 0}({recipe_->motion[0], recipe_->motion[1]});
   return Affine::Shift(-motion.x * hours, -motion.y * hours).After(to_native);

@@ -173,7 +173,7 @@ TEST_P(DifferenceTest, TheScoreIsInSigmasOnStarsAndOnEmptySky) {
   // The least scatter that is assumed of stars makes the score somewhat low at their centres.
   for (const auto& [places, slack] : {std::pair(stars, 0.15), {flanks, 0.0}, {empty, 0.0}}) {
     double squares = 0, count = 0;
-    for (const difference::Flux flux : MeasureAt(backend(), found->subtraction, places)) {
+    for (const Flux flux : MeasureAt(backend(), found->subtraction, places)) {
       if (!std::isnan(flux.value)) squares += flux.snr() * flux.snr(), ++count;
     }
     EXPECT_NEAR(std::sqrt(squares / count), 1 - slack, 3 / std::sqrt(2 * count));

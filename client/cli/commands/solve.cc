@@ -38,17 +38,12 @@ absl::StatusOr<SolvedImage> SolveImage(const StarCatalog& catalog, const ImageTo
                                        const astrometry::Hint& hint, int max_order) {
   const std::unique_ptr<Device> cpu = MakeCpuDevice();
   const Plane<float> pixels{image.grey.storage, {image.grey.width, image.grey.height}};
-  astrometry::Field field{astrometry::FindStarsOverSky(cpu->backend(), pixels, {}, 0), pixels.size,
-                          image.year};
+  const astrometry::Field field{astrometry::FindStarsOverSky(cpu->backend(), pixels, {}, 0), pixels.size,
+                                image.year};
   const absl::Time began = absl::Now();
-  absl::StatusOr<astrometry::Solution> solution = astrometry::Solve(catalog, field, hint, {max_order});
-  if (!solution.ok()) {
-    field.stars = astrometry::FindStarsInNebula(cpu->backend(), pixels, {}, 0);
-    if (auto again = astrometry::Solve(catalog, field, hint, {max_order}); again.ok())
-      solution = std::move(again);
-  }
   SolvedImage solved;
-  NIGHTJAR_ASSIGN_OR_RETURN(solved.solution, std::move(solution));
+  NIGHTJAR_ASSIGN_OR_RETURN(solved.solution, astrometry::SolveEvenInNebula(catalog, field, hint, {max_order},
+                                                                           {cpu->backend(), pixels}));
   solved.seconds = absl::ToDoubleSeconds(absl::Now() - began);
   const SolvedField summary = astrometry::Summarise(solved.solution, field.centre());
   solved.field.set_ra(summary.centre.ra), solved.field.set_dec(summary.centre.dec);

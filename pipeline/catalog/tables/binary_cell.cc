@@ -1,15 +1,14 @@
 #include "pipeline/catalog/tables/binary_cell.h"
 
 #include "pipeline/base/bytes.h"
+#include "pipeline/fits/table_form.h"
 
 namespace nightjar {
 
 std::optional<std::size_t> BytesOfCell(char form, std::size_t count) {
   if (form == 'X') return (count + 7) / 8;
-  constexpr std::string_view kForms = "LBAIJEKDCPMQ";
-  constexpr std::size_t kBytes[] = {1, 1, 1, 2, 4, 4, 8, 8, 8, 8, 16, 16};
-  const std::size_t at = kForms.find(form);
-  return at == std::string_view::npos ? std::nullopt : std::optional(kBytes[at] * count);
+  const std::size_t each = BytesOfForm(form);
+  return each == 0 ? std::nullopt : std::optional(each * count);
 }
 
 absl::Status BinaryCell::Read(std::string_view bytes, std::size_t field, StarRows& rows) const {

@@ -2,20 +2,10 @@
 
 #include "pipeline/base/bytes.h"
 #include "pipeline/base/status.h"
+#include "pipeline/fits/table_form.h"
 #include "pipeline/fits/text.h"
 
 namespace nightjar {
-namespace {
-
-// 0 for a letter that is no format.
-std::size_t BytesOf(char form) {
-  constexpr std::string_view kForms = "LBAIJEKDCPMQ";
-  constexpr std::size_t kBytes[] = {1, 1, 1, 2, 4, 4, 8, 8, 8, 8, 16, 16};
-  const std::size_t at = kForms.find(form);
-  return at == std::string_view::npos ? 0 : kBytes[at];
-}
-
-}  // namespace
 
 absl::StatusOr<TileTable> TileTable::Open(const Hdu& hdu) {
   const Header& header = hdu.header;
@@ -38,10 +28,10 @@ absl::StatusOr<TileTable> TileTable::Open(const Hdu& hdu) {
     const std::size_t letter = form.find_first_not_of(kDigits);
     Column column{UpperCase(header.Text(fmt::format("TTYPE{}", field)).value_or("")), offset, form[letter]};
     column.element = column.form == 'P' || column.form == 'Q' ? form[letter + 1] : column.form;
-    if (letter > 9 || BytesOf(column.element) == 0)
+    if (letter > 9 || BytesOfForm(column.element) == 0)
       return BadInput("TFORM{} is '{:.40}'", field, Trimmed(form));
     column.repeat = letter == 0 ? 1 : std::stoul(form);
-    offset += column.repeat * BytesOf(column.form);
+    offset += column.repeat * BytesOfForm(column.form);
     if (offset > table.row_bytes_) return BadInput("the columns are wider than NAXIS1");
     if (column.repeat > 0) table.columns_.push_back(std::move(column));
   }
@@ -63,7 +53,7 @@ std::optional<std::span<const std::byte>> TileTable::Array(const Column* column,
   const std::size_t count = wide ? Load<std::uint64_t>(cell) : Load<std::uint32_t>(cell);
   const std::size_t start = wide ? Load<std::uint64_t>(cell + 8) : Load<std::uint32_t>(cell + 4);
   if (count == 0) return std::span<const std::byte>();
-  const std::size_t element_bytes = BytesOf(column->element);
+  const std::size_t element_bytes = BytesOfForm(column->element);
   if (start > heap_.size() || count > (heap_.size() - start) / element_bytes) return std::nullopt;
   return heap_.subspan(start, count * element_bytes);
 }
