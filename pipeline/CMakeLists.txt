@@ -64,4 +64,4 @@ else()
 endif()
 
 nightjar_precompile(nightjar_formats)
-nightjar_precompile(nightjar_pipeline)
+nightjar_precompile(nightjar_pipeline pipeline/backend/backend.h)

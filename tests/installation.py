@@ -1,5 +1,6 @@
 """The build, installed outside the checkout, and CMake projects that use it as a stranger's would."""
 
+import fcntl
 import os
 import shutil
 
@@ -14,7 +15,10 @@ def install(folder):
     """Gives the prefix, which has been moved since, as a package's is."""
     if not (BIN.parent / "cmake_install.cmake").exists() or not shutil.which("cmake"):
         pytest.skip("the programs are not in a CMake build folder")
-    call("cmake", "--install", BIN.parent, "--prefix", folder / "first")
+    # Installing writes into the build folder, and another of pytest's processes may be at it.
+    with open(BIN.parent / "cmake_install.cmake") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        call("cmake", "--install", BIN.parent, "--prefix", folder / "first")
     return (folder / "first").rename(folder / "moved")
 
 

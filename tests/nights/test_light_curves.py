@@ -7,7 +7,7 @@ from pathlib import Path
 import nightjar
 import numpy as np
 import pytest
-from astropy.coordinates import AltAz, EarthLocation, SkyCoord
+from astropy.coordinates import FK4, FK5, AltAz, EarthLocation, SkyCoord
 from astropy.io import fits
 from astropy.table import Table
 from astropy.time import Time
@@ -67,13 +67,8 @@ def test_with_a_flat_the_scatter_is_near_the_photon_limit(tmp_path):
     assert over_error == pytest.approx(1, abs=0.1)
 
 
-@pytest.mark.filterwarnings("ignore")  # astropy's tables of leap seconds and of the Earth's rotation are old
-def test_the_times_and_airmasses_are_astropys_and_the_csv_has_the_same_numbers(short_night, tmp_path):
-    night, folder, science = short_night
-    report, tables = reduce_curves(tmp_path, folder)
-    curve = curve_of(night, TARGET, tables)
+def check_times_and_airmasses(curve, science, star):
     site = EarthLocation.from_geodetic(*(POINTING[key] for key in ("SITELONG", "SITELAT", "SITEELEV")))
-    star = SkyCoord(POINTING["RA"], POINTING["DEC"], unit="deg")
     with iers.conf.set_temp("auto_download", False):
         start = Time([fits.getval(path, "DATE-OBS") for path in science], location=site)
         middle = Time(start.jd1, start.jd2 + SECONDS / 2 / 86400, format="jd", location=site)
@@ -81,6 +76,14 @@ def test_the_times_and_airmasses_are_astropys_and_the_csv_has_the_same_numbers(s
                                                  abs=0.001 / 86400, rel=0)
         secant = star.transform_to(AltAz(obstime=middle, location=site)).secz.value
     assert curve["AIRMASS"] == pytest.approx(secant * (1 - 0.0012 * (secant**2 - 1)), rel=0.004)
+
+
+@pytest.mark.filterwarnings("ignore")  # astropy's tables of leap seconds and of the Earth's rotation are old
+def test_the_times_and_airmasses_are_astropys_and_the_csv_has_the_same_numbers(short_night, tmp_path):
+    night, folder, science = short_night
+    report, tables = reduce_curves(tmp_path, folder)
+    curve = curve_of(night, TARGET, tables)
+    check_times_and_airmasses(curve, science, SkyCoord(POINTING["RA"], POINTING["DEC"], unit="deg"))
 
     as_text = Table.read(report["light_curves"][0]["csv"])
     assert as_text.colnames == tables["CURVES"].colnames
@@ -90,6 +93,18 @@ def test_the_times_and_airmasses_are_astropys_and_the_csv_has_the_same_numbers(s
 
     reduce(tmp_path, folder, "--products", "stacks", "--overwrite")
     assert not list(tmp_path.glob("light_curves/*")), "an earlier run's curves do not stay beside a new stack"
+
+
+@pytest.mark.filterwarnings("ignore")  # astropy's tables of leap seconds and of the Earth's rotation are old
+@pytest.mark.parametrize("equinox, system", [(1950, FK4(equinox="B1950")), (2021.5, FK5(equinox="J2021.5"))])
+def test_a_pointing_of_another_equinox_is_precessed(equinox, system, tmp_path):
+    night = TransitNight(5, frames=6, drift=0.05)
+    science = night.write(tmp_path / "raw")
+    for path in science:
+        fits.setval(path, "EQUINOX", value=equinox)
+    _, tables = reduce_curves(tmp_path / "out", tmp_path / "raw")
+    star = SkyCoord(POINTING["RA"], POINTING["DEC"], unit="deg", frame=system)
+    check_times_and_airmasses(curve_of(night, TARGET, tables), science, star.icrs)
 
 
 def test_a_daemon_gives_curves_live_and_finished_for_every_star_or_for_marks(short_night, daemon, tmp_path):

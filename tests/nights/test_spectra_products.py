@@ -5,7 +5,7 @@ import subprocess
 import astropy.units as u
 import numpy as np
 import pytest
-from astropy.coordinates import EarthLocation, SkyCoord
+from astropy.coordinates import FK4, AltAz, EarthLocation, SkyCoord
 from astropy.io import fits
 from astropy.nddata import CCDData
 from astropy.time import Time
@@ -104,3 +104,24 @@ def test_the_barycentric_correction_is_astropys(files, report):
     whole = fits.getheader(report["spectra"][-1]["file"])
     assert Time(whole["DATE-OBS"]).mjd < whole["MJD-AVG"] < middle.mjd
     assert whole["BARYCORR"] == pytest.approx(correction(Time(whole["MJD-AVG"], format="mjd")), abs=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore")  # astropy's table of the Earth's rotation is old
+def test_a_pointing_of_1950_is_precessed(files, tmp_path):
+    site, raw = EarthLocation.from_geodetic(*SITE.values()), fits.getheader(files[-1])
+    target = SkyCoord(raw["RA"], raw["DEC"], unit="deg")
+    old = target.transform_to(FK4(equinox="B1950"))
+    for file in files[-2:]:
+        with fits.open(file) as hdus:
+            hdus[0].header.update(RA=old.ra.deg, DEC=old.dec.deg, EQUINOX=1950.0)
+            del hdus[0].header["AIRMASS"]
+            hdus.writeto(tmp_path / file.name)
+    report = reduce(tmp_path / "out", *files[:-4], *tmp_path.glob("*.fits"), "--products", "stacks")
+    header = fits.getheader(report["spectra"][0]["file"])
+    assert SkyCoord(header["RA"], header["DEC"], unit="deg").separation(target).arcsec < 1
+    middle = Time(header["MJD-AVG"], format="mjd")
+    with iers.conf.set_temp("auto_download", False):
+        velocity = target.radial_velocity_correction("barycentric", middle, site).to_value("km/s")
+        secant = target.transform_to(AltAz(obstime=middle, location=site)).secz.value
+    assert header["BARYCORR"] == pytest.approx(velocity, abs=1e-3)
+    assert header["AIRMASS"] == pytest.approx(secant * (1 - 0.0012 * (secant**2 - 1)), rel=0.004)
