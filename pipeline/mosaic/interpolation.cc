@@ -9,7 +9,7 @@ namespace nightjar::mosaic {
 namespace {
 
 constexpr int kTaps = 2 * kInterpolationReach, kPhases = 1024;
-static_assert(kInterpolationReach == 3);
+static_assert(kInterpolationReach == 3, "the taps are Lanczos3's");
 using Taps = std::array<float, kTaps>;
 
 // For the pixels from 2 below the place's own to 3 above. They sum to one.
