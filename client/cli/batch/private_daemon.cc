@@ -75,12 +75,14 @@ absl::StatusOr<std::unique_ptr<PrivateDaemon>> PrivateDaemon::Start(const std::s
 }
 
 PrivateDaemon::~PrivateDaemon() {
-  if (process_ > 0) {
-    kill(process_, SIGKILL);  // it holds nothing worth draining
-    waitpid(process_, nullptr, 0);
-  }
+  Kill();
+  if (process_ > 0) waitpid(process_, nullptr, 0);
   std::error_code ignored;
   if (!folder_.empty()) fs::remove_all(folder_, ignored);
+}
+
+void PrivateDaemon::Kill() const {
+  if (process_ > 0) kill(process_, SIGKILL);  // it holds nothing worth draining
 }
 
 absl::Status PrivateDaemon::CheckRunning(bool wait) {

@@ -26,6 +26,8 @@ class PrivateDaemon {
   absl::StatusOr<std::string> AwaitAddress();
   // If it has ended, an error that says how.
   absl::Status CheckRunning(bool wait = false);
+  // Returns at once, so that the caller can work while the system takes back its memory and its device.
+  void Kill() const;
 
  private:
   PrivateDaemon() = default;

@@ -224,7 +224,7 @@ absl::StatusOr<int> Run(const ReduceFlags& flags) {
   absl::StatusOr<Report> report = RunBatch(files, folder, batch);
   if (!daemon) DeleteWorkspace(batch.server, batch.settings.workspace(), files, report.status());
   if (daemon && absl::IsUnavailable(report.status())) NIGHTJAR_RETURN_IF_ERROR(daemon->CheckRunning());
-  daemon.reset();
+  if (daemon) daemon->Kill();
   NIGHTJAR_RETURN_IF_ERROR(report.status());
 
   NIGHTJAR_RETURN_IF_ERROR(GatherProducts(folder, batch.mosaics, *report));
