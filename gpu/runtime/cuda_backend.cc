@@ -101,6 +101,7 @@ class CudaBackend final : public Backend {
   void Prefetch(const SharedBytes& pixels) override {
     // A failure will repeat in Upload, where a frame is there to report it.
     CatchingDeviceErrors([&] {
+      if (pixels.owner && FindPrefetched(pixels) != prefetched_.end()) return absl::OkStatus();
       std::erase_if(prefetched_,
                     [&](const Staged& staged) { return staged.source.bytes.data() == pixels.bytes.data(); });
       if (prefetched_.size() >= kMostPrefetched) prefetched_.pop_front();
@@ -110,11 +111,7 @@ class CudaBackend final : public Backend {
   }
 
   std::shared_ptr<const std::byte> Upload(const SharedBytes& pixels) override {
-    const auto found = std::find_if(prefetched_.begin(), prefetched_.end(), [&](const Staged& staged) {
-      const SharedBytes& source = staged.source;
-      return source.bytes.data() == pixels.bytes.data() && source.bytes.size() == pixels.bytes.size() &&
-             !source.owner.owner_before(pixels.owner) && !pixels.owner.owner_before(source.owner);
-    });
+    const auto found = FindPrefetched(pixels);
     const Staged staged = found == prefetched_.end() ? Stage(pixels) : *found;
     // Frames come in the order of their prefetches, so earlier ones will never be asked for.
     if (found != prefetched_.end()) prefetched_.erase(prefetched_.begin(), found + 1);
@@ -242,6 +239,14 @@ class CudaBackend final : public Backend {
               Free(freed);
               unpooled_bytes_ -= bytes;
             }};
+  }
+
+  std::deque<Staged>::iterator FindPrefetched(const SharedBytes& pixels) {
+    return std::find_if(prefetched_.begin(), prefetched_.end(), [&](const Staged& staged) {
+      const SharedBytes& source = staged.source;
+      return source.bytes.data() == pixels.bytes.data() && source.bytes.size() == pixels.bytes.size() &&
+             !source.owner.owner_before(pixels.owner) && !pixels.owner.owner_before(source.owner);
+    });
   }
 
   Staged Stage(const SharedBytes& pixels) {

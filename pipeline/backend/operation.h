@@ -46,7 +46,7 @@ using StackOperation =
     std::variant<MapTiles, Drizzle<PointDrop, false>, Drizzle<PointDrop, true>, Drizzle<TurboDrop, false>,
                  Drizzle<TurboDrop, true>, Drizzle<ShapedDrop, true>, ResolveStack, MedianOfLayers,
                  MarkObjects, MapPixels, Project<false>, Project<true>, FlagOutliers, FlagTrail, CountFrames,
-                 PardonOutliers>;
+                 PardonOutliers, MapAndProject<false>, MapAndProject<true>>;
 
 // Formulas on aligned images.
 using CombineOperation =

@@ -92,37 +92,43 @@ __attribute__((flatten, noinline)) void RunTurboBand(const Drizzle<TurboDrop, kF
   }
 }
 
-// Whether `count` pixels of a row fall, one after another, within one row of the stack. They then need no
-// gathering loads.
-template <class Op>
-NIGHTJAR_HD bool FallsStraight(const Op& op, int start, int row, int count) {
-  const float u = floorf(op.to_x(start, row)), v = floorf(op.to_y(start, row));
-  if (!(u >= 0 && v >= 0 && u < static_cast<float>(op.light.width - count) &&
-        v < static_cast<float>(op.light.height - 1)))
+// Whether `count` places fall, one after another, within one row of the stack. They then need no gathering
+// loads.
+NIGHTJAR_HD bool FallsStraight(const float* xs, const float* ys, int count, Size stack) {
+  const float u = floorf(xs[0]), v = floorf(ys[0]);
+  if (!(u >= 0 && v >= 0 && u < static_cast<float>(stack.width - count) &&
+        v < static_cast<float>(stack.height - 1)))
     return false;
   int within = 0;
   for (int k = 0; k < count; ++k) {
-    const float du = op.to_x(start + k, row) - (u + static_cast<float>(k)), dv = op.to_y(start + k, row) - v;
+    const float du = xs[k] - (u + static_cast<float>(k)), dv = ys[k] - v;
     within += (du >= 0) & (du < 1) & (dv >= 0) & (dv < 1) ? 1 : 0;
   }
   return within == count;
 }
 
 template <bool kWeighted>
-__attribute__((flatten, noinline)) void RunProjectBand(const Project<kWeighted>& shared, int first, int end) {
+__attribute__((flatten, noinline)) void RunProjectBand(const MapAndProject<kWeighted>& shared, int first,
+                                                       int end) {
   constexpr int kRun = 64;
-  Project<kWeighted> op = shared;
+  MapPixels map = shared.map;
+  Project<kWeighted> op = shared.project;
   const int width = op.extent().width;
   for (int row = first; row < end; ++row) {
     for (int start = 0; start < width; start += kRun) {
+      float xs[kRun], ys[kRun];
+      for (int k = 0; k < kRun; ++k) {
+        MapPixels::Place place = map.At(start + k, row);
+        xs[k] = place.x, ys[k] = place.y;
+      }
       const int count = Min(kRun, width - start);
-      if (FallsStraight(op, start, row, count)) {
-        const int x = static_cast<int>(op.to_x(start, row)), y = static_cast<int>(op.to_y(start, row));
+      if (FallsStraight(xs, ys, count, op.light.size())) {
+        const int x = static_cast<int>(xs[0]), y = static_cast<int>(ys[0]);
         NIGHTJAR_INDEPENDENT
-        for (int k = 0; k < count; ++k) op.From(start + k, row, x + k, y, true);
+        for (int k = 0; k < count; ++k) op.From(start + k, row, {xs[k], ys[k]}, x + k, y, true);
       } else {
         NIGHTJAR_INDEPENDENT
-        for (int k = 0; k < count; ++k) op(start + k, row);
+        for (int k = 0; k < count; ++k) op.At(start + k, row, {xs[k], ys[k]});
       }
     }
   }
@@ -138,7 +144,7 @@ struct StackRunner {
     RunAll(op, RunTurboBand<kFull>);
   }
   template <bool kWeighted>
-  void operator()(const Project<kWeighted>& op) const {
+  void operator()(const MapAndProject<kWeighted>& op) const {
     RunAll(op, RunProjectBand<kWeighted>);
   }
 };

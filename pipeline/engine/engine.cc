@@ -1,6 +1,7 @@
 #include "pipeline/engine/engine.h"
 
 #include <algorithm>
+#include <chrono>
 
 #include "pipeline/backend/backend.h"
 #include "pipeline/base/status.h"
@@ -11,6 +12,7 @@ namespace nightjar {
 Engine::Engine(EngineSetup setup) : setup_(std::move(setup)) {}
 
 void Engine::Append(StoredFrame frame, FrameResult result) {
+  catching_up_ = false;
   all_kept_ = all_kept_ && frame.load != nullptr;
   index_of_[frame.id] = stored_.size();
   results_.push_back(std::move(result));
@@ -21,6 +23,7 @@ absl::StatusOr<FrameResult> Engine::Add(StoredFrame frame, const RawFrame& raw) 
   if (index_of_.contains(frame.id))
     return absl::AlreadyExistsError(fmt::format("there already is a frame with the id '{}'", frame.id));
   absl::StatusOr<FrameResult> added = CatchingDeviceErrors([&]() -> absl::StatusOr<FrameResult> {
+    Unsettle();  // for its memory
     NoteMasters(frame.info);
     backend().StartTiming();
     FrameResult result = Reduce(frame, raw);
@@ -99,7 +102,17 @@ Engine::Refinement Engine::refinement() {
   if (faults_ != faults_mended_) return Refinement::kDue;
   // Each refinement costs as much as all the frames, so their number must grow by a share between two.
   const bool grown = stored_.size() > refined_ + refined_ / 16;
-  return refining_ || grown ? Refinement::kUseful : Refinement::kNone;
+  return refining_ || grown || catching_up_ ? Refinement::kUseful : Refinement::kNone;
+}
+
+void Engine::NoteQuiet(double seconds) {
+  // So catching up takes at most a fifth of the device's time, however the frames come.
+  constexpr double kQuietOverRefinement = 4;
+  if (refinement() != Refinement::kNone || !all_kept_ || seconds < kQuietOverRefinement * refining_seconds_ ||
+      settlement() != Settlement::kNotYet)
+    return;
+  const std::pair present(stored_.size(), faults_);
+  catching_up_ = std::exchange(caught_up_, present) != present;
 }
 
 CoroutineJob Engine::RunRefinement() {
@@ -113,9 +126,11 @@ CoroutineJob Engine::RunRefinement() {
 
 absl::Status Engine::Refine() {
   if (refinement() == Refinement::kNone) return absl::OkStatus();
-  if (!refining_) refining_.emplace(RunRefinement());
+  if (!refining_) refining_.emplace(RunRefinement()), refining_seconds_ = 0;
+  const auto began = std::chrono::steady_clock::now();
   const absl::StatusOr<bool> done = refining_->Advance();
-  if (!done.ok() || *done) refining_.reset();
+  refining_seconds_ += std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count();
+  if (!done.ok() || *done) refining_.reset(), catching_up_ = false;
   return done.status();
 }
 
@@ -163,7 +178,17 @@ std::unique_ptr<Job> Engine::Locate(bool all_frames, std::optional<Grid>& found)
   return std::make_unique<CoroutineJob>(FindOnSky(all_frames, found));
 }
 
+std::unique_ptr<Job> Engine::ReduceAgain(std::string id, std::optional<Product>& found) {
+  if (settlement() != Settlement::kSettled) refining_.reset();  // for its memory
+  return std::make_unique<CoroutineJob>(ComputeFrame(std::move(id), found));
+}
+
 void Engine::Release() {
+  Unsettle();
+  ReleaseLiveProducts();
+}
+
+void Engine::ReleaseLiveProducts() {
   if (!all_kept_) return;  // the live products are all there is
   refining_.reset();
   Clear();
@@ -209,6 +234,18 @@ std::unique_ptr<Job> Engine::TrackStars(curves::Tracker& tracker) {
 
 CoroutineJob Engine::ComputeOnGrid(GridRequest, ReducedFrameSink on_reduced_frame, Finished& finished) {
   return Compute(std::move(on_reduced_frame), finished);
+}
+
+CoroutineJob Engine::ComputeFrame(std::string id, std::optional<Product>& found) {
+  const ReducedFrameSink until_found = [&](const FrameResult& result, Product product) {
+    if (result.id != id) return absl::OkStatus();
+    found = std::move(product);
+    return absl::AbortedError("found");
+  };
+  Finished finished;
+  CoroutineJob job = Compute(until_found, finished);
+  while (job.Resume()) co_yield {};
+  co_return found ? absl::OkStatus() : job.status();
 }
 
 CoroutineJob Engine::FindOnSky(bool, std::optional<Grid>&) {

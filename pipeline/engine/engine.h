@@ -80,6 +80,9 @@ class Engine {
   enum class Refinement { kNone, kUseful, kDue };
   Refinement refinement();
   absl::Status Refine();  // one slice
+  // Says that no frame has come for so long. If refinement is short beside that, one more becomes useful,
+  // after which finishing finds the frames settled.
+  void NoteQuiet(double seconds);
   // Other idle work, which goes first. Null for a kind that compares nothing with a template.
   virtual Search* search() { return nullptr; }
 
@@ -90,8 +93,18 @@ class Engine {
   // about a third as long as finishing. `found` must outlive the job, and stays empty for want of a solution.
   std::unique_ptr<Job> Locate(bool all_frames, std::optional<Grid>& found);
 
+  // One frame as finishing reduces it. `found` must outlive the job, and stays empty if it cannot be reduced.
+  std::unique_ptr<Job> ReduceAgain(std::string id, std::optional<Product>& found);
+
+  // A finishing, or a refinement that has caught up, leaves the frames settled until they or their masters
+  // change. Finishing then only measures the stack, and ReduceAgain reduces only the one frame.
+  enum class Settlement { kNever, kNotYet, kSettled };
+  virtual Settlement settlement() { return Settlement::kNever; }
+
   // Frees the device memory of an observation that has gone quiet. Refinement brings the products back.
   void Release();
+  // The same, but the frames stay settled.
+  void ReleaseLiveProducts();
 
   // Grows whenever the live products change.
   std::uint64_t revision() const { return revision_; }
@@ -141,6 +154,8 @@ class Engine {
 
   // What a kind may supply. By default there is no such thing.
   virtual CoroutineJob ComputeOnGrid(GridRequest grid, ReducedFrameSink on_reduced_frame, Finished& finished);
+  virtual CoroutineJob ComputeFrame(std::string id, std::optional<Product>& found);  // by Compute
+  virtual void Unsettle() {}
   virtual CoroutineJob FindOnSky(bool all_frames, std::optional<Grid>& found);
   virtual absl::StatusOr<Product> MakeLatestFrame();
   virtual absl::StatusOr<Image<float>> SampleLayer(std::string_view layer, Rect region, int bin);
@@ -155,6 +170,9 @@ class Engine {
   Backend& backend() const { return setup_.device.backend(); }
   std::size_t IndexOf(const std::string& id) const { return index_of_.at(id); }
   bool all_kept() const { return all_kept_; }  // every frame can be loaded again
+  bool catching_up() const {
+    return catching_up_;
+  }  // a refinement need not hurry, and should settle the frames
   // The result of a frame before a rebuild or a finishing has reduced it.
   FrameResult Unreduced(std::size_t index) const;
   // One for each of stored(). The live timings are kept.
@@ -184,6 +202,9 @@ class Engine {
   std::uint64_t faults_ = 0, faults_mended_ = 0;  // things that made the live products wrong
   std::size_t refined_ = 0;                       // frames in the last refinement
   std::optional<CoroutineJob> refining_;
+  double refining_seconds_ = 0;  // that the latest has taken
+  bool catching_up_ = false;
+  std::pair<std::size_t, std::uint64_t> caught_up_;  // the frames and faults at the last try
 
   std::optional<FrameInfo> calibrated_like_;
   std::uint64_t masters_revision_ = 0;

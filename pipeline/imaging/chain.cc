@@ -31,6 +31,41 @@ void ForgetHits(Reduction& frame) {
   for (Reduction& part : frame.parts()) part.sky_free_originals = part.science_originals = {};
 }
 
+// The chain is in stages that end where the host must wait for the device. Each stage is queued for all the
+// frames of a batch, so that the device meanwhile works on the others.
+
+void StartSky(const ChainContext& context, bool find_stars, Reduction& frame,
+              std::vector<ResidualSky>& residuals) {
+  GiveFindings(context.sky, find_stars, frame);
+  for (Reduction& part : frame.parts())
+    residuals.push_back(SubtractSkyPattern(context.backend, context.recipe, part));
+}
+
+// `residuals` has one for each part of each frame. With `find_stars`, gives a trial for each frame.
+std::vector<StarTrial> CleanFrames(const ChainContext& context, bool find_stars,
+                                   std::vector<ResidualSky> residuals, Batch frames) {
+  Backend& backend = context.backend;
+  const Recipe& recipe = context.recipe;
+  std::vector<StarTrial> trials;
+  auto residual = residuals.begin();
+  for (Reduction& frame : frames) {
+    for (Reduction& part : frame.parts()) SubtractBackground(backend, recipe, *residual++, part);
+    if (IsColour(frame.info)) CleanAndMixColours(backend, recipe, frame);
+    if (find_stars) {
+      trials.push_back(StartStarTrial(backend, recipe, frame));  // which removes cosmic rays too
+    } else {
+      RemoveCosmicRays(backend, recipe, frame);
+      ForgetHits(frame);
+    }
+  }
+  return trials;
+}
+
+void TakeStars(const ChainContext& context, StarTrial& trial, Reduction& frame) {
+  ListStars(context.backend, context.recipe, FinishStarTrial(context.backend, context.recipe, trial, frame),
+            frame);
+}
+
 // `found` has the outliers of each part of the frame, or of none.
 void SettleParts(const ChainContext& context, std::vector<Pending<OutlierCell>>& found, Reduction& frame) {
   std::vector<Image<OutlierCell>> cells;
@@ -77,11 +112,19 @@ absl::StatusOr<Reduction> CalibrateToFit(const ChainContext& context, const RawF
 }
 
 void RunChain(const ChainContext& context, const Pass& pass, Batch frames, BatchRecords records) {
+  const bool find_stars = pass.place != nullptr;
+  std::vector<ResidualSky> residuals;
   for (std::size_t k = 0; k < frames.size(); ++k) {
     pass.persistence->Apply(context, frames[k]);
     pass.choose_sky(frames[k], *records[k]);
+    StartSky(context, find_stars, frames[k], residuals);
   }
-  ReduceFrames(context, frames, pass.place != nullptr);
+  std::vector<StarTrial> trials = CleanFrames(context, find_stars, std::move(residuals), frames);
+  if (pass.meanwhile) pass.meanwhile();
+  for (std::size_t k = 0; k < trials.size(); ++k) {
+    TakeStars(context, trials[k], frames[k]);
+    if (pass.foresee) pass.foresee(frames[k], *records[k]);
+  }
   for (std::size_t k = 0; k < frames.size(); ++k) {
     if (pass.inspect) pass.inspect(frames[k], *records[k]);
     for (Reduction& part : frames[k].parts()) {
@@ -98,29 +141,11 @@ void RunChain(const ChainContext& context, const Pass& pass, Batch frames, Batch
   for (Reduction& frame : frames) ForgetHits(frame);
 }
 
-// A loop ends where the host must wait for the device, which meanwhile works on the other frames.
 void ReduceFrames(const ChainContext& context, Batch frames, bool find_stars) {
-  Backend& backend = context.backend;
-  const Recipe& recipe = context.recipe;
   std::vector<ResidualSky> residuals;
-  for (Reduction& frame : frames) {
-    GiveFindings(context.sky, find_stars, frame);
-    for (Reduction& part : frame.parts()) residuals.push_back(SubtractSkyPattern(backend, recipe, part));
-  }
-  std::vector<StarTrial> stars;
-  auto residual = residuals.begin();
-  for (std::size_t k = 0; k < frames.size(); ++k) {
-    for (Reduction& part : frames[k].parts()) SubtractBackground(backend, recipe, *residual++, part);
-    if (IsColour(frames[k].info)) CleanAndMixColours(backend, recipe, frames[k]);
-    if (find_stars) {
-      stars.push_back(StartStarTrial(backend, recipe, frames[k]));  // which removes cosmic rays too
-    } else {
-      RemoveCosmicRays(backend, recipe, frames[k]);
-      ForgetHits(frames[k]);
-    }
-  }
-  for (std::size_t k = 0; k < stars.size(); ++k)
-    ListStars(backend, recipe, FinishStarTrial(backend, recipe, stars[k], frames[k]), frames[k]);
+  for (Reduction& frame : frames) StartSky(context, find_stars, frame, residuals);
+  std::vector<StarTrial> trials = CleanFrames(context, find_stars, std::move(residuals), frames);
+  for (std::size_t k = 0; k < trials.size(); ++k) TakeStars(context, trials[k], frames[k]);
 }
 
 void CombineFrames(const ChainContext& context, const Pass& pass, Batch frames, BatchRecords records) {

@@ -8,12 +8,6 @@
 namespace nightjar {
 namespace {
 
-// Within rounding errors, across a stack of any size.
-bool IsNearIdentity(const Affine& map) {
-  return std::max({std::abs(map.xx - 1), std::abs(map.xy), std::abs(map.yx), std::abs(map.yy - 1)}) < 1e-9 &&
-         std::hypot(map.dx, map.dy) < 1e-6;
-}
-
 // IRAF's physical coordinates, which DS9 shows. Both they and the image's count from 1.
 void WritePhysicalCoordinates(const StackSummary& summary, Product& product) {
   const Affine to_image = Affine::Shift(1 - summary.bounds.x, 1 - summary.bounds.y)
@@ -31,6 +25,11 @@ void WritePhysicalCoordinates(const StackSummary& summary, Product& product) {
 }
 
 }  // namespace
+
+bool IsNearIdentity(const Affine& map) {
+  return std::max({std::abs(map.xx - 1), std::abs(map.xy), std::abs(map.yx), std::abs(map.yy - 1)}) < 1e-9 &&
+         std::hypot(map.dx, map.dy) < 1e-6;
+}
 
 std::optional<Tie> FindTie(const ChainContext& context, Registrar& registrar, Size size,
                            std::span<const KnownFrame> candidates) {

@@ -35,4 +35,7 @@ void ShiftCoordinates(int dx, int dy, StackSummary& summary, std::span<FrameResu
 // puts what remains in the summary. The header gets all of it. No pixel changes.
 void MoveToObservation(const Affine& to_observation, Finished& finished);
 
+// Within rounding errors, across a stack of any size.
+bool IsNearIdentity(const Affine& map);
+
 }  // namespace nightjar

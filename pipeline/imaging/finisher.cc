@@ -10,7 +10,6 @@
 #include "pipeline/geometry/measures.h"
 #include "pipeline/imaging/source_list.h"
 #include "pipeline/stacking/expectation.h"
-#include "pipeline/stacking/product_header.h"
 #include "pipeline/statistics/fitting.h"
 
 namespace nightjar {
@@ -90,14 +89,18 @@ void Finisher::FitFlatsToSky() {
 }
 
 CoroutineJob Finisher::Register() {
-  const std::size_t budget = options_.in_background ? 400'000'000 : 1'000'000'000;
-  bool keep = records_.size() * size_.area() * kBytesPerPixel <= budget;
+  // The same in the background, since a frame that is reduced again may get other neighbours.
+  constexpr std::size_t kMostKeptBytes = 1'000'000'000;
+  bool keep = records_.size() * size_.area() * kBytesPerPixel <= kMostKeptBytes;
   std::vector<Subject> subjects(records_.size());
   std::vector<Placement> placements(records_.size(), {.failure = "not reduced"});
   FrameZeroPoints zero_points;
   Sweep::Options options = SweepOptions();
   options.pass.inspect = [&](Reduction& frame, SweptFrame& record) {
     survey_.Inspect(context_, records_, frame, record);
+  };
+  options.pass.foresee = [&](Reduction& frame, SweptFrame&) {
+    registrar_.Foresee(frame.starlight(), frame.noise);
   };
   options.pass.place = [&](Reduction& frame, SweptFrame& record) {
     const std::size_t index = &record - records_.data();
@@ -114,7 +117,7 @@ CoroutineJob Finisher::Register() {
   while (!sweep.done()) {
     Sweep::Reduced reduced = sweep.Next();
     for (const Reduction& frame : reduced.frames)
-      keep = keep && records_.size() * size_.area() * kBytesPerPixel * ImagesIn(frame.info) <= budget;
+      keep = keep && records_.size() * size_.area() * kBytesPerPixel * ImagesIn(frame.info) <= kMostKeptBytes;
     if (keep) kept_.push_back(std::move(reduced));
     if (!keep) kept_.clear();
     co_yield {};
@@ -124,55 +127,6 @@ CoroutineJob Finisher::Register() {
   survey_.TakeStars(records_, subjects, stack_.layout().bounds());
   for (CoroutineJob job = survey_.FindLineRepair(context_, records_, size_); job.Resume();) co_yield {};
   if (context_.line_repair) kept_.clear();
-  co_return absl::OkStatus();
-}
-
-double Finisher::UnditheredWith(const SweptFrame& record) const {
-  const Registration& own = record.result.registration;
-  double count = 0;
-  for (const SweptFrame& other : records_) {
-    if (other.stacked()) count += PixelOverlap(own, other.result.registration);
-  }
-  return count;
-}
-
-CoroutineJob Finisher::Combine() {
-  std::vector<DrizzleInput> inputs;
-  absl::Status delivered;
-  const std::vector<double> shared_sky = SharedSkyNoise(records_);
-  Sweep::Options options = SweepOptions();
-  RejectionTallies tally;
-  options.pass.expect = [&](Reduction& frame, SweptFrame& record) {
-    if (!frame.parts()[0].expected || stacked_ < 2) return false;
-    if (record.stacked()) tally.Admit(context_.backend, *model_, *record.alignment, frame);
-    return true;
-  };
-  options.pass.drizzle = [&](Reduction& frame, SweptFrame& record) {
-    FrameResult& result = record.result;
-    if (record.stacked()) {
-      Alignment alignment = *record.alignment;
-      alignment.scale *= gridding_.area;
-      inputs.push_back(
-          stack_.Count(frame, alignment, frame.has_running_sky ? 1 : UnditheredWith(record), result));
-      inputs.back().shared_variance += shared_sky[&record - records_.data()] * frame.noise * frame.noise;
-    }
-    const bool handed_on =
-        std::ranges::binary_search(handed_on_, static_cast<std::size_t>(&record - records_.data()));
-    if (options_.on_reduced_frame && delivered.ok() && !handed_on)
-      delivered = options_.on_reduced_frame(
-          result,
-          WithSolution(context_, record, DownloadFrame(context_.backend, context_.recipe, frame, result)));
-  };
-  Sweep sweep(context_, records_, size_, options);
-  for (std::size_t batch = 0; kept_.empty() ? !sweep.done() : batch < kept_.size(); ++batch) {
-    Sweep::Reduced reduced = kept_.empty() ? sweep.Next() : std::move(kept_[batch]);
-    if (!kept_.empty()) CombineFrames(context_, options.pass, reduced.frames, reduced.records);
-    if (!delivered.ok()) co_return delivered;
-    // Frames that are on the device anyway go in together, which reads and writes the stack once.
-    if (kept_.empty() || options_.in_background) stack_.Drizzle(std::exchange(inputs, {}));
-    co_yield {};
-  }
-  stack_.Drizzle(inputs);
   co_return absl::OkStatus();
 }
 
@@ -206,7 +160,6 @@ CoroutineJob Finisher::Run() {
 
   CoroutineJob pass = Combine();
   while (pass.Resume()) co_yield {};
-  model_.reset();
   co_return pass.status();
 }
 

@@ -17,6 +17,7 @@
 #include "pipeline/imaging/survey.h"
 #include "pipeline/imaging/sweep.h"
 #include "pipeline/stacking/consistency.h"
+#include "pipeline/stacking/expectation.h"
 #include "pipeline/stacking/stack.h"
 
 namespace nightjar {
@@ -24,7 +25,7 @@ namespace nightjar {
 class Finisher {
  public:
   struct Options {
-    // Short slices and little memory, for work beside a live stack. The stack is the same.
+    // Short slices, for work beside a live stack. The stack is the same.
     bool in_background = false;
     // Where a frame lies in the observation's coordinates. The stack is drawn in those.
     std::function<std::optional<Affine>(const std::string& id)> known_place;
@@ -44,6 +45,11 @@ class Finisher {
   // In place of Run: only registers the frames, and says where they are if they solve.
   CoroutineJob Locate(std::optional<Grid>& found);
 
+  // Once Run has ended: gives `sink` one record's frame as `on_reduced_frame` had it, bit for bit, and
+  // nothing if it cannot be read. Needs `can_reduce_again`.
+  CoroutineJob ReduceAgain(std::size_t index, ReducedFrameSink sink);
+  bool can_reduce_again() const { return last_pass_.swept; }
+
   // The outcome, once Run has ended. The records are in order of time.
   std::vector<SweptFrame>& records() { return records_; }
   Stack& stack() { return stack_; }
@@ -54,12 +60,21 @@ class Finisher {
   checks::Evidence evidence() { return survey_.evidence(); }
   // From the stack's coordinates to the observation's.
   const Affine& to_observation() const { return to_observation_; }
+  // The stack is as `on_own_pixels` draws it, whether that was asked for or not.
+  bool is_on_own_pixels() const { return is_on_own_pixels_; }
   // For the header of a stack on a grid.
   const std::vector<Keyword>& grid_keywords() const { return gridding_.keywords; }
   // With `hands_on`: the places among the records of those frames.
   const std::vector<std::size_t>& handed_on() const { return handed_on_; }
 
  private:
+  // What a frame of the last pass owed to the frames before it.
+  struct LastPass {
+    bool swept = false;                     // otherwise it had the frames of the first
+    std::size_t first_drifting = SIZE_MAX;  // from this record on, the sky was known to drift
+    Plane<int> contested;                   // for each record, as in RejectionQuota
+  };
+
   void MakeNightSkyFlat();
   void FitFlatsToSky();
   CoroutineJob PlaceFrames();
@@ -78,6 +93,10 @@ class Finisher {
   bool NeedsAnotherModel(int models, double flux_before) const;
   void WarnOfSelfSubtraction();
   CoroutineJob Combine();
+  // Readies a frame for the rejection of outliers. False when there is nothing to compare it with.
+  bool ExpectOthers(RejectionTallies& tallies, Reduction& frame, const SweptFrame& record);
+  Product ProductOf(const Reduction& frame, const SweptFrame& record) const;
+  std::optional<Persistence> PersistenceBefore(std::size_t index) const;
   double UnditheredWith(const SweptFrame& record) const;
   Sweep::Options SweepOptions();
 
@@ -98,6 +117,8 @@ class Finisher {
   std::vector<Sweep::Reduced> kept_;  // the first pass, when it is small enough to keep
   std::optional<DeepModel> model_;
   SkyReview sky_review_;
+  LastPass last_pass_;
+  bool is_on_own_pixels_ = true;
 };
 
 }  // namespace nightjar

@@ -73,6 +73,10 @@ double LevelPositions(std::vector<Placement>& placements, std::span<const std::s
   return largest;
 }
 
+Affine ToObservation(const Tie& tie, const Layout& layout) {
+  return tie.to_stack.After(layout.ToStack(tie.info, tie.placement).Inverse());
+}
+
 }  // namespace
 
 void Finisher::AlignFrames(const std::vector<Subject>& subjects, std::vector<Placement>& placements) {
@@ -119,11 +123,13 @@ void Finisher::AlignFrames(const std::vector<Subject>& subjects, std::vector<Pla
   layout.FindClear(fits);
   if (!sound.empty()) {
     const std::optional<Tie> tie = TieToObservation(subjects, placements, sound);
-    if (tie && !options_.on_own_pixels) {
+    layout.Anchor(subjects[sound.front()].info, placements[sound.front()]);
+    // The observation's coordinates are usually the first frame's own pixels.
+    is_on_own_pixels_ = !tie || options_.on_own_pixels || IsNearIdentity(ToObservation(*tie, layout));
+    if (!is_on_own_pixels_) {
       layout.Anchor(tie->info, tie->placement, tie->to_stack);
-    } else {
-      layout.Anchor(subjects[sound.front()].info, placements[sound.front()]);
-      if (tie) LieAgainst(*tie);
+    } else if (tie) {
+      LieAgainst(*tie);
     }
   }
   std::vector<AlignedFrame> aligned;
@@ -145,11 +151,9 @@ void Finisher::LieAgainst(const Tie& tie) {
   // Any less is the scatter of registration, on which the finished pixels must not depend.
   constexpr double kLeastTurn = 0.002;  // radians
   Layout& layout = stack_.layout();
-  const auto to_observation = [&] {
-    return tie.to_stack.After(layout.ToStack(tie.info, tie.placement).Inverse());
-  };
-  if (const double turn = to_observation().radians(); std::abs(turn) > kLeastTurn) layout.TurnMotion(-turn);
-  to_observation_ = to_observation();
+  if (const double turn = ToObservation(tie, layout).radians(); std::abs(turn) > kLeastTurn)
+    layout.TurnMotion(-turn);
+  to_observation_ = ToObservation(tie, layout);
 }
 
 void Finisher::MoveToGrid(std::span<const Subject> subjects) {

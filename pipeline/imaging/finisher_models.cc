@@ -114,15 +114,18 @@ void Finisher::WarnOfSelfSubtraction() {
                   2 * radius, widest));
 }
 
-// The first and the last are of all the frames.
+// The last is of all the frames. So is the first, unless a sample shows that it would not be the last.
 CoroutineJob Finisher::MakeModels() {
   const std::span<SweptFrame> sample = SampleOfNight();
-  std::span<SweptFrame> frames = records_;
+  std::span<SweptFrame> frames =
+      kept_.empty() && UsesNeighbours(context_.recipe) && context_.recipe.sky_passes == 2 ? sample : records_;
   for (int models = 1;; ++models) {
     const double before = model_ ? model_->largest.flux : 0;
+    if (model_) model_->depth = {};  // only rejection needs it
     for (CoroutineJob pass = MakeModel(frames); pass.Resume();) co_yield {};
     const bool another = NeedsAnotherModel(models, before), whole = frames.size() == records_.size();
     if (whole && (!another || (models > 1 && sample.size() < records_.size()))) break;
+    if (models == 1 && !another) model_.reset(), models = 0;
     frames = another && models + 1 < kMostModels ? sample : records_;
   }
   WarnOfSelfSubtraction();

@@ -6,7 +6,6 @@
 #include "pipeline/base/status.h"
 #include "pipeline/imaging/differencing.h"
 #include "pipeline/imaging/finisher.h"
-#include "pipeline/imaging/further_fields.h"
 #include "pipeline/imaging/known_positions.h"
 #include "pipeline/imaging/light_curves.h"
 #include "pipeline/imaging/views.h"
@@ -88,17 +87,22 @@ std::vector<SweptFrame> ImagingEngine::ReducedRecords() const {
 
 CoroutineJob ImagingEngine::Rebuild() {
   const std::size_t count = stored().size();
-  Finisher::Options options{.in_background = true};
+  const std::uint64_t masters_revision = masters().revision();
+  Finisher::Options options{.in_background = true, .hands_on = true};
   options.known_place = [this](const std::string& id) { return PlaceOf(id); };
-  Finisher finisher(context_, UnreducedRecords(), options);
-  finisher.locator() = live_->locator().Restarted();
-  for (CoroutineJob job = finisher.Run(); job.Resume();) co_yield {};
+  auto finisher = std::make_shared<Finisher>(context_, UnreducedRecords(), options);
+  // What the live stack has learnt shortens the search for the field, but a finishing must not depend on it.
+  const bool from_scratch = !catalog() || catching_up();
+  if (!from_scratch) finisher->locator() = live_->locator().Restarted();
+  for (CoroutineJob job = finisher->Run(); job.Resume();) co_yield {};
 
-  LiveStack next(finisher.context(), std::move(finisher.registrar()), std::move(finisher.stack()),
-                 finisher.consistency());
-  next.locator() = finisher.locator();
+  LiveStack next(finisher->context(), std::move(finisher->registrar()), finisher->stack(),
+                 finisher->consistency());
+  next.locator() = finisher->locator();
   std::vector<FrameResult> updated(count);
-  for (SweptFrame& record : finisher.records()) updated[IndexOf(record.stored.id)] = std::move(record.result);
+  for (const SweptFrame& record : finisher->records()) updated[IndexOf(record.stored.id)] = record.result;
+  if (from_scratch) Settle(finisher, masters_revision);
+  finisher.reset();
   // The frames that came meanwhile go in the live way, after those that give them their sky.
   std::optional<Reduction> last;
   std::size_t last_index = 0;
@@ -127,83 +131,6 @@ CoroutineJob ImagingEngine::Rebuild() {
   SetResults(std::move(updated));
   live_.emplace(std::move(next));
   frames_seen_ = stored().size(), adrift_ = false;
-  co_return absl::OkStatus();
-}
-
-CoroutineJob ImagingEngine::ComputeField(const ReducedFrameSink& on_reduced_frame, bool main,
-                                         bool may_hand_on, const std::optional<GridRequest>& grid,
-                                         std::vector<SweptFrame>& records, Finished& finished) {
-  const Notes none;
-  const Notes& field_notes = main ? notes() : none;
-  Finisher::Options options{.on_own_pixels = true, .hands_on = may_hand_on, .grid = grid};
-  if (main) options.known_place = [this](const std::string& id) { return PlaceOf(id); };
-  Finisher* running = nullptr;
-  if (on_reduced_frame) {
-    options.on_reduced_frame = [&](const FrameResult& result, Product product) {
-      LendKnownPositions(field_notes, running->stack(), running->to_observation(), result.registration,
-                         product);
-      photometry::WriteZeroPoint(field_notes, product);
-      return on_reduced_frame(result, std::move(product));
-    };
-  }
-  Finisher finisher(context_, std::exchange(records, {}), options);
-  running = &finisher;
-  CoroutineJob job = finisher.Run();
-  while (job.Resume()) co_yield {};
-  if (!job.status().ok()) co_return job.status();
-
-  for (const std::size_t k : finisher.handed_on()) {
-    const StoredFrame& frame = finisher.records()[k].stored;
-    records.push_back({frame, {.id = frame.id}});
-  }
-  std::vector<FrameResult> results;
-  std::vector<std::string> names;
-  for (SweptFrame& record : finisher.records()) {
-    if (main && record.stacked() && !PlaceOf(record.stored.id))
-      SetPlace(record.stored.id, finisher.to_observation().After(record.result.registration.to_stack));
-    names.push_back(record.stored.info.name), results.push_back(std::move(record.result));
-  }
-  const checks::Evidence evidence = finisher.evidence();
-  finished = MeasureStack(finisher.stack(), std::move(results), names, finisher.to_observation(), field_notes,
-                          &evidence, catalog());
-  for (const Keyword& keyword : finisher.grid_keywords()) finished.products.front().Set(keyword);
-  Changes changes;
-  for (CoroutineJob more = SubtractTemplate(finisher.context(), finisher.stack(), finisher.records(),
-                                            field_notes, finished, changes);
-       more.Resume();)
-    co_yield {};
-  if (main && !changes.template_name.empty()) search_.Settle(changes, finished);
-  for (CoroutineJob more = AddLightCurves(finisher, main, field_notes, finished); more.Resume();) co_yield {};
-  co_return absl::OkStatus();
-}
-
-CoroutineJob ImagingEngine::Compute(ReducedFrameSink on_reduced_frame, Finished& finished) {
-  return ComputeFields(std::nullopt, std::move(on_reduced_frame), finished);
-}
-
-CoroutineJob ImagingEngine::ComputeOnGrid(GridRequest grid, ReducedFrameSink on_reduced_frame,
-                                          Finished& finished) {
-  return ComputeFields(std::move(grid), std::move(on_reduced_frame), finished);
-}
-
-CoroutineJob ImagingEngine::ComputeFields(std::optional<GridRequest> grid, ReducedFrameSink on_reduced_frame,
-                                          Finished& finished) {
-  const std::size_t most = FurtherStackTypes().size();
-  std::vector<SweptFrame> records = UnreducedRecords();
-  for (std::size_t field = 0; field == 0 || !records.empty(); ++field) {
-    const std::string target = field == 0 ? "" : records.front().stored.info.target;
-    Finished further;
-    CoroutineJob job = ComputeField(on_reduced_frame, field == 0, field < most, grid, records,
-                                    field == 0 ? finished : further);
-    while (job.Resume()) co_yield {};
-    if (!job.status().ok()) co_return job.status();
-    if (field > 0) AddFurtherStack(std::move(further), target, finished);
-    if (grid) grid = GridRequest{{grid->grid.wcs}};  // its bounds and placement were of the main field
-  }
-  for (FrameResult& frame : finished.frames) {
-    if (frame.reason == kOfAnotherField)
-      frame.reason = "it shows another field, which got no stack here: reduce its frames apart";
-  }
   co_return absl::OkStatus();
 }
 

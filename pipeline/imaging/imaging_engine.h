@@ -9,6 +9,8 @@
 
 namespace nightjar {
 
+class Finisher;
+
 class ImagingEngine final : public Engine {
  public:
   explicit ImagingEngine(EngineSetup setup);
@@ -18,15 +20,13 @@ class ImagingEngine final : public Engine {
   bool has_latest_frame() const override { return latest_.has_value(); }
   Rect Bounds(std::string_view layer) const override;
   Search* search() override { return &search_; }
+  Settlement settlement() override { return Settled() ? Settlement::kSettled : Settlement::kNotYet; }
 
  private:
   friend class LiveSearch;
 
   FrameResult Reduce(const StoredFrame& frame, const RawFrame& raw) override;
   CoroutineJob Rebuild() override;
-  CoroutineJob Compute(ReducedFrameSink on_reduced_frame, Finished& finished) override;
-  CoroutineJob ComputeOnGrid(GridRequest grid, ReducedFrameSink on_reduced_frame,
-                             Finished& finished) override;
   CoroutineJob FindOnSky(bool all_frames, std::optional<Grid>& found) override;  // in locating.cc
   absl::StatusOr<Product> MakeLiveProduct(std::string_view name) override;
   void Clear() override;
@@ -41,13 +41,24 @@ class ImagingEngine final : public Engine {
   std::shared_ptr<curves::Tracker> OwnTracker();  // of the live product
   void TrackUnkeptFrame();                        // the latest, before the next replaces it
 
+  // These are in finishing.cc.
+  CoroutineJob Compute(ReducedFrameSink on_reduced_frame, Finished& finished) override;
+  CoroutineJob ComputeOnGrid(GridRequest grid, ReducedFrameSink on_reduced_frame,
+                             Finished& finished) override;
+  CoroutineJob ComputeFrame(std::string id, std::optional<Product>& found) override;
+  void Unsettle() override { settled_.reset(); }
+  // The main field's finisher, if another would do just the same.
+  std::shared_ptr<Finisher> Settled();
+  // `masters_revision` is of the time at which it began.
+  void Settle(std::shared_ptr<Finisher> finisher, std::uint64_t masters_revision);
   CoroutineJob ComputeFields(std::optional<GridRequest> grid, ReducedFrameSink on_reduced_frame,
                              Finished& finished);
-  // Stacks the largest field of `records`, and leaves there the frames that may make further stacks. Only the
-  // `main` field has the observation's coordinates and notes.
-  CoroutineJob ComputeField(const ReducedFrameSink& on_reduced_frame, bool main, bool may_hand_on,
-                            const std::optional<GridRequest>& grid, std::vector<SweptFrame>& records,
-                            Finished& finished);
+  // Stacks the largest field of `records`. Only the `main` field has the observation's coordinates and notes.
+  CoroutineJob StackField(ReducedFrameSink on_reduced_frame, bool main, bool may_hand_on,
+                          std::optional<GridRequest> grid, std::vector<SweptFrame> records,
+                          std::shared_ptr<Finisher>& finisher);
+  CoroutineJob MeasureField(Finisher& finisher, bool main, Finished& finished);
+
   // Whether earlier frames would now be reduced better.
   bool OutdatesEarlierFrames(const FrameResult& result) const;
   void RejectEarlierFrames();
@@ -67,6 +78,8 @@ class ImagingEngine final : public Engine {
   std::shared_ptr<curves::Tracker> tracker_;  // null until curves are asked for
   std::optional<Product> prepared_curves_;
   LiveSearch search_{*this};
+  std::shared_ptr<Finisher> settled_;  // that has run; may be null, or out of date
+  std::uint64_t settled_masters_ = 0;  // their revision
 };
 
 }  // namespace nightjar

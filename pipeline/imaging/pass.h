@@ -46,6 +46,10 @@ struct Pass {
   // Gives a frame the light that the other frames lead one to expect. False when there is none.
   std::function<bool(Reduction&, SweptFrame&)> expect;
   Hook drizzle;  // gets rejected frames too
+
+  // These two may be absent. They give the device work for the time that the host takes over a batch.
+  std::function<void()> meanwhile;  // once the frames' cleaning is queued
+  Hook foresee;                     // once a frame's stars are listed, before any of the batch is placed
 };
 
 }  // namespace nightjar

@@ -10,6 +10,16 @@
 #include "pipeline/steps/colour.h"
 
 namespace nightjar {
+namespace {
+
+// With more pixels, the planes of the frames that wait for their turn would take gigabytes.
+constexpr std::size_t kMostPixelsToWait = 32 << 20;
+
+void Fail(SweptFrame& record, const absl::Status& fault) {
+  record.result = {.id = record.stored.id, .status = FrameStatus::kFailed, .reason = MessageOf(fault)};
+}
+
+}  // namespace
 
 Sweep::Sweep(const ChainContext& context, std::span<SweptFrame> records, Size size, Options options)
     : context_(context), records_(records), size_(size), options_(std::move(options)), next_(options_.first) {
@@ -22,48 +32,91 @@ bool Sweep::IsSky(std::size_t index) const {
   return record.usable() && (!only_stacked_sky_ || record.stacked());
 }
 
+std::size_t Sweep::EndOfBatch() const {
+  return std::min({next_ + options_.batch_size, options_.end, records_.size()});
+}
+
+std::size_t Sweep::ReachOf(std::size_t end) const {
+  const std::size_t window = UsesNeighbours(context_.recipe) ? context_.recipe.sky_frames : 0;
+  return std::min(std::max(std::min(end, records_.size()) + window / 2, window + 1), records_.size());
+}
+
 void Sweep::ReadAheadFrom(std::size_t first) {
-  const std::size_t end = std::min({first + ReadAhead::Depth(size_.area()), options_.end, records_.size()});
+  const std::size_t end = std::min(first + ReadAhead::Depth(size_.area()), ReachOf(options_.end));
   for (std::size_t index = first; index < end; ++index) {
-    if (records_[index].usable() && !loaded_.contains(index)) read_ahead_.Start(records_[index].stored);
+    if (records_[index].usable() && !loaded_.contains(index) && !uploading_.contains(index))
+      read_ahead_.Start(records_[index].stored);
   }
+}
+
+// A GPU takes longer to get a frame than to calibrate it, so the pixels go while it has other work.
+void Sweep::UploadBatch() {
+  for (std::size_t index = next_; index < ReachOf(EndOfBatch()); ++index) {
+    if (!records_[index].usable() || loaded_.contains(index)) continue;
+    ReadAheadFrom(index + 1);
+    const ReadAhead::Loaded& raw = uploading_[index] = read_ahead_.Take(records_[index].stored);
+    if (raw.ok() && (*raw)->images.size() == 1 && (*raw)->images[0].planes == 1)
+      context_.backend.Prefetch((*raw)->images[0].pixels);
+  }
+}
+
+void Sweep::LoadBatch() {
+  // A sweep that is made for one frame alone gets no further than its first call.
+  const bool begins = next_ == options_.first,
+             goes_on = !begins || options_.batch_size > 1 || options_.end != SIZE_MAX;
+  if (begins && goes_on && UsesNeighbours(context_.recipe))
+    ReadAheadFrom(next_ - std::min<std::size_t>(next_, context_.recipe.sky_frames / 2));
+  for (std::size_t index = next_; index < ReachOf(EndOfBatch()); ++index) {
+    if (goes_on) ReadAheadFrom(index + 1);
+    Load(index, false);
+  }
+}
+
+absl::StatusOr<Reduction> Sweep::Prepare(const RawFrame& raw, const SweptFrame& record) const {
+  NIGHTJAR_ASSIGN_OR_RETURN(Reduction frame, CalibrateToFit(context_, raw, size_));
+  if (record.alignment) frame.to_first = record.alignment->to_native;
+  if (!options_.pass.place) frame.sharp_stars = record.sharp_stars;
+  if (options_.model && record.alignment) {
+    ExpectFromModel(context_.backend, *options_.model, *record.alignment, record.result.quality.fwhm,
+                    options_.mask_objects, frame);
+  }
+  return frame;
+}
+
+std::shared_ptr<SkyFrame> Sweep::SkyOf(const Reduction& frame, const SweptFrame& record) const {
+  Backend& backend = context_.backend;
+  auto sky = std::make_shared<SkyFrame>(SkyFrame{frame.info, frame.calibrated});
+  if (record.alignment) sky->position = frame.to_first(CentreOf(frame.info));
+  if (!options_.mask_objects || !UsesNeighbours(context_.recipe)) return sky;
+  sky->pixels = backend.New<float>(size_);
+  backend.Run(RemoveObjects{frame.calibrated, frame.expected ? frame.expected : backend.Zeros<float>(size_),
+                            sky->pixels});
+  if (context_.sky.few_positions && frame.expected && record.level)
+    sky->pixels = BridgeStars(backend, sky->pixels, frame.expected, record.level->noise);
+  StartWatchingDrift(backend, *sky);
+  return sky;
 }
 
 Sweep::Loaded* Sweep::Load(std::size_t index, bool settle) {
   SweptFrame& record = records_[index];
   if (!record.usable()) return nullptr;
-  Backend& backend = context_.backend;
   if (!loaded_.contains(index)) {
-    const auto raw = read_ahead_.Take(record.stored);
+    const auto uploading = uploading_.extract(index);
+    const ReadAhead::Loaded raw = uploading ? uploading.mapped() : read_ahead_.Take(record.stored);
     if (absl::IsResourceExhausted(raw.status())) throw std::bad_alloc();  // no fault of the frame's
-    absl::StatusOr<Reduction> frame = raw.ok() ? CalibrateToFit(context_, **raw, size_) : raw.status();
+    absl::StatusOr<Reduction> frame = raw.ok() ? Prepare(**raw, record) : raw.status();
     if (!frame.ok()) {
-      record.result = {
-          .id = record.stored.id, .status = FrameStatus::kFailed, .reason = MessageOf(frame.status())};
+      Fail(record, frame.status());
       return nullptr;
     }
-    Loaded loaded{{}, std::make_shared<SkyFrame>(SkyFrame{frame->info, frame->calibrated})};
-    if (record.alignment) {
-      frame->to_first = record.alignment->to_native;
-      loaded.sky->position = frame->to_first(CentreOf(frame->info));
+    const StepScope step(context_.backend, Step::kSky);
+    Loaded loaded{.sky = SkyOf(*frame, record)};
+    if (!record.level) loaded.level = StartMeasuringLevel(context_.backend, *frame);
+    if (index > next_ && size_.area() > kMostPixelsToWait) {
+      loaded.raw = *raw;
+    } else if (index >= next_) {
+      loaded.frame = *std::move(frame);
     }
-    if (!options_.pass.place) frame->sharp_stars = record.sharp_stars;
-    if (options_.model && record.alignment) {
-      ExpectFromModel(backend, *options_.model, *record.alignment, record.result.quality.fwhm,
-                      options_.mask_objects, *frame);
-    }
-    const StepScope step(backend, Step::kSky);
-    if (options_.mask_objects && UsesNeighbours(context_.recipe)) {
-      loaded.sky->pixels = backend.New<float>(size_);
-      backend.Run(RemoveObjects{frame->calibrated,
-                                frame->expected ? frame->expected : backend.Zeros<float>(size_),
-                                loaded.sky->pixels});
-      if (context_.sky.few_positions && frame->expected && record.level)
-        loaded.sky->pixels = BridgeStars(backend, loaded.sky->pixels, frame->expected, record.level->noise);
-      StartWatchingDrift(backend, *loaded.sky);
-    }
-    if (!record.level) loaded.level = StartMeasuringLevel(backend, *frame);
-    if (index >= next_) loaded.frame = *std::move(frame);
     loaded_.emplace(index, std::move(loaded));
   }
   Loaded& loaded = loaded_.at(index);
@@ -99,21 +152,20 @@ std::size_t Sweep::ChooseNeighbours(std::size_t index, Reduction& frame) {
 
 Sweep::Reduced Sweep::Next() {
   const Recipe& recipe = context_.recipe;
-  const std::size_t end = std::min({next_ + options_.batch_size, options_.end, records_.size()});
-  const std::size_t ahead = UsesNeighbours(recipe)
-                                ? std::max<std::size_t>(end + recipe.sky_frames / 2, recipe.sky_frames + 1)
-                                : end;
-  // A sweep that is made for one frame alone gets no further than its first call.
-  const bool goes_on = next_ > options_.first || options_.batch_size > 1;
-  for (std::size_t index = next_; index < std::min(ahead, records_.size()); ++index) {
-    if (goes_on) ReadAheadFrom(index + 1);
-    Load(index, false);
-  }
-
+  const std::size_t end = EndOfBatch();
+  LoadBatch();
   Reduced reduced;
   for (std::size_t index = next_; index < end; ++index) {
     Loaded* loaded = Load(index, true);
     if (!loaded) continue;
+    if (!loaded->frame) {
+      absl::StatusOr<Reduction> frame = Prepare(*std::exchange(loaded->raw, nullptr), records_[index]);
+      if (!frame.ok()) {
+        Fail(records_[index], frame.status());
+        continue;
+      }
+      loaded->frame = *std::move(frame);
+    }
     reduced.frames.emplace_back(*std::exchange(loaded->frame, std::nullopt)).level = loaded->sky->level;
     reduced.frames.back().survey = records_[index].survey;
     reduced.records.push_back(&records_[index]);
@@ -125,7 +177,8 @@ Sweep::Reduced Sweep::Next() {
     loaded_.erase(loaded_.begin(), done() ? loaded_.end() : loaded_.lower_bound(keep_from));
   };
   Pass pass = options_.pass;
-  pass.persistence = &persistence_;
+  if (!pass.persistence) pass.persistence = &persistence_;
+  if (options_.batch_size > 1 && !done()) UploadBatch(), pass.meanwhile = [this] { LoadBatch(); };
   pass.choose_sky = [&](Reduction& frame, SweptFrame& record) {
     if (UsesNeighbours(recipe) && !off_source_.Serve(context_, frame)) {
       keep_from = ChooseNeighbours(&record - records_.data(), frame);

@@ -22,7 +22,7 @@ class Sweep {
     // must not lose sight of it as their masks grow.
     bool* sky_drifts = nullptr;
     std::size_t first = 0;       // earlier records serve only as sky
-    Pass pass;                   // the sweep adds the sky and the persistence
+    Pass pass;                   // the sweep adds the sky, and a persistence if it has none
     std::size_t end = SIZE_MAX;  // and so do this and later ones
   };
 
@@ -39,14 +39,24 @@ class Sweep {
 
  private:
   struct Loaded {
-    std::optional<Reduction> frame;  // until its own turn
+    // Until its own turn, one of these. A large frame's planes are made again then.
+    std::optional<Reduction> frame;
+    std::shared_ptr<const RawFrame> raw;
     std::shared_ptr<SkyFrame> sky;
     std::optional<Pending<CellLevel>> level;
   };
 
   // Null for a frame that is not usable. Without `settle`, its level may still be under way.
   Loaded* Load(std::size_t index, bool settle);
+  // Calibrates a frame, and gives it what the pass knows of it.
+  absl::StatusOr<Reduction> Prepare(const RawFrame& raw, const SweptFrame& record) const;
+  std::shared_ptr<SkyFrame> SkyOf(const Reduction& frame, const SweptFrame& record) const;
+  std::size_t EndOfBatch() const;  // the next one
+  // The end of the frames that those before `end` will probably want for their sky.
+  std::size_t ReachOf(std::size_t end) const;
   void ReadAheadFrom(std::size_t first);
+  void UploadBatch();
+  void LoadBatch();
   bool IsSky(std::size_t index) const;
   // Gives the lowest index used.
   std::size_t ChooseNeighbours(std::size_t index, Reduction& frame);
@@ -59,6 +69,7 @@ class Sweep {
   std::size_t next_;
   std::map<std::size_t, Loaded> loaded_;
   ReadAhead read_ahead_;
+  std::map<std::size_t, ReadAhead::Loaded> uploading_;  // read, but not yet loaded
   OffSourceSky off_source_;
   Persistence persistence_;
 };

@@ -89,15 +89,17 @@ struct Project {
     return below + fy * (above - below);
   }
   NIGHTJAR_HD void operator()(int column, int row) const {
-    const float u = to_x(column, row), v = to_y(column, row);
-    const bool inside = (u >= 0) & (v >= 0) & (u < static_cast<float>(light.width - 1)) &
-                        (v < static_cast<float>(light.height - 1));
-    From(column, row, inside ? static_cast<int>(u) : 0, inside ? static_cast<int>(v) : 0, inside);
+    At(column, row, {to_x(column, row), to_y(column, row)});
+  }
+  NIGHTJAR_HD void At(int column, int row, MapPixels::Place place) const {
+    const bool inside = (place.x >= 0) & (place.y >= 0) & (place.x < static_cast<float>(light.width - 1)) &
+                        (place.y < static_cast<float>(light.height - 1));
+    From(column, row, place, inside ? static_cast<int>(place.x) : 0, inside ? static_cast<int>(place.y) : 0,
+         inside);
   }
   // (x, y) is the stack's pixel at or just before the place.
-  NIGHTJAR_HD void From(int column, int row, int x, int y, bool inside) const {
-    const float fx = to_x(column, row) - static_cast<float>(x),
-                fy = to_y(column, row) - static_cast<float>(y);
+  NIGHTJAR_HD void From(int column, int row, MapPixels::Place place, int x, int y, bool inside) const {
+    const float fx = place.x - static_cast<float>(x), fy = place.y - static_cast<float>(y);
     float value = transparency * Interpolate(light, x, y, fx, fy);
     if constexpr (kWeighted) {
       const float w = Interpolate(weight, x, y, fx, fy);
@@ -107,6 +109,16 @@ struct Project {
     expected(column, row) =
         WithObjectMark(known ? value : kNan, !kWeighted & known & HasObjectMark(light(x, y)));
   }
+};
+
+// The two in one pass, so that neither needs the planes of places.
+template <bool kWeighted>
+struct MapAndProject {
+  MapPixels map;
+  Project<kWeighted> project;
+
+  NIGHTJAR_HD Size extent() const { return project.extent(); }
+  NIGHTJAR_HD void operator()(int column, int row) const { project.At(column, row, map.At(column, row)); }
 };
 
 // The bright outliers within one cell. Starts as zeros.

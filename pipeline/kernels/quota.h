@@ -15,6 +15,7 @@ struct RejectionQuota {
   std::uint32_t turn;  // from 1 to 65535, and unlike that of the frames just before
   // The last turn that counted, above 16 bits of count. Starts as zeros. Null for no limit.
   Out<std::uint32_t> tallies;
+  int* contested = nullptr;  // set to 1 when only the earlier frames' counts refuse; may be null
 
   // Counts the frame as taken from the stack's pixels under one of its own, unless one of them refuses. The
   // answer leaves this frame's own counts out, so it does not depend on the threads' order.
@@ -29,7 +30,9 @@ struct RejectionQuota {
       for (int column = left; column <= right; ++column) {
         // A quarter is for the edges of drops, and for frames of slightly different weights.
         const float quota = per_depth * depth(column, row) + 0.25f;
-        if (static_cast<float>(Before(column, row) + 1) > quota) return false;
+        if (!(static_cast<float>(Before(column, row) + 1) > quota)) continue;
+        if (contested && quota >= 1) Poke(*contested, 1);
+        return false;
       }
     }
     for (int row = bottom; row <= top; ++row) {

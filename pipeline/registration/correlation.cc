@@ -52,10 +52,11 @@ std::optional<Point> ShiftFrom(const Image<CorrelationPeak>& peaks, const Fourie
   const double width = reference.size.width, height = reference.size.height;
   float rival = 0;
   for (const CorrelationPeak& peak : all) {
+    if (!(peak.height > rival)) continue;
     // Noise puts small peaks on the top of a broad one.
     const bool apart =
         std::hypot(std::remainder(peak.x - best.x, width), std::remainder(peak.y - best.y, height)) > 6;
-    if (apart) rival = std::max(rival, peak.height);
+    if (apart) rival = peak.height;
   }
   // The inverse transform is not normalised. Below this, the peak is two noisy pixels that happen to meet.
   const double least = 0.5 * width * height;

@@ -80,14 +80,30 @@ bool Registrar::Field::HasStars() const {
   return ShowsStars(anchors.front().stars.catalogue()) || matched_by_light;
 }
 
+void Registrar::Correlate(Anchor& anchor, Derived& derived) {
+  if (!anchor.fourier.values) anchor.fourier = FourierTransformOf(*backend_, anchor.image, anchor.noise);
+  if (derived.correlated_with.data() == anchor.fourier.values.data()) return;
+  derived.peaks = StartCorrelating(*backend_, anchor.fourier, derived.fourier);
+  derived.correlated_with = anchor.fourier.values;
+}
+
+void Registrar::Foresee(const Plane<float>& image, double noise) {
+  if (recipe_->registration != RegistrationMethod::kCorrelation) return;
+  Derived derived{FourierTransformOf(*backend_, image, noise)};
+  if (!fields_.empty() && fields_.front().anchors.front().image)
+    Correlate(fields_.front().anchors.front(), derived);
+  foreseen_.emplace_back(image, std::move(derived));
+}
+
 std::optional<StarMatch> Registrar::ByCorrelation(Anchor& anchor, const StarReference& reference,
                                                   const Subject& subject, const StarList& stars,
-                                                  FourierTransform& fourier, const Affine& guess) {
+                                                  Derived& derived, const Affine& guess) {
   if (!subject.image || !anchor.image) return std::nullopt;
-  if (!anchor.fourier.values) anchor.fourier = FourierTransformOf(*backend_, anchor.image, anchor.noise);
+  FourierTransform& fourier = derived.fourier;
   if (!fourier.values) fourier = FourierTransformOf(*backend_, subject.image, subject.noise);
-  const std::optional<Point> shift = ShiftFrom(StartCorrelating(*backend_, anchor.fourier, fourier).Get(),
-                                               anchor.fourier, ShiftOfCentre(subject.info, guess));
+  Correlate(anchor, derived);
+  const std::optional<Point> shift =
+      ShiftFrom(derived.peaks.Get(), anchor.fourier, ShiftOfCentre(subject.info, guess));
   if (!shift) return std::nullopt;
   StarMatch match = reference.Refine(stars, Affine::Shift(shift->x, shift->y));
   // Lists that have only a part of a crowd share few stars even at the true shift.
@@ -151,7 +167,7 @@ std::optional<Placement> Registrar::ByLight(Anchor& anchor, const StarReference&
   }
   if (method != RegistrationMethod::kStars &&
       !(few && (few->shift_error < kPreciseShift || few->matched > 1))) {
-    if (const auto match = ByCorrelation(anchor, reference, subject, stars, derived.fourier, guess))
+    if (const auto match = ByCorrelation(anchor, reference, subject, stars, derived, guess))
       return Placement{.method = RegisteredBy::kCorrelation, .fit = *match};
   }
   if (few) return Placement{.method = RegisteredBy::kStars, .fit = *few};
@@ -284,6 +300,10 @@ std::string Registrar::Failure(const Subject& subject) const {
 
 Placement Registrar::Place(const Subject& subject, bool sound) {
   Derived derived;
+  if (!foreseen_.empty()) {
+    if (foreseen_.front().first.data() == subject.image.data()) derived = std::move(foreseen_.front().second);
+    foreseen_.pop_front();
+  }
   std::optional<Placement> placement;
   for (Field& field : fields_) {
     placement = PlaceIn(field, subject, derived);

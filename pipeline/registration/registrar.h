@@ -53,6 +53,9 @@ class Registrar {
 
   // A frame that is not `sound` (trailed, say) may be placed, but never serves as a reference.
   Placement Place(const Subject& subject, bool sound);
+  // Has the device correlate a frame that will be placed after those already foreseen, if the recipe is sure
+  // to ask for that. The placement is the same without.
+  void Foresee(const Plane<float>& image, double noise);
   // Another try, against the main field alone.
   Placement Retry(const Subject& subject);
 
@@ -74,6 +77,8 @@ class Registrar {
   struct Derived {
     FourierTransform fourier;
     std::optional<StarList> crowd;
+    Plane<Complex> correlated_with;  // an anchor's transform
+    Pending<CorrelationPeak> peaks;  // against that
   };
 
   struct Field {
@@ -94,8 +99,9 @@ class Registrar {
   std::optional<Placement> ByLight(Anchor& anchor, const StarReference& reference, const Subject& subject,
                                    const StarList& stars, Derived& derived, const Affine& guess);
   std::optional<StarMatch> ByCorrelation(Anchor& anchor, const StarReference& reference,
-                                         const Subject& subject, const StarList& stars,
-                                         FourierTransform& fourier, const Affine& guess);
+                                         const Subject& subject, const StarList& stars, Derived& derived,
+                                         const Affine& guess);
+  void Correlate(Anchor& anchor, Derived& derived);
   std::optional<Placement> BySharpStars(Anchor& anchor, const Subject& subject, Derived& derived,
                                         const Affine& guess);
   std::optional<StarMatch> ByCrowd(Anchor& anchor, const Subject& subject, Derived& derived);
@@ -107,6 +113,7 @@ class Registrar {
   const Recipe* recipe_;
   std::vector<Field> fields_;  // the main one first
   int next_id_ = 0;
+  std::deque<std::pair<Plane<float>, Derived>> foreseen_;  // each with its image
 };
 
 }  // namespace nightjar

@@ -32,12 +32,14 @@ Plane<float> SlidingMaximum(Backend& backend, Plane<float> image, int radius) {
 
 // Clipping within the cells and a median across them leave only what is much wider than a star.
 Image<double> ExtendedLight(const Image<CellLevel>& cells) {
+  std::vector<float> means(cells.size());
+  std::ranges::transform(cells.pixels(), means.begin(), &CellLevel::mean);
+  const In<float> levels{means.data(), cells.width, cells.height};
   Image<double> light(cells.width, cells.height);
   for (int y = 0; y < cells.height; ++y) {
     for (int x = 0; x < cells.width; ++x) {
       float near[9];
-      for (int k = 0; k < 9; ++k)
-        near[k] = cells(Mirror(x + k % 3 - 1, cells.width), Mirror(y + k / 3 - 1, cells.height)).mean;
+      Around::Mirrored(x, y, 1, levels.size()).Gather(levels, near);
       light(x, y) = IsDefined(near[4]) ? MiddleOf(near).median() : kNan;
     }
   }
@@ -45,9 +47,8 @@ Image<double> ExtendedLight(const Image<CellLevel>& cells) {
 }
 
 // The coarse map's light above the sky, scaled down where the stack is shallow.
-Image<double> Excess(const Image<double>& light, const Image<CellLevel>& cells) {
-  const double level = Median({light.pixels().begin(), light.pixels().end()}),
-               typical_noise = LevelOf(cells).noise;
+Image<double> Excess(const Image<double>& light, const Image<CellLevel>& cells, double typical_noise) {
+  const double level = Median({light.pixels().begin(), light.pixels().end()});
   Image<double> excess(light.width, light.height);
   for (std::size_t k = 0; k < light.size(); ++k) {
     excess.pixels()[k] =
@@ -112,7 +113,8 @@ LargestObject MarkObjectsIn(Backend& backend, const Recipe& recipe, const Plane<
   Pending<CellLevel> smooth_cells = StartMeasuringLevel(backend, significance);
   significance = SlidingMaximum(backend, significance, recipe.mask_growth);
 
-  const Image<double> light = ExtendedLight(cells.Get()), excess = Excess(light, cells.Get());
+  const double noise = MedianOf(cells.Get(), &CellLevel::noise);
+  const Image<double> light = ExtendedLight(cells.Get()), excess = Excess(light, cells.Get(), noise);
   // Objects only add light, so the dark side tells both the noise and how wrong the sky is at its worst.
   // What is no brighter than that may be sky too, and masking it would make it grow from pass to pass.
   const std::vector<double> all(excess.pixels().begin(), excess.pixels().end());
@@ -125,7 +127,7 @@ LargestObject MarkObjectsIn(Backend& backend, const Recipe& recipe, const Plane<
   }
   const Level smooth = LevelOf(smooth_cells.Get());
   const double sky_error_in_sigmas =
-      std::max(sky_error - noise_limit, 0.0) * LevelOf(sharp_cells.Get()).noise / LevelOf(cells.Get()).noise;
+      std::max(sky_error - noise_limit, 0.0) * MedianOf(sharp_cells.Get(), &CellLevel::noise) / noise;
   backend.Run(MarkObjects{
       significance, static_cast<float>(smooth.mean + recipe.mask_sigma * smooth.spread + sky_error_in_sigmas),
       backend.Table(extended.pixels().data(), grid), kObjectCell, model});

@@ -59,17 +59,21 @@ Rect Union(Rect a, Rect b) {
 
 void Accumulator::Cover(Rect region) {
   const Rect grown = Union(grid_, Aligned(region, kGrowthTile));
-  if (grown == grid_) return;
+  if (grown != grid_) MoveTo(grown);
+}
+
+void Accumulator::MoveTo(Rect grid) {
   const StepScope step(*backend_, Step::kDrizzle);
   Accumulator next = *this;  // so that running out of memory leaves the stack whole
-  Regrid(*backend_, next.light_, grid_, grown);
-  Regrid(*backend_, next.weight_, grid_, grown);
-  if (full_) Regrid(*backend_, next.variance_, grid_, grown), Regrid(*backend_, next.flags_, grid_, grown);
-  next.grid_ = grown;
+  Regrid(*backend_, next.light_, grid_, grid);
+  Regrid(*backend_, next.weight_, grid_, grid);
+  if (full_) Regrid(*backend_, next.variance_, grid_, grid), Regrid(*backend_, next.flags_, grid_, grid);
+  next.grid_ = grid;
   *this = std::move(next);
 }
 
 void Accumulator::Add(std::span<const DrizzleInput> frames) {
+  if (light_.storage.use_count() > 1) MoveTo(grid_);
   const StepScope step(*backend_, Step::kDrizzle);
   while (!frames.empty()) {
     std::size_t count = 1;

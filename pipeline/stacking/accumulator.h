@@ -34,7 +34,7 @@ Rect Footprint(Size frame, const Distortion* distortion, const Affine& to_stack)
 // The smallest rectangle around both; an empty one counts for nothing.
 Rect Union(Rect a, Rect b);
 
-// Positions are stack coordinates.
+// Positions are stack coordinates. Copies share their planes until one of them is added to.
 class Accumulator {
  public:
   // Without `full` it keeps no variance and no flags, and has only the point and turbo kernels.
@@ -56,6 +56,7 @@ class Accumulator {
   const Plane<Flags>& flags() const { return flags_; }
 
  private:
+  void MoveTo(Rect grid);  // new planes
   void AddAlike(std::span<const DrizzleInput> frames);
   template <class Drop, bool kFull>
   void Run(Drop drop, std::span<const DrizzleInput> frames, Rect area, const Plane<TileMap>& tiles);

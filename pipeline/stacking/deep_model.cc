@@ -19,9 +19,8 @@ void AllowForSeeing(double frame_fwhm, double stack_fwhm, Reduction& frame) {
   frame.blur = ratio > 1.15 ? (frame_fwhm * frame_fwhm - stack_fwhm * stack_fwhm) / kFwhm2PerVariance : 0;
 }
 
-PixelMap MapInto(Backend& backend, const Reduction& frame, const Affine& transform, Rect grid) {
-  return MapOf(backend, frame.size(), frame.info.distortion.get(),
-               Affine::Shift(-grid.x, -grid.y).After(transform));
+MapPixels MappingInto(const Reduction& frame, const Affine& transform, Rect grid) {
+  return MappingOf(frame.info.distortion.get(), Affine::Shift(-grid.x, -grid.y).After(transform));
 }
 
 }  // namespace
@@ -102,10 +101,10 @@ PixelMap MapOf(Backend& backend, Size frame, const Distortion* distortion, const
 void Expect(Backend& backend, const DeepModel& model, const Affine& to_model, double transparency,
             double fwhm, Reduction& frame) {
   const StepScope step(backend, Step::kReject);
-  const PixelMap map = MapInto(backend, frame, to_model, model.grid);
   frame.expected = backend.New<float>(frame.size());
   backend.Run(
-      Project<false>{map.x, map.y, model.image, {}, 0, static_cast<float>(transparency), frame.expected});
+      MapAndProject<false>{MappingInto(frame, to_model, model.grid),
+                           {{}, {}, model.image, {}, 0, static_cast<float>(transparency), frame.expected}});
   frame.has_peers = model.is_robust || model.frames > 1;
   AllowForSeeing(fwhm, model.fwhm, frame);
 }
@@ -113,10 +112,15 @@ void Expect(Backend& backend, const DeepModel& model, const Affine& to_model, do
 void Expect(Backend& backend, const Accumulator& stack, const Affine& to_stack, double transparency,
             double least_weight, double stack_fwhm, Reduction& frame) {
   const StepScope step(backend, Step::kReject);
-  const PixelMap map = MapInto(backend, frame, to_stack, stack.grid());
   frame.expected = backend.New<float>(frame.size());
-  backend.Run(Project<true>{map.x, map.y, stack.light(), stack.weight(), static_cast<float>(least_weight),
-                            static_cast<float>(transparency), frame.expected});
+  backend.Run(MapAndProject<true>{MappingInto(frame, to_stack, stack.grid()),
+                                  {{},
+                                   {},
+                                   stack.light(),
+                                   stack.weight(),
+                                   static_cast<float>(least_weight),
+                                   static_cast<float>(transparency),
+                                   frame.expected}});
   frame.has_peers = true;
   AllowForSeeing(frame.catalogue.fwhm, stack_fwhm, frame);
 }

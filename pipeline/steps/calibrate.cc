@@ -118,12 +118,12 @@ void Persistence::Apply(const ChainContext& context, Reduction& frame) {
   if (tainted_until_.empty()) {
     for (const Reduction& part : frame.parts())
       tainted_until_.push_back(context.backend.Zeros<float>(part.size()));
-    epoch_ = frame.info.start.value_or(absl::UnixEpoch());
+    if (!epoch_) epoch_ = frame.info.start.value_or(absl::UnixEpoch());
   }
   // A colour frame among others is not stacked.
   if (tainted_until_.size() != frame.parts().size()) return;
   const double start =
-      std::max(frame.info.start ? absl::ToDoubleSeconds(*frame.info.start - epoch_) : clock_, 0.0);
+      std::max(frame.info.start ? absl::ToDoubleSeconds(*frame.info.start - *epoch_) : clock_, 0.0);
   clock_ = start + frame.detector.exposure;
   // A frame that is saturated all over leaves an even glow, which goes out with the sky. Flagging it would
   // leave nothing of the next frames.

@@ -28,11 +28,16 @@ absl::StatusOr<Reduction> CalibrateFrame(const ChainContext& context, const RawF
 // Remembers saturated pixels from frame to frame, which it must see in order of time.
 class Persistence {
  public:
+  Persistence() = default;
+  // For a later part of a night whose first frame began at `epoch`, so that times are rounded as in the
+  // whole.
+  explicit Persistence(absl::Time epoch) : epoch_(epoch) {}
+
   void Apply(const ChainContext& context, Reduction& frame);
 
  private:
   std::vector<Plane<float>> tainted_until_;  // seconds from `epoch_`, for each part of a frame
-  absl::Time epoch_;
+  std::optional<absl::Time> epoch_;
   double clock_ = 0;  // stands in for frames that have no time
 };
 
