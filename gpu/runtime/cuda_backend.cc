@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <nvtx3/nvToolsExt.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <atomic>
@@ -32,14 +33,33 @@ void Quietly(int device, const Call& call) {
   if (cudaSetDevice(device) != cudaSuccess || call() != cudaSuccess) cudaGetLastError();
 }
 
+constexpr std::size_t kHugePage = std::size_t{2} << 20;
+
+// On huge pages, this takes under half the time of cudaHostAlloc, and holds the driver for a tenth of it.
+// `bytes` is whole pages.
+std::byte* PinHugePages(std::size_t bytes) {
+  void* memory = nullptr;
+  if (posix_memalign(&memory, kHugePage, bytes) != 0) throw std::bad_alloc();
+  std::unique_ptr<std::byte, decltype(&std::free)> block(static_cast<std::byte*>(memory), std::free);
+  madvise(memory, bytes, MADV_HUGEPAGE);
+  for (std::size_t at = 0; at < bytes; at += kHugePage) block.get()[at] = {};
+  Check(cudaHostRegister(memory, bytes, cudaHostRegisterPortable));
+  return block.release();
+}
+
 BlockPool::Source PinnedMemory(int device) {
   return {[device](std::size_t bytes) {
-            void* block = nullptr;
             Check(cudaSetDevice(device));
+            if (bytes >= kHugePage) return PinHugePages(bytes);
+            void* block = nullptr;
             Check(cudaHostAlloc(&block, bytes, cudaHostAllocPortable));
             return static_cast<std::byte*>(block);
           },
-          [device](std::byte* block, std::size_t) { Quietly(device, [&] { return cudaFreeHost(block); }); }};
+          [device](std::byte* block, std::size_t bytes) {
+            Quietly(device,
+                    [&] { return bytes >= kHugePage ? cudaHostUnregister(block) : cudaFreeHost(block); });
+            if (bytes >= kHugePage) std::free(block);
+          }};
 }
 
 // Freed memory stays in the pool, up to a quarter of the card, so that no frame waits for the driver.

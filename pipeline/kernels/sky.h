@@ -17,7 +17,7 @@ struct SkyNeighbour {
 template <int kPlaces, bool kMasked>
 struct SubtractRunningSky {
   static constexpr int kEnoughSky = 3;
-  static constexpr int kPixelsPerThread = 2;
+  static constexpr int kPixelsPerThread = 1;
 
   SkyNeighbour neighbours[kPlaces];
   In<float> calibrated;
