@@ -1,6 +1,7 @@
 #include "pipeline/products/preview.h"
 
 #include <png.h>
+#include <tbb/parallel_for.h>
 
 #include <algorithm>
 #include <cmath>
@@ -61,15 +62,19 @@ std::optional<double> ClippedSlope(const std::vector<double>& sample) {
 Image<float> Binned(const Image<float>& image, int bin) {
   if (bin == 1) return image;
   Image<float> out((image.width + bin - 1) / bin, (image.height + bin - 1) / bin);
-  Image<int> counts(out.width, out.height);
-  for (int y = 0; y < image.height; ++y) {
-    for (int x = 0; x < image.width; ++x) {
-      if (!std::isfinite(image(x, y))) continue;
-      out(x / bin, y / bin) += image(x, y);
-      ++counts(x / bin, y / bin);
+  const auto mean_of_cell = [&](int column, int row) {
+    float sum = 0;
+    int count = 0;
+    for (int y = row * bin; y < std::min((row + 1) * bin, image.height); ++y) {
+      for (int x = column * bin; x < std::min((column + 1) * bin, image.width); ++x) {
+        if (std::isfinite(image(x, y))) sum += image(x, y), ++count;
+      }
     }
-  }
-  for (std::size_t i = 0; i < out.size(); ++i) out.pixels()[i] /= static_cast<float>(counts.pixels()[i]);
+    return sum / static_cast<float>(count);
+  };
+  tbb::parallel_for(0, out.height, [&](int row) {
+    for (int column = 0; column < out.width; ++column) out(column, row) = mean_of_cell(column, row);
+  });
   return out;
 }
 

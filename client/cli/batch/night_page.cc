@@ -79,7 +79,7 @@ std::vector<std::string> LeftOut(const std::vector<const v1::FrameResult*>& fram
 
 // `facts` go beside the picture.
 absl::StatusOr<std::string> ProductHtml(const std::string& path, const std::string& facts) {
-  NIGHTJAR_ASSIGN_OR_RETURN(const SharedBytes bytes, ReadFile(path));
+  NIGHTJAR_ASSIGN_OR_RETURN(const SharedBytes bytes, MapFile(path));
   NIGHTJAR_ASSIGN_OR_RETURN(const FitsFile file, ParseFits(bytes));
   NIGHTJAR_ASSIGN_OR_RETURN(const std::string picture, PictureOf(file, kPictureSide));
   return fmt::format(R"(<div class="product">{}<div><code>{}</code>{}{}</div></div>{})", picture,
@@ -89,7 +89,7 @@ absl::StatusOr<std::string> ProductHtml(const std::string& path, const std::stri
 
 // Across the whole page, since it is long and low. Its calibrations are those of the spectra above it.
 absl::StatusOr<std::string> Spectrum2dHtml(const std::string& path) {
-  NIGHTJAR_ASSIGN_OR_RETURN(const SharedBytes bytes, ReadFile(path));
+  NIGHTJAR_ASSIGN_OR_RETURN(const SharedBytes bytes, MapFile(path));
   NIGHTJAR_ASSIGN_OR_RETURN(const FitsFile file, ParseFits(bytes));
   NIGHTJAR_ASSIGN_OR_RETURN(const std::string picture, PictureOf(file, 2 * kPictureSide));
   return fmt::format(
