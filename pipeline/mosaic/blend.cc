@@ -42,12 +42,15 @@ void AddLayer(const Product& layer, Rect part, float scale, const SkyPlane& sky,
 }  // namespace
 
 absl::StatusOr<Product> Blend::Read(Rect region) const {
+  if (region == last_region) return last_tile;
+  last_region = {}, last_tile = {};
   Product tile = BlankTile(region.width, region.height);
   for (const std::size_t k : LayersIn(layers, region)) {
     const Rect part = Intersection(layers[k].bounds(), region);
     NIGHTJAR_ASSIGN_OR_RETURN(const Product layer, layers[k].Read(part, colour));
     AddLayer(layer, part, static_cast<float>(scales.factors[k]), skies[k], region, tile);
   }
+  last_region = region, last_tile = tile;
   return tile;
 }
 

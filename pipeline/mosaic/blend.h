@@ -16,7 +16,11 @@ struct Blend {
   Scales scales;
   std::vector<SkyPlane> skies;
 
-  // Any region of the grid, as in StackFile::Read.
+  // A mosaic of one tile is asked for the same region by its file and by its source table.
+  mutable Rect last_region;
+  mutable Product last_tile;
+
+  // Any region of the grid, as in StackFile::Read, for one thread at a time. The pixels must not be changed.
   absl::StatusOr<Product> Read(Rect region) const;
 };
 
