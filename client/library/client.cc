@@ -2,6 +2,7 @@
 
 #include <map>
 #include <random>
+#include <set>
 
 #include "absl/strings/str_cat.h"
 #include "client/library/internal/connection.h"
@@ -211,6 +212,29 @@ absl::Status Client::FetchProduct(const v1::FetchProductRequest& request, const 
   });
 }
 
+absl::StatusOr<std::vector<v1::MissingProduct>> Client::FetchNight(const v1::FetchNightRequest& request,
+                                                                   const ProductSink& sink) const {
+  std::vector<v1::MissingProduct> missing;
+  std::set<std::pair<std::string, std::string>> given;  // observations and their products
+  Retry retry(*connection_, {}, DetectorNamedIn(request));
+  const absl::Status status = retry.Run([&](Attempt& attempt) {
+    missing.clear();
+    ChunkCursor cursor;
+    Stub stub(attempt.channel);
+    return ReadAll(attempt, stub.FetchNight(&attempt.context, request), [&](const auto& response) {
+      if (response.has_missing()) missing.push_back(response.missing());
+      if (!response.has_product()) return absl::OkStatus();
+      const ProductPart part = cursor.Next(response.product());
+      const std::pair product(part.info.observation_id(), part.info.name());
+      if (given.contains(product)) return absl::OkStatus();
+      if (part.last()) given.insert(product), retry.Progress();
+      return sink(part);
+    });
+  });
+  if (!status.ok()) return status;
+  return missing;
+}
+
 absl::Status Client::Watch(const v1::SubscribeRequest& request, const Watcher& watcher) const {
   std::map<std::string, std::uint32_t> frames_seen;  // by observation
   WatchProgress progress;
@@ -271,6 +295,13 @@ absl::StatusOr<v1::CandidateList> Client::ListCandidates(const std::string& obse
 absl::StatusOr<v1::InspectCandidateResponse> Client::InspectCandidate(
     const v1::InspectCandidateRequest& request) const {
   return Call(*connection_, &v1::Insight::Stub::InspectCandidate, request);
+}
+
+absl::Status Client::DeleteObservation(const std::string& id, bool even_if_open) const {
+  v1::DeleteObservationRequest request;
+  request.set_observation_id(id);
+  request.set_even_if_open(even_if_open);
+  return Call(*connection_, &Stub::DeleteObservation, request).status();
 }
 
 absl::Status Client::DeleteWorkspace(const std::string& workspace) const {

@@ -80,6 +80,9 @@ class Client {
   absl::StatusOr<std::vector<v1::Master>> ListMasters(const v1::ListMastersRequest& request = {}) const;
   absl::StatusOr<Product> FetchProduct(const v1::FetchProductRequest& request) const;
   absl::Status FetchProduct(const v1::FetchProductRequest& request, const ProductSink& sink) const;
+  // Gives the sink each product once, even if the call is retried, and returns those that are missing.
+  absl::StatusOr<std::vector<v1::MissingProduct>> FetchNight(const v1::FetchNightRequest& request,
+                                                             const ProductSink& sink) const;
 
   // Gives the present state and then each change, until `watcher.stop` or an error. After an outage, it
   // also gives the products of observations that were finished meanwhile.
@@ -94,6 +97,7 @@ class Client {
   absl::StatusOr<v1::InspectCandidateResponse> InspectCandidate(
       const v1::InspectCandidateRequest& request) const;
 
+  absl::Status DeleteObservation(const std::string& id, bool even_if_open = false) const;
   absl::Status DeleteWorkspace(const std::string& workspace) const;
 
   const ClientOptions& options() const;

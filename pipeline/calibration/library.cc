@@ -3,6 +3,7 @@
 #include "pipeline/backend/errors.h"
 #include "pipeline/base/status.h"
 #include "pipeline/calibration/lit_level.h"
+#include "pipeline/calibration/master_labels.h"
 #include "pipeline/calibration/master_store.h"
 #include "pipeline/calibration/remaining.h"
 #include "pipeline/calibration/slit_matching.h"
@@ -149,18 +150,27 @@ absl::Status CalibrationLibrary::Prepare() {
   });
 }
 
+std::vector<MasterLabel> CalibrationLibrary::MasterLabels() const {
+  std::vector<MasterLabel> labels;
+  for (LabelledGroup& one : LabelMasters(masters_->groups())) labels.push_back(std::move(one.label));
+  return labels;
+}
+
 std::vector<std::string> CalibrationLibrary::MasterNames() const {
   std::vector<std::string> names;
-  for (const CalibrationGroup& group : masters_->groups()) {
-    if (HasMaster(group)) names.push_back(group.Name());
-  }
+  for (MasterLabel& label : MasterLabels()) names.push_back(std::move(label.name));
   return names;
 }
 
+absl::StatusOr<MasterLabel> CalibrationLibrary::FindMaster(const std::string& name) const {
+  NIGHTJAR_ASSIGN_OR_RETURN(const LabelledGroup found, FindLabelled(masters_->groups(), name));
+  return found.label;
+}
+
 absl::StatusOr<Product> CalibrationLibrary::DownloadMaster(const std::string& name) {
+  NIGHTJAR_ASSIGN_OR_RETURN(const LabelledGroup found, FindLabelled(masters_->groups(), name));
+  const CalibrationGroup& group = *found.group;
   return CatchingDeviceErrors([&]() -> absl::StatusOr<Product> {
-    for (const CalibrationGroup& group : masters_->groups()) {
-      if (!HasMaster(group) || group.Name() != name) continue;
       const std::shared_ptr<const Master> master = masters_->MasterOf(&group, group.recipe);
       if (!master->image) return absl::FailedPreconditionError(master->warnings.back());
       const FrameInfo& info = master->info;
@@ -181,9 +191,7 @@ absl::StatusOr<Product> CalibrationLibrary::DownloadMaster(const std::string& na
       if (!info.filter.empty()) product.keywords.push_back({"FILTER", info.filter, ""});
       for (const std::string& used : master->frames) product.history.push_back("frame: " + used);
       for (const std::string& warning : master->warnings) product.history.push_back("warning: " + warning);
-      return product;
-    }
-    return absl::NotFoundError(fmt::format("there is no master named '{}'", name));
+    return product;
   });
 }
 

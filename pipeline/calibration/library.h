@@ -14,6 +14,16 @@ namespace nightjar {
 
 class MasterStore;
 
+// What a master is called. No other master of its detector has the same name or id.
+struct MasterLabel {
+  // Such as "flat Ks 2048x2048 (7 frames from f1.fits)". If another would have the same, the id follows.
+  std::string name;
+  // Such as "flat-2026-01-14-5f3a9c1e". It comes from the earliest frame, so later ones do not change it.
+  std::string id;
+  std::string night;  // empty when the header has no time
+  bool has_namesake = false;
+};
+
 // The calibration frames of one detector, and the masters made from them. It outlives the observations
 // that use it.
 class CalibrationLibrary {
@@ -32,8 +42,11 @@ class CalibrationLibrary {
   bool NeedsPreparing() const;
   absl::Status Prepare();
 
-  // Names of the masters that the frames so far make, such as "flat Ks 2048x2048 (7 frames)".
+  // Of the masters that the frames so far make.
+  std::vector<MasterLabel> MasterLabels() const;
   std::vector<std::string> MasterNames() const;
+  // These two take a name or an id. FailedPrecondition for a name that lacks the id that would tell which.
+  absl::StatusOr<MasterLabel> FindMaster(const std::string& name) const;
   absl::StatusOr<Product> DownloadMaster(const std::string& name);
 
   MasterStore& masters() { return *masters_; }

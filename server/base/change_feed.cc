@@ -1,5 +1,7 @@
 #include "server/base/change_feed.h"
 
+#include <utility>
+
 #include "server/base/system.h"
 
 namespace nightjar {
@@ -25,12 +27,29 @@ ChangeFeed::~ChangeFeed() {
   announcer_.join();
 }
 
-void ChangeFeed::Note() {
-  {
-    std::lock_guard lock(mutex_);
-    ++count_;
+void ChangeFeed::Note(const std::string& observation_id) {
+  constexpr std::size_t kMostRemembered = 1024;
+  std::unique_lock lock(mutex_);
+  ++count_;
+  if (!observation_id.empty()) {
+    ids_.erase(std::exchange(last_change_[observation_id], count_));
+    ids_[count_] = observation_id;
   }
+  if (ids_.size() > kMostRemembered) {
+    const auto oldest = ids_.extract(ids_.begin());
+    remembered_after_ = oldest.key();
+    last_change_.erase(oldest.mapped());
+  }
+  lock.unlock();
   noted_.notify_one();
+}
+
+std::optional<std::vector<std::string>> ChangeFeed::ChangedAfter(std::uint64_t seen) const {
+  std::lock_guard lock(mutex_);
+  if (seen < remembered_after_ || seen > count_) return std::nullopt;
+  std::vector<std::string> changed;
+  for (auto entry = ids_.upper_bound(seen); entry != ids_.end(); ++entry) changed.push_back(entry->second);
+  return changed;
 }
 
 std::uint64_t ChangeFeed::Wait(std::uint64_t seen, std::chrono::milliseconds timeout) const {

@@ -6,6 +6,7 @@
 #include "pipeline/instrument/grouping.h"
 #include "pipeline/products/writer.h"
 #include "server/base/log.h"
+#include "server/observations/nights.h"
 
 namespace nightjar {
 
@@ -45,6 +46,7 @@ absl::StatusOr<std::unique_ptr<Core>> Core::Open(CoreOptions options,
     Log(LogLevel::kInfo, "resuming with {} frames and {} observations", contents.frames.size(),
         contents.observations.size());
   }
+  NameMissingNights(*context.storage, contents);
   core->registry_->Restore(std::move(contents), core->options_.homes);
   core->housekeeper_.emplace(context, *core->registry_, core->options_.retention);
   return core;
@@ -142,40 +144,50 @@ absl::StatusOr<std::shared_ptr<ObservationHost>> Core::Find(const std::string& i
   return registry_->Find(id);
 }
 
+absl::Status Core::DeleteObservation(const std::string& id, bool even_if_open) {
+  return registry_->RemoveObservation(id, even_if_open);
+}
+
+absl::Status Core::DeleteWorkspace(const std::string& workspace) {
+  if (workspace.empty()) return BadInput("the shared workspace cannot be deleted");
+  return registry_->RemoveWorkspace(workspace);
+}
+
 absl::StatusOr<std::shared_ptr<void>> Core::AdmitWatcher() {
   if (Budget::Loan place = watchers_.TryBorrow(1)) return place;
   return absl::ResourceExhaustedError(
       fmt::format("the daemon has its limit of {} watchers (--max-watchers)", options_.max_watchers));
 }
 
-absl::StatusOr<std::vector<MasterName>> Core::Masters(const std::string& workspace,
+absl::StatusOr<std::vector<DetectorMaster>> Core::Masters(const std::string& workspace,
                                                       const std::string& detector) {
-  std::vector<MasterName> masters;
+  std::vector<DetectorMaster> masters;
   for (const auto& entry : registry_->DetectorsIn(workspace)) {
     if (!detector.empty() && detector != entry.first) continue;
     NIGHTJAR_RETURN_IF_ERROR(entry.second->worker().Call([&] {
       NIGHTJAR_ASSIGN_OR_RETURN(const auto library, entry.second->Library());
-      for (std::string& name : library->MasterNames()) masters.push_back({entry.first, std::move(name)});
+      for (MasterLabel& label : library->MasterLabels()) masters.push_back({entry.first, std::move(label)});
       return absl::OkStatus();
     }));
   }
   return masters;
 }
 
-absl::StatusOr<ProductFile> Core::Master(const std::string& workspace, const MasterName& master) {
+absl::StatusOr<ProductFile> Core::Master(const std::string& workspace, const std::string& detector,
+                                         const std::string& name) {
   const auto detectors = registry_->DetectorsIn(workspace);
-  const auto found = detectors.find(master.detector);
-  if (found == detectors.end()) {
-    return absl::NotFoundError(fmt::format("there is no detector '{}'", master.detector));
-  }
+  const auto found = detectors.find(detector);
+  if (found == detectors.end()) return absl::NotFoundError(fmt::format("there is no detector '{}'", detector));
+  MasterLabel label;
   Product product;
   NIGHTJAR_RETURN_IF_ERROR(found->second->worker().Call([&] {
     NIGHTJAR_ASSIGN_OR_RETURN(const auto library, found->second->Library());
-    NIGHTJAR_ASSIGN_OR_RETURN(product, library->DownloadMaster(master.name));
+    NIGHTJAR_ASSIGN_OR_RETURN(label, library->FindMaster(name));
+    NIGHTJAR_ASSIGN_OR_RETURN(product, library->DownloadMaster(label.id));
     return absl::OkStatus();
   }));
-  return ProductFile{EncodeProduct(product),
-                     ObservationStem({.detector = master.detector, .target = master.name}) + ".fits"};
+  const std::string stem = ObservationStem({.detector = detector, .target = label.name});
+  return ProductFile{EncodeProduct(product), (label.has_namesake ? label.id : stem) + ".fits"};
 }
 
 }  // namespace nightjar

@@ -29,8 +29,9 @@ struct CoreOptions {
   std::function<void(const std::string&)> on_device_failure;
 };
 
-struct MasterName {
-  std::string detector, name;
+struct DetectorMaster {
+  std::string detector;
+  MasterLabel label;
 };
 
 // Any thread.
@@ -51,8 +52,11 @@ class Core final : public Observatory {
   // The same until the next reload. Empty for none.
   void SetReloadProblem(std::string problem);
 
-  absl::StatusOr<std::vector<MasterName>> Masters(const std::string& workspace, const std::string& detector);
-  absl::StatusOr<ProductFile> Master(const std::string& workspace, const MasterName& master);
+  absl::StatusOr<std::vector<DetectorMaster>> Masters(const std::string& workspace,
+                                                      const std::string& detector);
+  // By its name or its id.
+  absl::StatusOr<ProductFile> Master(const std::string& workspace, const std::string& detector,
+                                     const std::string& name);
 
   // Refuses new frames, answers and stores those it has, lets finishing end for up to `patience`, and then
   // fails whatever still waits for a worker.
@@ -62,6 +66,7 @@ class Core final : public Observatory {
 
   std::vector<std::shared_ptr<ObservationHost>> Observations() const override;
   absl::StatusOr<std::shared_ptr<ObservationHost>> Find(const std::string& id) const override;
+  absl::StatusOr<FoundObservations> Search(const ObservationQuery& query) const override;
   std::vector<FrameView> LooseFrames(std::uint64_t* cursor) const override {
     return intake_->LooseFrames(cursor);
   }
@@ -69,7 +74,12 @@ class Core final : public Observatory {
   std::uint64_t WaitForChange(std::uint64_t seen, std::chrono::milliseconds timeout) const override {
     return context_.changes.Wait(seen, timeout);
   }
+  std::optional<std::vector<std::string>> ChangedAfter(std::uint64_t seen) const override {
+    return context_.changes.ChangedAfter(seen);
+  }
   bool stopping() const override { return stopping_; }
+  absl::Status DeleteObservation(const std::string& id, bool even_if_open) override;
+  absl::Status DeleteWorkspace(const std::string& workspace) override;
   absl::StatusOr<std::shared_ptr<void>> AdmitWatcher() override;
 
  private:

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "pipeline/base/image.h"
 #include "server/access/access.h"
 
@@ -25,6 +26,9 @@ struct HttpResponse {
   std::string content_type = "text/plain; charset=utf-8";
   SharedBytes body;  // sent as it is, never compressed
   std::vector<std::pair<std::string, std::string>> headers;
+  // In place of `body`, for one that is too large to hold: gives its next part, and an empty one at the end.
+  // An error cuts the connection, so that the client does not take what it has for the whole.
+  std::function<absl::StatusOr<SharedBytes>()> next_part;
 
   static HttpResponse Text(int status, std::string text);
   // The message, under the HTTP status that matches the code.

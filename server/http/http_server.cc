@@ -48,6 +48,20 @@ bool HasBody(const httplib::Request& request) {
          request.get_header_value<std::uint64_t>("Content-Length") > 0;
 }
 
+httplib::ContentProviderWithoutLength InParts(const HttpResponse& response) {
+  return [next_part = response.next_part](std::size_t, httplib::DataSink& sink) {
+    constexpr std::size_t kChunk = 1 << 20;  // the library copies each
+    const absl::StatusOr<SharedBytes> part = next_part();
+    if (!part.ok()) return false;
+    const std::span bytes = part->bytes;
+    if (bytes.empty()) sink.done();
+    for (std::size_t at = 0; at < bytes.size(); at += kChunk) {
+      if (!sink.write(reinterpret_cast<const char*>(&bytes[at]), std::min(kChunk, bytes.size() - at))) return false;
+    }
+    return true;
+  };
+}
+
 // `then_close` is for a request whose body is unread, which would otherwise be taken for the next request.
 void Reply(const HttpResponse& response, bool then_close, const httplib::Request& request,
            httplib::Response& reply) {
@@ -56,6 +70,7 @@ void Reply(const HttpResponse& response, bool then_close, const httplib::Request
   reply.status = response.status;
   for (const auto& [name, value] : response.headers) reply.set_header(name, ToUtf8(value));
   if (!reply.has_header("X-Content-Type-Options")) reply.set_header("X-Content-Type-Options", "nosniff");
+  if (response.next_part) return reply.set_chunked_content_provider(response.content_type, InParts(response));
   if (response.body.bytes.empty()) return reply.set_content("", response.content_type);
   // From a provider, a body is neither copied nor compressed.
   const auto provide = [body = response.body, then_close](std::size_t at, std::size_t size,
@@ -165,9 +180,21 @@ void HttpServer::StopServing() {
   handlers_.WaitUntilRepaid([] { return false; });
 }
 
+absl::StatusOr<SharedBytes> HttpServer::NextPart(const std::function<absl::StatusOr<SharedBytes>()>& make) try {
+  const Budget::Loan running = handlers_.TryBorrow(1);
+  if (stopping_) return absl::UnavailableError("the daemon is stopping");
+  return make();
+} catch (const std::exception& error) {
+  Log(LogLevel::kError, "a download is cut short: {}", error.what());
+  return absl::InternalError(error.what());
+}
+
 HttpResponse HttpServer::Answer(const HttpRequest& request) try {
   const Budget::Loan running = handlers_.TryBorrow(1);
-  return stopping_ ? HttpResponse::Text(503, "the daemon is stopping\n") : router_->Answer(request);
+  if (stopping_) return HttpResponse::Text(503, "the daemon is stopping\n");
+  HttpResponse response = router_->Answer(request);
+  if (response.next_part) response.next_part = std::bind_front(&HttpServer::NextPart, this, response.next_part);
+  return response;
 } catch (const std::exception& error) {
   Log(LogLevel::kError, "{} {}: {}", request.method, request.path, error.what());
   return HttpResponse::Text(500, "the daemon could not answer; its log says why\n");

@@ -32,6 +32,8 @@ class HttpServer {
   HttpServer();
   void AddHandlers();
   HttpResponse Answer(const HttpRequest& request);
+  // Making a part counts as running a handler.
+  absl::StatusOr<SharedBytes> NextPart(const std::function<absl::StatusOr<SharedBytes>()>& make);
 
   std::unique_ptr<httplib::Server> server_;
   int port_ = 0;

@@ -6,6 +6,7 @@
 #include "pipeline/instrument/grouping.h"
 #include "pipeline/photometry/field_calibration.h"
 #include "pipeline/photometry/marks.h"
+#include "server/observations/nights.h"
 #include "server/views/frame_log.h"
 
 namespace nightjar {
@@ -74,7 +75,7 @@ void ObservationHistory::ForgetPixelPositions() {
 
 std::uint64_t ObservationHistory::Changed() {
   const std::uint64_t revision = ++revision_;
-  context_.changes.Note();
+  context_.changes.Note(id_);
   return revision;
 }
 
@@ -219,6 +220,7 @@ ObservationView ObservationHistory::MakeView() const {
   view.target = record_.target;
   view.filter = record_.filter;
   view.recipe = record_.recipe;
+  view.night = NightOf(record_);
   view.opened = record_.opened;
   view.updated = record_.updated;
   view.revision = revision_;
@@ -341,6 +343,7 @@ void ObservationHistory::Begin(const FrameRecord& first, const FrameInfo& info, 
   if (!record_.target.empty()) named.target = record_.target;
   if (!record_.filter.empty()) named.filter = record_.filter;
   record_.name = ObservationStem(named);
+  record_.night = NightOf(first, info);
   record_.detector = first.detector;
   record_.target = named.target;
   record_.filter = named.filter;

@@ -4,10 +4,12 @@
 #include <chrono>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "server/observations/observation_host.h"
+#include "server/views/observation_query.h"
 
 namespace nightjar {
 
@@ -19,6 +21,8 @@ class Observatory {
   // Oldest first.
   virtual std::vector<std::shared_ptr<ObservationHost>> Observations() const = 0;
   virtual absl::StatusOr<std::shared_ptr<ObservationHost>> Find(const std::string& id) const = 0;
+  // InvalidArgument for a night that is no date. It looks at every observation, so no frame should cause it.
+  virtual absl::StatusOr<FoundObservations> Search(const ObservationQuery& query) const = 0;
   // Calibration and unreadable frames that came after `*cursor`, which starts at 0 and is moved on. Only
   // the newest 256 are kept.
   virtual std::vector<FrameView> LooseFrames(std::uint64_t* cursor) const = 0;
@@ -28,7 +32,14 @@ class Observatory {
   // Returns the count of changes to anything above, as soon as it differs from `seen`, or after `timeout`,
   // or when the daemon is stopping.
   virtual std::uint64_t WaitForChange(std::uint64_t seen, std::chrono::milliseconds timeout) const = 0;
+  // As ChangeFeed::ChangedAfter, for a count that WaitForChange gave.
+  virtual std::optional<std::vector<std::string>> ChangedAfter(std::uint64_t seen) const = 0;
   virtual bool stopping() const = 0;
+
+  // These remove frames and products for good. The first refuses an observation that is not finished, unless
+  // `even_if_open`, and leaves the calibrations. The second refuses the shared workspace.
+  virtual absl::Status DeleteObservation(const std::string& id, bool even_if_open) = 0;
+  virtual absl::Status DeleteWorkspace(const std::string& workspace) = 0;
 
   // Counts a watcher until the result is dropped. ResourceExhausted past the limit.
   virtual absl::StatusOr<std::shared_ptr<void>> AdmitWatcher() = 0;

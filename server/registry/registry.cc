@@ -49,7 +49,7 @@ std::shared_ptr<Registry::Member> Registry::AddMember(ObservationRecord record) 
   member->observation = std::make_shared<HostedObservation>(context_, std::move(record));
   members_[member->observation->id()] = member;
   observations_.push_back(member->observation);
-  context_.changes.Note();
+  context_.changes.Note(member->observation->id());
   return member;
 }
 

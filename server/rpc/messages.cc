@@ -285,6 +285,7 @@ void Fill(const ObservationView& observation, v1::Observation* message) {
   Fill(observation.updated, message->mutable_updated());
   message->set_refining(observation.refining && !finished);
   message->set_kind(observation.kind_name);
+  message->set_night(observation.night);
   message->set_template_name(Text(observation.template_name));
   message->set_candidates(observation.candidates);
   for (const std::string& name : observation.products) message->add_products(name);

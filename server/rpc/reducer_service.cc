@@ -7,6 +7,7 @@
 #include "pipeline/base/status.h"
 #include "pipeline/fits/text.h"
 #include "server/core/core.h"
+#include "server/rpc/archive_calls.h"
 #include "server/rpc/edge.h"
 #include "server/rpc/grids.h"
 #include "server/rpc/shared_memory.h"
@@ -17,7 +18,7 @@ namespace nightjar {
 namespace {
 
 constexpr std::size_t kMostStreams = 1024;  // Submit calls, which have three threads each
-constexpr std::size_t kMostInPage = 500, kMostBytesInPage = 2 << 20;
+constexpr std::size_t kMostInPage = 500;
 constexpr std::size_t kLongestObservationId = 64;
 
 using Call = grpc::ServerContext;
@@ -62,11 +63,6 @@ ProductStream ProductsOf(Call& call, ByteStream<Request>& stream, int field) {
   return {write_chunk, [&call] { return call.IsCancelled(); }};
 }
 
-// Sorts as the observations are listed, and survives the removal of any.
-std::string PageToken(const ObservationView& observation) {
-  return fmt::format("{:020}/{}", absl::ToUnixNanos(observation.opened), observation.id);
-}
-
 class ReducerService final : public v1::Reducer::Service {
  public:
   ReducerService(Core& core, SharedMemoryHub& shared_memory, const Access& access, std::string http_address)
@@ -74,6 +70,7 @@ class ReducerService final : public v1::Reducer::Service {
     ServeAsBytes("Submit", Role::kSubmit, &ReducerService::TakeFrames);
     ServeAsBytes("FinishObservation", Role::kSubmit, &ReducerService::Finish);
     ServeAsBytes("FetchProduct", Role::kWatch, &ReducerService::Fetch);
+    ServeAsBytes("FetchNight", Role::kWatch, &ReducerService::FetchWholeNight);
     ServeAsBytes("Subscribe", Role::kWatch, &ReducerService::Watch);
   }
 
@@ -113,27 +110,7 @@ class ReducerService final : public v1::Reducer::Service {
 
   grpc::Status ListObservations(Call* call, const v1::ListObservationsRequest* request,
                                 v1::ListObservationsResponse* response) override {
-    return Serve(*call, Role::kWatch, [&] {
-      std::map<std::string, ObservationView> wanted;
-      for (const auto& observation : core_.Observations()) {
-        ObservationView view = observation->View();
-        if (request->has_workspace() && request->workspace() != view.workspace) continue;
-        if (!request->detector().empty() && request->detector() != view.detector) continue;
-        if (std::string token = PageToken(view); token >= request->page_token())
-          wanted[token] = std::move(view);
-      }
-      std::size_t count = 0, bytes = 0;
-      for (const auto& [token, view] : wanted) {
-        if (count++ == kMostInPage || bytes > kMostBytesInPage) {
-          response->set_next_page_token(token);
-          break;
-        }
-        v1::Observation* added = response->add_observations();
-        Fill(view, added);
-        bytes += added->ByteSizeLong();
-      }
-      return absl::OkStatus();
-    });
+    return Serve(*call, Role::kWatch, [&] { return ListPageOfObservations(core_, *request, *response); });
   }
 
   grpc::Status DescribeObservation(Call* call, const v1::DescribeObservationRequest* request,
@@ -181,10 +158,12 @@ class ReducerService final : public v1::Reducer::Service {
                            v1::ListMastersResponse* response) override {
     return Serve(*call, Role::kWatch, [&] {
       NIGHTJAR_ASSIGN_OR_RETURN(const auto masters, core_.Masters(request->workspace(), request->detector()));
-      for (const MasterName& master : masters) {
+      for (const DetectorMaster& master : masters) {
         v1::Master* added = response->add_masters();
         added->set_detector(master.detector);
-        added->set_name(ToUtf8(master.name));
+        added->set_name(master.label.name);
+        added->set_id(master.label.id);
+        added->set_night(master.label.night);
       }
       return absl::OkStatus();
     });
@@ -192,10 +171,13 @@ class ReducerService final : public v1::Reducer::Service {
 
   grpc::Status DeleteWorkspace(Call* call, const v1::DeleteWorkspaceRequest* request,
                                v1::DeleteWorkspaceResponse*) override {
-    return Serve(*call, Role::kSubmit, [&] {
-      if (request->workspace().empty()) return BadInput("the shared workspace cannot be deleted");
-      return core_.registry().RemoveWorkspace(request->workspace());
-    });
+    return Serve(*call, Role::kSubmit, [&] { return core_.DeleteWorkspace(request->workspace()); });
+  }
+
+  grpc::Status DeleteObservation(Call* call, const v1::DeleteObservationRequest* request,
+                                 v1::DeleteObservationResponse*) override {
+    return Serve(*call, Role::kSubmit,
+                 [&] { return core_.DeleteObservation(request->observation_id(), request->even_if_open()); });
   }
 
   grpc::Status GetStatus(Call* call, const v1::GetStatusRequest*, v1::GetStatusResponse* response) override {
@@ -294,13 +276,20 @@ class ReducerService final : public v1::Reducer::Service {
     NIGHTJAR_ASSIGN_OR_RETURN(const auto request, OnlyRequest(stream));
     const ProductStream products = ProductsOf(call, stream, v1::FetchProductResponse::kProductFieldNumber);
     if (request.kind() == v1::PRODUCT_KIND_MASTER) {
+      const v1::Master& master = request.master();
       NIGHTJAR_ASSIGN_OR_RETURN(
           const ProductFile file,
-          core_.Master(request.workspace(), {request.master().detector(), request.master().name()}));
+          core_.Master(request.workspace(), master.detector(), master.id().empty() ? master.name() : master.id()));
       return SendAsAsked(products, request.kind(), "", request, file);
     }
     NIGHTJAR_ASSIGN_OR_RETURN(const auto observation, core_.Find(request.observation_id()));
     return SendProductOf(*observation, request, products);
+  }
+
+  absl::Status FetchWholeNight(Call& call, ByteStream<v1::FetchNightRequest>& stream) {
+    NIGHTJAR_ASSIGN_OR_RETURN(const auto request, OnlyRequest(stream));
+    return SendNight(core_, request, ProductsOf(call, stream, v1::FetchNightResponse::kProductFieldNumber),
+                     [&](const v1::FetchNightResponse& response) { return Send(stream, response); });
   }
 
   absl::Status Watch(Call& call, ByteStream<v1::SubscribeRequest>& stream) {

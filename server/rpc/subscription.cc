@@ -4,6 +4,7 @@
 
 #include <future>
 #include <map>
+#include <set>
 
 #include "pipeline/base/status.h"
 #include "server/base/clock.h"
@@ -29,9 +30,9 @@ class Subscription {
 
   absl::Status Run() {
     for (std::uint64_t seen = 0; !stream_.abandoned();) {
-      seen = AwaitChange(seen);
+      const std::uint64_t changes = AwaitChange(seen);
       const bool last = observatory_.stopping();
-      NIGHTJAR_RETURN_IF_ERROR(SendChanges());
+      NIGHTJAR_RETURN_IF_ERROR(SendChanges(std::exchange(seen, changes)));
       if (last) return absl::UnavailableError("the daemon is stopping");
       if (!std::exchange(caught_up_, true)) {
         v1::SubscribeResponse response;
@@ -47,8 +48,7 @@ class Subscription {
     std::uint64_t revision = 0, stack = 0, frame = 0;
     std::size_t frames = 0;
     std::shared_ptr<const Alerts> alerts;
-    bool announced = false, open = false;
-    std::uint64_t round = 0;  // in which it was last there
+    std::optional<absl::Time> opened;  // once it has been announced
   };
 
   std::uint64_t AwaitChange(std::uint64_t seen) const {
@@ -91,44 +91,56 @@ class Subscription {
            (request_.detector().empty() || request_.detector() == detector);
   }
 
-  absl::Status SendChanges() {
-    ++round_;
-    std::vector<std::shared_ptr<ObservationHost>> observations;
-    if (request_.observation_id().empty()) {
-      observations = observatory_.Observations();
-      for (const FrameView& frame : observatory_.LooseFrames(&loose_cursor_)) {
-        if (!Wanted(frame.workspace, frame.detector)) continue;
-        v1::SubscribeResponse response;
-        Fill(frame, {}, response.mutable_frame());
-        NIGHTJAR_RETURN_IF_ERROR(Send(response));
-      }
-    } else if (const auto one = observatory_.Find(request_.observation_id()); one.ok()) {
-      observations = {*one};
-    }
-    for (const auto& observation : observations) {
-      Sent& sent = sent_[observation->id()];
-      sent.round = round_;
-      if (sent.revision != observation->revision())
-        NIGHTJAR_RETURN_IF_ERROR(SendObservation(*observation, sent));
-      if (sent.open) observation->NoteWatched();
-    }
-    return SendRemovals();
+  // The ids of those that may differ from what was sent.
+  std::vector<std::string> ChangedAfter(std::uint64_t seen) const {
+    if (!request_.observation_id().empty()) return {request_.observation_id()};
+    if (auto changed = observatory_.ChangedAfter(seen)) return *std::move(changed);
+    std::vector<std::string> all;
+    for (const auto& observation : observatory_.Observations()) all.push_back(observation->id());
+    for (const auto& [id, sent] : sent_) all.push_back(id);
+    return all;
   }
 
-  absl::Status SendRemovals() {
-    for (auto entry = sent_.begin(); entry != sent_.end();) {
-      if (entry->second.round == round_) {
-        ++entry;
-        continue;
-      }
-      v1::SubscribeResponse response;
-      response.set_removed_observation_id(entry->first);
-      if (entry->second.announced) NIGHTJAR_RETURN_IF_ERROR(Send(response));
-      entry = sent_.erase(entry);
+  absl::Status SendChanges(std::uint64_t seen) {
+    const bool named = !request_.observation_id().empty();
+    if (!named) NIGHTJAR_RETURN_IF_ERROR(SendLooseFrames());
+    for (const std::string& id : ChangedAfter(seen)) {
+      const auto observation = observatory_.Find(id);
+      NIGHTJAR_RETURN_IF_ERROR(observation.ok() ? SendIfChanged(**observation) : SendRemoval(id));
+      if (named) NIGHTJAR_RETURN_IF_ERROR(observation.status());
     }
-    return request_.observation_id().empty() || !sent_.empty()
-               ? absl::OkStatus()
-               : observatory_.Find(request_.observation_id()).status();
+    for (const std::string& id : watched_) {
+      if (const auto observation = observatory_.Find(id); observation.ok()) (*observation)->NoteWatched();
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status SendLooseFrames() {
+    for (const FrameView& frame : observatory_.LooseFrames(&loose_cursor_)) {
+      if (!Wanted(frame.workspace, frame.detector)) continue;
+      v1::SubscribeResponse response;
+      Fill(frame, {}, response.mutable_frame());
+      NIGHTJAR_RETURN_IF_ERROR(Send(response));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status SendRemoval(const std::string& id) {
+    watched_.erase(id);
+    const auto sent = sent_.extract(id);
+    if (!sent || !sent.mapped().opened) return absl::OkStatus();
+    v1::SubscribeResponse response;
+    response.set_removed_observation_id(id);
+    return Send(response);
+  }
+
+  absl::Status SendIfChanged(ObservationHost& observation) {
+    const ObservationView view = observation.View();
+    // A client may give the id of a deleted observation to a new one.
+    if (sent_[view.id].opened.value_or(view.opened) != view.opened) NIGHTJAR_RETURN_IF_ERROR(SendRemoval(view.id));
+    Sent& sent = sent_[view.id];
+    if (std::exchange(sent.revision, view.revision) == view.revision) return absl::OkStatus();
+    return SendObservation(observation, view, sent);
   }
 
   absl::Status SendCandidates(const ObservationHost& observation, Sent& sent) {
@@ -139,9 +151,7 @@ class Subscription {
     return Send(response);
   }
 
-  absl::Status SendObservation(ObservationHost& observation, Sent& sent) {
-    const ObservationView view = observation.View();
-    sent.revision = view.revision;
+  absl::Status SendObservation(ObservationHost& observation, const ObservationView& view, Sent& sent) {
     const bool named = !request_.observation_id().empty();
     if (!named && !Wanted(view.workspace, view.detector)) return absl::OkStatus();
     const bool finished = view.state == ObservationState::kFinished;
@@ -152,9 +162,13 @@ class Subscription {
     event.set_first_frame(first);
     sent.frames = first + FillPage(observation.Frames(first, view.frames - first), view.stack.bounds,
                                    event.mutable_frames());
-    sent.announced = true;
+    sent.opened = view.opened;
     // Rebuilding every open observation of a night would crowd out the one that is growing.
-    sent.open = !finished && (named || caught_up_ || absl::Now() - view.updated < absl::Minutes(10));
+    if (!finished && (named || caught_up_ || absl::Now() - view.updated < absl::Minutes(10))) {
+      watched_.insert(view.id);
+    } else {
+      watched_.erase(view.id);
+    }
 
     const std::uint64_t stack = event.observation().stack_revision();
     const bool new_stack = view.stack.frames > 0 && std::exchange(sent.stack, stack) != stack;
@@ -196,7 +210,8 @@ class Subscription {
   const ProductStream& stream_;
   const std::function<bool(const v1::SubscribeResponse&)>& write_;
   std::map<std::string, Sent> sent_;
-  std::uint64_t round_ = 0, loose_cursor_ = 0;
+  std::set<std::string> watched_;  // ids
+  std::uint64_t loose_cursor_ = 0;
   bool caught_up_ = false;
   Clock::time_point last_frame_;
   std::future<absl::Status> frame_sent_;  // last, since its thread uses the rest

@@ -78,7 +78,8 @@ struct ObservationRecord {
   std::string recipe;  // its name
   bool named = false;  // opened by a client, so it takes only frames that name it
   absl::Time opened, updated;
-  std::string kind;  // empty before the first frame
+  std::string kind;   // empty before the first frame
+  std::string night;  // of the first frame, as NightOf names it; empty before that
 
   LogFields log_fields() const { return {.detector = detector, .observation = id, .workspace = workspace}; }
 };

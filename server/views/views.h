@@ -44,6 +44,7 @@ struct ObservationView {
   std::string id;
   std::string name;  // safe in a file name; not unique
   std::string workspace, detector, target, filter, recipe, device;
+  std::string night;           // of its first frame, as NightOf names it; until then, of its opening
   std::string kind_name;       // empty before the first frame
   const Kind* kind = nullptr;  // null too when this daemon does not have it
   // Those of the finishing while kFinished, and otherwise all that the kind makes. The main one is first.

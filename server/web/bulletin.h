@@ -3,6 +3,9 @@
 // A page asks for the edition after the one that it shows, and waits until there is one. So a slow page skips
 // editions, and a stalled one costs nothing. The more pages took an edition, the later the next may come,
 // which bounds what they cost together however fast the frames arrive.
+//
+// A page gets the newest observations once, and from then on only those that change. So a frame costs the same
+// however many observations are stored.
 #pragma once
 
 #include <chrono>
@@ -10,7 +13,9 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "server/observations/observatory.h"
@@ -18,6 +23,9 @@
 
 namespace nightjar::web {
 
+inline constexpr std::size_t kObservationsInPage = 60;
+
+// What one page is told.
 struct Edition {
   struct Entry {
     std::shared_ptr<ObservationHost> host;
@@ -27,31 +35,62 @@ struct Edition {
     std::string json;
   };
 
-  std::uint64_t number = 0;                                          // grows across restarts too
-  std::map<std::string, std::shared_ptr<const Entry>> observations;  // by id
+  using Entries = std::map<std::string, std::shared_ptr<const Entry>>;  // by id
+
+  Entries observations;
   std::string json;  // members of an object, without the braces
 };
 
+// Any thread.
 class Bulletin {
  public:
+  // Editions have numbers, which grow across restarts too. 0 stands for none.
+  struct Reader {
+    std::uint64_t seen = 0;    // the edition in which it has the shown observation
+    std::uint64_t listed = 0;  // the edition in which it has the list
+    std::string shown;         // an id
+  };
+
   explicit Bulletin(const Observatory& observatory);
 
-  // The newest edition, once it is not number `seen`, or after five seconds, or when the daemon stops.
-  std::shared_ptr<const Edition> After(std::uint64_t seen);
+  // The newest edition, once it is not number `seen`, or after five seconds, or when the daemon stops. Its
+  // `observations` are the shown one and its relatives.
+  Edition After(const Reader& reader);
+  // Those alone, at once.
+  Edition Around(const std::string& id);
+  // Its `observations` are those that answer the query.
+  absl::StatusOr<Edition> Find(const ObservationQuery& query);
 
  private:
   using Clock = std::chrono::steady_clock;
+  using Field = std::tuple<std::string, std::string, std::string>;  // workspace, target and night
+
+  std::uint64_t number() const { return first_number_ + changes_; }
+  // All of these need the mutex.
+  void AwaitEdition(std::uint64_t seen, std::unique_lock<std::mutex>& lock);
   void Publish(std::uint64_t changes);
-  // Tells `unused_` of the frames that `next` has and the last edition lacked.
-  void NoteUsedFiles(const Edition& next);
+  void PublishIfStale();
+  // Tells `unused_` of an observation's frames, from number `first` on.
+  void NoteUsedFiles(const ObservationHost& host, std::size_t first);
+  // False if there is no such observation.
+  bool AddEntry(const std::string& id, Edition::Entries& entries);
+  Edition::Entries WithRelatives(const std::string& id);
+  // Gives the key at which the rest begin.
+  absl::StatusOr<std::string> AddFound(const ObservationQuery& query, Edition::Entries& entries);
+  // The ids of the observations of that target in that night, and of its latest in each filter and detector.
+  const std::set<std::string>& RelativesOf(const ObservationView& view);
 
   const Observatory& observatory_;
+  const std::uint64_t first_number_;
   std::mutex mutex_;
-  std::shared_ptr<const Edition> edition_;
+  std::uint64_t changes_ = 0;  // the observatory's count at the last edition
+  std::string daemon_;         // its JSON at that time
   UnusedFiles unused_;
-  std::uint64_t changes_ = 0;  // the observatory's count, when `edition_` was made
   Clock::time_point published_;
-  int readers_ = 0;  // of `edition_`
+  int readers_ = 0;  // of the last edition
+  // What pages have asked for lately, kept up to date by each edition.
+  Edition::Entries entries_;
+  std::map<Field, std::set<std::string>> relatives_;
 };
 
 }  // namespace nightjar::web

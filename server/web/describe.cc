@@ -69,16 +69,18 @@ std::string DescribeObservation(const Edition::Entry& entry) {
   const ObservationHost& host = *entry.host;
   const ObservationView& view = entry.view;
   const std::optional<Wcs>& wcs = entry.wcs;
-  constexpr std::array kStates = {"open", "finishing", "finished"};
   const std::size_t count = std::min(view.frames, kTroubleFrames);
   const std::vector<FrameView> latest = host.Frames(view.frames - count, count);
   const bool placed = !latest.empty() && latest.back().result.registration.method != RegisteredBy::kNothing;
   return Dump({{"id", view.id},
+               {"key", ListKey(view.opened, view.id)},
+               {"night", view.night},
+               {"workspace", view.workspace},
                {"detector", view.detector},
                {"target", view.target},
                {"filter", view.filter},
                {"wavelength", WavelengthOfFilter(view.filter).value_or(NAN)},
-               {"state", kStates[static_cast<std::size_t>(view.state)]},
+               {"state", nightjar::NameOf(view.state)},
                {"began", Seconds(entry.first_frame)},
                {"updated", Seconds(view.updated)},
                {"revision", view.revision},

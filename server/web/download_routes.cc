@@ -1,6 +1,3 @@
-#include <algorithm>
-#include <cctype>
-
 #include "pipeline/base/status.h"
 #include "server/observations/product_choice.h"
 #include "server/web/night_log.h"
@@ -9,16 +6,6 @@
 
 namespace nightjar::web {
 namespace {
-
-HttpResponse Attachment(std::string content_type, std::string name, SharedBytes bytes) {
-  // The name comes from a frame's header, and goes into ours.
-  std::replace_if(
-      name.begin(), name.end(), [](unsigned char c) { return std::isalnum(c) == 0 && c != '.' && c != '-'; },
-      '_');
-  return {.content_type = std::move(content_type),
-          .body = std::move(bytes),
-          .headers = {{"Content-Disposition", fmt::format(R"(attachment; filename="{}")", name)}}};
-}
 
 absl::StatusOr<HttpResponse> Log(const Observatory& observatory, const HttpRequest& request) {
   std::uint64_t cursor = 0;

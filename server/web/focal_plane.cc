@@ -76,7 +76,6 @@ std::vector<FocalPlane::Part> SideBySide(const PlaneEntries& entries) {
 }  // namespace
 
 PlaneEntries DetectorsWith(const Edition& edition, const Edition::Entry& own) {
-  constexpr absl::Duration kLongestLag = absl::Minutes(1);
   const auto subject = [](const ObservationView& view) {
     return std::tie(view.workspace, view.target, view.filter, view.kind_name);
   };

@@ -8,6 +8,9 @@
 
 namespace nightjar::web {
 
+// Between detectors that count as exposing together.
+inline constexpr absl::Duration kLongestLag = absl::Minutes(1);
+
 struct FocalPlane {
   struct Part {
     const Edition::Entry* entry;

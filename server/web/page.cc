@@ -12,30 +12,32 @@ namespace nightjar::web {
 namespace {
 
 // The edition after `seen`, with the frames that the page lacks of the observation that it shows. It has
-// `frames` of them, as of `generation`. `plane` is 1 while it shows the whole focal plane.
+// `frames` of them, as of `generation`. `plane` is 1 while it shows the whole focal plane. `listed` is as in
+// Bulletin::Reader, and is `seen` unless it is given.
 absl::StatusOr<HttpResponse> State(Observatory& observatory, Bulletin& bulletin, const HttpRequest& request) {
   NIGHTJAR_ASSIGN_OR_RETURN(const std::uint64_t seen, NumberOf(request, "seen"));
+  NIGHTJAR_ASSIGN_OR_RETURN(const std::uint64_t listed, NumberOf(request, "listed"));
   NIGHTJAR_ASSIGN_OR_RETURN(const std::uint64_t generation, NumberOf(request, "generation"));
   NIGHTJAR_ASSIGN_OR_RETURN(std::size_t first, NumberOf(request, "frames"));
   NIGHTJAR_ASSIGN_OR_RETURN(const auto admission, observatory.AdmitWatcher());
   if (const auto host = HostOf(observatory, request); host.ok()) (*host)->NoteWatched();
-  const std::shared_ptr<const Edition> edition = bulletin.After(seen);
+  const std::string id = TextOf(request, "observation");
+  const Edition edition = bulletin.After({seen, listed == 0 ? seen : listed, id});
   std::vector<FrameView> frames;
   const Kind* kind = nullptr;
   FocalPlane plane;
-  if (const auto shown = edition->observations.find(TextOf(request, "observation"));
-      shown != edition->observations.end()) {
+  if (const auto shown = edition.observations.find(id); shown != edition.observations.end()) {
     const ObservationView& view = shown->second->view;
     kind = view.kind;
     if (view.generation != generation || first > view.frames) first = 0;
     frames = shown->second->host->Frames(first, view.frames - first);
-    plane = FocalPlaneOf(*edition, *shown->second);
+    plane = FocalPlaneOf(edition, *shown->second);
   }
   if (TextOf(request, "plane") == "1") {
     for (const FocalPlane::Part& part : plane.parts) part.entry->host->NoteWatched();
   }
   return JsonResponse(fmt::format(R"({{{},"kind":{},"focalPlane":{},"firstFrame":{},"frames":{}}})",
-                                  edition->json, DescribeKind(kind), DescribeFocalPlane(plane), first,
+                                  edition.json, DescribeKind(kind), DescribeFocalPlane(plane), first,
                                   DescribeFrames(frames)));
 }
 
@@ -80,6 +82,7 @@ void AddPage(Extensions& extensions) {
   AddOverlayRoutes(extensions);
   AddImageRoutes(extensions);
   AddColourRoutes(extensions);
+  AddArchiveRoutes(extensions, bulletin);
   AddDownloadRoutes(extensions);
   AddInsightRoutes(extensions, insight::AddInsight(extensions));
 }

@@ -24,9 +24,9 @@ class ClusterPlane {
     std::vector<std::string> missing;
     std::vector<Edition::Entry> others;
     FocalPlane plane;
-    const std::shared_ptr<const Edition> edition = bulletin_->After(0);
-    const auto own = edition->observations.find(TextOf(request, "observation"));
-    if (own != edition->observations.end() && MayHaveFocalPlane(*own->second)) {
+    const Edition edition = bulletin_->Around(TextOf(request, "observation"));
+    const auto own = edition.observations.find(TextOf(request, "observation"));
+    if (own != edition.observations.end() && MayHaveFocalPlane(*own->second)) {
       for (auto& answer : AskSiblings(*own->second, request)) {
         absl::StatusOr<std::vector<Edition::Entry>> listed = answer.get();
         if (listed.ok()) {
@@ -35,7 +35,7 @@ class ClusterPlane {
           missing.push_back(MessageOf(listed.status()));
         }
       }
-      plane = FocalPlaneOf(*edition, *own->second, others);
+      plane = FocalPlaneOf(edition, *own->second, others);
     }
     return JsonResponse(
         fmt::format(R"({{"siblings":{},"missing":{},"focalPlane":{}}})", siblings_.size(),
@@ -52,8 +52,12 @@ class ClusterPlane {
     Edition::Entry other;
     other.first_frame = absl::FromUnixSeconds(first), other.last_frame = absl::FromUnixSeconds(last);
     for (const auto& [key, member] : kSubject) other.view.*member = TextOf(request, key);
-    const std::shared_ptr<const Edition> edition = bulletin_->After(0);
-    const std::vector<const Edition::Entry*> entries = DetectorsWith(*edition, other);
+    NIGHTJAR_ASSIGN_OR_RETURN(const Edition edition,
+                              bulletin_->Find({.workspace = other.view.workspace,
+                                               .target = other.view.target,
+                                               .ends_after = other.first_frame - kLongestLag,
+                                               .begins_before = other.last_frame + kLongestLag}));
+    const std::vector<const Edition::Entry*> entries = DetectorsWith(edition, other);
     if (TextOf(request, "plane") == "1") {
       for (const Edition::Entry* entry : entries) entry->host->NoteWatched();
     }

@@ -1,5 +1,7 @@
 #include "server/web/request.h"
 
+#include <algorithm>
+#include <cctype>
 #include <charconv>
 
 #include "pipeline/base/status.h"
@@ -46,6 +48,16 @@ absl::StatusOr<std::shared_ptr<ObservationHost>> HostOf(const Observatory& obser
 
 HttpResponse JsonResponse(std::string text) {
   return {.content_type = "application/json", .body = SharedBytes::Own(std::move(text))};
+}
+
+HttpResponse Attachment(std::string content_type, std::string name, SharedBytes bytes) {
+  // The name comes from a frame's header, and goes into ours.
+  std::replace_if(
+      name.begin(), name.end(), [](unsigned char c) { return std::isalnum(c) == 0 && c != '.' && c != '-'; },
+      '_');
+  return {.content_type = std::move(content_type),
+          .body = std::move(bytes),
+          .headers = {{"Content-Disposition", fmt::format(R"(attachment; filename="{}")", name)}}};
 }
 
 }  // namespace nightjar::web

@@ -25,5 +25,7 @@ absl::StatusOr<std::shared_ptr<ObservationHost>> HostOf(const Observatory& obser
                                                         const HttpRequest& request);
 
 HttpResponse JsonResponse(std::string text);
+// A file for the browser to save.
+HttpResponse Attachment(std::string content_type, std::string name, SharedBytes bytes);
 
 }  // namespace nightjar::web

@@ -25,7 +25,10 @@ void AddColourRoutes(Extensions& extensions);
 // /page/insight/CALL takes and gives the messages of nightjar.v1.Insight as JSON.
 void AddInsightRoutes(Extensions& extensions, const std::shared_ptr<insight::Insight>& service);
 
-// /download/...
+// /page/observations and /page/nights, to search by; /download/night; and /page/delete
+void AddArchiveRoutes(Extensions& extensions, const std::shared_ptr<Bulletin>& bulletin);
+
+// The rest of /download/
 void AddDownloadRoutes(Extensions& extensions);
 
 }  // namespace nightjar::web

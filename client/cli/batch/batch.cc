@@ -16,6 +16,7 @@
 #include "pipeline/fits/disk.h"
 #include "pipeline/fits/part_name.h"
 #include "pipeline/fits/text.h"
+#include "pipeline/imaging/light_curves.h"
 #include "pipeline/products/table_csv.h"
 
 namespace nightjar::cli {
@@ -68,7 +69,7 @@ void SortAsSent(const std::vector<InputFile>& files, std::vector<Report::Frame>&
 
 // Light curves also go to people who have only a spreadsheet.
 absl::Status StageCsv(Report::Product& product) {
-  if (product.collection != "light_curves") return absl::OkStatus();
+  if (product.collection != LightCurveType().collection) return absl::OkStatus();
   NIGHTJAR_ASSIGN_OR_RETURN(const SharedBytes bytes, ReadFile(ProductFolder::Staged(product.file)));
   NIGHTJAR_ASSIGN_OR_RETURN(const std::string csv, ProductCsv(bytes));
   product.csv = fs::path(product.file).replace_extension(".csv");

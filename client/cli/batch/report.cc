@@ -2,9 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "absl/strings/str_replace.h"
 #include "client/cli/output/json.h"
 #include "pipeline/fits/part_name.h"
+#include "pipeline/imaging/light_curves.h"
 
 namespace nightjar::cli {
 namespace {
@@ -54,10 +54,10 @@ Json FilterTableJson(const Report::Gathered& table) {
 }  // namespace
 
 const v1::StackSummary& SummaryOf(const v1::Observation& observation, const std::string& product) {
-  // "light_curves_2" is of "stack_2".
-  const auto further =
-      observation.further_stacks().find(absl::StrReplaceAll(product, {{"light_curves", "stack"}}));
-  return further == observation.further_stacks().end() ? observation.stack() : further->second;
+  for (const auto& [stack, summary] : observation.further_stacks()) {
+    if (product == stack || product == LightCurvesOf(stack)) return summary;
+  }
+  return observation.stack();
 }
 
 std::string ReportJson(const Report& report, int indent) {

@@ -14,6 +14,8 @@ Command WatchCommand();
 Command StatusCommand();
 Command FinishCommand();
 Command FetchCommand();
+Command ListCommand();
+Command DeleteCommand();
 Command SimulateCommand();
 Command InspectCommand();
 Command CombineCommand();

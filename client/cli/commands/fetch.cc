@@ -2,11 +2,14 @@
 #include <map>
 
 #include "client/cli/commands/commands.h"
+#include "client/cli/commands/fetch_night.h"
 #include "client/cli/connect.h"
+#include "client/cli/daemons/search_flags.h"
 #include "client/cli/output/console.h"
 #include "client/cli/output/lines.h"
 #include "pipeline/fits/disk.h"
 #include "pipeline/fits/text.h"
+#include "pipeline/imaging/light_curves.h"
 
 namespace nightjar::cli {
 namespace {
@@ -27,17 +30,23 @@ struct FetchFlags {
   std::string observation, kind, product, frame, master, detector, out = ".";
   int size = 2048;
   bool light_curves = false, csv = false, compress = false, overwrite = false, json = false;
+  SearchFlags search;
   ServerFlags server;
 };
 
-absl::StatusOr<Located<v1::Master>> FindMaster(const Daemons& daemons, const FetchFlags& flags) {
-  NIGHTJAR_ASSIGN_OR_RETURN(Listing<v1::Master> listing, ListMasters(daemons));
+absl::StatusOr<Located<v1::Master>> FindMaster(const Daemons& daemons, const FetchFlags& flags,
+                                               const v1::ListObservationsRequest& search) {
+  NIGHTJAR_ASSIGN_OR_RETURN(Listing<v1::Master> listing, ListMasters(daemons, search.workspace()));
   std::vector<Located<v1::Master>>& masters = listing.found;
-  std::erase_if(masters, [&](const auto& master) { return !master.item.name().starts_with(flags.master); });
+  std::erase_if(masters, [&](const auto& one) {
+    const v1::Master& master = one.item;
+    return (!search.night().empty() && master.night() != search.night()) ||
+           !(master.name().starts_with(flags.master) || master.id().starts_with(flags.master));
+  });
   if (masters.size() == 1) return masters.front();
-  return absl::NotFoundError(
-      fmt::format("{} masters have a name that begins with '{}'; 'nightjar status' lists them",
-                  masters.size(), flags.master));
+  return absl::NotFoundError(fmt::format(
+      "{} masters have a name that begins with '{}'; 'nightjar status' lists them{}", masters.size(), flags.master,
+      masters.empty() ? "" : fmt::format(": give --night, or an id such as {}", masters.back().item.id())));
 }
 
 // The id of the frame with this id, or else of the latest with this file name.
@@ -61,10 +70,21 @@ fs::path OwnName(const v1::ProductInfo& product) {
   return FitsStem(name) + "_reduced.fits" + (name.extension() == ".fz" ? ".fz" : "");
 }
 
+absl::StatusOr<int> RunForNight(const FetchFlags& flags) {
+  if (!(flags.kind + flags.product + flags.frame).empty() || flags.light_curves || flags.csv)
+    return UsageError("--night alone fetches every product: to choose one, name an observation too");
+  if (fs::exists(flags.out) && !fs::is_directory(flags.out))
+    return UsageError("with --night, --out is a folder, and {} is a file", flags.out);
+  NIGHTJAR_ASSIGN_OR_RETURN(const Daemons daemons, flags.server.EachDaemon(ServerFlags::kQuery, flags.detector));
+  NIGHTJAR_ASSIGN_OR_RETURN(const v1::ListObservationsRequest search, flags.search.Request(daemons));
+  return FetchNight(daemons, search, {flags.out, flags.compress, flags.overwrite, flags.json});
+}
+
 absl::StatusOr<int> Run(FetchFlags flags) {
+  if (!flags.search.night.empty() && (flags.observation + flags.master).empty()) return RunForNight(flags);
   if (flags.light_curves && !flags.product.empty())
     return UsageError("--light-curves goes with no --product");
-  if (flags.light_curves) flags.product = "light_curves";
+  if (flags.light_curves) flags.product = LightCurveType().name;
   const bool named_png = LowerCase(flags.out).ends_with(".png");
   const char* usual_kind = !flags.frame.empty() ? "reduced" : named_png ? "preview" : "stack";
   const std::string kind = flags.kind.empty() ? usual_kind : flags.kind;
@@ -83,11 +103,13 @@ absl::StatusOr<int> Run(FetchFlags flags) {
 
   NIGHTJAR_ASSIGN_OR_RETURN(const Daemons daemons,
                             flags.server.EachDaemon(ServerFlags::kQuery, flags.detector));
+  NIGHTJAR_ASSIGN_OR_RETURN(const v1::ListObservationsRequest search, flags.search.Request(daemons));
   client::Client client;
   v1::FetchProductRequest request;
   request.set_compress(flags.compress);
   if (flags.master.empty()) {
-    NIGHTJAR_ASSIGN_OR_RETURN(const auto observation, FindObservation(daemons, flags.observation));
+    NIGHTJAR_ASSIGN_OR_RETURN(const auto listing, ListObservations(daemons, search));
+    NIGHTJAR_ASSIGN_OR_RETURN(const auto observation, FindObservation(listing, flags.observation));
     client = client::Client(ServerOf(daemons, observation));
     request.set_kind(Kinds().at(kind));
     request.set_observation_id(observation.item.id());
@@ -99,9 +121,10 @@ absl::StatusOr<int> Run(FetchFlags flags) {
                                 FindFrame(client, observation.item, flags.frame));
     }
   } else {
-    NIGHTJAR_ASSIGN_OR_RETURN(const auto master, FindMaster(daemons, flags));
+    NIGHTJAR_ASSIGN_OR_RETURN(const auto master, FindMaster(daemons, flags, search));
     client = client::Client(ServerOf(daemons, master));
     request.set_kind(v1::PRODUCT_KIND_MASTER);
+    request.set_workspace(search.workspace());
     *request.mutable_master() = master.item;
   }
 
@@ -128,7 +151,7 @@ Command FetchCommand() {
   for (const auto& [name, kind] : Kinds()) kinds.push_back(name);
   Command command{
       .name = "fetch",
-      .summary = "Saves a stack or another product, a frame, a preview or a master from a daemon.",
+      .summary = "Saves a stack or another product, a frame, a preview, a master or a whole night.",
       .options = {{"observation", "OBSERVATION", "An id, name or target. Default: the newest observation.",
                    &flags->observation},
                   {"--out", "PATH", "A file, or a folder in which the product gets its own name.",
@@ -145,7 +168,7 @@ Command FetchCommand() {
                   {"--compress", "", "Saves it tile-compressed, as .fits.fz.", &flags->compress},
                   {"--frame", "FRAME", "The id or file name of a reduced or raw frame. Default: the latest.",
                    &flags->frame},
-                  {"--master", "NAME", "A master, by the beginning of the name that 'nightjar status' shows.",
+                  {"--master", "NAME", "A master, by the beginning of the name or id that 'nightjar status' shows.",
                    &flags->master},
                   {"--detector", "NAME", "Whose observation or master it is. A proxy needs it.",
                    &flags->detector},
@@ -158,8 +181,11 @@ Command FetchCommand() {
       .examples = {{"The newest stack", "nightjar fetch --out stack.fits"},
                    {"A picture of a target", "nightjar fetch M31 --out M31.png"},
                    {"Light curves for a spreadsheet", "nightjar fetch --light-curves --out curves.csv"},
-                   {"Tonight's flat", "nightjar fetch --master 'flat Ks' --out flat.fits"}},
+                   {"Tonight's flat", "nightjar fetch --master 'flat Ks' --night last --out flat.fits"},
+                   {"All of a night's products", "nightjar fetch --night 2026-01-14 --out 2026-01-14"}},
       .run = [flags] { return Run(*flags); }};
+  command.Add(flags->search.Options(
+      "Saves every product of this night in the folder --out, or says which night an observation or master is of."));
   command.Add(flags->server.OptionsForSeveral());
   command.Add({JsonOption(flags->json)});
   return command;

@@ -14,6 +14,7 @@
 #include "client/cli/output/table.h"
 #include "client/cli/sending/flags.h"
 #include "pipeline/catalog/choice.h"
+#include "pipeline/imaging/light_curves.h"
 
 namespace nightjar::cli {
 namespace {
@@ -79,7 +80,7 @@ void PrintComparison(const Report& report, const v1::Observation& observation) {
 
 void NoteMissingCurves(const Report& report) {
   for (const auto& [observation, products] : report.observations) {
-    if (products.empty() || std::ranges::count(products, "light_curves", &Report::Product::name) > 0)
+    if (products.empty() || std::ranges::count(products, LightCurveType().name, &Report::Product::name) > 0)
       continue;
     PrintNote(fmt::format("warning: {} has no light curves{}", observation.name(),
                           observation.kind() == "series"

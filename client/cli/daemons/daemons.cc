@@ -88,9 +88,10 @@ absl::StatusOr<Listing<v1::Observation>> ListObservations(const Daemons& daemons
   return listing;
 }
 
-absl::StatusOr<Listing<v1::Master>> ListMasters(const Daemons& daemons) {
-  return Gather<v1::Master>(daemons, [](const client::Client& client) {
+absl::StatusOr<Listing<v1::Master>> ListMasters(const Daemons& daemons, const std::string& workspace) {
+  return Gather<v1::Master>(daemons, [&](const client::Client& client) {
     v1::ListMastersRequest request;
+    request.set_workspace(workspace);
     request.set_detector(client.options().detector);
     return client.ListMasters(request);
   });

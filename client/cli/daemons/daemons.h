@@ -34,7 +34,7 @@ struct Listing {
 // Oldest first.
 absl::StatusOr<Listing<v1::Observation>> ListObservations(const Daemons& daemons,
                                                           const v1::ListObservationsRequest& request = {});
-absl::StatusOr<Listing<v1::Master>> ListMasters(const Daemons& daemons);
+absl::StatusOr<Listing<v1::Master>> ListMasters(const Daemons& daemons, const std::string& workspace);
 
 // The observation with this id, or else the newest with this name or target, which empty text always matches.
 // One in another workspace is somebody else's work, and is chosen only if the shared workspace has no match.

@@ -85,6 +85,12 @@ export interface Observation {
   id: string;
   /** HOST:PORT, for a sibling's observation. Its id is then that daemon's own, an "@" and a number. */
   daemon?: string;
+  /** Sorts as the observations were opened. */
+  key: string;
+  /** Such as 2026-01-14, the date of its evening. */
+  night: string;
+  /** Empty for the shared one. */
+  workspace: string;
   detector: string;
   target: string;
   filter: string;
@@ -146,10 +152,21 @@ export interface Frame {
   latency: Measured;
 }
 
+export interface PageOfObservations {
+  /** Oldest first. */
+  observations: Observation[];
+  /** The key at which the older ones begin; empty when there are none. */
+  older: string;
+}
+
 export interface State {
   edition: number;
   daemon: { problems: string[]; lostFrames: string[]; calibrations: number };
+  /** The shown one and those that have changed, or else a first page, which `older` then says. */
   observations: Observation[];
+  older: string | null;
+  /** Ids. */
+  removed: string[];
   /** Of the shown observation. */
   kind: Kind;
   focalPlane: FocalPlane | null;

@@ -9,6 +9,12 @@ async function save(link: HTMLAnchorElement): Promise<void> {
   link.setAttribute("aria-busy", "true");
   try {
     const response = await send(link.getAttribute("href") ?? "");
+    if (link.hasAttribute("data-streamed")) {
+      // It may be too large to hold. Now that it is known not to be refused, the browser can save it as it comes.
+      await response.body?.cancel();
+      Object.assign(make("a"), { href: link.href, download: "" }).click();
+      return;
+    }
     const href = URL.createObjectURL(await response.blob().catch(unanswered));
     const download = /filename="(.*)"/.exec(response.headers.get("Content-Disposition") ?? "")?.[1] ?? "";
     Object.assign(make("a"), { href, download }).click();

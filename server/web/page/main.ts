@@ -2,18 +2,21 @@
 import "leaflet-style";
 import "./layout.css";
 import "./style.css";
+import "./panels/archive.css";
 import "./panels/candidates.css";
 import "./spectrum/spectrum.css";
-import { redrawsFrames } from "./api";
+import { type State, redrawsFrames } from "./api";
 import { byId, isPressed, onToggle, setText } from "./dom";
 import { handleDownloads } from "./downloads";
 import { type Pick, Viewer } from "./image/viewer";
 import { CandidatePanel } from "./panels/candidates";
 import { Conditions } from "./panels/conditions";
+import { showStored } from "./panels/deleting";
 import { showField } from "./panels/field";
 import { FrameTable } from "./panels/frames";
 import { Heading } from "./panels/heading";
 import { Night } from "./panels/night";
+import { Search } from "./panels/search";
 import { StarPanel } from "./panels/star";
 import { Targets } from "./panels/targets";
 import { Session, type Shown } from "./session";
@@ -26,6 +29,10 @@ let chosenFrame = "";
 let awaitedPick: Pick | undefined;
 
 const night = new Night();
+const search: Search = new Search(
+  () => session.recent,
+  (cards) => night.showCards(cards, session.recent.all, shown?.observation.id ?? ""),
+);
 const heading = new Heading();
 const siblings = new Siblings(() => shown && showPixels(shown));
 const viewer: Viewer = new Viewer({
@@ -96,7 +103,7 @@ onToggle(byId("theme"), (daylight) => {
 
 handleDownloads();
 
-const session: Session = new Session((state, next) => {
+function show(state: State, next?: Shown): void {
   if (next?.observation.id !== shown?.observation.id) chosenFrame = "";
   shown = next;
   const { id, following } = session.route;
@@ -104,11 +111,13 @@ const session: Session = new Session((state, next) => {
   setText(byId("welcome"), following ? "No science frames yet. They will show here as they arrive." : absent);
   byId("welcome").hidden = shown !== undefined;
   byId("observation").hidden = shown === undefined;
-  night.show(state, shown?.observation.id ?? "");
+  night.showDaemon(state.daemon);
+  search.show(shown?.observation);
   siblings.show(shown?.observation.id ?? "");
   if (!shown) return;
   heading.show(shown);
-  heading.showFilters(shown.observation, state.observations);
+  heading.showFilters(shown.observation, session.recent.all);
+  showStored(shown.observation);
   showPixels(shown);
   showField(shown);
   targets.show(shown.observation);
@@ -116,4 +125,6 @@ const session: Session = new Session((state, next) => {
   candidates.show(shown);
   showFrames(shown);
   if (awaitedPick?.observationId === shown.observation.id) pick(awaitedPick);
-});
+}
+
+const session: Session = new Session((state) => search.take(state), show);

@@ -11,6 +11,7 @@ import {
 import { byId, setText } from "./dom";
 import { clock } from "./format";
 import { sleep } from "./pace";
+import { Recent } from "./recent";
 import { learnRights } from "./rights";
 import { Route } from "./route";
 
@@ -29,6 +30,7 @@ export interface Shown {
 
 export class Session {
   readonly route = new Route(() => this.poll.abort(ASK_AGAIN));
+  readonly recent = new Recent();
   private shownId = "";
   private wholePlane = false;
   private connected = false;
@@ -38,7 +40,11 @@ export class Session {
   private heardAt = 0;
   private poll = new AbortController();
 
-  constructor(private show: (state: State, shown?: Shown) => void) {
+  /** `listed` hears of every change to the list, while `show` may skip some. */
+  constructor(
+    private listed: (state: State) => void,
+    private show: (state: State, shown?: Shown) => void,
+  ) {
     this.run();
   }
 
@@ -55,7 +61,10 @@ export class Session {
         await new Promise((wake) => addEventListener("visibilitychange", wake, { once: true }));
       this.choose(this.route.id);
       const state = await this.next();
-      if (!state || this.route.id !== this.shownId || this.route.follow(state.observations)) continue;
+      if (!state || this.route.id !== this.shownId) continue;
+      this.recent.take(state, this.shownId);
+      this.listed(state);
+      if (this.route.follow(this.recent.all)) continue;
       if (state.edition !== this.edition) this.take(state);
     }
   }
@@ -65,6 +74,7 @@ export class Session {
     const timer = setTimeout(() => this.poll.abort(), PATIENCE_MS);
     const query = {
       seen: this.edition,
+      listed: this.recent.edition,
       observation: this.shownId,
       generation: this.generation,
       frames: this.frames.length,

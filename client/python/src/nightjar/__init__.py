@@ -7,6 +7,7 @@
 
 from nightjar._calls import NightjarError, Tls, UnavailableError
 from nightjar._frames import FrameType, Source
+from nightjar._nights import SavedNight
 from nightjar._results import Answer, Finished, Product, Update
 from nightjar.aio import AsyncClient
 from nightjar.client import Client, ProductKind, Subscription
@@ -15,5 +16,5 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Answer", "AsyncClient", "Client", "Finished", "FrameType", "NightjarError", "Product", "ProductKind",
-    "Source", "Subscription", "Tls", "UnavailableError", "Update",
+    "SavedNight", "Source", "Subscription", "Tls", "UnavailableError", "Update",
 ]

@@ -16,8 +16,9 @@ from numpy.typing import DTypeLike, NDArray
 from nightjar._calls import Tls
 from nightjar._frames import FrameType, Source
 from nightjar._insight import Pair
+from nightjar._nights import SavedNight
 from nightjar._results import Answer, Finished, Product, Update
-from nightjar.client import Client, ProductKind, Recipe
+from nightjar.client import Client, Night, ProductKind, Recipe, State
 from nightjar.v1 import insight_pb2, observation_pb2, reducer_pb2
 
 
@@ -59,8 +60,9 @@ class AsyncClient:
                                filter: str = "") -> observation_pb2.Observation:
         return await asyncio.to_thread(self._client.open_observation, id, target=target, filter=filter)
 
-    async def observations(self) -> list[observation_pb2.Observation]:
-        return await asyncio.to_thread(self._client.observations)
+    async def observations(self, *, night: Night = "", target: str = "",
+                           state: State | None = None) -> list[observation_pb2.Observation]:
+        return await asyncio.to_thread(self._client.observations, night=night, target=target, state=state)
 
     async def describe(self, observation_id: str) -> reducer_pb2.DescribeObservationResponse:
         return await asyncio.to_thread(self._client.describe, observation_id)
@@ -85,6 +87,12 @@ class AsyncClient:
                            csv: bool = False) -> Product:
         return await asyncio.to_thread(self._client.light_curves, observation_id, kind, csv=csv)
 
+    async def fetch_night(self, night: Night, folder: str | os.PathLike[str], *, target: str = "",
+                          state: State | None = None, compress: bool = False,
+                          overwrite: bool = False) -> SavedNight:
+        return await asyncio.to_thread(self._client.fetch_night, night, folder, target=target, state=state,
+                                       compress=compress, overwrite=overwrite)
+
     async def masters(self) -> list[reducer_pb2.Master]:
         return await asyncio.to_thread(self._client.masters)
 
@@ -105,6 +113,9 @@ class AsyncClient:
 
     async def status(self) -> reducer_pb2.GetStatusResponse:
         return await asyncio.to_thread(self._client.status)
+
+    async def delete_observation(self, observation_id: str, *, even_if_open: bool = False) -> None:
+        await asyncio.to_thread(self._client.delete_observation, observation_id, even_if_open=even_if_open)
 
     async def delete_workspace(self) -> None:
         await asyncio.to_thread(self._client.delete_workspace)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import json
 import math
 import os
@@ -19,6 +20,7 @@ from nightjar._calls import Call, Endpoint, Tls, request_of
 from nightjar._frames import FrameType, Source, encode
 from nightjar._insight import InsightCalls
 from nightjar._memory import FrameMemory
+from nightjar._nights import SavedNight, save_night
 from nightjar._product_link import PIECES
 from nightjar._results import Answer, Finished, Product, ProductJoiner
 from nightjar._submitter import Submitter
@@ -26,6 +28,8 @@ from nightjar._subscription import Subscription as Subscription
 from nightjar.v1 import frame_pb2, observation_pb2, reducer_pb2
 
 ProductKind = Literal["stack", "live_stack", "finished_stack", "reduced_frame", "raw_frame", "preview"]
+State = Literal["open", "finishing", "finished"]
+Night = Union[str, datetime.date]
 Recipe = Union[str, "os.PathLike[str]", Mapping[str, Any]]
 
 
@@ -134,13 +138,14 @@ class Client(InsightCalls):
             detector=self._endpoint.detector, target=target, filter=filter)
         return response.observation
 
-    def observations(self) -> list[observation_pb2.Observation]:
-        """Those of the client's workspace and detector, oldest first."""
+    def observations(self, *, night: Night = "", target: str = "",
+                     state: State | None = None) -> list[observation_pb2.Observation]:
+        """Those of the client's workspace and detector, oldest first. A night runs from noon to noon, and has
+        the date of its evening. A target matches whatever its case, blanks and underscores."""
         found: list[observation_pb2.Observation] = []
         token = ""
         while True:
-            page = self._call("ListObservations", workspace=self._workspace, detector=self._endpoint.detector,
-                              page_token=token)
+            page = self._call("ListObservations", page_token=token, **self._search(night, target, state))
             found += page.observations
             if not (token := page.next_page_token):
                 return found
@@ -191,6 +196,14 @@ class Client(InsightCalls):
         """Those of the marked targets or of every star, as the recipe says. `table()` has their points."""
         return self.fetch(observation_id, kind, name="light_curves", csv=csv)
 
+    def fetch_night(self, night: Night, folder: str | os.PathLike[str], *, target: str = "",
+                    state: State | None = None, compress: bool = False,
+                    overwrite: bool = False) -> SavedNight:
+        """Saves every product of what `observations` finds, as FOLDER/COLLECTION/NAME_ID.fits. An observation
+        that is not finished gives its live products, with "_live" in their names."""
+        request = reducer_pb2.FetchNightRequest(compress=compress, **self._search(night, target, state))
+        return save_night(Call(self._endpoint, "FetchNight"), request, Path(folder), overwrite)
+
     def masters(self) -> list[reducer_pb2.Master]:
         response = self._call("ListMasters", workspace=self._workspace, detector=self._endpoint.detector)
         return list(response.masters)
@@ -224,6 +237,10 @@ class Client(InsightCalls):
         response: reducer_pb2.GetStatusResponse = self._call("GetStatus")
         return response
 
+    def delete_observation(self, observation_id: str, *, even_if_open: bool = False) -> None:
+        """Removes it for good, with its frames and products. Calibrations stay."""
+        self._call("DeleteObservation", observation_id=observation_id, even_if_open=even_if_open)
+
     def delete_workspace(self) -> None:
         """Removes the client's workspace from the daemon, with its frames and products."""
         self._call("DeleteWorkspace", workspace=self._workspace)
@@ -245,6 +262,11 @@ class Client(InsightCalls):
     def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> None:
         # A fault in the caller's code must not cost frames, but Ctrl-C must not wait for an absent daemon.
         self.close(flush=error is None or isinstance(error, Exception))
+
+    def _search(self, night: Night, target: str, state: State | None) -> dict[str, Any]:
+        return {"workspace": self._workspace, "detector": self._endpoint.detector, "night": str(night),
+                "target": target,
+                "state": _enum(observation_pb2, "OBSERVATION_STATE_", state, State) if state else None}
 
     def _stream(self, method: str, **fields: Any) -> list[Any]:
         return Call(self._endpoint, method).all_responses(request_of(method, **fields))

@@ -30,15 +30,21 @@ export class Night {
     () => this.createDetector(),
   );
 
-  show({ observations, daemon }: State, shownId: string): void {
+  /** `cards` are oldest first. `recent` tell which of them is live. */
+  showCards(cards: Observation[], recent: Observation[], shownId: string): void {
     this.shownId = shownId;
+    this.latest.clear();
+    for (const { detector, updated } of [...recent, ...cards])
+      this.latest.set(detector, Math.max(updated, this.latest.get(detector) ?? 0));
     const groups = new Map<string, Observation[]>();
-    for (const observation of observations)
-      groups.set(observation.detector, [observation, ...(groups.get(observation.detector) ?? [])]);
-    const latestOf = (own: Observation[]) =>
-      own.reduce((latest, { updated }) => Math.max(latest, updated), 0);
-    this.latest = new Map([...groups].map(([detector, own]) => [detector, latestOf(own)]));
-    this.detectors.show([...groups.values()]);
+    for (const card of cards) groups.set(card.detector, [card, ...(groups.get(card.detector) ?? [])]);
+    // By name, or they would change places as the oldest cards leave.
+    this.detectors.show(
+      [...groups.values()].sort(([a], [b]) => a.detector.localeCompare(b.detector, "en", { numeric: true })),
+    );
+  }
+
+  showDaemon(daemon: State["daemon"]): void {
     this.problems.show([...daemon.problems, ...daemon.lostFrames]);
     setText(
       byId("calibrations"),

@@ -12,6 +12,18 @@ class CaughtUp(_message.Message):
     __slots__ = []
     def __init__(self) -> None: ...
 
+class DeleteObservationRequest(_message.Message):
+    __slots__ = ["even_if_open", "observation_id"]
+    EVEN_IF_OPEN_FIELD_NUMBER: _ClassVar[int]
+    OBSERVATION_ID_FIELD_NUMBER: _ClassVar[int]
+    even_if_open: bool
+    observation_id: str
+    def __init__(self, observation_id: _Optional[str] = ..., even_if_open: bool = ...) -> None: ...
+
+class DeleteObservationResponse(_message.Message):
+    __slots__ = []
+    def __init__(self) -> None: ...
+
 class DeleteWorkspaceRequest(_message.Message):
     __slots__ = ["workspace"]
     WORKSPACE_FIELD_NUMBER: _ClassVar[int]
@@ -75,6 +87,30 @@ class ExcludeFrameResponse(_message.Message):
     OBSERVATION_FIELD_NUMBER: _ClassVar[int]
     observation: _observation_pb2.Observation
     def __init__(self, observation: _Optional[_Union[_observation_pb2.Observation, _Mapping]] = ...) -> None: ...
+
+class FetchNightRequest(_message.Message):
+    __slots__ = ["compress", "detector", "night", "state", "target", "workspace"]
+    COMPRESS_FIELD_NUMBER: _ClassVar[int]
+    DETECTOR_FIELD_NUMBER: _ClassVar[int]
+    NIGHT_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    TARGET_FIELD_NUMBER: _ClassVar[int]
+    WORKSPACE_FIELD_NUMBER: _ClassVar[int]
+    compress: bool
+    detector: str
+    night: str
+    state: _observation_pb2.ObservationState
+    target: str
+    workspace: str
+    def __init__(self, night: _Optional[str] = ..., workspace: _Optional[str] = ..., detector: _Optional[str] = ..., target: _Optional[str] = ..., state: _Optional[_Union[_observation_pb2.ObservationState, str]] = ..., compress: bool = ...) -> None: ...
+
+class FetchNightResponse(_message.Message):
+    __slots__ = ["missing", "product"]
+    MISSING_FIELD_NUMBER: _ClassVar[int]
+    PRODUCT_FIELD_NUMBER: _ClassVar[int]
+    missing: MissingProduct
+    product: _observation_pb2.ProductChunk
+    def __init__(self, product: _Optional[_Union[_observation_pb2.ProductChunk, _Mapping]] = ..., missing: _Optional[_Union[MissingProduct, _Mapping]] = ...) -> None: ...
 
 class FetchProductRequest(_message.Message):
     __slots__ = ["compress", "csv", "frame_id", "kind", "master", "name", "observation_id", "preview_size", "workspace"]
@@ -230,14 +266,24 @@ class ListMastersResponse(_message.Message):
     def __init__(self, masters: _Optional[_Iterable[_Union[Master, _Mapping]]] = ...) -> None: ...
 
 class ListObservationsRequest(_message.Message):
-    __slots__ = ["detector", "page_token", "workspace"]
+    __slots__ = ["detector", "newest_first", "night", "page_size", "page_token", "state", "target", "workspace"]
     DETECTOR_FIELD_NUMBER: _ClassVar[int]
+    NEWEST_FIRST_FIELD_NUMBER: _ClassVar[int]
+    NIGHT_FIELD_NUMBER: _ClassVar[int]
+    PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
     PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    TARGET_FIELD_NUMBER: _ClassVar[int]
     WORKSPACE_FIELD_NUMBER: _ClassVar[int]
     detector: str
+    newest_first: bool
+    night: str
+    page_size: int
     page_token: str
+    state: _observation_pb2.ObservationState
+    target: str
     workspace: str
-    def __init__(self, workspace: _Optional[str] = ..., detector: _Optional[str] = ..., page_token: _Optional[str] = ...) -> None: ...
+    def __init__(self, workspace: _Optional[str] = ..., detector: _Optional[str] = ..., page_token: _Optional[str] = ..., night: _Optional[str] = ..., target: _Optional[str] = ..., state: _Optional[_Union[_observation_pb2.ObservationState, str]] = ..., newest_first: bool = ..., page_size: _Optional[int] = ...) -> None: ...
 
 class ListObservationsResponse(_message.Message):
     __slots__ = ["next_page_token", "observations"]
@@ -262,12 +308,26 @@ class LocateObservationResponse(_message.Message):
     def __init__(self, grid: _Optional[_Union[Grid, _Mapping]] = ...) -> None: ...
 
 class Master(_message.Message):
-    __slots__ = ["detector", "name"]
+    __slots__ = ["detector", "id", "name", "night"]
     DETECTOR_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
+    NIGHT_FIELD_NUMBER: _ClassVar[int]
     detector: str
+    id: str
     name: str
-    def __init__(self, detector: _Optional[str] = ..., name: _Optional[str] = ...) -> None: ...
+    night: str
+    def __init__(self, detector: _Optional[str] = ..., name: _Optional[str] = ..., id: _Optional[str] = ..., night: _Optional[str] = ...) -> None: ...
+
+class MissingProduct(_message.Message):
+    __slots__ = ["lost", "observation_id", "reason"]
+    LOST_FIELD_NUMBER: _ClassVar[int]
+    OBSERVATION_ID_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    lost: bool
+    observation_id: str
+    reason: str
+    def __init__(self, observation_id: _Optional[str] = ..., reason: _Optional[str] = ..., lost: bool = ...) -> None: ...
 
 class ObservationEvent(_message.Message):
     __slots__ = ["first_frame", "frames", "observation"]

@@ -1,0 +1,36 @@
+#include "client/cli/daemons/search_flags.h"
+
+#include <algorithm>
+
+#include "pipeline/fits/text.h"
+#include "pipeline/frame/night.h"
+
+namespace nightjar::cli {
+
+std::vector<Option> SearchFlags::Options(const std::string& night_help) {
+  return {{"--night", "DATE",
+           night_help + " Give the date of its evening, or 'last' for the latest that has any.", &night},
+          {"--target", "NAME", "Only this target's, whatever its case, blanks and underscores.", &target},
+          {"--state", "", "Only those in this state.", &state, {"open", "finishing", "finished"}},
+          {"--workspace", "NAME", "Only this workspace's.", &workspace}};
+}
+
+absl::StatusOr<v1::ListObservationsRequest> SearchFlags::Request(const Daemons& daemons) const {
+  v1::ListObservationsRequest request;
+  request.set_target(target);
+  if (!workspace.empty()) request.set_workspace(workspace);
+  if (v1::ObservationState wanted{}; v1::ObservationState_Parse("OBSERVATION_STATE_" + UpperCase(state), &wanted))
+    request.set_state(wanted);
+  if (night != "last") {
+    if (!night.empty()) NIGHTJAR_RETURN_IF_ERROR(Usage(About("--night", CheckNight(night))));
+    request.set_night(night);
+    return request;
+  }
+  NIGHTJAR_ASSIGN_OR_RETURN(const Listing<v1::Observation> all, ListObservations(daemons, request));
+  if (all.found.empty()) return absl::NotFoundError("no observation of any night matches");
+  for (const auto& [daemon, observation] : all.found)
+    request.set_night(std::string(std::max(request.night(), observation.night())));
+  return request;
+}
+
+}  // namespace nightjar::cli
