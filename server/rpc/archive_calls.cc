@@ -76,7 +76,7 @@ absl::Status SendNight(const Observatory& observatory, const v1::FetchNightReque
     missing.set_observation_id(product->observation_id);
     missing.set_reason(ToUtf8(MessageOf(product->file.status())));
     missing.set_lost(product->lost());
-    if (!write(response)) return absl::CancelledError("the client has gone");
+    if (!write(response)) return ClientGone();
   }
 }
 

@@ -3,7 +3,8 @@
 
 #include <functional>
 
-#include "server/rpc/subscription.h"
+#include "server/observations/observatory.h"
+#include "server/rpc/product_stream.h"
 
 namespace nightjar {
 

@@ -48,7 +48,8 @@ class Subscription {
     std::uint64_t revision = 0, stack = 0, frame = 0;
     std::size_t frames = 0;
     std::shared_ptr<const Alerts> alerts;
-    std::optional<absl::Time> opened;  // once it has been announced
+    bool announced = false;
+    std::optional<absl::Time> opened;
   };
 
   std::uint64_t AwaitChange(std::uint64_t seen) const {
@@ -128,7 +129,7 @@ class Subscription {
   absl::Status SendRemoval(const std::string& id) {
     watched_.erase(id);
     const auto sent = sent_.extract(id);
-    if (!sent || !sent.mapped().opened) return absl::OkStatus();
+    if (!sent || !sent.mapped().announced) return absl::OkStatus();
     v1::SubscribeResponse response;
     response.set_removed_observation_id(id);
     return Send(response);
@@ -162,7 +163,7 @@ class Subscription {
     event.set_first_frame(first);
     sent.frames = first + FillPage(observation.Frames(first, view.frames - first), view.stack.bounds,
                                    event.mutable_frames());
-    sent.opened = view.opened;
+    sent.announced = true, sent.opened = view.opened;
     // Rebuilding every open observation of a night would crowd out the one that is growing.
     if (!finished && (named || caught_up_ || absl::Now() - view.updated < absl::Minutes(10))) {
       watched_.insert(view.id);

@@ -137,6 +137,12 @@ def test_each_command_reaches_its_detectors_daemon(daemons, proxy, start_command
         "submit", tmp_path / "flat.fits", "--flat", tmp_path / "flat.fits", *mine, "--observation", "own"
     )
     assert [len(daemon.observations()) for daemon in daemons] == [0, 0, 2]
+    assert "M1" in proxy.run("list", "--state", "finished", *mine).stdout
+    proxy.run("fetch", "--night", "last", "--target", "M1", *mine, "--out", tmp_path / "night")
+    [saved] = tmp_path.glob("night/stacks/*")
+    assert saved.read_bytes() == (tmp_path / "fetched.fits").read_bytes()
+    proxy.run("delete", "M1", "--yes", *mine)
+    assert [one["id"] for one in daemons[2].observations()] == ["own"]
 
 
 def test_each_python_call_reaches_its_detectors_daemon(mosaic, daemons, proxy):

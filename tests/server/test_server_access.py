@@ -91,6 +91,7 @@ def test_every_call_and_control_asks_for_its_role(start_daemon, tokens):
         "ListMasters",
         "GetStatus",
         "FetchProduct",
+        "FetchNight",
         "Subscribe",
     }
     methods = {method.name for method in pool().FindServiceByName("nightjar.v1.Reducer").methods}

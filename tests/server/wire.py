@@ -144,7 +144,7 @@ class Wire:
         described = pool().FindServiceByName(of).methods_by_name[method]
         factory = message_factory.MessageFactory(pool())
         request, response = map(factory.GetPrototype, (described.input_type, described.output_type))
-        streams = method in ("FinishObservation", "FetchProduct", "Subscribe")
+        streams = method in ("FinishObservation", "FetchProduct", "FetchNight", "Subscribe")
         kind = "stream_stream" if requests is not None else "unary_stream" if streams else "unary_unary"
         stub = getattr(self.channel, kind)(f"/{of}/{method}", request.SerializeToString, response.FromString)
         argument = request(**fields) if requests is None else (request(**one) for one in requests)

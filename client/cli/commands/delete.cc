@@ -113,13 +113,13 @@ absl::StatusOr<int> Run(const DeleteFlags& flags) {
     for (const Located<v1::Observation>& one : doomed) {
       const client::Client client(ServerOf(daemons, one));
       all_went &= Tell(client.DeleteObservation(one.item.id(), flags.even_if_open), InBrief(one.item),
-                       JsonEvent("deleted", {}, {{"observation_id", one.item.id()}}), flags.json);
+                       JsonEvent("removed", {}, {{"id", one.item.id()}}), flags.json);
     }
   } else {
     for (const client::ClientOptions& daemon : daemons) {
       all_went &= Tell(client::Client(daemon).DeleteWorkspace(flags.workspace),
                        fmt::format("the workspace {} on {}", flags.workspace, daemon.address),
-                       JsonEvent("deleted", {}, {{"workspace", flags.workspace}, {"server", daemon.address}}),
+                       JsonEvent("removed_workspace", {}, {{"workspace", flags.workspace}, {"server", daemon.address}}),
                        flags.json);
     }
   }

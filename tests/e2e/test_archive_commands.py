@@ -1,0 +1,114 @@
+"""`list`, `fetch --night` and `delete`, on one daemon and on two, and the same from Python."""
+
+import asyncio
+import contextlib
+import datetime
+import os
+import pty
+import subprocess
+
+import nightjar
+import pytest
+from astropy.io import fits
+
+import programs
+
+
+@pytest.fixture(scope="module")
+def observe(tmp_path_factory):
+    night = programs.Night(tmp_path_factory.mktemp("frame"), "--kind", "ccd", "--size", 96, "--frames", 1,
+                           "--stars", 3000, "--calibrations", 0)
+    pixels = fits.getdata(night.science[0])
+
+    def observe_(daemon, name, target, day, finish=True, **options):
+        cards = {"IMAGETYP": "light", "OBJECT": target, "EXPTIME": 10, "DATE-OBS": f"2026-01-{day}T23:00:00",
+                 "SITELONG": 0.5, "SITELAT": 40.0}
+        with nightjar.Client(daemon.address, **options) as client:
+            client.open_observation(name)
+            assert client.submit(pixels, cards, observation_id=name).result().status == "stacked"
+            if finish:
+                client.finish(name)
+
+    return observe_
+
+
+def listed(server, *search):
+    return [one["id"] for one in programs.json_lines(
+        programs.run("list", "--json", "--server", server, *search).stdout)]
+
+
+@contextlib.contextmanager
+def terminal(typed):
+    keyboard, line = pty.openpty()
+    os.write(keyboard, typed)
+    try:
+        yield line
+    finally:
+        os.close(keyboard)
+        os.close(line)
+
+
+def test_delete_asks_first_and_never_guesses(daemon, observe):
+    for name, target, day in ("one", "M31", 14), ("two", "M31", 15), ("three", "M33", 15):
+        observe(daemon, name, target, day, finish=name != "three")
+    assert listed(daemon.address, "--night", "last", "--target", "m 31") == ["two"]
+    assert daemon.run("list", "--state", "open").stdout.split()[-6:] == [
+        "2026-01-15", "three", "M33", "default", "open", "1"]
+    assert "2026-01-14" in daemon.run("list", "--night", "14/1/26", expect=2).stderr
+
+    assert "--yes" in daemon.run("delete", "one", stdin=subprocess.DEVNULL, expect=2).stderr
+    assert "2 observations" in daemon.run("delete", "M31", "--yes", expect=2).stderr
+    assert "--even-if-open" in daemon.run("delete", "one", "three", "--yes", expect=1).stderr
+    daemon.run("delete", "one", "absent", "--yes", expect=1)
+    daemon.run("delete", "", "--yes", expect=2)
+    with terminal(b"\n") as line:
+        assert "(one) of 2026-01-14" in daemon.run("delete", "one", stdin=line, expect=1).stderr
+    assert listed(daemon.address) == ["one", "two", "three"]
+
+    with terminal(b"y\n") as line:
+        daemon.run("delete", "one", stdin=line)
+    daemon.run("delete", "M33", "three", "--even-if-open", "--yes")
+    assert listed(daemon.address) == ["two"]
+
+
+def test_several_daemons_give_one_night_and_lose_one_workspace(start_daemon, observe, tmp_path):
+    daemons = start_daemon(), start_daemon()
+    both = ["--server", ",".join(daemon.address for daemon in daemons)]
+    for daemon in daemons:
+        observe(daemon, "same", "M31", 14)
+        observe(daemon, "trial", "M31", 13, workspace="trial")
+    assert listed(both[1], "--night", "last") == ["same", "same"]
+    fetch = ["fetch", "--night", "2026-01-14", "--out", tmp_path, "--compress", *both]
+    programs.run(*fetch)
+    assert {file.name for file in tmp_path.glob("stacks/*")} == {"M31_same.fits.fz", "M31_same-2.fits.fz"}
+    assert "--overwrite" in programs.run(*fetch, expect=2).stderr
+    programs.run(*fetch, "--overwrite")
+
+    assert "several daemons" in programs.run("delete", "same", "--yes", *both, expect=1).stderr
+    programs.run("delete", "--workspace", "trial", "--yes", *both)
+    assert listed(both[1]) == ["same", "same"]
+    daemons[0].kill()
+    assert daemons[0].address in programs.run(*fetch, "--overwrite", "--wait", 0, expect=1).stderr
+
+
+def test_python_finds_saves_and_deletes(daemon, observe, tmp_path):
+    for name, day in ("one", 14), ("two", 15), ("three", 15):
+        observe(daemon, name, "M31", day, finish=name != "three")
+    with nightjar.Client(daemon.address) as client:
+        assert [one.id for one in client.observations(night=datetime.date(2026, 1, 15))] == ["two", "three"]
+        assert [one.id for one in client.observations(target="m31", state="open")] == ["three"]
+        night = client.fetch_night("2026-01-15", tmp_path)
+        assert set(night.files) == {file for file in tmp_path.rglob("*") if file.is_file()}
+        assert {file.name for file in tmp_path.glob("stacks/*")} == {"M31_two.fits", "M31_three_live.fits"}
+        assert (tmp_path / "stacks/M31_two.fits").read_bytes() == client.fetch("two").data
+        with pytest.raises(FileExistsError):
+            client.fetch_night("2026-01-15", tmp_path)
+        with pytest.raises(nightjar.NightjarError, match="not finished"):
+            client.delete_observation("three")
+
+    async def delete():
+        async with nightjar.AsyncClient(daemon.address) as client:
+            await client.delete_observation("three", even_if_open=True)
+            return [one.id for one in await client.observations(night="2026-01-15")]
+
+    assert asyncio.run(delete()) == ["two"]
