@@ -217,18 +217,19 @@ absl::StatusOr<std::vector<v1::MissingProduct>> Client::FetchNight(const v1::Fet
   std::vector<v1::MissingProduct> missing;
   std::set<std::pair<std::string, std::string>> given;  // observations and their products
   Retry retry(*connection_, {}, DetectorNamedIn(request));
+  const ProductSink once = [&](const ProductPart& part) {
+    const std::pair product(part.info.observation_id(), part.info.name());
+    if (given.contains(product)) return absl::OkStatus();
+    if (part.last()) given.insert(product), retry.Progress();
+    return sink(part);
+  };
   const absl::Status status = retry.Run([&](Attempt& attempt) {
     missing.clear();
-    ChunkCursor cursor;
+    ProductReader reader;
     Stub stub(attempt.channel);
     return ReadAll(attempt, stub.FetchNight(&attempt.context, request), [&](const auto& response) {
       if (response.has_missing()) missing.push_back(response.missing());
-      if (!response.has_product()) return absl::OkStatus();
-      const ProductPart part = cursor.Next(response.product());
-      const std::pair product(part.info.observation_id(), part.info.name());
-      if (given.contains(product)) return absl::OkStatus();
-      if (part.last()) given.insert(product), retry.Progress();
-      return sink(part);
+      return response.has_product() ? Deliver(reader, response.product(), once) : absl::OkStatus();
     });
   });
   if (!status.ok()) return status;

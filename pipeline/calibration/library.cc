@@ -171,26 +171,26 @@ absl::StatusOr<Product> CalibrationLibrary::DownloadMaster(const std::string& na
   NIGHTJAR_ASSIGN_OR_RETURN(const LabelledGroup found, FindLabelled(masters_->groups(), name));
   const CalibrationGroup& group = *found.group;
   return CatchingDeviceErrors([&]() -> absl::StatusOr<Product> {
-      const std::shared_ptr<const Master> master = masters_->MasterOf(&group, group.recipe);
-      if (!master->image) return absl::FailedPreconditionError(master->warnings.back());
-      const FrameInfo& info = master->info;
-      Product product{masters_->backend().Download(master->image).Get()};
-      if (info.rgb) product.colours.science = std::exchange(product.science, {});
-      product.keywords = {
-          {"IMAGETYP", "master " + group.Kind(), ""},
-          {"NCOMBINE", static_cast<std::int64_t>(master->frames.size()), "frames combined"},
-          {"BUNIT", std::string(info.type == FrameType::kBias || info.type == FrameType::kDark ? "adu" : ""),
-           ""}};
-      if (info.applied.bias && info.type == FrameType::kDark)
-        product.keywords.push_back({"CALSTAT", std::string("B"), "the bias is subtracted"});
-      if (info.exposure) product.keywords.push_back({"EXPTIME", *info.exposure, "[s] of one frame"});
-      if (info.start)
-        product.keywords.push_back({"DATE-OBS", IsoTime(*info.start), "[UTC] of the first frame"});
-      if (info.coadds > 1) product.keywords.push_back({"COADDS", std::int64_t{info.coadds}, "in one frame"});
-      if (info.temperature) product.keywords.push_back({"CCD-TEMP", *info.temperature, "[C]"});
-      if (!info.filter.empty()) product.keywords.push_back({"FILTER", info.filter, ""});
-      for (const std::string& used : master->frames) product.history.push_back("frame: " + used);
-      for (const std::string& warning : master->warnings) product.history.push_back("warning: " + warning);
+    const std::shared_ptr<const Master> master = masters_->MasterOf(&group, group.recipe);
+    if (!master->image) return absl::FailedPreconditionError(master->warnings.back());
+    const FrameInfo& info = master->info;
+    Product product{masters_->backend().Download(master->image).Get()};
+    if (info.rgb) product.colours.science = std::exchange(product.science, {});
+    product.keywords = {
+        {"IMAGETYP", "master " + group.Kind(), ""},
+        {"NCOMBINE", static_cast<std::int64_t>(master->frames.size()), "frames combined"},
+        {"BUNIT", std::string(info.type == FrameType::kBias || info.type == FrameType::kDark ? "adu" : ""),
+         ""}};
+    if (info.applied.bias && info.type == FrameType::kDark)
+      product.keywords.push_back({"CALSTAT", std::string("B"), "the bias is subtracted"});
+    if (info.exposure) product.keywords.push_back({"EXPTIME", *info.exposure, "[s] of one frame"});
+    if (info.start)
+      product.keywords.push_back({"DATE-OBS", IsoTime(*info.start), "[UTC] of the first frame"});
+    if (info.coadds > 1) product.keywords.push_back({"COADDS", std::int64_t{info.coadds}, "in one frame"});
+    if (info.temperature) product.keywords.push_back({"CCD-TEMP", *info.temperature, "[C]"});
+    if (!info.filter.empty()) product.keywords.push_back({"FILTER", info.filter, ""});
+    for (const std::string& used : master->frames) product.history.push_back("frame: " + used);
+    for (const std::string& warning : master->warnings) product.history.push_back("warning: " + warning);
     return product;
   });
 }

@@ -14,11 +14,6 @@
 namespace nightjar {
 namespace {
 
-bool HasMaster(const CalibrationGroup& group) {
-  const FrameType type = group.info().type;
-  return type != FrameType::kSky && type != FrameType::kTemplate && !IsSlitCalibration(group.info());
-}
-
 MasterLabel LabelOf(const CalibrationGroup& group) {
   const FrameInfo& info = group.info();
   const std::string night = info.start ? NightOf(*info.start, info.site) : "";
@@ -56,12 +51,14 @@ absl::StatusOr<LabelledGroup> FindLabelled(const CalibrationGroups& groups, cons
   for (const LabelledGroup& master : LabelMasters(groups)) {
     const MasterLabel& label = master.label;
     // A name with the id stays good when the master has gained frames, or lost its namesakes.
-    if (wanted == label.name || wanted == label.id || wanted.ends_with(NameWithId("", label.id))) return master;
+    if (wanted == label.name || wanted == label.id || wanted.ends_with(NameWithId("", label.id)))
+      return master;
     if (NameWithId(wanted, label.id) == label.name) namesakes.push_back(label.id);
   }
   if (namesakes.empty()) return absl::NotFoundError(fmt::format("there is no master named '{}'", name));
-  return absl::FailedPreconditionError(fmt::format("{} masters are named '{}': ask for one by its id, such as {}",
-                                                   namesakes.size(), name, namesakes.back()));
+  return absl::FailedPreconditionError(
+      fmt::format("{} masters are named '{}': ask for one by its id, such as {}", namesakes.size(), name,
+                  namesakes.back()));
 }
 
 }  // namespace nightjar

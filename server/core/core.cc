@@ -6,7 +6,6 @@
 #include "pipeline/instrument/grouping.h"
 #include "pipeline/products/writer.h"
 #include "server/base/log.h"
-#include "server/observations/nights.h"
 
 namespace nightjar {
 
@@ -46,7 +45,6 @@ absl::StatusOr<std::unique_ptr<Core>> Core::Open(CoreOptions options,
     Log(LogLevel::kInfo, "resuming with {} frames and {} observations", contents.frames.size(),
         contents.observations.size());
   }
-  NameMissingNights(*context.storage, contents);
   core->registry_->Restore(std::move(contents), core->options_.homes);
   core->housekeeper_.emplace(context, *core->registry_, core->options_.retention);
   return core;
@@ -145,7 +143,10 @@ absl::StatusOr<std::shared_ptr<ObservationHost>> Core::Find(const std::string& i
 }
 
 absl::Status Core::DeleteObservation(const std::string& id, bool even_if_open) {
-  return registry_->RemoveObservation(id, even_if_open);
+  NIGHTJAR_ASSIGN_OR_RETURN(const auto observation, Find(id));
+  if (!even_if_open && observation->View().state != ObservationState::kFinished)
+    return absl::FailedPreconditionError(fmt::format("observation {} is not finished", id));
+  return registry_->RemoveIfFinished(id);
 }
 
 absl::Status Core::DeleteWorkspace(const std::string& workspace) {
@@ -160,7 +161,7 @@ absl::StatusOr<std::shared_ptr<void>> Core::AdmitWatcher() {
 }
 
 absl::StatusOr<std::vector<DetectorMaster>> Core::Masters(const std::string& workspace,
-                                                      const std::string& detector) {
+                                                          const std::string& detector) {
   std::vector<DetectorMaster> masters;
   for (const auto& entry : registry_->DetectorsIn(workspace)) {
     if (!detector.empty() && detector != entry.first) continue;
@@ -177,7 +178,8 @@ absl::StatusOr<ProductFile> Core::Master(const std::string& workspace, const std
                                          const std::string& name) {
   const auto detectors = registry_->DetectorsIn(workspace);
   const auto found = detectors.find(detector);
-  if (found == detectors.end()) return absl::NotFoundError(fmt::format("there is no detector '{}'", detector));
+  if (found == detectors.end())
+    return absl::NotFoundError(fmt::format("there is no detector '{}'", detector));
   MasterLabel label;
   Product product;
   NIGHTJAR_RETURN_IF_ERROR(found->second->worker().Call([&] {

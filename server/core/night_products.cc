@@ -26,15 +26,17 @@ absl::StatusOr<NightProducts> NightProducts::Of(const Observatory& observatory, 
 }
 
 std::string NightProducts::ClaimName(const Wanted& wanted, bool live) {
-  const std::string base = fmt::format("{}_{}{}{}{}", wanted.observation_name, wanted.observation_id,
-                                       wanted.product.empty() ? "" : "_", wanted.product, live ? "_live" : "");
+  const std::string base =
+      fmt::format("{}_{}{}{}{}", wanted.observation_name, wanted.observation_id,
+                  wanted.product.empty() ? "" : "_", wanted.product, live ? "_live" : "");
   std::string stem = base;
   for (int number = 2; !stems_.insert(LowerCase(stem)).second; ++number)
     stem = fmt::format("{}-{}", base, number);
   return stem + ".fits";
 }
 
-absl::StatusOr<ProductFile> NightProducts::Make(const Wanted& wanted, const Abandoned& abandoned, bool& live) {
+absl::StatusOr<ProductFile> NightProducts::Make(const Wanted& wanted, const Abandoned& abandoned,
+                                                bool& live) {
   NIGHTJAR_ASSIGN_OR_RETURN(const auto observation, observatory_->Find(wanted.observation_id));
   live = !GivesFinished(observation->View(), wanted.product);
   NIGHTJAR_ASSIGN_OR_RETURN(ProductFile file, live ? observation->LiveProduct(wanted.product, abandoned)
@@ -47,7 +49,8 @@ absl::StatusOr<std::optional<NightProduct>> NightProducts::Next(const Abandoned&
   if (left_.empty()) return std::nullopt;
   const Wanted wanted = std::move(left_.front());
   left_.pop_front();
-  NightProduct product{.observation_id = wanted.observation_id};
+  NightProduct product;
+  product.observation_id = wanted.observation_id;
   product.file = Make(wanted, abandoned, product.live);
   const absl::Status status = product.file.status();
   if (absl::IsCancelled(status) || absl::IsUnavailable(status)) return status;

@@ -16,7 +16,9 @@ struct NightProduct {
   absl::StatusOr<ProductFile> file;
 
   // Whether it should be there, unlike the stack of an observation without frames.
-  bool lost() const { return !file.ok() && !absl::IsFailedPrecondition(file.status()) && !absl::IsNotFound(file.status()); }
+  bool lost() const {
+    return !file.ok() && !absl::IsFailedPrecondition(file.status()) && !absl::IsNotFound(file.status());
+  }
 };
 
 // The products of a night's observations, one at a time, so that a night takes no more memory than its

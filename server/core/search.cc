@@ -42,7 +42,8 @@ absl::StatusOr<FoundObservations> Core::Search(const ObservationQuery& query) co
       continue;
     std::string key = ListKey(record.opened, record.id);
     if (query.from.empty() || !precedes(key, query.from))
-      found.push_back({record.id, record.detector, record.target, record.filter, NightOf(record), std::move(key)});
+      found.push_back(
+          {record.id, record.detector, record.target, record.filter, NightOf(record), std::move(key)});
   }
   std::ranges::sort(found, precedes, &FoundObservation::key);
   if (found.size() > query.most) {

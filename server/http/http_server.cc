@@ -56,7 +56,8 @@ httplib::ContentProviderWithoutLength InParts(const HttpResponse& response) {
     const std::span bytes = part->bytes;
     if (bytes.empty()) sink.done();
     for (std::size_t at = 0; at < bytes.size(); at += kChunk) {
-      if (!sink.write(reinterpret_cast<const char*>(&bytes[at]), std::min(kChunk, bytes.size() - at))) return false;
+      if (!sink.write(reinterpret_cast<const char*>(&bytes[at]), std::min(kChunk, bytes.size() - at)))
+        return false;
     }
     return true;
   };
@@ -180,7 +181,8 @@ void HttpServer::StopServing() {
   handlers_.WaitUntilRepaid([] { return false; });
 }
 
-absl::StatusOr<SharedBytes> HttpServer::NextPart(const std::function<absl::StatusOr<SharedBytes>()>& make) try {
+absl::StatusOr<SharedBytes> HttpServer::NextPart(
+    const std::function<absl::StatusOr<SharedBytes>()>& make) try {
   const Budget::Loan running = handlers_.TryBorrow(1);
   if (stopping_) return absl::UnavailableError("the daemon is stopping");
   return make();
@@ -193,7 +195,8 @@ HttpResponse HttpServer::Answer(const HttpRequest& request) try {
   const Budget::Loan running = handlers_.TryBorrow(1);
   if (stopping_) return HttpResponse::Text(503, "the daemon is stopping\n");
   HttpResponse response = router_->Answer(request);
-  if (response.next_part) response.next_part = std::bind_front(&HttpServer::NextPart, this, response.next_part);
+  if (response.next_part)
+    response.next_part = std::bind_front(&HttpServer::NextPart, this, response.next_part);
   return response;
 } catch (const std::exception& error) {
   Log(LogLevel::kError, "{} {}: {}", request.method, request.path, error.what());

@@ -12,8 +12,4 @@ std::string NightOf(const FrameRecord& frame, const FrameInfo& info);
 // Until it has a frame, the night in which it was opened.
 std::string NightOf(const ObservationRecord& observation);
 
-// An index of an earlier format, or one that was rebuilt, lacks nights. This reads them from the frames'
-// headers, and stores them.
-void NameMissingNights(Storage& storage, IndexContents& contents);
-
 }  // namespace nightjar

@@ -11,7 +11,8 @@ namespace {
 
 template <class Request>
 absl::StatusOr<ObservationQuery> QueryOf(const Request& request) {
-  ObservationQuery query{.detector = request.detector(), .night = request.night(), .target = request.target()};
+  ObservationQuery query{
+      .detector = request.detector(), .night = request.night(), .target = request.target()};
   if (request.has_workspace()) query.workspace = request.workspace();
   switch (request.state()) {
     case v1::OBSERVATION_STATE_UNSPECIFIED:
@@ -33,13 +34,15 @@ absl::StatusOr<ObservationQuery> QueryOf(const Request& request) {
 
 }  // namespace
 
-absl::Status ListPageOfObservations(const Observatory& observatory, const v1::ListObservationsRequest& request,
+absl::Status ListPageOfObservations(const Observatory& observatory,
+                                    const v1::ListObservationsRequest& request,
                                     v1::ListObservationsResponse& response) {
   constexpr std::size_t kMostListed = 500, kMostBytesListed = 2 << 20;
   NIGHTJAR_ASSIGN_OR_RETURN(ObservationQuery query, QueryOf(request));
   query.newest_first = request.newest_first();
   query.from = request.page_token();
-  query.most = request.page_size() == 0 ? kMostListed : std::min<std::size_t>(request.page_size(), kMostListed);
+  query.most =
+      request.page_size() == 0 ? kMostListed : std::min<std::size_t>(request.page_size(), kMostListed);
   NIGHTJAR_ASSIGN_OR_RETURN(const FoundObservations page, observatory.Search(query));
   response.set_next_page_token(page.next);
   std::size_t bytes = 0;
@@ -61,7 +64,8 @@ absl::Status SendNight(const Observatory& observatory, const v1::FetchNightReque
                        const ProductStream& stream,
                        const std::function<bool(const v1::FetchNightResponse&)>& write) {
   NIGHTJAR_ASSIGN_OR_RETURN(const ObservationQuery query, QueryOf(request));
-  NIGHTJAR_ASSIGN_OR_RETURN(NightProducts products, NightProducts::Of(observatory, query, request.compress()));
+  NIGHTJAR_ASSIGN_OR_RETURN(NightProducts products,
+                            NightProducts::Of(observatory, query, request.compress()));
   while (true) {
     NIGHTJAR_ASSIGN_OR_RETURN(const std::optional<NightProduct> product, products.Next(stream.abandoned));
     if (!product) return absl::OkStatus();

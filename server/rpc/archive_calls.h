@@ -8,7 +8,8 @@
 
 namespace nightjar {
 
-absl::Status ListPageOfObservations(const Observatory& observatory, const v1::ListObservationsRequest& request,
+absl::Status ListPageOfObservations(const Observatory& observatory,
+                                    const v1::ListObservationsRequest& request,
                                     v1::ListObservationsResponse& response);
 
 // `write` sends what is not a product.

@@ -277,9 +277,9 @@ class ReducerService final : public v1::Reducer::Service {
     const ProductStream products = ProductsOf(call, stream, v1::FetchProductResponse::kProductFieldNumber);
     if (request.kind() == v1::PRODUCT_KIND_MASTER) {
       const v1::Master& master = request.master();
-      NIGHTJAR_ASSIGN_OR_RETURN(
-          const ProductFile file,
-          core_.Master(request.workspace(), master.detector(), master.id().empty() ? master.name() : master.id()));
+      NIGHTJAR_ASSIGN_OR_RETURN(const ProductFile file,
+                                core_.Master(request.workspace(), master.detector(),
+                                             master.id().empty() ? master.name() : master.id()));
       return SendAsAsked(products, request.kind(), "", request, file);
     }
     NIGHTJAR_ASSIGN_OR_RETURN(const auto observation, core_.Find(request.observation_id()));

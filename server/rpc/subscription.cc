@@ -138,7 +138,8 @@ class Subscription {
   absl::Status SendIfChanged(ObservationHost& observation) {
     const ObservationView view = observation.View();
     // A client may give the id of a deleted observation to a new one.
-    if (sent_[view.id].opened.value_or(view.opened) != view.opened) NIGHTJAR_RETURN_IF_ERROR(SendRemoval(view.id));
+    if (sent_[view.id].opened.value_or(view.opened) != view.opened)
+      NIGHTJAR_RETURN_IF_ERROR(SendRemoval(view.id));
     Sent& sent = sent_[view.id];
     if (std::exchange(sent.revision, view.revision) == view.revision) return absl::OkStatus();
     return SendObservation(observation, view, sent);

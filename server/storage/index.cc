@@ -19,7 +19,7 @@ namespace {
   "number, workspace, detector, id, path, observation, type, named_type, preferred, size, checksum, " \
   "received, start, exposure, pixel_type, big_endian, width, height, planes, settings"
 #define OBSERVATION_COLUMNS \
-  "id, name, workspace, detector, target, filter, recipe, named, opened, updated, kind, night"
+  "id, name, workspace, detector, target, filter, recipe, named, opened, updated, kind"
 #define AFFINE_COLUMNS "xx, xy, dx, yx, yy, dy"
 #define SOLVED_COLUMNS \
   "solved_ra, solved_dec, solved_scale, solved_angle, mirrored, solved_stars, solved_residual"
@@ -204,7 +204,7 @@ absl::Status Index::LoadObservations(std::vector<StoredObservation>* observation
       database_->Run("SELECT " OBSERVATION_COLUMNS " FROM observations ORDER BY rowid", {}, [&](SqlRow row) {
         observations->push_back({{row.Text(), row.Text(), row.Text(), row.Text(), row.Text(), row.Text(),
                                   row.Text(), row.Integer() != 0, absl::FromUnixNanos(row.Integer()),
-                                  absl::FromUnixNanos(row.Integer()), row.Text(), row.Text()}});
+                                  absl::FromUnixNanos(row.Integer()), row.Text()}});
         places[observations->back().record.id] = observations->size() - 1;
       }));
   // The first column of each of these tables names the observation.
@@ -288,11 +288,11 @@ absl::Status Index::LoadFrames(std::vector<FrameRecord>* frames) {
 absl::Status Index::Put(const ObservationRecord& o) {
   // An observation that a client opened learns the rest from its first frame.
   return database_->Run("INSERT INTO observations (" OBSERVATION_COLUMNS
-                        ") VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12) ON CONFLICT (id) "
-                        "DO UPDATE SET name = ?2, detector = ?4, target = ?5, filter = ?6, recipe = ?7, "
-                        "updated = ?10, kind = ?11, night = ?12 WHERE ?7 != ''",
+                        ") VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11) ON CONFLICT (id) DO UPDATE "
+                        "SET name = ?2, detector = ?4, target = ?5, filter = ?6, recipe = ?7, updated = ?10, "
+                        "kind = ?11 WHERE ?7 != ''",
                         {o.id, o.name, o.workspace, o.detector, o.target, o.filter, o.recipe, Whole(o.named),
-                         Nanoseconds(o.opened), Nanoseconds(o.updated), o.kind, o.night});
+                         Nanoseconds(o.opened), Nanoseconds(o.updated), o.kind});
 }
 
 absl::Status Index::Put(const FrameRecord& f) {

@@ -88,9 +88,6 @@ CREATE TABLE candidates (
   observation TEXT, id INTEGER, state TEXT, x REAL, y REAL, ra REAL, dec REAL, flux REAL, flux_error REAL,
   snr REAL, magnitude REAL, reason TEXT, first_stacked INTEGER, PRIMARY KEY (observation, id));
 )",
-    R"(
-ALTER TABLE observations ADD COLUMN night TEXT NOT NULL DEFAULT '';
-)",
 };
 
 }  // namespace

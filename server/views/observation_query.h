@@ -17,7 +17,8 @@ struct ObservationQuery {
   std::string target;  // whatever its case, blanks and underscores
   bool part_of_target = false;
   std::optional<ObservationState> state;
-  absl::Time ends_after = absl::InfinitePast(), begins_before = absl::InfiniteFuture();  // by its frames' starts
+  absl::Time ends_after = absl::InfinitePast(),
+             begins_before = absl::InfiniteFuture();  // by its frames' starts
 
   bool newest_first = false;  // by when they were opened
   std::string from;           // the key at which to begin

@@ -18,7 +18,8 @@ absl::StatusOr<ObservationQuery> QueryIn(const HttpRequest& request) {
       .night = TextOf(request, "night"), .target = TextOf(request, "target"), .part_of_target = true};
   if (request.query.contains("workspace")) query.workspace = TextOf(request, "workspace");
   const std::string named = TextOf(request, "state");
-  for (const auto state : {ObservationState::kOpen, ObservationState::kFinishing, ObservationState::kFinished}) {
+  for (const auto state :
+       {ObservationState::kOpen, ObservationState::kFinishing, ObservationState::kFinished}) {
     if (NameOf(state) == named) query.state = state;
   }
   if (!named.empty() && !query.state) return BadInput("state must be open, finishing or finished");
@@ -71,8 +72,8 @@ class NightArchive {
 
   void AddFile(const std::string& path, const SharedBytes& contents) {
     const std::size_t size = contents.bytes.size();
-    for (const SharedBytes& part : {SharedBytes::Own(TarHeader(night_ + "/" + path, size, absl::Now())), contents,
-                                    SharedBytes::Own(TarPadding(size))}) {
+    for (const SharedBytes& part : {SharedBytes::Own(TarHeader(night_ + "/" + path, size, absl::Now())),
+                                    contents, SharedBytes::Own(TarPadding(size))}) {
       if (!part.bytes.empty()) parts_.push_back(part);
     }
   }
@@ -90,8 +91,8 @@ absl::StatusOr<HttpResponse> DownloadNight(const Observatory& observatory, const
   NIGHTJAR_ASSIGN_OR_RETURN(NightProducts products,
                             NightProducts::Of(observatory, query, TextOf(request, "format") == "fz"));
   HttpResponse response = Attachment("application/x-tar", query.night + ".tar", {});
-  response.next_part = std::bind_front(&NightArchive::NextPart,
-                                       std::make_shared<NightArchive>(observatory, query.night, std::move(products)));
+  response.next_part = std::bind_front(
+      &NightArchive::NextPart, std::make_shared<NightArchive>(observatory, query.night, std::move(products)));
   return response;
 }
 

@@ -4,8 +4,8 @@
 // editions, and a stalled one costs nothing. The more pages took an edition, the later the next may come,
 // which bounds what they cost together however fast the frames arrive.
 //
-// A page gets the newest observations once, and from then on only those that change. So a frame costs the same
-// however many observations are stored.
+// A page gets the newest observations once, and from then on only those that change. So a frame costs the
+// same however many observations are stored.
 #pragma once
 
 #include <chrono>

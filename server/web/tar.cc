@@ -19,7 +19,9 @@ std::string TarNumber(std::uint64_t value) {
 std::string TarBlock(char type, const std::string& path, std::uint64_t size, absl::Time modified) {
   constexpr std::size_t kMode = 100, kChecksum = 148, kMagic = 257;  // offsets
   std::string block(kTarBlock, '\0');
-  const auto put = [&](std::size_t offset, const std::string& text) { block.replace(offset, text.size(), text); };
+  const auto put = [&](std::size_t offset, const std::string& text) {
+    block.replace(offset, text.size(), text);
+  };
   put(0, path.substr(0, kLongestTarPath));
   // Mode, user, group, size, time, a blank checksum, and type.
   put(kMode, fmt::format("0000644 0000000 0000000 {}{}{:8}{}", TarNumber(size),
@@ -37,7 +39,8 @@ std::string TarHeader(const std::string& path, std::uint64_t size, absl::Time mo
   std::string header;
   // A long path goes first, as the contents of an entry of its own.
   if (path.size() > kLongestTarPath)
-    header = TarBlock('L', "././@LongLink", path.size() + 1, modified) + path + '\0' + TarPadding(path.size() + 1);
+    header =
+        TarBlock('L', "././@LongLink", path.size() + 1, modified) + path + '\0' + TarPadding(path.size() + 1);
   return header + TarBlock('0', path, size, modified);
 }
 

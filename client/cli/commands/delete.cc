@@ -31,7 +31,8 @@ std::string InBrief(const v1::Observation& observation) {
 }
 
 // Unlike other commands, this one never takes the newest of several.
-absl::StatusOr<Located<v1::Observation>> FindOnly(const Listing<v1::Observation>& listing, const std::string& text) {
+absl::StatusOr<Located<v1::Observation>> FindOnly(const Listing<v1::Observation>& listing,
+                                                  const std::string& text) {
   if (text.empty()) return UsageError("an observation's id cannot be empty");
   NIGHTJAR_ASSIGN_OR_RETURN(Located<v1::Observation> found, FindObservation(listing, text));
   const auto namesakes = std::ranges::count_if(
@@ -61,7 +62,8 @@ absl::StatusOr<Doomed> ObservationsOfWorkspace(const Daemons& daemons, const std
     NIGHTJAR_ASSIGN_OR_RETURN(auto observations, client::Client(daemons[daemon]).ListObservations(request));
     for (v1::Observation& observation : observations) doomed.push_back({daemon, std::move(observation)});
   }
-  if (doomed.empty()) PrintNote(fmt::format("warning: no observation is in a workspace named '{}'", workspace));
+  if (doomed.empty())
+    PrintNote(fmt::format("warning: no observation is in a workspace named '{}'", workspace));
   return doomed;
 }
 
@@ -96,15 +98,16 @@ bool Tell(const absl::Status& status, const std::string& what, const std::string
 absl::StatusOr<int> Run(const DeleteFlags& flags) {
   if (flags.observations.empty() == flags.workspace.empty())
     return UsageError("give observations or --workspace, and not both");
-  NIGHTJAR_ASSIGN_OR_RETURN(const Daemons daemons, flags.server.EachDaemon(ServerFlags::kWork, flags.detector));
-  NIGHTJAR_ASSIGN_OR_RETURN(const Doomed doomed,
-                            flags.workspace.empty() ? NamedObservations(daemons, flags.observations)
-                                                    : ObservationsOfWorkspace(daemons, flags.workspace));
+  NIGHTJAR_ASSIGN_OR_RETURN(const Daemons daemons,
+                            flags.server.EachDaemon(ServerFlags::kWork, flags.detector));
+  NIGHTJAR_ASSIGN_OR_RETURN(const Doomed doomed, flags.workspace.empty()
+                                                     ? NamedObservations(daemons, flags.observations)
+                                                     : ObservationsOfWorkspace(daemons, flags.workspace));
   for (const auto& [daemon, observation] : doomed) {
     if (flags.even_if_open || observation.state() == v1::OBSERVATION_STATE_FINISHED) continue;
-    return absl::FailedPreconditionError(fmt::format(
-        "{} ({}) is not finished, so nothing was deleted: finish it, or give --even-if-open", observation.name(),
-        observation.id()));
+    return absl::FailedPreconditionError(
+        fmt::format("{} ({}) is not finished, so nothing was deleted: finish it, or give --even-if-open",
+                    observation.name(), observation.id()));
   }
   NIGHTJAR_RETURN_IF_ERROR(Confirm(flags, doomed));
 
@@ -117,10 +120,11 @@ absl::StatusOr<int> Run(const DeleteFlags& flags) {
     }
   } else {
     for (const client::ClientOptions& daemon : daemons) {
-      all_went &= Tell(client::Client(daemon).DeleteWorkspace(flags.workspace),
-                       fmt::format("the workspace {} on {}", flags.workspace, daemon.address),
-                       JsonEvent("removed_workspace", {}, {{"workspace", flags.workspace}, {"server", daemon.address}}),
-                       flags.json);
+      all_went &= Tell(
+          client::Client(daemon).DeleteWorkspace(flags.workspace),
+          fmt::format("the workspace {} on {}", flags.workspace, daemon.address),
+          JsonEvent("removed_workspace", {}, {{"workspace", flags.workspace}, {"server", daemon.address}}),
+          flags.json);
     }
   }
   return all_went ? kSuccess : kFailure;
@@ -134,12 +138,14 @@ Command DeleteCommand() {
       .name = "delete",
       .summary = "Removes observations or a workspace from a daemon, for good.",
       .description =
-          "An observation goes with its frames and products, and calibrations stay. A workspace goes with its "
+          "An observation goes with its frames and products, and calibrations stay. A workspace goes with "
+          "its "
           "observations and its calibrations. The command lists what will go, and asks first.",
       .options = {{"observations", "OBSERVATION", "Ids, or names or targets that only one observation has.",
                    &flags->observations},
                   {"--workspace", "NAME", "A whole workspace, on each of the daemons.", &flags->workspace},
-                  {"--even-if-open", "", "Also deletes observations that are not finished.", &flags->even_if_open},
+                  {"--even-if-open", "", "Also deletes observations that are not finished.",
+                   &flags->even_if_open},
                   {"--yes", "", "Does not ask. A script needs it.", &flags->yes},
                   {"--detector", "NAME", "Whose observations they are. A proxy needs it.", &flags->detector}},
       .examples = {{"An observation", "nightjar delete 20260114-213005-5f3a9c1e"},

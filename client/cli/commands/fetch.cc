@@ -45,7 +45,8 @@ absl::StatusOr<Located<v1::Master>> FindMaster(const Daemons& daemons, const Fet
   });
   if (masters.size() == 1) return masters.front();
   return absl::NotFoundError(fmt::format(
-      "{} masters have a name that begins with '{}'; 'nightjar status' lists them{}", masters.size(), flags.master,
+      "{} masters have a name that begins with '{}'; 'nightjar status' lists them{}", masters.size(),
+      flags.master,
       masters.empty() ? "" : fmt::format(": give --night, or an id such as {}", masters.back().item.id())));
 }
 
@@ -75,7 +76,8 @@ absl::StatusOr<int> RunForNight(const FetchFlags& flags) {
     return UsageError("--night alone fetches every product: to choose one, name an observation too");
   if (fs::exists(flags.out) && !fs::is_directory(flags.out))
     return UsageError("with --night, --out is a folder, and {} is a file", flags.out);
-  NIGHTJAR_ASSIGN_OR_RETURN(const Daemons daemons, flags.server.EachDaemon(ServerFlags::kQuery, flags.detector));
+  NIGHTJAR_ASSIGN_OR_RETURN(const Daemons daemons,
+                            flags.server.EachDaemon(ServerFlags::kQuery, flags.detector));
   NIGHTJAR_ASSIGN_OR_RETURN(const v1::ListObservationsRequest search, flags.search.Request(daemons));
   return FetchNight(daemons, search, {flags.out, flags.compress, flags.overwrite, flags.json});
 }
@@ -152,40 +154,40 @@ Command FetchCommand() {
   Command command{
       .name = "fetch",
       .summary = "Saves a stack or another product, a frame, a preview, a master or a whole night.",
-      .options = {{"observation", "OBSERVATION", "An id, name or target. Default: the newest observation.",
-                   &flags->observation},
-                  {"--out", "PATH", "A file, or a folder in which the product gets its own name.",
-                   &flags->out},
-                  {"--kind", "",
-                   "stack is the finished stack of a finished observation, and otherwise the live one. "
-                   "Default: reduced with --frame, preview for a .png, and otherwise stack.",
-                   &flags->kind, kinds},
-                  {"--product", "NAME", "Another of the observation's products, in place of the stack.",
-                   &flags->product},
-                  {"--light-curves", "", "The same as --product light_curves.", &flags->light_curves},
-                  {"--csv", "", "Saves the product's first table as CSV, as does an --out that ends in .csv.",
-                   &flags->csv},
-                  {"--compress", "", "Saves it tile-compressed, as .fits.fz.", &flags->compress},
-                  {"--frame", "FRAME", "The id or file name of a reduced or raw frame. Default: the latest.",
-                   &flags->frame},
-                  {"--master", "NAME", "A master, by the beginning of the name or id that 'nightjar status' shows.",
-                   &flags->master},
-                  {"--detector", "NAME", "Whose observation or master it is. A proxy needs it.",
-                   &flags->detector},
-                  {.name = "--size",
-                   .value = "PIXELS",
-                   .help = "The most along a preview's longer side.",
-                   .target = &flags->size,
-                   .range = {{1, 4096}}},
-                  {"--overwrite", "", "Replaces a file that is there.", &flags->overwrite}},
+      .options =
+          {{"observation", "OBSERVATION", "An id, name or target. Default: the newest observation.",
+            &flags->observation},
+           {"--out", "PATH", "A file, or a folder in which the product gets its own name.", &flags->out},
+           {"--kind", "",
+            "stack is the finished stack of a finished observation, and otherwise the live one. "
+            "Default: reduced with --frame, preview for a .png, and otherwise stack.",
+            &flags->kind, kinds},
+           {"--product", "NAME", "Another of the observation's products, in place of the stack.",
+            &flags->product},
+           {"--light-curves", "", "The same as --product light_curves.", &flags->light_curves},
+           {"--csv", "", "Saves the product's first table as CSV, as does an --out that ends in .csv.",
+            &flags->csv},
+           {"--compress", "", "Saves it tile-compressed, as .fits.fz.", &flags->compress},
+           {"--frame", "FRAME", "The id or file name of a reduced or raw frame. Default: the latest.",
+            &flags->frame},
+           {"--master", "NAME", "A master, by the beginning of the name or id that 'nightjar status' shows.",
+            &flags->master},
+           {"--detector", "NAME", "Whose observation or master it is. A proxy needs it.", &flags->detector},
+           {.name = "--size",
+            .value = "PIXELS",
+            .help = "The most along a preview's longer side.",
+            .target = &flags->size,
+            .range = {{1, 4096}}},
+           {"--overwrite", "", "Replaces a file that is there.", &flags->overwrite}},
       .examples = {{"The newest stack", "nightjar fetch --out stack.fits"},
                    {"A picture of a target", "nightjar fetch M31 --out M31.png"},
                    {"Light curves for a spreadsheet", "nightjar fetch --light-curves --out curves.csv"},
                    {"Tonight's flat", "nightjar fetch --master 'flat Ks' --night last --out flat.fits"},
                    {"All of a night's products", "nightjar fetch --night 2026-01-14 --out 2026-01-14"}},
       .run = [flags] { return Run(*flags); }};
-  command.Add(flags->search.Options(
-      "Saves every product of this night in the folder --out, or says which night an observation or master is of."));
+  command.Add(
+      flags->search.Options("Saves every product of this night in the folder --out, or says which night an "
+                            "observation or master is of."));
   command.Add(flags->server.OptionsForSeveral());
   command.Add({JsonOption(flags->json)});
   return command;

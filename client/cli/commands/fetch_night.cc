@@ -35,7 +35,7 @@ class NightFolder {
 };
 
 v1::FetchNightRequest NightRequestOf(const v1::ListObservationsRequest& search, const std::string& detector,
- bool compress) {
+                                     bool compress) {
   v1::FetchNightRequest request;
   request.set_night(search.night());
   if (search.has_workspace()) request.set_workspace(search.workspace());
@@ -62,13 +62,16 @@ absl::StatusOr<int> FetchNight(const Daemons& daemons, const v1::ListObservation
   for (const std::size_t daemon : holders) {
     std::filesystem::path file;
     const client::ProductSink save = client::SaveProducts(
-        [&](const v1::ProductInfo& product) { return file = folder.PathOf(daemon, product); }, saving.overwrite);
+        [&](const v1::ProductInfo& product) { return file = folder.PathOf(daemon, product); },
+        saving.overwrite);
     const auto sink = [&](const client::ProductPart& part) {
       NIGHTJAR_RETURN_IF_ERROR(save(part));
       if (part.last()) PrintProduct(part.info, file, saving.json);
       return absl::OkStatus();
     };
-    const auto missing = client::Client(daemons[daemon]).FetchNight(NightRequestOf(search, daemons[daemon].detector, saving.compress), sink);
+    const auto missing =
+        client::Client(daemons[daemon])
+            .FetchNight(NightRequestOf(search, daemons[daemon].detector, saving.compress), sink);
     if (absl::IsAlreadyExists(missing.status())) return OverwriteRefused(file);
     if (absl::IsCancelled(missing.status())) return missing.status();
     if (!missing.ok()) {

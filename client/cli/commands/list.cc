@@ -16,7 +16,8 @@ struct ListFlags {
 };
 
 absl::StatusOr<int> Run(const ListFlags& flags) {
-  NIGHTJAR_ASSIGN_OR_RETURN(const Daemons daemons, flags.server.EachDaemon(ServerFlags::kQuery, flags.detector));
+  NIGHTJAR_ASSIGN_OR_RETURN(const Daemons daemons,
+                            flags.server.EachDaemon(ServerFlags::kQuery, flags.detector));
   NIGHTJAR_ASSIGN_OR_RETURN(const v1::ListObservationsRequest request, flags.search.Request(daemons));
   NIGHTJAR_ASSIGN_OR_RETURN(const Listing<v1::Observation> listing, ListObservations(daemons, request));
   std::vector<TableRow> rows = {
@@ -43,7 +44,8 @@ Command ListCommand() {
       .name = "list",
       .summary = "Finds observations by night, target and state.",
       .description =
-          "They are listed oldest first. A night runs from noon to noon, at the site that the headers give, or "
+          "They are listed oldest first. A night runs from noon to noon, at the site that the headers give, "
+          "or "
           "else in the daemon's time zone. The exit code is 1 if one of several daemons does not answer.",
       .options = flags->search.Options("Only this night's."),
       .examples = {{"Last night", "nightjar list --night last"},

@@ -96,7 +96,8 @@ absl::StatusOr<int> ShowDaemon(const client::ClientOptions& server, bool json) {
     PrintDaemon(server, answers.status);
     for (const v1::Master& master : answers.masters) {
       const bool has_id = master.name().ends_with(master.id());
-      PrintRow("master", fmt::format("{} [{}]{}", master.name(), master.detector(), has_id ? "" : " " + master.id()));
+      PrintRow("master",
+               fmt::format("{} [{}]{}", master.name(), master.detector(), has_id ? "" : " " + master.id()));
     }
     for (const v1::Observation& observation : answers.observations) PrintObservation(observation, false);
   }

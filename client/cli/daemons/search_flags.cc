@@ -19,7 +19,8 @@ absl::StatusOr<v1::ListObservationsRequest> SearchFlags::Request(const Daemons& 
   v1::ListObservationsRequest request;
   request.set_target(target);
   if (!workspace.empty()) request.set_workspace(workspace);
-  if (v1::ObservationState wanted{}; v1::ObservationState_Parse("OBSERVATION_STATE_" + UpperCase(state), &wanted))
+  if (v1::ObservationState wanted{};
+      v1::ObservationState_Parse("OBSERVATION_STATE_" + UpperCase(state), &wanted))
     request.set_state(wanted);
   if (night != "last") {
     if (!night.empty()) NIGHTJAR_RETURN_IF_ERROR(Usage(About("--night", CheckNight(night))));
