@@ -257,8 +257,8 @@ def test_masters_of_different_nights_each_have_a_lasting_name(daemon, tmp_path):
     wire = Wire(daemon)
 
     def take_biases(night, numbers=range(2)):
-        take(wire, [calibration_frame("BIAS", f"{night}/{k}", night, level=10 * night, path=f"{night}/b{k}.fits")
-                    for k in numbers])
+        take(wire, [calibration_frame("BIAS", f"{night}/{k}", night, level=10 * night,
+                                      path=f"{night}/b{k}.fits") for k in numbers])
 
     def level(**master):
         image = planes(wire.fetch("MASTER", master={"detector": "default", **master})[1])["SCI"]
