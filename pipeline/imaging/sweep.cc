@@ -12,9 +12,6 @@
 namespace nightjar {
 namespace {
 
-// With more pixels, the planes of the frames that wait for their turn would take gigabytes.
-constexpr std::size_t kMostPixelsToWait = 32 << 20;
-
 void Fail(SweptFrame& record, const absl::Status& fault) {
   record.result = {.id = record.stored.id, .status = FrameStatus::kFailed, .reason = MessageOf(fault)};
 }
@@ -112,7 +109,7 @@ Sweep::Loaded* Sweep::Load(std::size_t index, bool settle) {
     const StepScope step(context_.backend, Step::kSky);
     Loaded loaded{.sky = SkyOf(*frame, record)};
     if (!record.level) loaded.level = StartMeasuringLevel(context_.backend, *frame);
-    if (index > next_ && size_.area() > kMostPixelsToWait) {
+    if (index > next_ && size_.area() > options_.most_pixels_to_wait) {
       loaded.raw = *raw;
     } else if (index >= next_) {
       loaded.frame = *std::move(frame);

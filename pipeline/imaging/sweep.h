@@ -24,6 +24,8 @@ class Sweep {
     std::size_t first = 0;       // earlier records serve only as sky
     Pass pass;                   // the sweep adds the sky, and a persistence if it has none
     std::size_t end = SIZE_MAX;  // and so do this and later ones
+    // A larger frame that waits for its turn is calibrated again then, since its planes would take gigabytes.
+    std::size_t most_pixels_to_wait = 32 << 20;
   };
 
   struct Reduced {
@@ -39,7 +41,7 @@ class Sweep {
 
  private:
   struct Loaded {
-    // Until its own turn, one of these. A large frame's planes are made again then.
+    // Until its own turn, one of these.
     std::optional<Reduction> frame;
     std::shared_ptr<const RawFrame> raw;
     std::shared_ptr<SkyFrame> sky;

@@ -1,0 +1,184 @@
+// Work that is kept, repeated in part or batched must give what a plain finishing gives, bit for bit.
+#include <gmock/gmock.h>
+
+#include <atomic>
+#include <cstring>
+
+#include "pipeline/imaging/sweep.h"
+#include "tests/engine/night_run.h"
+#include "tests/engine/on_each_device.h"
+
+namespace nightjar {
+namespace {
+
+class SettledFrames : public OnEachDevice {};
+NIGHTJAR_ON_EACH_DEVICE(SettledFrames);
+
+// With saturated stars, a trail and a clouded frame, so that frames bear on each other in every way.
+simulator::Night EventfulNight(simulator::NightKind kind, int frames) {
+  simulator::NightOptions options{.kind = kind,
+                                  .width = 192,
+                                  .height = 176,
+                                  .frames = frames,
+                                  .calibration_frames = 3,
+                                  .dither = 12,
+                                  .seconds = 10.1};
+  options.scene.stars_per_megapixel = 900, options.scene.separation = 20;
+  simulator::Night night = simulator::MakeNight(options);
+  night.scene.stars.front().flux = 3e5;
+  night.science[1].trail = {{0, 40}, {191, 130}};
+  if (frames > 5) night.science[4].transparency = 0.001;
+  return night;
+}
+
+// Counts how often its raw frames are read.
+struct CountedRun : NightRun {
+  using NightRun::NightRun;
+
+  void Add(int first, int end) {
+    for (int k = first; k < end; ++k) {
+      StoredFrame frame = night.Take(night.science[k]).Stored();
+      frame.load = [this, load = frame.load] { return ++reads, load(); };
+      AddLive(frame);
+    }
+  }
+  void CatchUp() {
+    RefineFully();
+    observation.engine().NoteQuiet(1e6);
+    RefineFully();
+  }
+
+  std::atomic<int> reads = 0;
+};
+
+template <class T>
+bool HaveSameBits(const Image<T>& a, const Image<T>& b) {
+  return a.size() == b.size() &&
+         std::memcmp(a.pixels().data(), b.pixels().data(), a.pixels().size_bytes()) == 0;
+}
+
+void ExpectSameProduct(const Product& ours, const Product& plain) {
+  ASSERT_FALSE(plain.science.empty());
+  EXPECT_TRUE(HaveSameBits(ours.science, plain.science));
+  EXPECT_TRUE(HaveSameBits(ours.variance, plain.variance));
+  EXPECT_TRUE(HaveSameBits(ours.flags, plain.flags));
+  EXPECT_EQ(ours.history, plain.history);
+  EXPECT_EQ(ours.keywords.size(), plain.keywords.size());
+}
+
+Product PlainStack(Device& device, simulator::Night night, int frames, int excluded = -1) {
+  night.science.resize(frames);
+  NightRun run(device, night);
+  run.EnlistScience();
+  if (excluded >= 0) {
+    EXPECT_TRUE(run.observation.Exclude(run.observation.frames()[excluded].id, true).ok());
+  }
+  return run.Finish().product;
+}
+
+TEST_P(SettledFrames, FinishingReadsNoFrameOnceRefinementHasCaughtUp) {
+  for (const auto kind : {simulator::NightKind::kNir, simulator::NightKind::kCcd}) {
+    CountedRun run(device(), EventfulNight(kind, 18));
+    run.Add(0, 17);
+    run.RefineFully();
+    run.Add(17, 18);  // too small a share for a refinement of its own
+    EXPECT_EQ(run.observation.refinement(), Engine::Refinement::kNone);
+    run.CatchUp();
+    run.reads = 0;
+    ExpectSameProduct(run.Finish().product, PlainStack(device(), run.night, 18));
+    EXPECT_EQ(run.reads, 0);
+    run.observation.engine().NoteQuiet(1e6);
+    EXPECT_EQ(run.observation.refinement(), Engine::Refinement::kNone);
+  }
+}
+
+TEST_P(SettledFrames, AFrameAnExclusionOrAMasterUnsettlesThem) {
+  CountedRun run(device(), EventfulNight(simulator::NightKind::kCcd, 5));
+  run.Add(0, 4);
+  run.CatchUp();
+  run.Add(4, 5);
+  ExpectSameProduct(run.Finish().product, PlainStack(device(), run.night, 5));
+
+  // The first frame gave the observation its coordinates, which refinement keeps and finishing does not.
+  for (const int excluded : {2, 0}) {
+    const std::string id = run.observation.frames()[excluded].id;
+    ASSERT_TRUE(run.observation.Exclude(id, true).ok());
+    run.CatchUp();
+    ExpectSameProduct(run.Finish().product, PlainStack(device(), run.night, 5, excluded));
+    ASSERT_TRUE(run.observation.Exclude(id, false).ok());
+    ExpectSameProduct(run.Finish().product, PlainStack(device(), run.night, 5));
+  }
+
+  simulator::Night fuller = run.night;
+  fuller.calibrations.push_back(fuller.calibrations.back());
+  fuller.calibrations.back().number = 900;
+  run.AddCalibration(fuller.Take(fuller.calibrations.back()).Stored());
+  ExpectSameProduct(run.Finish().product, PlainStack(device(), fuller, 5));
+}
+
+TEST_P(SettledFrames, OneFrameIsReducedAgainAsFinishingDidIt) {
+  for (const auto& [kind, frames] : {std::pair(simulator::NightKind::kNir, 24),
+                                     {simulator::NightKind::kNir, 4},
+                                     {simulator::NightKind::kCcd, 3}}) {
+    simulator::Night night = EventfulNight(kind, frames);
+    // The same trail again, where the quota lets only some of the frames go.
+    if (frames < 5)
+      night.science[2].trail = night.science[1].trail, night.science[2].shift = night.science[1].shift;
+    CountedRun run(device(), night);
+    run.Add(0, frames);
+    std::vector<Product> reduced;
+    const FinishedStack finished = run.Finish(&reduced);
+    ASSERT_EQ(std::ssize(reduced), frames);
+    Engine& engine = run.observation.engine();
+    engine.ReleaseLiveProducts();
+    for (int k = frames - 1; k >= 0; --k) {
+      SCOPED_TRACE(testing::Message() << "frame " << k << " of " << frames);
+      run.reads = 0;
+      std::optional<Product> found;
+      ASSERT_TRUE(engine.ReduceAgain(finished.frames[k].id, found)->RunToEnd().ok());
+      ASSERT_TRUE(found);
+      ExpectSameProduct(*found, reduced[k]);
+      if (k == 20) {
+        EXPECT_LT(run.reads, 20);  // its sky, and the frames whose afterimages it has
+      }
+    }
+  }
+}
+
+TEST_P(SettledFrames, ACopyOfAStackIsNotChangedByLaterFrames) {
+  Backend& backend = device().backend();
+  const std::vector<float> ones(32 * 32, 1);
+  const Plane<float> image = backend.Table(ones.data(), {32, 32});
+  const DrizzleInput frame{{image, image, backend.Zeros<Flags>({32, 32})}};
+  Accumulator live(backend, {}, true);
+  live.Cover({0, 0, 32, 32});
+  live.Add({&frame, 1});
+  const Accumulator settled = live;
+  live.Add({&frame, 1});
+  EXPECT_FLOAT_EQ(backend.Download(settled.weight()).Get()(9, 9), 1);
+  EXPECT_FLOAT_EQ(backend.Download(live.weight()).Get()(9, 9), 2);
+}
+
+TEST_P(SettledFrames, ASweepGivesTheSameFramesInBatchesAndWithLittleMemory) {
+  NightRun run(device(), EventfulNight(simulator::NightKind::kNir, 13));
+  const ChainContext context{device().backend(), run.library.masters(), run.observation.recipe()};
+  const auto sweep_with = [&](const Sweep::Options& options) {
+    std::vector<SweptFrame> records;
+    for (const simulator::Exposure& exposure : run.night.science)
+      records.push_back({run.night.Take(exposure).Stored()});
+    records[9].stored.load = [] { return absl::DataLossError("it is damaged"); };
+    std::vector<Image<float>> frames;
+    for (Sweep sweep(context, records, {192, 176}, options); !sweep.done();) {
+      for (const Reduction& frame : sweep.Next().frames)
+        frames.push_back(context.backend.Download(frame.planes.science).Get());
+    }
+    return frames;
+  };
+  const std::vector<Image<float>> plain = sweep_with({});
+  ASSERT_EQ(plain.size(), 12);
+  for (const Sweep::Options& options : {Sweep::Options{.batch_size = 3}, {.most_pixels_to_wait = 0}})
+    EXPECT_TRUE(std::ranges::equal(sweep_with(options), plain, HaveSameBits<float>));
+}
+
+}  // namespace
+}  // namespace nightjar
