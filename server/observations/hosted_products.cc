@@ -185,19 +185,13 @@ absl::StatusOr<ProductFile> HostedObservation::ReducedFrame(const std::string& f
     if (!absl::IsFailedPrecondition(latest.status())) return latest;
   }
 
-  // Only finishing reduces earlier frames, so this runs one until the frame comes out.
   const std::string& wanted = frame->record.id;
   std::optional<Product> found;
-  FinishCallbacks options;
-  options.on_reduced_frame = [&](const FrameResult& result, Product product) {
-    if (result.id != wanted) return absl::OkStatus();
-    found = std::move(product);
-    return absl::AbortedError("found");
+  const auto reduce = [&](Engine& engine) {
+    live()->NoteFrameFetched();
+    return engine.ReduceAgain(wanted, found);
   };
-  absl::Status ran;
-  if (history_->all_loadable()) {
-    ran = RunJob([&](Engine& engine) { return engine.Finish(options); }, abandoned);
-  }
+  const absl::Status ran = history_->all_loadable() ? RunJob(reduce, abandoned) : absl::OkStatus();
   if (found) return Encoded(FrameToEncode(Stamped(""), wanted, *std::move(found)));
   NIGHTJAR_RETURN_IF_ERROR(ran);
   return absl::FailedPreconditionError(

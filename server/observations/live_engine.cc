@@ -12,7 +12,8 @@ using namespace std::chrono_literals;
 constexpr auto kWatchLasts = 1min;
 // A detector keeps this many observations on the device, which is enough for a filter wheel to go round.
 constexpr std::uint64_t kResidentTurns = 8;
-constexpr double kQuietBeforeRelease = 900;  // seconds, for all but the detector's present observation
+constexpr double kQuietBeforeCatchingUp = 1;  // seconds
+constexpr double kQuietBeforeRelease = 900;   // seconds, for all but the detector's present observation
 
 }  // namespace
 
@@ -200,8 +201,23 @@ void LiveEngine::Release() {
   Publish();
 }
 
+// Settled frames stay a while, so that fetching one does not take another finishing.
+void LiveEngine::TidyFinished() {
+  const bool present =
+      turn_ != 0 && turn_ == calibrations_->turn && history_->QuietSeconds() < kQuietBeforeRelease;
+  const bool fetched = Clock::now() < frame_fetched_ + kWatchLasts;
+  if (!(present || fetched) || engine_->settlement() != Engine::Settlement::kSettled) return Evict();
+  if (engine_->summary().frames == 0 && !live_) return;
+  live_ = false;
+  engine_->ReleaseLiveProducts();
+  history_->Update({});
+}
+
 bool LiveEngine::Tidy() {
   if (!engine_) return false;
+  if (const double quiet = history_->QuietSeconds();
+      quiet > kQuietBeforeCatchingUp && WantsRefinement() && !history_->finished())
+    engine_->NoteQuiet(quiet);
   if (engine_.use_count() > 1 || finishing || watched()) {
     released_ = false;  // whoever is using it may have brought the stack back
     return true;
@@ -213,7 +229,7 @@ bool LiveEngine::Tidy() {
     wants_finishing_ = crowded_out;
     if ((crowded_out || quiet > engine_->recipe().idle_time) && history_->CloseIfFinished()) Evict();
   } else if (history_->finished()) {
-    Evict();
+    TidyFinished();
   } else if (crowded_out || (behind > 0 && quiet > kQuietBeforeRelease)) {
     Release();
   }

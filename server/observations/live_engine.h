@@ -32,6 +32,8 @@ class LiveEngine final : public Resident, public std::enable_shared_from_this<Li
 
   // The engine stays on the device while the result is held, which only the worker may do.
   absl::StatusOr<std::shared_ptr<Engine>> Get();
+  // Whoever fetches one reduced frame will probably fetch more.
+  void NoteFrameFetched() { frame_fetched_ = Clock::now(); }
   // One slice of refinement alone.
   absl::Status Refine();
   // Tells the history what the engine has done.
@@ -56,6 +58,7 @@ class LiveEngine final : public Resident, public std::enable_shared_from_this<Li
   bool WantsRefinement() const;
   bool WantsSearch() const;
   void Release();
+  void TidyFinished();
 
   Context& context_;
   const std::shared_ptr<ObservationHistory> history_;
@@ -72,7 +75,7 @@ class LiveEngine final : public Resident, public std::enable_shared_from_this<Li
   bool released_ = false;
   unsigned idle_slices_ = 0;
   std::string refinement_problem_;
-  Clock::time_point retry_after_;
+  Clock::time_point retry_after_, frame_fetched_;
 };
 
 }  // namespace nightjar

@@ -7,6 +7,7 @@ Needs 25 GB of scratch space. NIGHTJAR_BIN and NIGHTJAR_TEST_DEVICE choose the p
 """
 
 import argparse
+import os
 import shutil
 import statistics
 import sys
@@ -19,7 +20,7 @@ from typing import Any, Callable, Iterator
 ROOT = Path(__file__).resolve().parents[3]
 sys.path[:0] = [str(ROOT / "tests"), str(ROOT / "client" / "python" / "src")]
 import nightjar  # noqa: E402
-from programs import DEVICE, Daemon, Night, reduce  # noqa: E402
+from programs import DEVICE, Daemon, Night, reduce, run  # noqa: E402
 
 FILES = 100
 TARGET = 0.003  # seconds a frame
@@ -44,7 +45,8 @@ def exposures(night: Night, count: int) -> Iterator[bytes]:
         yield file[:at] + start + file[at + len(start):]
 
 
-def finishing(night: Night, count: int, scratch: Path) -> float:
+def finishing(night: Night, count: int, scratch: Path, pause: float = 0) -> float:
+    """`pause` is the seconds between the last frame and the request, in which refinement may catch up."""
     daemon = Daemon(scratch / "data", "--log-level", "warning")
     try:
         with nightjar.Client(daemon.address) as client:
@@ -52,14 +54,17 @@ def finishing(night: Night, count: int, scratch: Path) -> float:
             frames = [answer.result for answer in client.submit_all(exposures(night, count))]
             client.flush()
             observation = frames[0].observation_id
+            time.sleep(pause)
             first, again = (seconds(lambda: client.finish(observation, stack=False)) for _ in range(2))
             if client.observations()[0].stack.frames != count:
                 sys.exit(f"not all of {count} frames were stacked")
-            row(f"`finish` after {count} frames / again", f"{first:.2f} / {again:.3f} s")
+            waited = f" and {pause:g} s" if pause else ""
+            row(f"`finish` after {count} frames{waited} / again", f"{first:.2f} / {again:.3f} s")
             if count == 300:
+                time.sleep(5)  # in which the daemon releases the live stack
                 fetches = [seconds(lambda: client.fetch(observation, "reduced_frame", frame_id=frames[k].id))
                            for k in (150, 40, 260)]
-                row("`fetch --frame` of three of them", ", ".join(f"{fetch:.2f}" for fetch in fetches) + " s")
+                row("`fetch --frame` of three of them", ", ".join(f"{fetch:.3f}" for fetch in fetches) + " s")
     finally:
         daemon.kill()
         shutil.rmtree(scratch / "data")
@@ -101,6 +106,10 @@ def main() -> None:
         batch("stacks only", night, scratch / "out", "--products", "stacks")
         batch("all products", night, scratch / "out")
         batch("all products, compressed", night, scratch / "out", "--compress")
+        on_cpu = seconds(lambda: run("reduce", night.folder, "--out", scratch / "out", "--products", "stacks",
+                                     "--device", "cpu"))
+        row(f"The same, stacks only, on {len(os.sched_getaffinity(0))} cores", f"{on_cpu:.2f} s")
+        finishing(night, FILES, scratch, pause=5)
         times = {count: finishing(night, count, scratch) for count in options.frames}
     if options.plot:
         plot(times, options.plot)
