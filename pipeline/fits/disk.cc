@@ -116,10 +116,13 @@ PendingFile::~PendingFile() {
 }
 
 void PendingFile::Write(std::size_t offset, std::span<const std::byte> bytes) {
+  constexpr std::size_t kSlice = 4 << 20;  // the disk takes one while the next is written
   while (error_ == 0 && !bytes.empty()) {
-    const ssize_t count = pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    const ssize_t count =
+        pwrite(descriptor_, bytes.data(), std::min(bytes.size(), kSlice), static_cast<off_t>(offset));
     if (count < 0 && errno != EINTR) error_ = errno;
     if (count <= 0) continue;
+    if (options_.sync) sync_file_range(descriptor_, static_cast<off_t>(offset), count, SYNC_FILE_RANGE_WRITE);
     offset += count;
     bytes = bytes.subspan(count);
   }

@@ -8,6 +8,7 @@
 #include <grpcpp/support/proto_buffer_reader.h>
 
 #include <cstring>
+#include <future>
 #include <thread>
 
 #include "pipeline/base/status.h"
@@ -89,6 +90,7 @@ struct Incoming {
   std::size_t filled = 0;
   // Held while the client's memory is summed, which the answer must wait for.
   const std::shared_ptr<std::mutex> reading = std::make_shared<std::mutex>();
+  std::future<void> copied_ahead;  // the assembler waits for it before all else; last, since it uses the rest
 };
 
 struct Piece {
@@ -194,6 +196,11 @@ class SubmitStream {
     if (frame->failure.ok()) {
       frame_ = frame;
       if (expected_ > 0) pieces_.Push({frame});  // so that the assembler has its memory ready, and times it
+      // A batch needs fresh memory for every frame, which takes longer to get than to fill.
+      if (frame->shared && header.deferred()) {
+        frame->copied_ahead = std::async(std::launch::async | std::launch::deferred,
+                                         [this, incoming = frame.get()] { Append(*incoming, {}); });
+      }
     } else {
       destination_.refuse(record, frame->failure, *frame->receipt);  // its data is read and dropped
     }
@@ -212,7 +219,8 @@ class SubmitStream {
     for (std::deque<Piece> batch; pieces_.Take(&batch, 5s);) {
       for (; !batch.empty(); batch.pop_front()) {
         Piece& piece = batch.front();
-        Append(piece);
+        if (piece.frame->copied_ahead.valid()) piece.frame->copied_ahead.get();
+        Append(*piece.frame, piece.message);
         if (piece.last) Complete(*piece.frame, piece.arrived);
         give_up = piece.last ? Clock::time_point::max() : Clock::now() + kLongestStall;
       }
@@ -225,8 +233,7 @@ class SubmitStream {
     }
   }
 
-  void Append(const Piece& piece) {
-    Incoming& frame = *piece.frame;
+  void Append(Incoming& frame, const Message& message) const {
     Submission& submission = frame.submission;
     const std::size_t size = submission.record.size;
     if (!frame.failure.ok()) return;
@@ -248,7 +255,6 @@ class SubmitStream {
     if (frame.shared) frame.filled = size;
     if (submission.borrowed) return;
 
-    const Message& message = piece.message;
     CopyOut(message.slices, message.data_offset, message.data_size, frame.memory.get() + frame.filled);
     frame.filled += message.data_size;
     frame.checksum->Advance(frame.filled);

@@ -115,9 +115,9 @@ Route& Sender::RouteOf(const std::string& detector) {
   client::ClientOptions server = options_.server;
   server.detector = detector;
   // Reading a file is quicker than reducing it, so a few in flight keep the daemon busy, and each one more
-  // costs a piece of shared memory.
+  // costs a piece of shared memory. The daemon copies deferred ones side by side.
   client::SubmitOptions submit{.settings = options_.settings,
-                               .frames_in_flight = 4,
+                               .frames_in_flight = options_.header.deferred() ? 6 : 4,
                                .shared_memory = options_.shared_memory,
                                .await_durability = options_.await_durability};
   submit.on_answer = [this, detector](const v1::FrameAnswer& answer) {
