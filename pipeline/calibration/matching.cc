@@ -195,10 +195,12 @@ class Chooser {
       }
     }
     if (type == FrameType::kFlat) KeepNearestNight(fitting);
+    decltype(Distance(*best, frame_, recipe_)) least;
     for (const CalibrationGroup* group : fitting) {
-      if (!best || Distance(*group, frame_, recipe_) < Distance(*best, frame_, recipe_)) {
-        best = group, equal = nullptr;
-      } else if (Distance(*group, frame_, recipe_) == Distance(*best, frame_, recipe_)) {
+      const auto distance = Distance(*group, frame_, recipe_);
+      if (!best || distance < least) {
+        best = group, equal = nullptr, least = distance;
+      } else if (distance == least) {
         equal = std::exchange(best, group);
       }
     }
@@ -275,13 +277,24 @@ bool HaveSameExposure(const FrameInfo& calibration, const FrameInfo& frame) {
 
 CalibrationGroup& AddToGroups(CalibrationGroups& groups, StoredFrame frame, const Recipe& recipe,
                               bool preferred) {
-  const auto found = std::find_if(groups.begin(), groups.end(), [&](const CalibrationGroup& group) {
+  const std::optional<absl::Time> start = frame.info.start;
+  const absl::Time too_early =
+      start ? *start - absl::Seconds(kSecondsBetweenNights + 1) : absl::InfinitePast();
+  const auto near = std::ranges::lower_bound(groups, too_early, {}, &CalibrationGroup::horizon);
+  const auto found = std::find_if(near, groups.end(), [&](const CalibrationGroup& group) {
     return group.preferred == preferred && Belongs(group, frame.info, recipe);
   });
+  const absl::Time last_horizon = groups.empty() ? absl::InfinitePast() : groups.back().horizon;
   CalibrationGroup& group =
       found != groups.end()
           ? *found
-          : groups.emplace_back(CalibrationGroup{static_cast<int>(groups.size()), preferred});
+          : groups.emplace_back(CalibrationGroup{
+                .id = static_cast<int>(groups.size()), .preferred = preferred, .horizon = last_horizon});
+  // A frame without a time is near to every other.
+  const absl::Time horizon =
+      IsReadyMade(frame.info) ? absl::InfinitePast() : start.value_or(absl::InfiniteFuture());
+  for (auto later = groups.begin() + group.id; later != groups.end() && later->horizon < horizon; ++later)
+    later->horizon = horizon;
   const auto place = std::upper_bound(group.frames.begin(), group.frames.end(), frame, IsEarlier);
   group.frames.insert(place, std::move(frame));
   group.recipe = recipe;

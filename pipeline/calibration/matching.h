@@ -19,6 +19,8 @@ struct CalibrationGroup {
   std::vector<StoredFrame> frames;  // never empty; by start time and then id
   Recipe recipe;                    // that came with the latest
   double raw_level = NAN;           // ADU of the latest, before any correction
+  // No frame much later than this can join the group or any before it, so AddToGroups need not try them.
+  absl::Time horizon = absl::InfinitePast();
 
   const FrameInfo& info() const { return frames.front().info; }
   std::string Kind() const;  // such as "twilight flat"

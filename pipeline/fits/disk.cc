@@ -57,6 +57,33 @@ int SyncFolderOf(const fs::path& path) {
   return error;
 }
 
+// Through which a file without a name can be given one.
+std::string PathOfDescriptor(int descriptor) {
+  return fmt::format("/proc/self/fd/{}", descriptor);
+}
+
+// -1 where the system has no such files, as on NFS.
+int OpenNameless(const fs::path& beside) {
+  const int descriptor = open(beside.has_parent_path() ? beside.parent_path().c_str() : ".",
+                              O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+  if (descriptor < 0 || access(PathOfDescriptor(descriptor).c_str(), F_OK) == 0) return descriptor;
+  close(descriptor);
+  return -1;
+}
+
+// Offers `create` hidden names until it takes one, which goes to `name`. Both return errno.
+template <class Create>
+int CreateHidden(const fs::path& beside, fs::path& name, Create create) {
+  static std::atomic<unsigned> serial = 0;
+  int error = EEXIST;
+  while (error == EEXIST) {
+    const fs::path offer = beside.parent_path() / fmt::format(".nightjar-{}-{}.part", getpid(), serial++);
+    error = create(offer.c_str());
+    if (error == 0) name = offer;
+  }
+  return error;
+}
+
 // Takes off the last suffix when it is one of `suffixes`.
 bool DropSuffix(std::string& name, std::string_view suffixes) {
   const std::size_t dot = name.rfind('.');
@@ -100,14 +127,12 @@ absl::StatusOr<SharedBytes> MapFile(const fs::path& path) {
 }
 
 PendingFile::PendingFile(fs::path path, const WriteOptions& options)
-    : path_(std::move(path)), options_(options) {
-  static std::atomic<unsigned> serial = 0;
-  do {
-    temporary_ = path_.parent_path() / fmt::format(".nightjar-{}-{}.part", getpid(), serial++);
-    descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    error_ = descriptor_ < 0 ? errno : 0;
-  } while (error_ == EEXIST);
-  if (error_ != 0) temporary_.clear();
+    : path_(std::move(path)), options_(options), descriptor_(OpenNameless(path_)) {
+  if (descriptor_ >= 0) return;
+  error_ = CreateHidden(path_, temporary_, [&](const char* name) {
+    descriptor_ = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    return descriptor_ < 0 ? errno : 0;
+  });
 }
 
 PendingFile::~PendingFile() {
@@ -130,6 +155,12 @@ void PendingFile::Write(std::size_t offset, std::span<const std::byte> bytes) {
 
 absl::Status PendingFile::Commit() {
   if (error_ == 0 && options_.sync && fdatasync(descriptor_) != 0) error_ = errno;
+  if (error_ == 0 && temporary_.empty()) {
+    error_ = CreateHidden(path_, temporary_, [&](const char* name) {
+      const std::string nameless = PathOfDescriptor(descriptor_);
+      return linkat(AT_FDCWD, nameless.c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0 ? 0 : errno;
+    });
+  }
   // Network file systems report a full disk only here.
   if (error_ == 0 && close(std::exchange(descriptor_, -1)) != 0) error_ = errno;
   if (error_ == 0 && !options_.overwrite) error_ = RenameWithoutReplacing(temporary_, path_);

@@ -41,8 +41,8 @@ absl::StatusOr<std::unique_ptr<Core>> Core::Open(CoreOptions options,
   core->registry_.emplace(context, workers, core->options_.max_open_observations);
   core->intake_.emplace(context, *core->registry_, staging, core->options_.profiles,
                         core->options_.queue_bytes);
-  if (!contents.frames.empty()) {
-    Log(LogLevel::kInfo, "resuming with {} frames and {} observations", contents.frames.size(),
+  if (contents.frame_count > 0) {
+    Log(LogLevel::kInfo, "resuming with {} frames and {} observations", contents.frame_count,
         contents.observations.size());
   }
   core->registry_->Restore(std::move(contents), core->options_.homes);
@@ -59,7 +59,7 @@ void Core::Drain(std::chrono::seconds patience) {
   registry_->Close();
   housekeeper_.reset();
   const Clock::time_point deadline = Clock::now() + patience;
-  for (const auto& observation : registry_->Observations()) {
+  for (const auto& observation : registry_->Loaded()) {
     while (observation->View().state == ObservationState::kFinishing && Clock::now() < deadline) {
       std::this_thread::sleep_for(std::chrono::milliseconds(10));
     }
@@ -93,7 +93,8 @@ std::vector<std::string> Core::Problems() const {
   std::vector<std::string> problems = problems_;
   if (!reload_problem_.empty()) problems.push_back(reload_problem_);
   lock.unlock();
-  if (const auto disk = context_.storage->problem()) problems.push_back("frames cannot be stored: " + *disk);
+  if (const auto disk = context_.storage->problem()) problems.push_back(*disk);
+  if (const auto index = context_.storage->index_problem()) problems.push_back(*index);
   if (draining_) problems.emplace_back("the daemon is stopping");
   return problems;
 }
@@ -125,17 +126,18 @@ DaemonStatus Core::Status() const {
     int& failures = status.device_failures[device.name()];
     if (worker->failed() && failed.insert(device.name()).second) ++failures;
   }
-  for (const auto& observation : registry_->Observations()) {
-    ++(observation->history().finished() ? status.finished_observations : status.open_observations);
-  }
+  std::tie(status.open_observations, status.finished_observations) = registry_->CountOpenAndFinished();
   std::lock_guard lock(mutex_);
   status.reload_failed = !reload_problem_.empty();
   return status;
 }
 
 std::vector<std::shared_ptr<ObservationHost>> Core::Observations() const {
-  const auto observations = registry_->Observations();
-  return {observations.begin(), observations.end()};
+  std::vector<std::shared_ptr<ObservationHost>> hosts;
+  for (const ObservationOutline& outline : Outlines()) {
+    if (const auto host = Find(outline.record.id); host.ok()) hosts.push_back(*host);
+  }
+  return hosts;
 }
 
 absl::StatusOr<std::shared_ptr<ObservationHost>> Core::Find(const std::string& id) const {
@@ -143,10 +145,7 @@ absl::StatusOr<std::shared_ptr<ObservationHost>> Core::Find(const std::string& i
 }
 
 absl::Status Core::DeleteObservation(const std::string& id, bool even_if_open) {
-  NIGHTJAR_ASSIGN_OR_RETURN(const auto observation, Find(id));
-  if (!even_if_open && observation->View().state != ObservationState::kFinished)
-    return absl::FailedPreconditionError(fmt::format("observation {} is not finished", id));
-  return registry_->RemoveIfFinished(id);
+  return registry_->RemoveObservation(id, even_if_open);
 }
 
 absl::Status Core::DeleteWorkspace(const std::string& workspace) {

@@ -64,6 +64,7 @@ class Core final : public Observatory {
   // For a process that ends without destroying this.
   void CloseStorage();
 
+  std::vector<ObservationOutline> Outlines() const override { return registry_->Outlines(); }
   std::vector<std::shared_ptr<ObservationHost>> Observations() const override;
   absl::StatusOr<std::shared_ptr<ObservationHost>> Find(const std::string& id) const override;
   absl::StatusOr<FoundObservations> Search(const ObservationQuery& query) const override;
@@ -95,7 +96,7 @@ class Core final : public Observatory {
 
   std::vector<std::unique_ptr<Worker>> workers_;
   Context context_;
-  std::optional<Registry> registry_;
+  mutable std::optional<Registry> registry_;  // finding an observation may load it
   std::optional<Intake> intake_;
   std::optional<Housekeeper> housekeeper_;
 };

@@ -1,5 +1,6 @@
 // Which observations answer a query.
 #include <algorithm>
+#include <set>
 
 #include "pipeline/base/status.h"
 #include "pipeline/fits/text.h"
@@ -30,15 +31,24 @@ absl::StatusOr<FoundObservations> Core::Search(const ObservationQuery& query) co
   const auto precedes = [&](const std::string& a, const std::string& b) {
     return query.newest_first ? a > b : a < b;
   };
+  std::set<std::string> finishing;
+  for (const auto& observation : registry_->Loaded()) {
+    if (query.state && observation->View().state == ObservationState::kFinishing)
+      finishing.insert(observation->id());
+  }
+  const auto state_of = [&](const ObservationOutline& outline) {
+    if (finishing.contains(outline.record.id)) return ObservationState::kFinishing;
+    return outline.finished ? ObservationState::kFinished : ObservationState::kOpen;
+  };
   FoundObservations result;
   std::vector<FoundObservation>& found = result.found;
-  for (const auto& observation : registry_->Observations()) {
-    const ObservationRecord record = observation->history().record();
+  for (const ObservationOutline& outline : Outlines()) {
+    const ObservationRecord& record = outline.record;
     if ((query.workspace && query.workspace != record.workspace) ||
         (!query.detector.empty() && query.detector != record.detector) ||
         (!query.night.empty() && query.night != NightOf(record)) ||
         (!query.target.empty() && !HasTarget(record, target, query.part_of_target)) ||
-        (query.state && query.state != observation->View().state))
+        (query.state && query.state != state_of(outline)))
       continue;
     std::string key = ListKey(record.opened, record.id);
     if (query.from.empty() || !precedes(key, query.from))

@@ -5,8 +5,10 @@
 #include <memory>
 #include <set>
 #include <string>
+#include <tuple>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "pipeline/calibration/library.h"
 #include "server/observations/arrival.h"
 #include "server/observations/context.h"
@@ -20,33 +22,42 @@ inline std::string IdAsStandard(const std::string& id) {
   return id + " (as a standard)";
 }
 
-// The calibration library of one detector in one workspace, rebuilt from the spool when it is needed.
-// Once it is shared, only the worker may call it.
+// The calibration library of one detector in one workspace, rebuilt when it is needed. The index has each
+// frame's header and how it was judged, so rebuilding reads none of a year's frames. Only the worker may call
+// it.
 class Calibrations final : public Resident, public std::enable_shared_from_this<Calibrations> {
  public:
   // A frame, and what the library made of it.
   struct Judged {
     std::shared_ptr<KeptFrame> frame;
-    std::optional<FrameInfo> info;  // absent when it cannot be read
+    std::string header;  // see stored_header.h; empty when it cannot be read
     FrameStatus status;
   };
 
-  Calibrations(Context& context, Worker& worker) : context_(context), worker_(worker) {}
+  Calibrations(Context& context, Worker& worker, std::string workspace, std::string detector)
+      : context_(context),
+        worker_(worker),
+        workspace_(std::move(workspace)),
+        detector_(std::move(detector)) {}
 
   Worker& worker() const { return worker_; }  // any thread
   // Grows whenever the masters may have changed. Any thread.
   std::uint64_t revision() const { return revision_; }
 
-  void Adopt(std::shared_ptr<KeptFrame> frame);
+  // Makes the library ahead of the first frame, but no master.
+  void Preload();
   Outcome Add(const Arrival& arrival);
   // The answer to a frame that has come before.
-  Outcome Repeat(const Arrival& arrival);
+  Outcome Repeat(const Arrival& arrival) { return Answer(arrival); }
   // The library is made anew without them.
   void Forget(const std::vector<std::shared_ptr<KeptFrame>>& frames);
   // Keeps a frame that is excluded from its observation from serving as a standard, or lets it again.
   void Withhold(const std::string& science_id, bool withheld);
   absl::StatusOr<std::shared_ptr<CalibrationLibrary>> Library();
-  // In order of arrival. It reads the frames only if no library has yet been made of them.
+  // The same, once the frames that would calibrate these are known to be sound. A damaged one is left out.
+  absl::StatusOr<std::shared_ptr<CalibrationLibrary>> LibraryFor(const std::vector<FrameInfo>& frames,
+                                                                 const Recipe& recipe);
+  // In order of arrival.
   absl::StatusOr<std::vector<Judged>> JudgedFrames();
   // The checksums, by id, of those that are in a master and have not been found damaged since.
   std::map<std::string, std::uint64_t> SoundFrames() const;
@@ -65,21 +76,34 @@ class Calibrations final : public Resident, public std::enable_shared_from_this<
  private:
   struct Entry {
     std::shared_ptr<KeptFrame> frame;
-    FrameResult result;
-    std::optional<FrameInfo> info;
-    bool in_library = false;
+    Judgement judgement;
+    FrameStatus status = FrameStatus::kPending;  // in the latest library
   };
+  // Resolving one parses its text, and a year's frames have only a few.
+  using Recipes = std::map<std::tuple<const Settings*, std::string, bool>, absl::StatusOr<Recipe>>;
 
+  absl::Status LoadEntries();
+  absl::Status Build();
+  // False if it has to be read.
+  bool Recall(CalibrationLibrary& library, Recipes& recipes, Entry& entry);
   // A bad frame is no error: its result says so.
-  absl::Status Offer(CalibrationLibrary& library, std::shared_ptr<const RawFrame> raw, Entry* entry);
-  Outcome Answer(const Arrival& arrival, Entry* entry);
+  absl::StatusOr<FrameResult> Offer(CalibrationLibrary& library, std::shared_ptr<const RawFrame> raw,
+                                    Entry& entry);
+  void Remember(Entry& entry, Judgement judgement);
+  // False if one of them is not as it was judged, which voids its judgement.
+  absl::StatusOr<bool> ReadUnread(const std::vector<const StoredFrame*>& frames);
+  Outcome Answer(const Arrival& arrival);
 
   Context& context_;
   Worker& worker_;
-  std::map<std::int64_t, Entry> entries_;  // by number
-  std::set<std::string> withheld_;         // ids
+  const std::string workspace_, detector_;
+  std::map<std::int64_t, Entry> entries_;                 // by number
+  bool has_entries_ = false;                              // of earlier runs
+  absl::flat_hash_map<std::string_view, Entry*> unread_;  // in this run, by id
+  std::set<std::string> withheld_;                        // ids
   std::shared_ptr<CalibrationLibrary> library_;
   std::atomic<std::uint64_t> revision_ = 0;
+  bool asked_for_ = false;
   Clock::time_point last_used_, retry_after_;
 };
 

@@ -152,12 +152,13 @@ void ObservationHistory::ShowAlerts(std::shared_ptr<const Alerts> alerts) {
   alerts_ = std::move(alerts);
   view_.template_name = alerts_->template_name;
   view_.candidates = static_cast<int>(std::ranges::count_if(alerts_->candidates, &Alert::stands));
-  view_.search_revision = Changed();
+  view_.search_revision = revision_;
 }
 
 void ObservationHistory::TakeAlerts(const EngineReport& engine) {
   if (!engine.alerts || engine.alerts == alerts_ || removed_) return;
   const bool new_ids = engine.alerts->last_id != (alerts_ ? alerts_->last_id : 0);
+  Changed();
   ShowAlerts(engine.alerts);
   std::future<absl::Status> stored =
       context_.storage->Record([id = id_, places = places_, alerts = alerts_](Index& index) {

@@ -41,6 +41,9 @@ class ObservationHistory {
   // After a restart, before it is shared.
   void Restore(StoredObservation stored, const std::vector<std::shared_ptr<KeptFrame>>& frames);
 
+  // Before Restore, for one that was in memory earlier in this run.
+  void ResumeAt(std::uint64_t revision) { revision_ = revision; }
+
   const std::string& id() const { return id_; }
   std::uint64_t revision() const { return revision_; }
   ObservationRecord record() const;

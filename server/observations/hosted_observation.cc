@@ -264,9 +264,10 @@ absl::StatusOr<FinishReport> HostedObservation::KeepProducts(Computed computed, 
 
   // The disk and the client take the products at the same time.
   auto kept = std::async(std::launch::async, [&] {
-    absl::Status saved;
-    for (std::size_t k = 0; k < files.size() && finish.durable && saved.ok(); ++k)
-      saved = context_.storage->SaveStack(finish.products[k].file, files[k].bytes);
+    std::vector<SharedBytes> bytes;
+    for (const ProductFile& file : files) bytes.push_back(file.bytes);
+    const absl::Status saved =
+        finish.durable ? context_.storage->SaveProducts(finish, bytes) : absl::OkStatus();
     absl::StatusOr<FinishReport> report = saved.ok() ? Commit(computed, finish) : saved;
     if (!report.ok()) context_.storage->RemoveProducts(finish);
     return report;

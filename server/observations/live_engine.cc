@@ -36,21 +36,26 @@ void LiveEngine::Enlist(const std::shared_ptr<KeptFrame>& frame, FrameInfo info)
 
 absl::StatusOr<std::shared_ptr<Engine>> LiveEngine::Get() {
   NIGHTJAR_RETURN_IF_ERROR(history_->CheckPresent());
-  NIGHTJAR_ASSIGN_OR_RETURN(std::shared_ptr<CalibrationLibrary> library, calibrations_->Library());
+  NIGHTJAR_ASSIGN_OR_RETURN(const std::shared_ptr<CalibrationLibrary> library, calibrations_->Library());
   // Retention makes a new library when it removes calibrations.
-  if (!engine_ || (library.get() != library_ && history_->all_loadable()))
-    NIGHTJAR_RETURN_IF_ERROR(Build(library));
+  if (!engine_ || (library.get() != library_ && history_->all_loadable())) NIGHTJAR_RETURN_IF_ERROR(Build());
   if (const std::uint64_t notes = history_->notes_revision(); std::exchange(seen_notes_, notes) != notes)
     engine_->SetNotes(history_->notes());
   return engine_;
 }
 
-absl::Status LiveEngine::Build(const std::shared_ptr<CalibrationLibrary>& library) {
+absl::Status LiveEngine::Build() {
   const std::vector<std::shared_ptr<KeptFrame>> frames = history_->KeptFrames();
   if (!history_->all_loadable() && history_->finished()) {
     return absl::FailedPreconditionError(fmt::format(
         "observation {} has only its finished stack left, because the spool was off", history_->id()));
   }
+  std::vector<absl::StatusOr<FrameInfo>> infos;
+  std::vector<FrameInfo> readable;
+  for (const auto& frame : frames) {
+    if (infos.emplace_back(context_.storage->Describe(*frame)).ok()) readable.push_back(*infos.back());
+  }
+  NIGHTJAR_ASSIGN_OR_RETURN(const auto library, calibrations_->LibraryFor(readable, *history_->recipe()));
   library_ = library.get();
   const Kind& kind = *history_->kind();
   engine_.reset(
@@ -62,8 +67,9 @@ absl::Status LiveEngine::Build(const std::shared_ptr<CalibrationLibrary>& librar
   seen_revision_ = engine_->revision();
   seen_generation_ = engine_->generation();
   unreadable_.clear();
-  for (const auto& frame : frames) {
-    if (absl::StatusOr<FrameInfo> info = context_.storage->Describe(*frame); info.ok()) {
+  for (std::size_t k = 0; k < frames.size(); ++k) {
+    const std::shared_ptr<KeptFrame>& frame = frames[k];
+    if (absl::StatusOr<FrameInfo>& info = infos[k]; info.ok()) {
       Enlist(frame, *std::move(info));
     } else {
       history_->Overrule(unreadable_[frame->record.id] = FailedResult(frame->record.id, info.status()));
@@ -101,7 +107,10 @@ absl::StatusOr<FrameResult> LiveEngine::Reduce(const Arrival& arrival) {
 
 Outcome LiveEngine::Add(const Arrival& arrival) {
   const FrameRecord& record = arrival.frame->record;
-  if (const absl::Status built = Get().status(); !built.ok()) return Refusal(record, built);
+  absl::Status built;
+  if (!engine_) built = calibrations_->LibraryFor({arrival.raw->info}, *history_->recipe()).status();
+  if (built.ok()) built = Get().status();
+  if (!built.ok()) return Refusal(record, built);
   if (turn_ != calibrations_->turn || turn_ == 0) turn_ = ++calibrations_->turn;
   wants_finishing_ = false;
 

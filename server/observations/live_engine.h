@@ -51,7 +51,7 @@ class LiveEngine final : public Resident, public std::enable_shared_from_this<Li
 
  private:
   absl::Status Conclude(absl::Status outcome, std::string_view work);
-  absl::Status Build(const std::shared_ptr<CalibrationLibrary>& library);
+  absl::Status Build();
   void Enlist(const std::shared_ptr<KeptFrame>& frame, FrameInfo info);
   absl::StatusOr<FrameResult> Reduce(const Arrival& arrival);
   EngineReport Report();

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "server/observations/observation_host.h"
+#include "server/storage/records.h"
 #include "server/views/observation_query.h"
 
 namespace nightjar {
@@ -18,7 +19,9 @@ class Observatory {
  public:
   virtual ~Observatory() = default;
 
-  // Oldest first.
+  // Oldest first. A finished observation stays in the index until Find loads it, so choose by outline.
+  virtual std::vector<ObservationOutline> Outlines() const = 0;
+  // Loads them all.
   virtual std::vector<std::shared_ptr<ObservationHost>> Observations() const = 0;
   virtual absl::StatusOr<std::shared_ptr<ObservationHost>> Find(const std::string& id) const = 0;
   // InvalidArgument for a night that is no date. It looks at every observation, so no frame should cause it.

@@ -9,6 +9,7 @@
 #include "pipeline/instrument/spectrograph.h"
 #include "pipeline/recipe/layers.h"
 #include "server/observations/stored_masters.h"
+#include "server/storage/stored_header.h"
 
 namespace nightjar {
 namespace {
@@ -63,8 +64,9 @@ bool Replaces(const CalibrationGroup& later, const CalibrationGroup& earlier) {
 CalibrationNeeds::CalibrationNeeds(const std::vector<Calibrations::Judged>& frames, absl::Time oldest) {
   std::vector<absl::Time> last_received;
   std::vector<std::pair<CalibrationChoice, Recipe>> judges;
-  for (const auto& [frame, info, status] : frames) {
+  for (const auto& [frame, header, status] : frames) {
     const FrameRecord& record = frame->record;
+    const std::optional<FrameInfo> info = ParseStoredHeader(header);
     // One that cannot be read stays: the fault may pass, and nothing tells what it is needed for.
     if (!info) continue;
     const absl::StatusOr<Recipe> recipe = ResolveRecipe(record.settings->recipe, *info);
@@ -73,6 +75,7 @@ CalibrationNeeds::CalibrationNeeds(const std::vector<Calibrations::Judged>& fram
       const std::size_t group = AddToGroups(groups_, {record.id, *info}, *recipe, record.preferred).id;
       frames_.resize(groups_.size());
       frames_[group].push_back(frame);
+      groups_by_checksum_.emplace(record.checksum, group);
       last_received.resize(groups_.size(), record.received);
       last_received[group] = std::max(last_received[group], record.received);
     } else if (status == FrameStatus::kRejected && record.received < oldest) {
@@ -145,11 +148,14 @@ void CalibrationNeeds::KeepFor(const FrameInfo& frame, const Recipe& recipe) {
 
 void CalibrationNeeds::KeepUsed(const UsedMaster& master) {
   if (!has_candidates()) return;
-  const auto is_member = [&](const auto& frame) { return master.frames.contains(frame->record.checksum); };
+  for (const std::uint64_t checksum : master.frames) {
+    for (auto [member, end] = groups_by_checksum_.equal_range(checksum); member != end; ++member)
+      Keep(&groups_[member->second], groups_[member->second].recipe);
+  }
+  if (!master.frames.empty()) return;
   const CalibrationGroup* named = nullptr;
   for (const CalibrationGroup& group : groups_) {
-    if (std::ranges::any_of(frames_[group.id], is_member)) Keep(&group, group.recipe);
-    if (!master.frames.empty() || !IsSourceOf(group, master)) continue;
+    if (!IsSourceOf(group, master)) continue;
     // A camera may use the same file names every night, and then one that stays anyway is as likely.
     if (!replacements_.contains(group.id)) return;
     named = &group;
@@ -162,7 +168,7 @@ std::vector<CalibrationNeeds::Removal> CalibrationNeeds::Removals() const {
   for (const auto& [group, replacement] : replacements_) {
     removals.push_back(
         {fmt::format("the {}, which the {} has replaced,", groups_[group].Name(), replacement->Name()),
-         frames_[group]});
+         frames_[group], frames_[replacement->id]});
   }
   return removals;
 }

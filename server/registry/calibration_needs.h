@@ -18,7 +18,7 @@ class CalibrationNeeds {
  public:
   struct Removal {
     std::string description;  // for the log
-    std::vector<std::shared_ptr<KeptFrame>> frames;
+    std::vector<std::shared_ptr<KeptFrame>> frames, replacements;
   };
 
   // `frames` are in order of arrival. Those received before `oldest` are old.
@@ -28,7 +28,8 @@ class CalibrationNeeds {
   bool has_candidates() const { return !replacements_.empty(); }
   // Keeps what calibrates a science frame.
   void KeepFor(const FrameInfo& frame, const Recipe& recipe);
-  // Keeps a master that a stored product was made with. Call it after KeepFor.
+  // Keeps a master that a stored product was made with. One that is known only by name comes after all other
+  // calls.
   void KeepUsed(const UsedMaster& master);
 
   std::vector<Removal> Removals() const;
@@ -41,10 +42,11 @@ class CalibrationNeeds {
   void Keep(const CalibrationChoice& choice, const Recipe& recipe);
 
   CalibrationGroups groups_;
-  std::vector<std::vector<std::shared_ptr<KeptFrame>>> frames_;  // by group
-  std::vector<Removal> unused_;                                  // old frames that are in no master
-  std::map<int, const CalibrationGroup*> replacements_;          // of the groups that are still to go
-  std::set<std::tuple<int, double, FlatSource>> followed_;       // groups whose own needs are kept
+  std::vector<std::vector<std::shared_ptr<KeptFrame>>> frames_;   // by group
+  std::multimap<std::uint64_t, std::size_t> groups_by_checksum_;  // of each of their frames
+  std::vector<Removal> unused_;                                   // old frames that are in no master
+  std::map<int, const CalibrationGroup*> replacements_;           // of the groups that are still to go
+  std::set<std::tuple<int, double, FlatSource>> followed_;        // groups whose own needs are kept
   absl::Time next_to_age_ = absl::InfiniteFuture();
 };
 

@@ -31,16 +31,15 @@ absl::Status CalibrationRetention::Apply(absl::Time oldest, const Abandoned& aba
   absl::Status outcome;
   for (const Registry::IdleDetector& detector : registry_.IdleDetectorsWithCalibrationsBefore(oldest)) {
     LastLook& last = looks_[detector.calibrations];
-    std::uint64_t revisions = 0;  // finishing again may free the masters that the earlier product named
-    for (const auto& observation : detector.observations) revisions += observation->revision();
     const Clock::time_point began = Clock::now();
-    const bool same =
-        last.changes == detector.changes && last.revisions == revisions && oldest <= last.next_to_age;
+    // Finishing again may free the masters that the earlier product named.
+    const bool same = last.changes == detector.changes && last.revisions == detector.revisions &&
+                      oldest <= last.next_to_age;
     if (same || began < last.rest_until) continue;
     const absl::Status looked = Look(detector, oldest, abandoned, last);
     last.rest_until =
         Clock::now() + (looked.ok() ? kRestsInLook * (Clock::now() - began) : kRestAfterFailure);
-    if (looked.ok()) last.changes = detector.changes, last.revisions = revisions;
+    if (looked.ok()) last.changes = detector.changes, last.revisions = detector.revisions;
     outcome.Update(looked);
   }
   return outcome;
@@ -48,28 +47,18 @@ absl::Status CalibrationRetention::Apply(absl::Time oldest, const Abandoned& aba
 
 absl::Status CalibrationRetention::Look(const Registry::IdleDetector& detector, absl::Time oldest,
                                         const Abandoned& abandoned, LastLook& last) {
-  NIGHTJAR_RETURN_IF_ERROR(CheckWanted(abandoned));
-  NIGHTJAR_ASSIGN_OR_RETURN(const auto frames, JudgedFrames(detector));
-  CalibrationNeeds needs(frames, oldest);
-
-  std::map<std::string, Headers> kept;
-  for (const auto& observation : detector.observations)
-    kept.insert(last.observations.extract(observation->id()));
-  last.observations = std::move(kept);
-  for (const auto& observation : detector.observations) {
-    if (!needs.has_candidates()) break;
-    Headers& headers = last.observations[observation->id()];
-    NIGHTJAR_RETURN_IF_ERROR(ReadHeaders(observation->history(), abandoned, headers));
-    const Recipe recipe = *observation->recipe();
-    for (const FrameInfo& frame : headers.frames) needs.KeepFor(frame, recipe);
+  std::vector<CalibrationNeeds::Removal> removals;
+  for (bool sound = false; !sound;) {
+    NIGHTJAR_RETURN_IF_ERROR(CheckWanted(abandoned));
+    NIGHTJAR_ASSIGN_OR_RETURN(const auto frames, JudgedFrames(detector));
+    CalibrationNeeds needs(frames, oldest);
+    NIGHTJAR_RETURN_IF_ERROR(KeepForObservations(detector.observations, abandoned, needs));
+    last.next_to_age = needs.next_to_age();
+    removals = needs.Removals();
+    NIGHTJAR_ASSIGN_OR_RETURN(sound, AreReplacementsSound(removals));
   }
-  for (const auto& [id, headers] : last.observations) {
-    for (const UsedMaster& master : headers.masters) needs.KeepUsed(master);
-  }
-  last.next_to_age = needs.next_to_age();
 
   std::vector<std::shared_ptr<KeptFrame>> unneeded;
-  const std::vector<CalibrationNeeds::Removal> removals = needs.Removals();
   for (const auto& removal : removals)
     unneeded.insert(unneeded.end(), removal.frames.begin(), removal.frames.end());
   if (unneeded.empty()) return absl::OkStatus();
@@ -83,22 +72,58 @@ absl::Status CalibrationRetention::Look(const Registry::IdleDetector& detector, 
   return removed->get();
 }
 
-absl::Status CalibrationRetention::ReadHeaders(const ObservationHistory& history, const Abandoned& abandoned,
-                                               Headers& headers) {
-  const std::vector<std::shared_ptr<KeptFrame>> frames = history.KeptFrames();
-  for (; headers.frames_read < frames.size(); ++headers.frames_read) {
+absl::Status CalibrationRetention::KeepForObservations(const std::vector<std::string>& ids,
+                                                       const Abandoned& abandoned, CalibrationNeeds& needs) {
+  std::vector<UsedMaster> named;
+  // The oldest come first, and often save every candidate, so that the rest need not be loaded.
+  for (auto id = ids.begin(); id != ids.end() && needs.has_candidates(); ++id) {
     NIGHTJAR_RETURN_IF_ERROR(CheckWanted(abandoned));
-    if (absl::StatusOr<FrameInfo> info = storage_.Describe(*frames[headers.frames_read]); info.ok())
-      headers.frames.push_back(*std::move(info));
+    const auto observation = registry_.Find(*id);
+    if (absl::IsNotFound(observation.status())) continue;
+    NIGHTJAR_RETURN_IF_ERROR(observation.status());
+    const FinishRecord finish = (*observation)->history().finish().value_or(FinishRecord());
+    // The recorded masters speak for every frame in the products. Those at the ends tell of masters since.
+    const bool all_recorded = finish.masters && finish.stacked.size() == (*observation)->View().frames;
+    NIGHTJAR_RETURN_IF_ERROR(KeepForFrames((*observation)->history(), all_recorded, needs));
+    for (UsedMaster& master : StoredMasters(storage_, finish)) {
+      if (master.frames.empty()) {
+        named.push_back(std::move(master));
+      } else {
+        needs.KeepUsed(master);
+      }
+    }
   }
-  if (headers.frames.empty() && std::exchange(headers.frames_read, 0) > 0) {
-    return absl::DataLossError(fmt::format(
-        "no frame of observation {} can be read, so its detector keeps every calibration", history.id()));
-  }
-  const std::optional<FinishRecord> finish = history.finish();
-  if (finish && std::exchange(headers.finish_revision, finish->revision) != finish->revision)
-    headers.masters = StoredMasters(storage_, *finish);
+  for (const UsedMaster& master : named) needs.KeepUsed(master);
   return absl::OkStatus();
+}
+
+absl::Status CalibrationRetention::KeepForFrames(const ObservationHistory& history, bool only_ends,
+                                                 CalibrationNeeds& needs) {
+  const std::vector<std::shared_ptr<KeptFrame>> frames = history.KeptFrames();
+  const std::optional<Recipe> recipe = history.recipe();
+  bool any = frames.empty();
+  for (std::size_t k = 0; recipe && k < frames.size(); ++k) {
+    if (only_ends && any && k + 1 < frames.size()) continue;
+    if (const absl::StatusOr<FrameInfo> info = storage_.Describe(*frames[k]); info.ok())
+      needs.KeepFor(*info, *recipe), any = true;
+  }
+  if (any) return absl::OkStatus();
+  return absl::DataLossError(fmt::format(
+      "no frame of observation {} can be read, so its detector keeps every calibration", history.id()));
+}
+
+absl::StatusOr<bool> CalibrationRetention::AreReplacementsSound(
+    const std::vector<CalibrationNeeds::Removal>& removals) {
+  std::set<std::shared_ptr<KeptFrame>> frames;
+  for (const auto& removal : removals)
+    frames.insert(removal.replacements.begin(), removal.replacements.end());
+  bool sound = true;
+  for (const auto& frame : frames) {
+    const absl::Status read = storage_.Submitted(*frame).status();
+    if (!absl::IsDataLoss(read)) NIGHTJAR_RETURN_IF_ERROR(read);
+    sound &= read.ok();
+  }
+  return sound;
 }
 
 }  // namespace nightjar

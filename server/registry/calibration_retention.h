@@ -10,7 +10,7 @@
 namespace nightjar {
 
 // Removes the calibration frames that CalibrationNeeds lets go. It looks at a detector again only when that
-// has changed or more of its frames have aged, and reads each header once. For the housekeeper's thread.
+// has changed or more of its frames have aged. For the housekeeper's thread.
 class CalibrationRetention {
  public:
   CalibrationRetention(Storage& storage, Registry& registry) : storage_(storage), registry_(registry) {}
@@ -19,22 +19,19 @@ class CalibrationRetention {
   absl::Status Apply(absl::Time oldest, const Abandoned& abandoned);
 
  private:
-  struct Headers {
-    std::vector<FrameInfo> frames;
-    std::size_t frames_read = 0;  // with those that could not be
-    std::vector<UsedMaster> masters;
-    std::uint64_t finish_revision = 0;  // of the products that were made with `masters`
-  };
   struct LastLook {
     std::uint64_t changes = 0, revisions = 0;
     absl::Time next_to_age = absl::InfinitePast();
     Clock::time_point rest_until;
-    std::map<std::string, Headers> observations;
   };
 
   absl::Status Look(const Registry::IdleDetector& detector, absl::Time oldest, const Abandoned& abandoned,
                     LastLook& last);
-  absl::Status ReadHeaders(const ObservationHistory& history, const Abandoned& abandoned, Headers& headers);
+  absl::Status KeepForObservations(const std::vector<std::string>& ids, const Abandoned& abandoned,
+                                   CalibrationNeeds& needs);
+  absl::Status KeepForFrames(const ObservationHistory& history, bool only_ends, CalibrationNeeds& needs);
+  // Reads them, and marks those that are damaged.
+  absl::StatusOr<bool> AreReplacementsSound(const std::vector<CalibrationNeeds::Removal>& removals);
 
   Storage& storage_;
   Registry& registry_;

@@ -1,6 +1,7 @@
 #include "server/registry/housekeeper.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "pipeline/base/status.h"
@@ -15,6 +16,10 @@ constexpr double kQuietWithoutFrames = 86400;
 constexpr double kRestAfterRefusal = 3600;  // what was missing may have been submitted since
 // A batch whose observations have all been finished for this many times the grace is taken to be abandoned.
 constexpr double kGracesOfBatch = 60;
+// Checking the index competes with the first frames for the disk.
+constexpr double kWaitBeforeCheckingIndex = 120;
+// Calibrations are sent ahead of their science frames, so for this long they do not go for room.
+constexpr absl::Duration kCalibrationsInUse = absl::Hours(24);
 
 void Report(const absl::Status& status, std::string_view work, const LogFields& fields = {}) {
   if (!status.ok() && !absl::IsCancelled(status))
@@ -30,7 +35,10 @@ Housekeeper::Housekeeper(Context& context, Registry& registry, Retention retenti
     for (std::deque<int> nothing; alarm_.Take(&nothing, std::chrono::seconds(1));) {
       FinishQuietObservations();
       ApplyRetention();
-      if (context_.storage->problem()) context_.storage->Probe();
+      registry_.Unload();
+      context_.storage->Probe();
+      if (SecondsBetween(started_steady_) > kWaitBeforeCheckingIndex && !std::exchange(checked_index_, true))
+        context_.storage->CheckIndex([this] { return stopping_.load(); });
     }
   });
 }
@@ -42,7 +50,7 @@ Housekeeper::~Housekeeper() {
 }
 
 void Housekeeper::FinishQuietObservations() {
-  for (const auto& observation : registry_.Observations()) {
+  for (const auto& observation : registry_.Loaded()) {
     observation->ForgetStaleProducts();
     const ObservationHistory& history = observation->history();
     const std::shared_ptr<LiveEngine> engine = observation->live();
@@ -74,54 +82,77 @@ void Housekeeper::Finish(const std::shared_ptr<HostedObservation>& observation) 
 }
 
 void Housekeeper::ApplyRetention() {
-  if (retention_.seconds <= 0 && retention_.spool_bytes == 0) return;
+  if (retention_.seconds <= 0 && retention_.bytes == 0) return;
   // A clock that jumps ahead while the daemon runs must not age the data.
   const absl::Time now = std::min(absl::Now(), started_ + absl::FromChrono(Clock::now() - started_steady_));
   const absl::Time oldest =
       retention_.seconds > 0 ? now - absl::Seconds(retention_.seconds) : absl::InfinitePast();
 
-  std::multimap<absl::Time, std::shared_ptr<HostedObservation>> finished;
-  std::set<std::string> workspaces_in_use;
-  bool any_in_grace = false;
-  for (const auto& observation : registry_.Observations()) {
-    const ObservationHistory& history = observation->history();
-    const double quiet = history.QuietSeconds();
-    if (!history.finished() || quiet < kGracesOfBatch * retention_.grace_seconds)
-      workspaces_in_use.insert(history.record().workspace);
-    if (!history.finished()) continue;
-    if (quiet < retention_.grace_seconds) {
-      any_in_grace = true;
-    } else {
-      finished.emplace(history.record().updated, observation);
-    }
-  }
-  const Storage& storage = *context_.storage;
-  for (const auto& [updated, observation] : finished) {
-    if (stopping_ || (updated >= oldest && !IsTooLarge(storage.spool_bytes()))) break;
-    if (updated >= oldest) {
-      // A batch passes: it must neither cost the instruments their nights, nor lose a part of itself.
-      const auto latest = observation->history().FindFrame("");
-      const bool goes = latest.ok() && (*latest)->of_batch
-                            ? !workspaces_in_use.contains((*latest)->record.workspace)
-                            : IsTooLarge(storage.spool_bytes_without_batches());
-      if (!goes) continue;
-    }
-    Report(registry_.RemoveIfFinished(observation->id()), "retention", {.observation = observation->id()});
-  }
-  if (retention_.seconds > 0)
-    Report(calibrations_.Apply(oldest, [this] { return stopping_.load(); }), "retention");
+  MeasureFilesEvery(std::chrono::minutes(1));
+  RemoveObservations(registry_.Standings(), oldest);
 
-  if (!IsTooLarge(storage.spool_bytes_without_batches())) {
+  const std::vector<Registry::Standing> left = registry_.Standings();
+  const auto may_go = [](const Registry::Standing& one) { return one.finished && !one.of_batch; };
+  const bool stuck = std::ranges::none_of(left, may_go) && IsTooLarge(BytesOfBatches(left));
+  const absl::Time crowded_out = std::min(stuck ? now : crowded_out_, now - kCalibrationsInUse);
+  Report(calibrations_.Apply(std::max(oldest, crowded_out), [this] { return stopping_.load(); }),
+         "retention");
+
+  if (!IsTooLarge(BytesOfBatches(left))) {
     said_too_large_ = false;
-  } else if (finished.empty() && !any_in_grace && !std::exchange(said_too_large_, true)) {
+  } else if (stuck && !std::exchange(said_too_large_, true)) {
     Log(LogLevel::kWarning, {},
-        "calibration frames and open observations alone exceed --keep-gb, so each stack will be removed soon "
-        "after it is finished: raise it, or give --keep-days");
+        "calibration frames, open observations and set-aside/ alone exceed --keep-gb, so each stack will be "
+        "removed soon after it is finished: raise it, or empty set-aside/");
   }
 }
 
-bool Housekeeper::IsTooLarge(std::uint64_t spool_bytes) const {
-  return retention_.spool_bytes > 0 && spool_bytes > retention_.spool_bytes;
+void Housekeeper::RemoveObservations(const std::vector<Registry::Standing>& standings, absl::Time oldest) {
+  std::multimap<absl::Time, const Registry::Standing*> removable;
+  std::set<std::string> workspaces_in_use;
+  for (const Registry::Standing& one : standings) {
+    if (!one.finished || one.quiet_seconds < kGracesOfBatch * retention_.grace_seconds)
+      workspaces_in_use.insert(one.workspace);
+    if (one.finished && one.quiet_seconds >= retention_.grace_seconds) removable.emplace(one.updated, &one);
+  }
+  // Somebody may have made room since.
+  if (!removable.empty() && IsTooLarge(0)) MeasureFilesEvery(std::chrono::seconds(0));
+  for (const auto& [updated, one] : removable) {
+    const bool for_room = updated >= oldest;
+    if (stopping_ || (for_room && !IsTooLarge(0))) break;
+    // A batch passes: it must neither cost the instruments their nights, nor lose a part of itself.
+    if (for_room &&
+        (one->of_batch ? workspaces_in_use.contains(one->workspace) : !IsTooLarge(BytesOfBatches(standings))))
+      continue;
+    const LogFields fields = {.detector = one->detector, .observation = one->id, .workspace = one->workspace};
+    const absl::Status removed = registry_.RemoveObservation(one->id, false);
+    if (absl::IsFailedPrecondition(removed) || absl::IsNotFound(removed)) continue;  // it has changed since
+    Report(removed, "retention", fields);
+    if (!removed.ok()) continue;
+    Log(LogLevel::kInfo, fields, "observation {} is removed by retention", one->id);
+    if (for_room && !one->of_batch) crowded_out_ = std::max(crowded_out_, updated);
+  }
+}
+
+std::uint64_t Housekeeper::BytesOfBatches(const std::vector<Registry::Standing>& standings) const {
+  std::uint64_t bytes = context_.storage->spool_bytes_of_batches();
+  for (const Registry::Standing& one : standings) {
+    const auto batch = one.of_batch ? registry_.Find(one.id).value_or(nullptr) : nullptr;
+    const std::optional<FinishRecord> finish = batch ? batch->history().finish() : std::nullopt;
+    if (!finish) continue;
+    for (const StoredProduct& product : finish->products) bytes += context_.storage->BytesOf(product);
+  }
+  return bytes;
+}
+
+bool Housekeeper::IsTooLarge(std::uint64_t uncounted_bytes) const {
+  return retention_.bytes > 0 && context_.storage->UsedBytes() > retention_.bytes + uncounted_bytes;
+}
+
+void Housekeeper::MeasureFilesEvery(std::chrono::seconds interval) {
+  if (retention_.bytes == 0 || (measured_ && Clock::now() - *measured_ < interval)) return;
+  context_.storage->MeasureFiles();
+  measured_ = Clock::now();
 }
 
 }  // namespace nightjar

@@ -1,8 +1,10 @@
+// Where a frame belongs. The rest is in restore.cc, loading.cc and removal.cc.
 #include "server/registry/registry.h"
 
 #include <algorithm>
 
 #include "pipeline/base/status.h"
+#include "pipeline/frame/names.h"
 #include "pipeline/instrument/grouping.h"
 #include "pipeline/instrument/spectrum.h"
 #include "pipeline/recipe/layers.h"
@@ -23,8 +25,17 @@ absl::Status NoKindTakesIt(const FrameInfo& frame) {
   return BadInput("this daemon has no kind of observation that takes it");
 }
 
-absl::Status NoSuchObservation(const std::string& id) {
-  return absl::NotFoundError(fmt::format("there is no observation '{}'", id));
+// Whether a frame could belong to an observation, as far as its outline tells.
+bool MayBelong(const ObservationOutline& outline, const FrameRecord& record, const FrameInfo& info,
+               const Recipe& recipe) {
+  const std::string& filter = outline.record.filter;
+  if (!filter.empty() && !IsSameFilter(filter, FilterNameOf(info))) return false;
+  const absl::Duration idle = absl::Seconds(recipe.idle_time);
+  if (!info.start) return record.received - outline.record.updated <= idle;
+  const FrameExtent& extent = outline.extent;
+  return extent.has_undated ||
+         (*info.start <= extent.latest + absl::Seconds(extent.longest_exposure) + idle &&
+          *info.start >= extent.earliest - absl::Seconds(info.exposure.value_or(0)) - idle);
 }
 
 }  // namespace
@@ -39,42 +50,43 @@ Registry::Detector& Registry::DetectorFor(const std::string& workspace, const st
   Detector& detector = detectors_[{workspace, name}];
   if (detector.calibrations) return detector;
   Worker& worker = *workers_[balancer_.WorkerOf(name, SteadySeconds())];
-  detector.calibrations = std::make_shared<Calibrations>(context_, worker);
+  detector.calibrations = std::make_shared<Calibrations>(context_, worker, workspace, name);
   return detector;
 }
 
 std::shared_ptr<Registry::Member> Registry::AddMember(ObservationRecord record) {
   auto member = std::make_shared<Member>();
-  member->named = record.named;
+  member->outline.record = record;
   member->observation = std::make_shared<HostedObservation>(context_, std::move(record));
   members_[member->observation->id()] = member;
-  observations_.push_back(member->observation);
+  oldest_first_.push_back(member);
+  loaded_.push_back(member);
   context_.changes.Note(member->observation->id());
   return member;
 }
 
-absl::Status Registry::Begin(const std::shared_ptr<Member>& member, const FrameRecord& first,
-                             const FrameInfo& info) {
-  const std::string stored = member->observation->history().record().kind;
+absl::Status Registry::Begin(Member& member, const FrameRecord& first, const FrameInfo& info) {
+  const std::string stored = member.observation->history().record().kind;
   const Kind* kind = stored.empty() ? KindThatTakes(context_.kinds, info) : KindNamed(context_.kinds, stored);
   if (!kind) {
     return stored.empty()
                ? NoKindTakesIt(info)
                : absl::FailedPreconditionError(fmt::format("this daemon lacks its kind, '{}'", stored));
   }
-  NIGHTJAR_ASSIGN_OR_RETURN(member->recipe, ResolveRecipe(first.settings->recipe, info));
-  member->settings = first.settings, member->kind = kind;
-  member->first = member->latest = info;
-  Detector& detector = DetectorFor(first.workspace, first.detector);
-  detector.members.push_back(member);
-  member->observation->Begin(first, info, *kind, member->recipe, detector.calibrations);
+  NIGHTJAR_ASSIGN_OR_RETURN(const Recipe recipe, ResolveRecipe(first.settings->recipe, info));
+  member.grouping = std::make_unique<Grouping>(Grouping{first.settings, kind, info, info, recipe});
+  member.observation->Begin(first, info, *kind, recipe,
+                            DetectorFor(first.workspace, first.detector).calibrations);
   return absl::OkStatus();
 }
 
+std::size_t Registry::CountOpen() const {
+  return std::ranges::count_if(loaded_, [](const auto& member) { return !member->finished(); });
+}
+
 absl::Status Registry::CheckRoomForObservation() const {
-  if (observations_.size() < max_open_observations_) return absl::OkStatus();
-  const std::size_t open = std::count_if(observations_.begin(), observations_.end(),
-                                         [](const auto& other) { return !other->history().finished(); });
+  if (loaded_.size() < max_open_observations_) return absl::OkStatus();
+  const std::size_t open = CountOpen();
   if (open < max_open_observations_) return absl::OkStatus();
   return absl::ResourceExhaustedError(
       fmt::format("{} observations are open, which is the limit (--max-observations): finish some", open));
@@ -82,22 +94,21 @@ absl::Status Registry::CheckRoomForObservation() const {
 
 absl::StatusOr<std::shared_ptr<Registry::Member>> Registry::NamedMember(const FrameRecord& record,
                                                                         const FrameInfo& info) {
-  const auto found = members_.find(record.observation_id);
-  if (found == members_.end()) return NoSuchObservation(record.observation_id);
-  const ObservationRecord named = found->second->observation->history().record();
+  NIGHTJAR_ASSIGN_OR_RETURN(std::shared_ptr<Member> member, LoadedMember(record.observation_id));
+  const ObservationRecord named = member->observation->history().record();
   if (named.workspace != record.workspace)
     return BadInput("observation {} is in another workspace", named.id);
   if (!named.detector.empty() && named.detector != record.detector) {
     return BadInput("it is from detector '{}', and observation {} is of '{}'", record.detector, named.id,
                     named.detector);
   }
-  if (!found->second->settings) NIGHTJAR_RETURN_IF_ERROR(Begin(found->second, record, info));
-  if (const Kind* kind = KindThatTakes(context_.kinds, info); kind != found->second->kind) {
+  if (!member->grouping) NIGHTJAR_RETURN_IF_ERROR(Begin(*member, record, info));
+  if (const Kind* kind = KindThatTakes(context_.kinds, info); kind != member->grouping->kind) {
     if (!kind) return NoKindTakesIt(info);
     return BadInput("it is a frame for {}, and observation {} is of {}", kind->name, named.id,
-                    found->second->kind->name);
+                    member->grouping->kind->name);
   }
-  return found->second;
+  return member;
 }
 
 absl::StatusOr<std::shared_ptr<Registry::Member>> Registry::GroupedMember(Detector& detector,
@@ -105,15 +116,24 @@ absl::StatusOr<std::shared_ptr<Registry::Member>> Registry::GroupedMember(Detect
                                                                           const FrameInfo& info) {
   const Kind* kind = KindThatTakes(context_.kinds, info);
   if (!kind) return NoKindTakesIt(info);
+  std::optional<Recipe> recipe;  // most frames belong to the latest observation, and are spared the parsing
   for (auto member = detector.members.rbegin(); member != detector.members.rend(); ++member) {
     const Member& m = **member;
-    const ObservationHistory& history = m.observation->history();
-    if (m.named || m.kind != kind || !m.settings->SameAs(*record.settings) ||
-        !Belongs(m.first, m.latest, info, m.recipe))
+    if (m.outline.record.named) continue;
+    if (!m.observation) {
+      if (!recipe) {
+        NIGHTJAR_ASSIGN_OR_RETURN(recipe, ResolveRecipe(record.settings->recipe, info));
+      }
+      if (!MayBelong(m.outline, record, info, *recipe) || !Load(*member).ok()) continue;
+    }
+    const Grouping* g = m.grouping.get();
+    if (!g || g->kind != kind || !g->settings->SameAs(*record.settings) ||
+        !Belongs(g->first, g->latest, info, g->recipe))
       continue;
     // Headers without a time cannot show a gap, so the daemon's clock does.
+    const ObservationHistory& history = m.observation->history();
     const auto gap = [&] { return absl::ToDoubleSeconds(record.received - history.record().updated); };
-    if (!history.closed() && (info.start || gap() <= m.recipe.idle_time)) return *member;
+    if (!history.closed() && (info.start || gap() <= g->recipe.idle_time)) return *member;
   }
   NIGHTJAR_RETURN_IF_ERROR(CheckRoomForObservation());
   NIGHTJAR_RETURN_IF_ERROR(ResolveRecipe(record.settings->recipe, info).status());
@@ -121,7 +141,7 @@ absl::StatusOr<std::shared_ptr<Registry::Member>> Registry::GroupedMember(Detect
                                                     .workspace = record.workspace,
                                                     .opened = record.received,
                                                     .updated = record.received});
-  NIGHTJAR_RETURN_IF_ERROR(Begin(member, record, info));
+  NIGHTJAR_RETURN_IF_ERROR(Begin(*member, record, info));
   const std::string device = detector.calibrations->worker().device().name();
   LogFields fields = record.log_fields();
   fields.observation = member->observation->id();
@@ -160,9 +180,12 @@ absl::Status Registry::Place(FrameRecord record, const FrameInfo& info, bool def
   if (info.type != FrameType::kScience)
     detector.first_calibration = std::min(detector.first_calibration, record.received);
   FrameRoute route;
-  if (const auto known = detector.frames.find(record.id); known != detector.frames.end()) {
-    NIGHTJAR_ASSIGN_OR_RETURN(route, PlaceAgain(known->second, record));
+  NIGHTJAR_ASSIGN_OR_RETURN(const std::shared_ptr<KeptFrame> known, KnownFrame(detector, record));
+  if (known) {
+    NIGHTJAR_ASSIGN_OR_RETURN(route, PlaceAgain(known, record));
   } else {
+    const bool of_batch = deferred && !record.workspace.empty();
+    record.number = context_.storage->NextNumber();
     const bool loadable = context_.storage->mode() != SpoolMode::kOff;
     if (info.type == FrameType::kScience) {
       NIGHTJAR_ASSIGN_OR_RETURN(
@@ -171,15 +194,15 @@ absl::Status Registry::Place(FrameRecord record, const FrameInfo& info, bool def
       NIGHTJAR_RETURN_IF_ERROR(member->observation->history().Expect(record.received, loadable));
       route.observation = member->observation;
       route.also = route.observation->history().WithFrame();
-      member->latest = info;
-      if (detector.members.back() != member) {
+      member->grouping->latest = info;
+      member->outline.extent.Add(record);
+      member->of_batch = of_batch, member->last_use = ++uses_;
+      if (detector.members.empty() || detector.members.back() != member) {
         std::erase(detector.members, member);
         detector.members.push_back(member);
       }
     }
     record.observation_id = route.observation ? route.observation->id() : "";
-    record.number = context_.storage->NextNumber();
-    const bool of_batch = deferred && !record.workspace.empty();
     if (!of_batch) context_.metrics.NoteArrival(record.detector, record.workspace, record.received);
     route.frame = std::make_shared<KeptFrame>(std::move(record), loadable, of_batch);
     detector.frames[route.frame->record.id] = route.frame;
@@ -201,7 +224,8 @@ absl::StatusOr<std::shared_ptr<HostedObservation>> Registry::Open(ObservationRec
     wanted.opened = wanted.updated = absl::Now();
     AddMember(wanted);
   }
-  const std::shared_ptr<HostedObservation> observation = members_[wanted.id]->observation;
+  NIGHTJAR_ASSIGN_OR_RETURN(const std::shared_ptr<Member> member, LoadedMember(wanted.id));
+  const std::shared_ptr<HostedObservation> observation = member->observation;
   const ObservationRecord record = observation->history().record();
   if (record.workspace != wanted.workspace) {
     return absl::AlreadyExistsError(fmt::format("observation {} is in another workspace", wanted.id));
@@ -218,16 +242,18 @@ void Registry::Close() {
   closed_ = true;
 }
 
-std::vector<std::shared_ptr<HostedObservation>> Registry::Observations() const {
+std::vector<ObservationOutline> Registry::Outlines() const {
   std::lock_guard lock(mutex_);
-  return observations_;
+  std::vector<ObservationOutline> outlines;
+  outlines.reserve(oldest_first_.size());
+  for (const auto& member : oldest_first_) outlines.push_back(member->PresentOutline());
+  return outlines;
 }
 
-absl::StatusOr<std::shared_ptr<HostedObservation>> Registry::Find(const std::string& id) const {
+std::pair<std::size_t, std::size_t> Registry::CountOpenAndFinished() const {
   std::lock_guard lock(mutex_);
-  const auto found = members_.find(id);
-  if (found == members_.end()) return NoSuchObservation(id);
-  return found->second->observation;
+  const std::size_t open = CountOpen();
+  return {open, members_.size() - open};
 }
 
 std::map<std::string, std::shared_ptr<Calibrations>> Registry::DetectorsIn(

@@ -28,9 +28,11 @@ std::future<absl::Status> Registry::Remove(std::shared_ptr<Member> member) {
     });
     std::erase(found->second.members, member);
     ++found->second.changes;
+    RemoveWithheldStandards(found->second, observation);
   }
   members_.erase(record.id);
-  std::erase(observations_, member->observation);
+  std::erase(oldest_first_, member);
+  std::erase(loaded_, member);
   std::future<absl::Status> removed = observation.history().Remove(std::move(frames));
   if (const std::shared_ptr<LiveEngine> engine = observation.live()) {
     engine->worker().Post([engine] {
@@ -39,6 +41,19 @@ std::future<absl::Status> Registry::Remove(std::shared_ptr<Member> member) {
     });
   }
   return removed;
+}
+
+// Without the exclusion that withholds it, such a frame would serve again after a restart.
+void Registry::RemoveWithheldStandards(Detector& detector, const HostedObservation& observation) {
+  std::vector<std::shared_ptr<KeptFrame>> standards;
+  for (const FrameView& frame : observation.Frames(0, SIZE_MAX)) {
+    if (!frame.result.excluded) continue;
+    const FrameRecord copy = {
+        .workspace = frame.workspace, .id = IdAsStandard(frame.result.id), .detector = frame.detector};
+    if (auto standard = KnownFrame(detector, copy).value_or(nullptr))
+      standards.push_back(std::move(standard));
+  }
+  if (!standards.empty()) RemoveCalibrations(detector, std::move(standards));
 }
 
 std::future<absl::Status> Registry::RemoveCalibrations(Detector& detector,
@@ -52,22 +67,40 @@ std::future<absl::Status> Registry::RemoveCalibrations(Detector& detector,
   return context_.storage->Remove(std::move(frames), nullptr);
 }
 
+// Once its observations have gone.
+absl::Status Registry::RemoveDetector(const std::string& workspace, const std::string& name,
+                                      Removals& removals) {
+  Detector& detector = detectors_.at({workspace, name});
+  NIGHTJAR_ASSIGN_OR_RETURN(StoredCalibrations earlier,
+                            context_.storage->EarlierCalibrations(workspace, name));
+  for (const FrameRecord& record : earlier.frames)
+    detector.frames[record.id] = context_.storage->Adopt(record);
+  std::vector<std::shared_ptr<KeptFrame>> calibrations;
+  for (const auto& [id, frame] : detector.frames) calibrations.push_back(frame);
+  removals.push_back(RemoveCalibrations(detector, std::move(calibrations)));
+  detectors_.erase({workspace, name});
+  return absl::OkStatus();
+}
+
 absl::Status Registry::RemoveWorkspace(const std::string& workspace) {
+  // The finished ones go first and singly, so that no frame waits while they are all loaded.
+  for (const Standing& standing : Standings()) {
+    if (standing.workspace == workspace && standing.finished && !standing.of_batch)
+      RemoveObservation(standing.id, true).IgnoreError();  // what stays is tried again below
+  }
   Removals removals;
   std::unique_lock lock(mutex_);
   if (closed_) return absl::UnavailableError("the daemon is stopping");
-  for (const auto& observation : std::vector(observations_)) {
-    if (observation->history().record().workspace == workspace) {
-      removals.push_back(Remove(members_[observation->id()]));
-    }
+  for (const auto& member : std::vector(oldest_first_)) {
+    if (member->outline.record.workspace != workspace) continue;
+    NIGHTJAR_RETURN_IF_ERROR(Load(member));
+    removals.push_back(Remove(member));
   }
-  for (auto& [key, detector] : detectors_) {
-    if (key.first != workspace) continue;
-    std::vector<std::shared_ptr<KeptFrame>> calibrations;  // the others went with their observations
-    for (const auto& [id, frame] : detector.frames) calibrations.push_back(frame);
-    removals.push_back(RemoveCalibrations(detector, std::move(calibrations)));
+  std::vector<std::string> names;
+  for (const auto& [key, detector] : detectors_) {
+    if (key.first == workspace) names.push_back(key.second);
   }
-  std::erase_if(detectors_, [&](const auto& entry) { return entry.first.first == workspace; });
+  for (const std::string& name : names) NIGHTJAR_RETURN_IF_ERROR(RemoveDetector(workspace, name, removals));
   std::set<std::string> in_use;
   for (const auto& [key, detector] : detectors_) in_use.insert(key.second);
   balancer_.KeepOnly(in_use);
@@ -75,29 +108,44 @@ absl::Status Registry::RemoveWorkspace(const std::string& workspace) {
   return Await(std::move(removals));
 }
 
-absl::Status Registry::RemoveIfFinished(const std::string& observation_id) {
+absl::Status Registry::RemoveObservation(const std::string& id, bool even_if_open) {
+  NIGHTJAR_ASSIGN_OR_RETURN(const auto stays_loaded, Find(id));
   std::unique_lock lock(mutex_);
-  const auto found = members_.find(observation_id);
-  if (closed_ || found == members_.end() || !found->second->observation->history().CloseIfFinished()) {
-    return absl::OkStatus();
-  }
-  Log(LogLevel::kInfo, found->second->observation->history().record().log_fields(),
-      "observation {} is removed by retention", observation_id);
-  std::future<absl::Status> removed = Remove(found->second);
+  if (closed_) return absl::UnavailableError("the daemon is stopping");
+  NIGHTJAR_ASSIGN_OR_RETURN(const std::shared_ptr<Member> member, LoadedMember(id));
+  if (!even_if_open && !member->observation->history().CloseIfFinished())
+    return absl::FailedPreconditionError(
+        fmt::format("observation {} is open: finish it first, or insist", id));
+  std::future<absl::Status> removed = Remove(member);
   lock.unlock();
-  return removed.get();
+  NIGHTJAR_RETURN_IF_ERROR(removed.get());
+  context_.storage->Record(nullptr).wait();  // for the files
+  return absl::OkStatus();
+}
+
+std::vector<Registry::Standing> Registry::Standings() const {
+  std::lock_guard lock(mutex_);
+  std::vector<Standing> standings;
+  for (const auto& member : oldest_first_) {
+    ObservationOutline outline = member->PresentOutline();
+    ObservationRecord& record = outline.record;
+    standings.push_back({std::move(record.id), std::move(record.workspace), std::move(record.detector),
+                         outline.finished, member->of_batch, record.updated, member->QuietSeconds()});
+  }
+  return standings;
 }
 
 std::vector<Registry::IdleDetector> Registry::IdleDetectorsWithCalibrationsBefore(absl::Time time) const {
   std::vector<IdleDetector> idle;
   std::lock_guard lock(mutex_);
   for (const auto& [key, detector] : detectors_) {
-    const auto finished = [](const auto& member) { return member->observation->history().finished(); };
-    if (detector.first_calibration >= time || detector.has_unresumed ||
-        !std::ranges::all_of(detector.members, finished))
+    if (detector.first_calibration >= time || !std::ranges::all_of(detector.members, &Member::finished))
       continue;
     idle.push_back({key.first, key.second, detector.calibrations, {}, detector.changes});
-    for (const auto& member : detector.members) idle.back().observations.push_back(member->observation);
+    for (const auto& member : detector.members) {
+      idle.back().observations.push_back(member->outline.record.id);
+      idle.back().revisions += member->revision();
+    }
   }
   return idle;
 }

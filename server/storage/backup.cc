@@ -32,7 +32,7 @@ bool IsCopyOf(const fs::path& copy, const fs::path& original) {
   if (fs::file_size(copy, error) != fs::file_size(original, other_error) || error || other_error)
     return false;
   if (fs::last_write_time(copy, error) == fs::last_write_time(original, error)) return true;
-  const absl::StatusOr<SharedBytes> one = MapFile(copy), other = MapFile(original);
+  const absl::StatusOr<SharedBytes> one = ReadFile(copy), other = ReadFile(original);
   return one.ok() && other.ok() && AsText(one->bytes) == AsText(other->bytes);
 }
 
@@ -63,12 +63,13 @@ class Backup {
     if (!Exists(target_ / kBackupFile))
       NIGHTJAR_RETURN_IF_ERROR(
           WriteFile(target_ / kIncompleteBackupFile, {}, {.overwrite = true, .sync = true}));
+    TidyAtAnyDepth(target_);
     const absl::Cleanup tidy = [&] { RemoveScratchFiles(); };
 
     // The daemon may remove a file after a snapshot has named it. One that two snapshots name is really lost.
     for (int snapshots = 1;; ++snapshots) {
       const std::map<fs::path, std::string> lost_before = std::exchange(lost_, {});
-      NIGHTJAR_ASSIGN_OR_RETURN(contents_, TakeSnapshot());
+      NIGHTJAR_RETURN_IF_ERROR(TakeSnapshot());
       if (snapshots == 1) NIGHTJAR_RETURN_IF_ERROR(CheckSameFolder());
       NIGHTJAR_RETURN_IF_ERROR(CopyFiles());
       if (std::ranges::all_of(lost_, [&](const auto& file) { return lost_before.contains(file.first); }))
@@ -79,9 +80,9 @@ class Backup {
     }
     NIGHTJAR_RETURN_IF_ERROR(Commit());
 
-    std::string summary = fmt::format(
-        "{} holds {} frames and {} observations; {} files were copied ({} bytes)", target_.string(),
-        contents_.frames.size(), contents_.observations.size(), copied_, copied_bytes_);
+    std::string summary =
+        fmt::format("{} holds {} frames and {} observations; {} files were copied ({} bytes)",
+                    target_.string(), frames_.size(), contents_.observations.size(), copied_, copied_bytes_);
     if (Exists(set_aside_.folder()))
       summary += fmt::format("; what the daemon no longer has is now in {}", set_aside_.folder().string());
     if (lost_.empty()) return summary;
@@ -146,19 +147,22 @@ class Backup {
   }
 
   // The snapshot keeps the source's format, so that a backup from before an upgrade serves the old daemon.
-  absl::StatusOr<IndexContents> TakeSnapshot() const {
+  absl::Status TakeSnapshot() {
     RemoveScratchFiles();
     NIGHTJAR_RETURN_IF_ERROR(Database::Copy(source_ / kIndexFile, Snapshot()));
     NIGHTJAR_RETURN_IF_ERROR(Database::Copy(Snapshot(), MigratedSnapshot()));
     NIGHTJAR_ASSIGN_OR_RETURN(const std::unique_ptr<Index> index, Index::Open(MigratedSnapshot()));
-    return index->Load();
+    NIGHTJAR_ASSIGN_OR_RETURN(contents_, index->Load());
+    NIGHTJAR_ASSIGN_OR_RETURN(frames_, index->FramesBelow(INT64_MAX));
+    NIGHTJAR_ASSIGN_OR_RETURN(product_files_, index->ProductFiles());
+    return absl::OkStatus();
   }
 
   absl::Status CopyFiles() {
     wanted_.clear();
-    for (const std::string& file : StackFilesOf(contents_))
+    for (const std::string& file : product_files_)
       NIGHTJAR_RETURN_IF_ERROR(Copy(fs::path(kStacksFolder) / file));
-    for (const FrameRecord& frame : contents_.frames) {
+    for (const FrameRecord& frame : frames_) {
       NIGHTJAR_RETURN_IF_ERROR(Copy(spool_.PathOf(frame.number).lexically_relative(source_), &frame));
       if (const fs::path sidecar = spool_.SidecarOf(frame.number); Exists(sidecar))
         NIGHTJAR_RETURN_IF_ERROR(Copy(sidecar.lexically_relative(source_)));
@@ -210,9 +214,9 @@ class Backup {
     NIGHTJAR_ASSIGN_OR_RETURN(const std::unique_ptr<Index> index, Index::Open(RemovedRows()));
     NIGHTJAR_ASSIGN_OR_RETURN(const IndexContents earlier, index->Load());
     std::map<std::string, absl::Time> removed;
-    for (const StoredObservation& o : earlier.observations) removed[o.record.id] = o.record.opened;
+    for (const ObservationOutline& o : earlier.observations) removed[o.record.id] = o.record.opened;
     std::vector<std::string> staying;
-    for (const StoredObservation& o : contents_.observations) {
+    for (const ObservationOutline& o : contents_.observations) {
       // A client may have given a removed observation's id to another.
       if (const auto same = removed.find(o.record.id);
           same != removed.end() && same->second == o.record.opened)
@@ -221,7 +225,7 @@ class Backup {
     if (removed.empty()) return absl::OkStatus();
     NIGHTJAR_RETURN_IF_ERROR(index->Transaction([&] {
       for (const std::string& id : staying) NIGHTJAR_RETURN_IF_ERROR(index->RemoveObservation(id));
-      for (const FrameRecord& frame : contents_.frames) {
+      for (const FrameRecord& frame : frames_) {
         NIGHTJAR_RETURN_IF_ERROR(index->RemoveFrame(frame.number));
         NIGHTJAR_RETURN_IF_ERROR(index->ForgetRemovals({frame.number}));
       }
@@ -256,7 +260,10 @@ class Backup {
   const SetAside set_aside_;
   std::set<fs::path> wanted_;
   std::map<fs::path, std::string> lost_;  // with the reason
-  IndexContents contents_;                // of the latest snapshot
+  // Of the latest snapshot.
+  IndexContents contents_;
+  std::vector<FrameRecord> frames_;
+  std::vector<std::string> product_files_;
   std::size_t copied_ = 0, copied_bytes_ = 0;
 };
 

@@ -1,10 +1,12 @@
 #include "server/storage/data_folder.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <memory>
 #include <thread>
 
 #include "absl/time/clock.h"
@@ -55,6 +57,39 @@ std::vector<fs::path> FilesUnder(const fs::path& folder) {
       files.push_back(entry->path().lexically_relative(folder));
   }
   return files;
+}
+
+std::uint64_t BytesUnder(const fs::path& folder) {
+  std::uint64_t bytes = 0;
+  for (const fs::path& file : FilesUnder(folder)) {
+    std::error_code vanished;
+    if (const std::uintmax_t size = fs::file_size(folder / file, vanished); !vanished) bytes += size;
+  }
+  return bytes;
+}
+
+absl::StatusOr<std::vector<std::string>> TidyAndList(const fs::path& folder) {
+  const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir(folder.c_str()), closedir);
+  if (!listing) return SystemError(folder.string());
+  std::vector<std::string> names;
+  const auto next = [&] { return errno = 0, readdir(listing.get()); };
+  for (const dirent* entry = next(); entry; entry = next()) {
+    const std::string_view name = entry->d_name;
+    if (!name.starts_with('.')) {
+      names.emplace_back(name);
+    } else if (name.starts_with(".nightjar-") && name.ends_with(".part")) {  // of a PendingFile
+      unlinkat(dirfd(listing.get()), entry->d_name, 0);
+    }
+  }
+  if (errno != 0) return SystemError(folder.string());
+  return names;
+}
+
+void TidyAtAnyDepth(const fs::path& folder) {
+  for (const std::string& name : TidyAndList(folder).value_or(std::vector<std::string>())) {
+    std::error_code vanished;
+    if (fs::is_directory(fs::symlink_status(folder / name, vanished))) TidyAtAnyDepth(folder / name);
+  }
 }
 
 SetAside::SetAside(const fs::path& data_folder)

@@ -1,6 +1,7 @@
 // The entries of a data folder, and what the daemon and a backup both do to one.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <span>
 #include <string>
@@ -15,6 +16,8 @@ inline constexpr const char *kIndexFile = "index.sqlite", *kSpoolFolder = "spool
                             *kSetAsideFolder = "set-aside", *kLockFile = "nightjar.lock";
 // There from a daemon's start until its clean stop. It holds the index's count of starts.
 inline constexpr const char* kRunningFile = "running";
+// Left by a daemon that found its index damaged, so that the next start checks all of it.
+inline constexpr const char* kDamagedIndexFile = "index-damaged";
 // A backup has one of these two. The first takes the second's name once the backup has been whole.
 inline constexpr const char *kIncompleteBackupFile = "backup-incomplete", *kBackupFile = "backup-complete";
 
@@ -26,6 +29,13 @@ absl::StatusOr<Descriptor> LockFolder(const std::filesystem::path& folder);
 absl::Status SyncPath(const std::filesystem::path& path);
 // At any depth and relative to `folder`, without hidden files, which are still being written.
 std::vector<std::filesystem::path> FilesUnder(const std::filesystem::path& folder);
+// Of all those files.
+std::uint64_t BytesUnder(const std::filesystem::path& folder);
+
+// These two remove the half-written files that a killed process left, so the caller holds the folder's lock.
+// The first gives the names that are not hidden, in no order, and is many times as quick as FilesUnder.
+absl::StatusOr<std::vector<std::string>> TidyAndList(const std::filesystem::path& folder);
+void TidyAtAnyDepth(const std::filesystem::path& folder);
 
 // A new folder under set-aside/, for files that must be neither used nor lost. It is made with the first of
 // them, and they keep the paths that they had in the data folder. Nothing ever removes or replaces a file

@@ -104,4 +104,23 @@ absl::Status Database::Transaction(const std::function<absl::Status()>& work) {
   return status;
 }
 
+absl::Status Database::Snapshot(const std::function<absl::Status()>& work) {
+  NIGHTJAR_RETURN_IF_ERROR(Run("BEGIN"));
+  absl::Status status = work();
+  Run("ROLLBACK").IgnoreError();
+  return status;
+}
+
+absl::Status Database::CheckIntegrity(std::function<bool()> abandoned) {
+  constexpr int kStepsBetweenAsking = 10'000;
+  const auto ask = [](void* question) { return (*static_cast<std::function<bool()>*>(question))() ? 1 : 0; };
+  if (abandoned) sqlite3_progress_handler(connection_, kStepsBetweenAsking, ask, &abandoned);
+  std::string verdict;
+  const absl::Status ran = Run("PRAGMA integrity_check(1)", {}, [&](SqlRow row) { verdict = row.Text(); });
+  sqlite3_progress_handler(connection_, 0, nullptr, nullptr);
+  if (abandoned && abandoned()) return absl::CancelledError("the index was not checked to its end");
+  NIGHTJAR_RETURN_IF_ERROR(ran);
+  return verdict == "ok" ? absl::OkStatus() : absl::DataLossError(path_ + " fails SQLite's integrity check");
+}
+
 }  // namespace nightjar

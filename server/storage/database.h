@@ -56,6 +56,10 @@ class Database {
                    const std::function<void(SqlRow)>& on_row = {});
   // All of `work`, or none of it.
   absl::Status Transaction(const std::function<absl::Status()>& work);
+  // For `work` that only reads.
+  absl::Status Snapshot(const std::function<absl::Status()>& work);
+  // Damage can hide rows from a query without making it fail. Cancelled once `abandoned` says so.
+  absl::Status CheckIntegrity(std::function<bool()> abandoned = {});
 
  private:
   explicit Database(std::string path) : path_(std::move(path)) {}

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -16,18 +18,47 @@ class Index {
  public:
   // Makes the file if there is none, migrates an older format, and refuses a newer one.
   static absl::StatusOr<std::unique_ptr<Index>> Open(const std::filesystem::path& path);
+  // A second connection to an index that is open. It sees what is committed, and waits for no writer.
+  static absl::StatusOr<std::unique_ptr<Index>> OpenToRead(const std::filesystem::path& path);
 
   // Before it was migrated; 0 if it was made just now.
   std::int64_t found_format() const { return found_format_; }
-  absl::StatusOr<IndexContents> Load();
+  // Reads every page. Open does so only for a file that is small or needs migrating.
+  absl::Status CheckIntegrity(const std::function<bool()>& abandoned = {}) {
+    return database_->CheckIntegrity(abandoned);
+  }
   // Moves the write-ahead log into the file, which is then a whole index by itself.
   absl::Status Checkpoint();
+
+  // The reads inside this see the index as it was at one moment.
+  absl::Status Snapshot(const std::function<absl::Status()>& work) { return database_->Snapshot(work); }
+
+  absl::StatusOr<IndexContents> Load();
+  absl::StatusOr<std::optional<ObservationRecord>> FindObservation(const std::string& id);
+  absl::StatusOr<StoredObservation> LoadObservation(const std::string& id);
+  // Lists of frames are in order of their numbers.
+  absl::StatusOr<std::vector<FrameRecord>> FramesOf(const std::string& observation_id);
+  // The last `most` of them, or all for -1.
+  absl::StatusOr<std::vector<FrameRecord>> FramesBelow(std::int64_t number, std::int64_t most = -1);
+  absl::StatusOr<std::optional<FrameRecord>> FindFrame(const std::string& workspace,
+                                                       const std::string& detector, const std::string& id);
+  absl::StatusOr<StoredCalibrations> CalibrationsOf(const std::string& workspace, const std::string& detector,
+                                                    std::int64_t below);
+  absl::StatusOr<std::set<std::int64_t>> FrameNumbers(std::int64_t from, std::int64_t below);
+  // The spool's folders that have had frames, with their stamps; see spool_audit.h.
+  absl::StatusOr<std::map<std::int64_t, std::int64_t>> SpoolFolders();
+  // Under stacks/.
+  absl::StatusOr<std::vector<std::string>> ProductFiles();
+  // The file never shrinks, but uses the room of removed rows again.
+  absl::StatusOr<std::uint64_t> BytesOfRows();
 
   // The calls below belong inside this. It returns when they are on the disk.
   absl::Status Transaction(const std::function<absl::Status()>& work) { return database_->Transaction(work); }
 
   absl::Status Put(const ObservationRecord& observation);
   absl::Status Put(const FrameRecord& frame);
+  // Does nothing if the frame is not there.
+  absl::Status PutJudgement(std::int64_t number, const Judgement& judgement);
   absl::Status PutFinish(const std::string& observation_id, const FinishRecord& finish,
                          const std::vector<FrameResult>& results);
   absl::Status PutPlace(const std::string& observation_id, const std::string& frame_id,
@@ -38,6 +69,7 @@ class Index {
   absl::Status SetNote(const std::string& observation_id, const std::string& key,
                        const std::optional<std::string>& value);
   absl::Status SetStarts(std::int64_t starts);
+  absl::Status SetSpoolFolder(std::int64_t folder, std::optional<std::int64_t> stamp);
   // The removal stays on record until it is forgotten, so that a file left by a crash is not adopted.
   absl::Status RemoveFrame(std::int64_t number);
   absl::Status ForgetRemovals(const std::vector<std::int64_t>& numbers);
@@ -47,15 +79,22 @@ class Index {
   Index(std::unique_ptr<Database> database, std::int64_t found_format)
       : database_(std::move(database)), found_format_(found_format) {}
   absl::Status PutStack(const std::string& key, const FinishRecord& finish, const StackSummary& summary);
-  absl::Status LoadObservations(std::vector<StoredObservation>* observations);
   absl::Status PutResult(const std::string& observation_id, const FrameResult& result);
-  absl::Status LoadFrames(std::vector<FrameRecord>* frames);
+  absl::Status RemoveFinish(const std::string& observation_id);
+  absl::StatusOr<std::vector<ObservationOutline>> Outlines();
+  absl::Status LoadFinish(const std::string& id, StoredObservation& observation);
+  absl::Status LoadResults(const std::string& id, StoredObservation& observation);
+  absl::Status LoadAlerts(const std::string& id, StoredObservation& observation);
+  absl::StatusOr<std::shared_ptr<const Settings>> SettingsNumbered(std::int64_t number);
+  // `sql` selects a frame's columns, and then those that `read_rest` takes.
+  absl::StatusOr<std::vector<FrameRecord>> SelectFrames(const char* sql,
+                                                        std::initializer_list<SqlValue> parameters,
+                                                        const std::function<void(SqlRow&)>& read_rest = {});
+  absl::StatusOr<std::vector<FrameRecord>> LastFrameOfEachDetector();
 
   std::unique_ptr<Database> database_;
   std::int64_t found_format_;
+  std::map<std::int64_t, std::shared_ptr<const Settings>> settings_;  // those read so far, by number
 };
-
-// The files under stacks/ that the index knows.
-std::set<std::string> StackFilesOf(const IndexContents& contents);
 
 }  // namespace nightjar

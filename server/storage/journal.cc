@@ -65,11 +65,13 @@ void Journal::Apply(std::deque<Change>& waiting) {
   absl::Status shared = unflushed.Flush();
   if (shared.ok() && index_ && records) {
     shared = index_->Transaction([&] {
+      for (const auto& record : owed_) NIGHTJAR_RETURN_IF_ERROR(record(*index_));
       for (std::size_t i = 0; i < outcomes.size(); ++i) {
         if (waiting[i].record && outcomes[i].ok()) NIGHTJAR_RETURN_IF_ERROR(waiting[i].record(*index_));
       }
       return absl::OkStatus();
     });
+    if (shared.ok()) owed_.clear();
   }
 
   absl::Status worst;
@@ -88,6 +90,9 @@ void Journal::Apply(std::deque<Change>& waiting) {
     }
   }
   for (const absl::Status& outcome : outcomes) {
+    // One that met a damaged page would make every later commit fail.
+    if (waiting.front().insist && !outcome.ok() && !absl::IsDataLoss(outcome))
+      owed_.push_back(waiting.front().record);
     if (waiting.front().done) waiting.front().done(outcome);
     waiting.pop_front();
   }

@@ -20,6 +20,8 @@ struct Change {
   std::function<absl::Status(Index&)> record;  // once the files are on the disk
   std::function<void(const absl::Status&)> done;
   std::int64_t file = Spool::kProbeNumber;  // the number of the one that `write` writes
+  // If it fails, `record` joins each later commit until one succeeds. For what has happened already.
+  bool insist = false;
 };
 
 // The thread that makes changes, in the order posted. Those that are waiting share one flush and one commit.
@@ -45,6 +47,7 @@ class Journal {
 
   std::unique_ptr<Index> index_;
   Channel<Change> changes_;
+  std::vector<std::function<absl::Status(Index&)>> owed_;  // of the changes that insist
   mutable std::mutex mutex_;
   std::optional<std::string> problem_;
   std::thread thread_;

@@ -88,6 +88,40 @@ CREATE TABLE candidates (
   observation TEXT, id INTEGER, state TEXT, x REAL, y REAL, ra REAL, dec REAL, flux REAL, flux_error REAL,
   snr REAL, magnitude REAL, reason TEXT, first_stacked INTEGER, PRIMARY KEY (observation, id));
 )",
+    R"(
+CREATE INDEX frames_by_id ON frames (workspace, detector, id);
+CREATE INDEX frames_by_observation ON frames (observation, workspace, detector);
+CREATE TABLE judgements (number INTEGER PRIMARY KEY, header BLOB, fault TEXT, level REAL, warnings TEXT);
+CREATE TABLE spool_folders (folder INTEGER PRIMARY KEY, stamp INTEGER NOT NULL);
+INSERT INTO spool_folders SELECT DISTINCT number / 1000, 0 FROM frames;
+CREATE TABLE extents (
+  observation TEXT, workspace TEXT, detector TEXT, frames INTEGER, bytes INTEGER, last_frame INTEGER,
+  earliest INTEGER, latest INTEGER, longest_exposure REAL, has_undated INTEGER,
+  PRIMARY KEY (observation, workspace, detector)) WITHOUT ROWID;
+INSERT INTO extents
+  SELECT observation, workspace, detector, count(*), sum(size), max(number), min(coalesce(start, received)),
+    max(coalesce(start, received)), max(coalesce(exposure, 0)), max(start IS NULL)
+  FROM frames GROUP BY observation, workspace, detector;
+CREATE TRIGGER frame_added AFTER INSERT ON frames BEGIN
+  INSERT INTO spool_folders VALUES (new.number / 1000, 0) ON CONFLICT DO UPDATE SET stamp = 0 WHERE stamp;
+  INSERT INTO extents VALUES (
+    new.observation, new.workspace, new.detector, 1, new.size, new.number, coalesce(new.start, new.received),
+    coalesce(new.start, new.received), coalesce(new.exposure, 0), new.start IS NULL)
+  ON CONFLICT DO UPDATE SET frames = frames + 1, bytes = bytes + new.size,
+    last_frame = max(last_frame, new.number), earliest = min(earliest, excluded.earliest),
+    latest = max(latest, excluded.latest), longest_exposure = max(longest_exposure, excluded.longest_exposure),
+    has_undated = has_undated OR excluded.has_undated;
+END;
+CREATE TRIGGER frame_removed AFTER DELETE ON frames BEGIN
+  DELETE FROM judgements WHERE number = old.number;
+  UPDATE spool_folders SET stamp = 0 WHERE folder = old.number / 1000;
+  UPDATE extents SET frames = frames - 1, bytes = bytes - old.size, last_frame = (
+    SELECT max(number) FROM frames
+    WHERE observation = old.observation AND workspace = old.workspace AND detector = old.detector)
+  WHERE observation = old.observation AND workspace = old.workspace AND detector = old.detector;
+  DELETE FROM extents WHERE observation = old.observation AND frames = 0;
+END;
+)",
 };
 
 }  // namespace
@@ -105,11 +139,10 @@ absl::StatusOr<std::int64_t> Migrate(Database& database) {
         fmt::format("{} is in stored format {}, and this nightjard reads formats up to {}: use a newer one",
                     database.path(), found, StoredFormat()));
   }
-  // Damage can hide rows from a query without making it fail.
-  std::string verdict;
-  NIGHTJAR_RETURN_IF_ERROR(
-      database.Run("PRAGMA integrity_check(1)", {}, [&](SqlRow row) { verdict = row.Text(); }));
-  if (verdict != "ok") return absl::DataLossError(database.path() + " fails SQLite's integrity check");
+  constexpr std::uintmax_t kQuickToCheck = 2 << 20;  // bytes
+  std::error_code absent;
+  if (found < StoredFormat() || std::filesystem::file_size(database.path(), absent) < kQuickToCheck)
+    NIGHTJAR_RETURN_IF_ERROR(database.CheckIntegrity());
   NIGHTJAR_RETURN_IF_ERROR(database.Script("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL"));
   for (std::int64_t format = found; format < StoredFormat(); ++format) {
     const std::string script = fmt::format("{}PRAGMA user_version = {};", kMigrations[format], format + 1);

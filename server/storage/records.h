@@ -1,6 +1,7 @@
 // What the index holds.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <future>
 #include <map>
@@ -84,6 +85,51 @@ struct ObservationRecord {
   LogFields log_fields() const { return {.detector = detector, .observation = id, .workspace = workspace}; }
 };
 
+// How far an observation's frames reach.
+struct FrameExtent {
+  std::size_t frames = 0;
+  std::int64_t last_frame = 0;  // its number
+  // Of the frames' starts. A frame without one counts at its arrival.
+  absl::Time earliest = absl::InfiniteFuture(), latest = absl::InfinitePast();
+  double longest_exposure = 0;  // seconds
+  bool has_undated = false;
+
+  void Add(const FrameRecord& frame) {
+    const absl::Time time = frame.start.value_or(frame.received);
+    ++frames, last_frame = frame.number;
+    earliest = std::min(earliest, time), latest = std::max(latest, time);
+    longest_exposure = std::max(longest_exposure, frame.exposure.value_or(0));
+    has_undated |= !frame.start;
+  }
+};
+
+// What is known of an observation without loading it.
+struct ObservationOutline {
+  ObservationRecord record;
+  bool finished = false;
+  FrameExtent extent;
+  std::uint64_t revision = 0;  // as in its view
+
+  // When its first and last frames began, or when it was opened if it has none.
+  absl::Time first() const { return extent.frames > 0 ? extent.earliest : record.opened; }
+  absl::Time last() const { return extent.frames > 0 ? extent.latest : record.opened; }
+};
+
+// What a calibration library made of a frame, which spares the next library from reading it.
+struct Judgement {
+  std::string header;  // see stored_header.h; empty for a frame that has not been judged
+  std::string fault;   // why it is rejected; empty for one that is in a master
+  double level = NAN;  // raw ADU
+  std::vector<std::string> warnings;
+};
+
+// Of one detector.
+struct StoredCalibrations {
+  std::vector<FrameRecord> frames;
+  std::vector<Judgement> judgements;  // one for each frame
+  std::vector<std::string> excluded;  // the ids of science frames, which may be standards too
+};
+
 struct StoredProduct {
   std::string name, collection;  // as in ProductType
   std::string file;              // under stacks/
@@ -131,12 +177,14 @@ struct StoredObservation {
 // Each start of a daemon on a folder gives out revisions from the next multiple of this.
 inline constexpr std::uint64_t kRevisionsInOneRun = 1'000'000'000;
 
+// What a daemon needs to start. It has no list of the frames, since a year has too many.
 struct IndexContents {
-  std::int64_t earlier_starts = 0;              // of a daemon on this folder
-  std::vector<StoredObservation> observations;  // oldest first
-  std::vector<FrameRecord> frames;              // by number
-  std::vector<std::int64_t> removals;           // frames whose files may not have been deleted yet
-  std::int64_t highest_removed = 0;             // of all frames' numbers, ever
+  std::int64_t earlier_starts = 0;               // of a daemon on this folder
+  std::vector<ObservationOutline> observations;  // oldest first
+  std::vector<FrameRecord> last_frames;          // of each workspace's detectors, by number
+  std::vector<std::int64_t> removals;            // frames whose files may not have been deleted yet
+  std::int64_t highest_number = 0;               // of any frame, ever
+  std::int64_t frame_count = 0, frame_bytes = 0;
 };
 
 }  // namespace nightjar

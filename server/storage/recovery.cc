@@ -2,15 +2,17 @@
 
 #include <algorithm>
 #include <charconv>
-#include <tuple>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/time/clock.h"
 #include "pipeline/base/bytes.h"
 #include "pipeline/base/status.h"
 #include "pipeline/fits/disk.h"
+#include "server/storage/adoption.h"
 #include "server/storage/data_folder.h"
 #include "server/storage/journal.h"
 #include "server/storage/migrations.h"
+#include "server/storage/spool_audit.h"
 
 namespace nightjar {
 namespace {
@@ -41,50 +43,30 @@ std::uint64_t RevisionInName(const std::string& name) {
   return highest;
 }
 
-// So that `nightjar submit` finds the FITS files among those set aside.
-std::string SetAsideName(const fs::path& file) {
-  const SharedBytes contents = MapFile(file).value_or(SharedBytes());
-  const std::string_view text = AsText(contents.bytes);
-  return file.stem().string() + (text.starts_with("SIMPLE  =")  ? ".fits"
-                                 : text.starts_with("\x1f\x8b") ? ".fits.gz"
-                                                                : ".frame");
-}
-
 class Recovery {
  public:
   Recovery(fs::path folder, Spool& spool) : folder_(std::move(folder)), spool_(spool), set_aside_(folder_) {}
 
   absl::StatusOr<Recovered> Run() && {
     NIGHTJAR_RETURN_IF_ERROR(CheckBackup());
-    NIGHTJAR_ASSIGN_OR_RETURN(Spool::Listing listing, spool_.List());
-    files_ = std::move(listing.numbers);
+    NIGHTJAR_RETURN_IF_ERROR(TidyAndList(folder_).status());
+    TidyAtAnyDepth(folder_ / kSetAsideFolder);
+    NIGHTJAR_ASSIGN_OR_RETURN(stack_files_, TidyAndList(folder_ / kStacksFolder));
     const bool had_log = Exists(folder_ / (std::string(kIndexFile) + "-wal"));
     NIGHTJAR_RETURN_IF_ERROR(OpenIndex());
-    const IndexContents& contents = result_.contents;
     // An index of another run, or one without its write-ahead log, may lack more than a crash costs.
-    crashed_ =
-        had_log && ReadTextFile(folder_ / kRunningFile).value_or("") == RunName(contents.earlier_starts);
-    NIGHTJAR_RETURN_IF_ERROR(CompleteRemovals());
-    PutStraysInPlace(listing.strays);
-    result_.next_number =
-        std::max({NumberFromClock(), contents.highest_removed + 1, files_.empty() ? 0 : *files_.rbegin() + 1,
-                  contents.frames.empty() ? 0 : contents.frames.back().number + 1});
-    NIGHTJAR_RETURN_IF_ERROR(SetAsideStrangers());
-    NIGHTJAR_RETURN_IF_ERROR(result_.index->Transaction([&] {
-      NIGHTJAR_RETURN_IF_ERROR(result_.index->ForgetRemovals(contents.removals));
-      NIGHTJAR_RETURN_IF_ERROR(AdoptUnknownFiles());
-      return CountStart();
-    }));
-    if (adopted_ > 0) {
-      const std::int64_t earlier_starts = contents.earlier_starts;
-      NIGHTJAR_ASSIGN_OR_RETURN(result_.contents, result_.index->Load());
-      result_.contents.earlier_starts = earlier_starts;
-    }
+    const bool crashed = had_log && ReadTextFile(folder_ / kRunningFile).value_or("") ==
+                                        RunName(result_.contents.earlier_starts);
+    NIGHTJAR_RETURN_IF_ERROR(ReconcileSpool(crashed));
+    CountEarlierStarts();
     DescribeFormat1Files();
-    Report();
-    result_.index->Checkpoint().IgnoreError();  // the write-ahead log serves as well
+    ReportMissingFrames();
+    ReportProducts();
+    result_.start_is_recorded =
+        index().Transaction([&] { return RecordStart(index(), result_.contents); }).ok();
+    index().Checkpoint().IgnoreError();  // the write-ahead log serves as well
     // Without it, as on a full disk, the next crash is merely reported as a problem.
-    WriteFile(folder_ / kRunningFile, AsBytes(RunName(contents.earlier_starts + 1)),
+    WriteFile(folder_ / kRunningFile, AsBytes(RunName(result_.contents.earlier_starts + 1)),
               {.overwrite = true, .sync = true})
         .IgnoreError();
     NIGHTJAR_RETURN_IF_ERROR(SyncPath(folder_));
@@ -93,6 +75,8 @@ class Recovery {
   }
 
  private:
+  Index& index() const { return *result_.index; }
+
   template <class... Args>
   void Say(fmt::format_string<Args...> format, Args&&... args) {
     result_.problems.push_back(fmt::format(format, std::forward<Args>(args)...));
@@ -113,8 +97,14 @@ class Recovery {
 
   absl::Status LoadIndex() {
     NIGHTJAR_ASSIGN_OR_RETURN(std::unique_ptr<Index> index, Index::Open(folder_ / kIndexFile));
+    NIGHTJAR_ASSIGN_OR_RETURN(audit_, AuditSpool(spool_, *index));
+    if (Exists(folder_ / kDamagedIndexFile) || audit_.unknown.size() > Journal::kMostInBatch)
+      NIGHTJAR_RETURN_IF_ERROR(index->CheckIntegrity());
     NIGHTJAR_ASSIGN_OR_RETURN(result_.contents, index->Load());
+    NIGHTJAR_ASSIGN_OR_RETURN(product_files_, index->ProductFiles());
     result_.index = std::move(index);
+    std::error_code absent;
+    fs::remove(folder_ / kDamagedIndexFile, absent);
     return absl::OkStatus();
   }
 
@@ -144,8 +134,8 @@ class Recovery {
       return LoadIndex();
     }
     NIGHTJAR_RETURN_IF_ERROR(loaded);
-    const std::int64_t found = result_.index->found_format();
-    if (found == 0 && (!files_.empty() || !FilesUnder(folder_ / kStacksFolder).empty())) {
+    const std::int64_t found = index().found_format();
+    if (found == 0 && (!audit_.unknown.empty() || !stack_files_.empty())) {
       Say("{} was missing or empty: {}", path.string(), kLost);
     } else if (found > 0 && found < StoredFormat()) {
       Log(LogLevel::kInfo, "{} went from stored format {} to {}", path.string(), found, StoredFormat());
@@ -153,15 +143,41 @@ class Recovery {
     return absl::OkStatus();
   }
 
+  absl::Status ReconcileSpool(bool crashed) {
+    NIGHTJAR_RETURN_IF_ERROR(CompleteRemovals());
+    const bool moved = PutStraysInPlace();
+    Adoption adoption(spool_, set_aside_);
+    NIGHTJAR_ASSIGN_OR_RETURN(const bool had_strangers, adoption.SetAsideStrangers(index()));
+    if (moved || had_strangers) {
+      NIGHTJAR_ASSIGN_OR_RETURN(audit_, AuditSpool(spool_, index()));
+    }
+    result_.next_number = std::max({NumberFromClock(), result_.contents.highest_number + 1,
+                                    audit_.unknown.empty() ? 0 : *audit_.unknown.rbegin() + 1});
+    // Without the stamps, the next start only takes longer.
+    if (!audit_.stamps.empty())
+      index().Transaction([&] { return audit_.RecordStamps(index()); }).IgnoreError();
+    // No crash brings a stray.
+    adoption.Adopt(index(), audit_.unknown,
+                   crashed && !moved && audit_.unknown.size() <= Journal::kMostInBatch);
+    adoption.Report(result_.problems);
+    if (adoption.adopted() == 0) return absl::OkStatus();
+    NIGHTJAR_ASSIGN_OR_RETURN(result_.contents, index().Load());
+    if (audit_.missing.empty()) return absl::OkStatus();
+    NIGHTJAR_ASSIGN_OR_RETURN(audit_, AuditSpool(spool_, index()));  // adopted files may have replaced some
+    return absl::OkStatus();
+  }
+
   absl::Status CompleteRemovals() {
     std::vector<std::int64_t> numbers = result_.contents.removals;
     numbers.push_back(Spool::kProbeNumber);
-    std::erase_if(numbers, [&](std::int64_t number) { return files_.erase(number) == 0; });
+    std::erase_if(numbers, [&](std::int64_t number) { return audit_.unknown.erase(number) == 0; });
     for (const std::int64_t number : numbers) spool_.Remove(number);
     return spool_.FlushRemovals(numbers);
   }
 
-  void PutStraysInPlace(const std::vector<fs::path>& strays) {
+  // True if any was moved.
+  bool PutStraysInPlace() {
+    const std::vector<fs::path>& strays = audit_.strays;
     std::size_t moved = 0;
     absl::Status first_failure;
     for (const fs::path& stray : strays) {
@@ -169,9 +185,7 @@ class Recovery {
       first_failure.Update(number.status());
       if (!number.ok()) continue;
       Log(LogLevel::kInfo, "{} is moved to {}", stray.string(), spool_.PathOf(*number).string());
-      files_.insert(*number);
       ++moved;
-      crashed_ = false;  // no crash brought this file
     }
     if (moved > 0)
       Say("{} of the spool's files were in the wrong place, and were moved to the right one", moved);
@@ -179,199 +193,86 @@ class Recovery {
       Say("{} of the spool's files are in the wrong place, and are not used: {}", strays.size() - moved,
           MessageOf(first_failure));
     }
-  }
-
-  absl::Status SetFileAside(std::int64_t number, std::string_view reason) {
-    const fs::path path = spool_.PathOf(number);
-    NIGHTJAR_RETURN_IF_ERROR(set_aside_.Take(path, SetAsideName(path)));
-    if (Exists(spool_.SidecarOf(number))) NIGHTJAR_RETURN_IF_ERROR(set_aside_.Take(spool_.SidecarOf(number)));
-    Log(last_batch_ ? LogLevel::kInfo : LogLevel::kWarning, "{} is set aside: {}", path.string(), reason);
-    files_.erase(number);
-    if (!last_batch_) ++files_set_aside_;
-    return absl::OkStatus();
-  }
-
-  // Format 1 gave the numbers of its newest frames out again once those were removed, so the last rows of an
-  // old index may name other frames' files. The first row that has its own file vouches for all before it.
-  absl::Status SetAsideStrangers() {
-    const std::vector<FrameRecord>& frames = result_.contents.frames;
-    for (auto row = frames.rbegin(); row != frames.rend(); ++row) {
-      const FrameRecord& frame = *row;
-      if (!files_.contains(frame.number)) continue;
-      const absl::StatusOr<Trailer> trailer = spool_.TrailerOf(frame.number);
-      if (absl::IsUnavailable(trailer.status())) break;
-      if (trailer.ok() ? trailer->frame.checksum == frame.checksum : spool_.Verify(frame).ok()) break;
-      NIGHTJAR_RETURN_IF_ERROR(
-          SetFileAside(frame.number, fmt::format("it is damaged, or is not the frame {}", frame.name())));
-    }
-    return absl::OkStatus();
-  }
-
-  absl::Status AdoptUnknownFiles() {
-    std::set<std::int64_t> unknown = files_;
-    for (const FrameRecord& frame : result_.contents.frames) unknown.erase(frame.number);
-    if (unknown.empty()) return absl::OkStatus();
-    last_batch_ = crashed_ && unknown.size() <= Journal::kMostInBatch;
-    for (const FrameRecord& frame : result_.contents.frames) numbers_[KeyOf(frame)] = frame.number;
-    for (const StoredObservation& o : result_.contents.observations) observations_[o.record.id] = o.record;
-
-    std::size_t left = unknown.size();
-    for (const std::int64_t number : unknown) {
-      absl::StatusOr<Trailer> trailer = spool_.TrailerOf(number);
-      // A power cut can leave holes in the files of the last batch. Damage to others is found when they are
-      // read, as for any frame, so that rebuilding an index need not read terabytes.
-      absl::Status sound = trailer.status();
-      if (left-- <= Journal::kMostInBatch && sound.ok() && !spool_.Verify(trailer->frame).ok())
-        sound = absl::DataLossError("it fails its checksum");
-      if (absl::IsUnavailable(sound)) {
-        if (unreadable_++ == 0) unreadable_cause_ = MessageOf(sound);
-      } else {
-        NIGHTJAR_RETURN_IF_ERROR(sound.ok() ? Adopt(*std::move(trailer))
-                                            : SetFileAside(number, MessageOf(sound)));
-      }
-    }
-    for (const fs::path& folder : adopted_folders_) NIGHTJAR_RETURN_IF_ERROR(SyncPath(folder));
-    return absl::OkStatus();
-  }
-
-  absl::Status Adopt(Trailer trailer) {
-    Index& index = *result_.index;
-    FrameRecord& frame = trailer.frame;
-    if (const auto [known, is_new] = numbers_.emplace(KeyOf(frame), frame.number); !is_new) {
-      if (files_.contains(known->second))
-        return SetFileAside(frame.number, fmt::format("another file has its id, '{}'", frame.id));
-      // The frame was removed and its id used again, after the index was copied.
-      NIGHTJAR_RETURN_IF_ERROR(index.RemoveFrame(known->second));
-      NIGHTJAR_RETURN_IF_ERROR(index.ForgetRemovals({std::exchange(known->second, frame.number)}));
-    }
-    if (!frame.observation_id.empty()) {
-      const ObservationRecord& observation = ObservationFor(std::move(trailer.observation));
-      frame.observation_id = observation.id;
-      NIGHTJAR_RETURN_IF_ERROR(index.Put(observation));
-      NIGHTJAR_RETURN_IF_ERROR(index.Reopen(observation.id));
-    }
-    // A client that sends it again is told that it is durable.
-    const fs::path path = spool_.PathOf(frame.number);
-    NIGHTJAR_RETURN_IF_ERROR(SyncPath(path));
-    adopted_folders_.insert({path.parent_path(), path.parent_path().parent_path()});
-    Log(LogLevel::kInfo, frame.log_fields(), "frame {} is adopted from {}", frame.id, path.string());
-    ++adopted_;
-    return index.Put(frame);
-  }
-
-  const ObservationRecord& ObservationFor(ObservationRecord wanted) {
-    // A client may have given the id of a removed observation to another.
-    for (;; wanted.id += "-recovered") {
-      ObservationRecord& known = observations_.try_emplace(wanted.id, wanted).first->second;
-      if (known.workspace != wanted.workspace ||
-          (!known.detector.empty() && known.detector != wanted.detector))
-        continue;
-      wanted.updated = std::max(wanted.updated, known.updated);
-      return known = wanted;
-    }
+    return moved > 0;
   }
 
   // Stacks are named by revision, and revisions follow from the count of starts, which an index that is new
   // or old has too low.
-  absl::Status CountStart() {
+  void CountEarlierStarts() {
     std::int64_t& starts = result_.contents.earlier_starts;
-    for (const fs::path& file : FilesUnder(folder_ / kStacksFolder)) {
-      if (const std::uint64_t revision = RevisionInName(file.string()); revision > 0)
+    for (const std::string& file : stack_files_) {
+      if (const std::uint64_t revision = RevisionInName(file); revision > 0)
         starts = std::max<std::int64_t>(starts, revision / kRevisionsInOneRun + 1);
     }
-    return result_.index->SetStarts(starts + 1);
+  }
+
+  absl::Status WriteSidecars() const {
+    NIGHTJAR_ASSIGN_OR_RETURN(const std::vector<FrameRecord> frames,
+                              index().FramesBelow(kAboveFormat1Numbers));
+    for (const FrameRecord& frame : frames) {
+      const fs::path sidecar = spool_.SidecarOf(frame.number);
+      if (audit_.missing.contains(frame.number) || Exists(sidecar)) continue;
+      NIGHTJAR_ASSIGN_OR_RETURN(const auto observation, index().FindObservation(frame.observation_id));
+      const std::string trailer = EncodeTrailer({frame, observation.value_or(ObservationRecord())});
+      NIGHTJAR_RETURN_IF_ERROR(WriteFile(sidecar, AsBytes(trailer)));
+    }
+    return absl::OkStatus();
   }
 
   // Their trailers go beside them, since a raw frame's only copy is never rewritten.
   void DescribeFormat1Files() const {
-    std::map<std::string, ObservationRecord> observations;
-    for (const StoredObservation& o : result_.contents.observations) observations[o.record.id] = o.record;
-    for (const FrameRecord& frame : result_.contents.frames) {
-      if (frame.number >= kAboveFormat1Numbers) break;
-      const fs::path sidecar = spool_.SidecarOf(frame.number);
-      if (!files_.contains(frame.number) || Exists(sidecar)) continue;
-      const std::string trailer = EncodeTrailer({frame, observations[frame.observation_id]});
-      if (const absl::Status written = WriteFile(sidecar, AsBytes(trailer)); !written.ok()) {
-        return Log(LogLevel::kWarning, "frames of stored format 1 still depend on the index: {}",
-                   MessageOf(written));
-      }
-    }
+    if (const absl::Status written = WriteSidecars(); !written.ok())
+      Log(LogLevel::kWarning, "frames of stored format 1 still depend on the index: {}", MessageOf(written));
   }
 
-  void Report() {
-    const IndexContents& contents = result_.contents;
-    if (last_batch_) {
-      Log(LogLevel::kInfo,
-          "the last run ended while it was storing frames: {} that were whole are adopted, and none that was "
-          "durable is affected",
-          adopted_);
-    } else if (adopted_ > 0) {
-      Say("the index lacked {} of the spool's frames, which were adopted, and their observations are open: "
-          "if it was an old copy, the marks and exclusions made since then are lost",
-          adopted_);
-    }
-    if (files_set_aside_ > 0) {
-      Say("{} of the spool's files could not be adopted, and are now in {}: the log says why, and 'nightjar "
-          "submit' takes those that are whole FITS files",
-          files_set_aside_, set_aside_.folder().string());
-    }
-    if (unreadable_ > 0) {
-      Say("{} of the spool's files are not in the index and cannot be read, so they wait for the next start "
-          "({})",
-          unreadable_, unreadable_cause_);
-    }
-    const auto lacks_file = [&](const FrameRecord& frame) { return !files_.contains(frame.number); };
-    if (const auto first = std::ranges::find_if(contents.frames, lacks_file);
-        first != contents.frames.end()) {
-      Say("the spool lacks {} of the index's frames, such as {}: it was copied at another time than the "
-          "index, or has lost files; they fail until their files are restored or they are submitted again",
-          std::ranges::count_if(contents.frames, lacks_file), first->name());
-    }
-    ReportProducts();
+  void ReportMissingFrames() {
+    if (audit_.missing.empty()) return;
+    const auto first = index().FramesBelow(*audit_.missing.begin() + 1, 1);
+    Say("the spool lacks {} of the index's frames, such as {}: it was copied at another time than the "
+        "index, or has lost files; they fail until their files are restored or they are submitted again",
+        audit_.missing.size(),
+        first.ok() && !first->empty() ? first->front().name()
+                                      : spool_.PathOf(*audit_.missing.begin()).string());
   }
 
   void ReportProducts() {
     const fs::path stacks = folder_ / kStacksFolder;
-    std::set<std::string> missing = StackFilesOf(result_.contents), unknown;
-    for (const fs::path& file : FilesUnder(stacks)) {
-      if (missing.erase(file) == 0) unknown.insert(file);
+    absl::flat_hash_set<std::string_view> missing(product_files_.begin(), product_files_.end());
+    std::vector<std::string_view> unknown;
+    for (const std::string& file : stack_files_) {
+      if (missing.erase(file) == 0 && file != "lost+found") unknown.push_back(file);
     }
     if (!missing.empty()) {
       Say("{} lacks {} of the index's products, such as {}: restore them, or finish their observations "
-          "again; "
-          "if the index is an old copy, the marks and exclusions made since then are lost",
-          stacks.string(), missing.size(), *missing.begin());
+          "again; if the index is an old copy, the marks and exclusions made since then are lost",
+          stacks.string(), missing.size(), *std::min_element(missing.begin(), missing.end()));
     }
     if (unknown.empty()) return;
     const std::string sentence = fmt::format(
         "the index does not know {} of the files in {}, such as {}: they stay there until you remove them",
-        unknown.size(), stacks.string(), *unknown.begin());
+        unknown.size(), stacks.string(), std::ranges::min(unknown));
     // A crash or an earlier repair leaves such files too, so by themselves they are no problem.
     if (result_.problems.empty()) return Log(LogLevel::kWarning, "{}", sentence);
     Say("{}", sentence);
   }
 
-  using FrameKey = std::tuple<std::string, std::string, std::string>;
-  static FrameKey KeyOf(const FrameRecord& frame) { return {frame.workspace, frame.detector, frame.id}; }
-
   const fs::path folder_;
   Spool& spool_;
   const SetAside set_aside_;
   Recovered result_;
-  std::set<std::int64_t> files_;  // that the spool has
-  std::map<FrameKey, std::int64_t> numbers_;
-  std::map<std::string, ObservationRecord> observations_;
-  std::set<fs::path> adopted_folders_;
-  std::size_t adopted_ = 0, files_set_aside_ = 0, unreadable_ = 0;
-  std::string unreadable_cause_;
-  bool crashed_ = false;     // the run that wrote the index did not stop cleanly
-  bool last_batch_ = false;  // the unknown files are only those that it was storing
+  SpoolAudit audit_;
+  std::vector<std::string> stack_files_, product_files_;  // that stacks/ has, and that the index names
 };
 
 }  // namespace
 
 absl::StatusOr<Recovered> Recover(const fs::path& folder, Spool& spool) {
   return Recovery(folder, spool).Run();
+}
+
+absl::Status RecordStart(Index& index, const IndexContents& contents) {
+  NIGHTJAR_RETURN_IF_ERROR(index.ForgetRemovals(contents.removals));
+  return index.SetStarts(contents.earlier_starts + 1);
 }
 
 }  // namespace nightjar

@@ -20,7 +20,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::int64_t kFilesInFolder = 1000;
 constexpr std::int64_t kMostNumber = std::int64_t{1} << 62;  // leaves room to count on
 constexpr std::uint64_t kMostTailBytes = 48 << 20;           // cards and trailer
 
@@ -45,14 +44,6 @@ std::string CardsIn(const FrameRecord& frame, std::string_view tail) {
   return frame.layout ? std::string(tail.substr(0, tail.size() - TrailerSize(tail))) : "";
 }
 
-// -1 without one.
-std::int64_t NumberInName(const fs::path& file) {
-  const std::string name = file.filename().string();
-  std::int64_t number = -1;
-  std::from_chars(name.data(), name.data() + name.size(), number);
-  return number < kMostNumber ? number : -1;
-}
-
 absl::Status Lost(const FrameRecord& frame, const fs::path& path, std::string_view cause) {
   return absl::DataLossError(
       fmt::format("{}: its spool file {} {}; submit the frame again", frame.name(), path.string(), cause));
@@ -70,6 +61,12 @@ absl::Status Spool::Unflushed::Flush() {
   for (const absl::Status& outcome : outcomes) NIGHTJAR_RETURN_IF_ERROR(outcome);
   for (const fs::path& folder : folders_) NIGHTJAR_RETURN_IF_ERROR(SyncPath(folder));
   return absl::OkStatus();
+}
+
+std::int64_t Spool::NumberInName(std::string_view name) {
+  std::int64_t number = -1;
+  std::from_chars(name.data(), name.data() + name.size(), number);
+  return number < kMostNumber ? number : -1;
 }
 
 fs::path Spool::PathOf(std::int64_t number) const {
@@ -162,9 +159,12 @@ absl::StatusOr<Payload> Spool::Map(const FrameRecord& frame) const {
 }
 
 absl::Status Spool::Verify(const FrameRecord& frame) const {
-  NIGHTJAR_ASSIGN_OR_RETURN(const Payload payload, Map(frame));
-  if (Checksum(payload.bytes.bytes).Finish(payload.cards) == frame.checksum) return absl::OkStatus();
-  return Lost(frame, PathOf(frame.number), "is corrupt (wrong checksum)");
+  // Mapped, a file that is cut short meanwhile would raise SIGBUS.
+  const auto allocate = [](std::size_t size) {
+    const Buffer buffer(size);
+    return std::shared_ptr<std::byte>(std::make_shared<Buffer>(buffer), buffer.data());
+  };
+  return Read(frame, allocate).status();
 }
 
 absl::StatusOr<Trailer> Spool::TrailerOf(std::int64_t number) const {
@@ -181,28 +181,10 @@ absl::StatusOr<Trailer> Spool::TrailerOf(std::int64_t number) const {
   return *std::move(trailer);
 }
 
-absl::StatusOr<Spool::Listing> Spool::List() const {
-  Listing listing;
-  std::error_code error;
-  // A spool on a disk of its own has a lost+found.
-  for (fs::recursive_directory_iterator entry(folder_, fs::directory_options::skip_permission_denied, error),
-       end;
-       !error && entry != end; entry.increment(error)) {
-    const fs::path& path = entry->path();
-    if (const std::int64_t number = NumberInName(path); number >= 0 && path == PathOf(number)) {
-      listing.numbers.insert(number);
-    } else if (path.extension() == ".frame" && !path.filename().string().starts_with('.')) {
-      listing.strays.push_back(path);
-    }
-  }
-  if (error) return absl::UnavailableError(fmt::format("{}: {}", folder_.string(), error.message()));
-  return listing;
-}
-
 absl::StatusOr<std::int64_t> Spool::PutInPlace(const fs::path& stray) {
   NIGHTJAR_ASSIGN_OR_RETURN(const SharedBytes contents, MapFile(stray));
   const std::optional<Trailer> trailer = ParseTrailer(AsText(contents.bytes));
-  const std::int64_t number = trailer ? trailer->frame.number : NumberInName(stray);
+  const std::int64_t number = trailer ? trailer->frame.number : NumberInName(stray.filename().string());
   if (number <= kProbeNumber || number >= kMostNumber)
     return absl::DataLossError(stray.string() + " does not say which frame it is");
   const fs::path path = PathOf(number), sidecar = fs::path(stray).replace_extension("trailer");

@@ -27,7 +27,8 @@ struct Payload {
 // A file of stored format 1 has its trailer in a sidecar file instead.
 class Spool {
  public:
-  static constexpr std::int64_t kProbeNumber = 0;  // of a file that only tries the disk
+  static constexpr std::int64_t kFilesInFolder = 1000;  // the index's triggers have it too
+  static constexpr std::int64_t kProbeNumber = 0;       // of a file that only tries the disk
   // Threads. One fills the page cache slower than a fast disk empties it.
   static constexpr std::size_t kMostWriters = 8;
 
@@ -56,19 +57,17 @@ class Spool {
   absl::StatusOr<Payload> Read(const FrameRecord& frame, const HostAllocator& allocate) const;
   // Unchecked, and free until touched: for headers.
   absl::StatusOr<Payload> Map(const FrameRecord& frame) const;
-  // Read's verdict, without its copy.
+  // Read's verdict.
   absl::Status Verify(const FrameRecord& frame) const;
   // Unavailable when the file cannot be read, and DataLoss when it does not say what it holds.
   absl::StatusOr<Trailer> TrailerOf(std::int64_t number) const;
 
-  struct Listing {
-    std::set<std::int64_t> numbers;
-    std::vector<std::filesystem::path> strays;  // *.frame files that are not at the path of any number
-  };
-  absl::StatusOr<Listing> List() const;
   // Moves a stray to the path of the number that its trailer, or else its name, gives. It replaces no file.
   absl::StatusOr<std::int64_t> PutInPlace(const std::filesystem::path& stray);
 
+  // That a file's or folder's name begins with; -1 without one.
+  static std::int64_t NumberInName(std::string_view name);
+  const std::filesystem::path& folder() const { return folder_; }
   std::filesystem::path PathOf(std::int64_t number) const;
   std::filesystem::path SidecarOf(std::int64_t number) const;
 

@@ -1,10 +1,12 @@
+// Opening and closing, and the frames. The rest is in storage_products.cc, storage_reads.cc and
+// storage_room.cc.
 #include "server/storage/storage.h"
 
 #include "pipeline/base/status.h"
-#include "pipeline/fits/disk.h"
 #include "server/base/log.h"
 #include "server/storage/decode.h"
 #include "server/storage/recovery.h"
+#include "server/storage/spool_audit.h"
 
 namespace nightjar {
 namespace {
@@ -36,16 +38,28 @@ absl::StatusOr<std::unique_ptr<Storage>> Storage::Open(const StorageOptions& opt
   storage->RemoveTemporaryFiles();
   NIGHTJAR_RETURN_IF_ERROR(MakeFolder(storage->root_ / kSpoolFolder));
   NIGHTJAR_RETURN_IF_ERROR(MakeFolder(storage->root_ / kStacksFolder));
-  std::unique_ptr<Index> index;
-  if (options.spool != SpoolMode::kTemporary) {
-    NIGHTJAR_ASSIGN_OR_RETURN(Recovered recovered, Recover(storage->root_, storage->spool_));
-    index = std::move(recovered.index);
-    *contents = std::move(recovered.contents);
-    storage->next_number_ = recovered.next_number;
-    storage->recovery_problems_ = std::move(recovered.problems);
+  if (options.spool == SpoolMode::kTemporary) {
+    storage->journal_ = std::make_unique<Journal>(nullptr);
+  } else {
+    NIGHTJAR_RETURN_IF_ERROR(storage->OpenIndex(contents));
   }
-  storage->journal_ = std::make_unique<Journal>(std::move(index));
   return storage;
+}
+
+absl::Status Storage::OpenIndex(IndexContents* contents) {
+  NIGHTJAR_ASSIGN_OR_RETURN(Recovered recovered, Recover(root_, spool_));
+  NIGHTJAR_ASSIGN_OR_RETURN(reader_, Index::OpenToRead(root_ / kIndexFile));
+  *contents = std::move(recovered.contents);
+  next_number_ = first_number_ = recovered.next_number;
+  spool_bytes_ = contents->frame_bytes;
+  recovery_problems_ = std::move(recovered.problems);
+  journal_ = std::make_unique<Journal>(std::move(recovered.index));
+  if (!recovered.start_is_recorded) {
+    const IndexContents found = {.earlier_starts = contents->earlier_starts, .removals = contents->removals};
+    journal_->Post({.record = [found](Index& index) { return RecordStart(index, found); }, .insist = true});
+    Record(nullptr).wait();  // so that the problem is known before anybody asks
+  }
+  return absl::OkStatus();
 }
 
 Storage::~Storage() {
@@ -60,29 +74,23 @@ void Storage::RemoveTemporaryFiles() const {
 }
 
 void Storage::Checkpoint() {
+  Record(nullptr).wait();  // or the files of a removal might still be there
+  Record([this](Index& index) {
+    const absl::StatusOr<SpoolAudit> audit = AuditSpool(spool_, index);
+    return audit.ok() ? audit->RecordStamps(index) : absl::OkStatus();  // the next start will say why
+  });
   if (const absl::Status done = journal_->Checkpoint(); !done.ok())
     Log(LogLevel::kWarning, "a copy of the index needs its -wal file too: {}", MessageOf(done));
   std::error_code absent;
   fs::remove(root_ / kRunningFile, absent);
 }
 
-std::shared_ptr<KeptFrame> Storage::Adopt(FrameRecord record) {
-  auto frame = std::make_shared<KeptFrame>(std::move(record), true);
-  SetStored(*frame, true);
-  return frame;
-}
-
 void Storage::SetStored(KeptFrame& frame, bool stored) {
   frame.damaged = !stored;
   if (frame.stored.exchange(stored) == stored) return;
-  const std::uint64_t size = frame.record.size, without_batches = frame.of_batch ? 0 : size;
-  if (stored) {
-    spool_bytes_ += size;
-    spool_bytes_without_batches_ += without_batches;
-  } else {
-    spool_bytes_ -= size;
-    spool_bytes_without_batches_ -= without_batches;
-  }
+  const auto change = static_cast<std::int64_t>(frame.record.size) * (stored ? 1 : -1);
+  spool_bytes_ += change;
+  if (frame.of_batch) spool_bytes_of_batches_ += change;
 }
 
 void Storage::Keep(const std::shared_ptr<KeptFrame>& frame, ObservationRecord observation, Payload payload,
@@ -102,6 +110,7 @@ void Storage::Keep(const std::shared_ptr<KeptFrame>& frame, ObservationRecord ob
   if (stays_in_memory) return done(absl::OkStatus());
   cache_.Put(number, std::move(raw));
 
+  last_frame_bytes_ = frame->record.size;
   const auto written = std::make_shared<bool>(false);
   journal_->Post({
       .write =
@@ -185,105 +194,58 @@ StoredFrame Storage::ForEngine(const std::shared_ptr<KeptFrame>& frame, FrameInf
 }
 
 std::future<absl::Status> Storage::Record(Recorder record) {
-  return Remove({}, std::move(record));
-}
-
-std::future<absl::Status> Storage::Remove(std::vector<std::shared_ptr<KeptFrame>> frames, Recorder also) {
   const auto outcome = std::make_shared<std::promise<absl::Status>>();
   std::future<absl::Status> future = outcome->get_future();
-  journal_->Post({
-      .record =
-          [frames, also = std::move(also)](Index& index) {
-            for (const auto& frame : frames)
-              NIGHTJAR_RETURN_IF_ERROR(index.RemoveFrame(frame->record.number));
-            return also ? also(index) : absl::OkStatus();
-          },
-      .done =
-          [this, frames, outcome](const absl::Status& status) {
-            for (const auto& frame : frames) SetStored(*frame, false);
-            outcome->set_value(status);  // unlinking is slow, and the next start would finish it
-            // Even when the index could not be changed: on a full disk this is what makes room.
-            std::vector<std::int64_t> numbers;
-            for (const auto& frame : frames) {
-              numbers.push_back(frame->record.number);
-              spool_.Remove(frame->record.number);
-              cache_.Remove(frame->record.number);
-              std::lock_guard lock(mutex_);
-              held_.erase(frame->record.number);
-            }
-            // From here on, a file of such a number is one that the operator has put back.
-            if (!numbers.empty() && mode() != SpoolMode::kTemporary && spool_.FlushRemovals(numbers).ok())
-              journal_->Post({.record = [numbers](Index& index) { return index.ForgetRemovals(numbers); }});
-          },
-  });
+  journal_->Post({.record = std::move(record),
+                  .done = [outcome](const absl::Status& status) { outcome->set_value(status); }});
   return future;
 }
 
-bool Storage::HoldStack(const std::string& file, const SharedBytes& bytes) {
-  Budget::Loan loan = stack_memory_.TryBorrow(bytes.bytes.size());
-  if (!loan) return false;
-  std::lock_guard lock(mutex_);
-  held_stacks_[file] = {bytes, std::move(loan)};
-  return true;
-}
-
-absl::Status Storage::SaveStack(const std::string& file, const SharedBytes& bytes) {
-  if (mode() == SpoolMode::kTemporary && HoldStack(file, bytes)) return absl::OkStatus();
-  const absl::Status written =
-      WriteFile(root_ / kStacksFolder / file, bytes.bytes, {.sync = mode() != SpoolMode::kTemporary});
-  if (written.ok()) return written;
-  return absl::ResourceExhaustedError("the finished stack cannot be stored: " + MessageOf(written));
-}
-
-std::optional<SharedBytes> Storage::FindHeldStack(const std::string& file) const {
-  std::lock_guard lock(mutex_);
-  const auto held = held_stacks_.find(file);
-  return held == held_stacks_.end() ? std::nullopt : std::optional(held->second.first);
-}
-
-absl::StatusOr<SharedBytes> Storage::LoadStack(const std::string& file) const {
-  if (const auto held = FindHeldStack(file)) return *held;
-  return ReadFile(root_ / kStacksFolder / file);
-}
-
-absl::StatusOr<SharedBytes> Storage::MapStack(const std::string& file) const {
-  if (const auto held = FindHeldStack(file)) return *held;
-  return MapFile(root_ / kStacksFolder / file);
-}
-
-absl::Status Storage::CopyProducts(const FinishRecord& finish, const SetAside& destination) const {
-  for (const StoredProduct& product : finish.products) {
-    if (const absl::StatusOr<SharedBytes> contents = MapStack(product.file); contents.ok())
-      NIGHTJAR_RETURN_IF_ERROR(destination.Copy(root_ / kStacksFolder / product.file, contents->bytes));
-  }
-  return absl::OkStatus();
-}
-
-void Storage::RemoveProducts(const FinishRecord& finish) {
-  for (const StoredProduct& product : finish.products) {
-    std::error_code ignored;
-    fs::remove(root_ / kStacksFolder / product.file, ignored);
+std::future<absl::Status> Storage::Remove(std::vector<std::shared_ptr<KeptFrame>> frames, Recorder also) {
+  std::vector<std::int64_t> numbers;
+  for (const auto& frame : frames) numbers.push_back(frame->record.number);
+  if (reader_) {
     std::lock_guard lock(mutex_);
-    held_stacks_.erase(product.file);
+    being_removed_.insert(numbers.begin(), numbers.end());
   }
+  const auto outcome = std::make_shared<std::promise<absl::Status>>();
+  std::future<absl::Status> future = outcome->get_future();
+  const auto remove_rows = [numbers, also = std::move(also)](Index& index) {
+    for (const std::int64_t number : numbers) NIGHTJAR_RETURN_IF_ERROR(index.RemoveFrame(number));
+    return also ? also(index) : absl::OkStatus();
+  };
+  const auto remove_files = [this, numbers, outcome,
+                             frames = std::move(frames)](const absl::Status& removed) {
+    for (const auto& frame : frames) SetStored(*frame, false);
+    if (removed.ok()) outcome->set_value(removed);  // unlinking is slow, and the next start would finish it
+    DeleteFiles(frames);
+    const bool flushed = reader_ && spool_.FlushRemovals(numbers).ok();
+    // From here on, a file of such a number is one that the operator has put back.
+    const auto forget = [numbers, flushed](Index& index) {
+      return flushed ? index.ForgetRemovals(numbers) : absl::OkStatus();
+    };
+    // If the rows could not be removed, this commit tries again in the room that the files have left.
+    const auto conclude = [this, numbers, outcome, removed](const absl::Status& status) {
+      if (!removed.ok()) outcome->set_value(status);
+      if (!status.ok()) return;
+      std::scoped_lock lock(reader_mutex_, mutex_);
+      for (const std::int64_t number : numbers) being_removed_.erase(number);
+    };
+    journal_->Post({.record = forget, .done = conclude, .insist = true});
+  };
+  journal_->Post({.record = remove_rows, .done = remove_files, .insist = true});
+  return future;
 }
 
-void Storage::Probe() {
-  constexpr std::size_t kTrialBytes = 16 << 20;
-  journal_->Post({.write =
-                      [this](Spool::Unflushed* unflushed) {
-                        const Trailer no_frame = {
-                            {.settings = std::make_shared<Settings>(), .number = Spool::kProbeNumber}};
-                        return spool_.Write(no_frame, {SharedBytes::Own(std::string(kTrialBytes, ' '))},
-                                            unflushed);
-                      },
-                  .done = [this](const absl::Status&) { spool_.Remove(Spool::kProbeNumber); }});
-}
-
-fs::space_info Storage::space() const {
-  std::error_code error;
-  const fs::space_info space = fs::space(root_, error);
-  return error ? fs::space_info() : space;
+void Storage::DeleteFiles(const std::vector<std::shared_ptr<KeptFrame>>& frames) {
+  for (const auto& frame : frames) {
+    const std::int64_t number = frame->record.number;
+    spool_.Remove(number);
+    cache_.Remove(number);
+    std::lock_guard lock(mutex_);
+    held_.erase(number);
+    adopted_calibrations_.erase(number);
+  }
 }
 
 }  // namespace nightjar

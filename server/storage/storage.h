@@ -1,6 +1,7 @@
 // The data folder: the index, the spool and the finished stacks.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <filesystem>
 #include <functional>
@@ -8,9 +9,11 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "server/base/budget.h"
 #include "server/storage/data_folder.h"
 #include "server/storage/frame_cache.h"
@@ -54,7 +57,14 @@ class Storage {
 
   SpoolMode mode() const { return options_.spool; }
   std::int64_t NextNumber() { return next_number_++; }
-  // For a frame of `contents`.
+
+  // Reads what the index has committed, on the caller's thread. It does nothing in a temporary folder.
+  absl::Status Read(const std::function<absl::Status(Index&)>& read);
+  // These two leave out the frames that are being removed. The second gives those of earlier runs.
+  absl::StatusOr<std::optional<FrameRecord>> FindStored(const FrameRecord& namesake);
+  absl::StatusOr<StoredCalibrations> EarlierCalibrations(const std::string& workspace,
+                                                         const std::string& detector);
+  // For a record from the index. A calibration frame is the same object each time, until it is removed.
   std::shared_ptr<KeptFrame> Adopt(FrameRecord record);
 
   // The frame can be loaded at once. `done` is called when it is stored, together with what `also` records.
@@ -70,11 +80,13 @@ class Storage {
 
   // Changes take effect in the order in which these two are called.
   std::future<absl::Status> Record(Recorder record);
+  // `also` may be run more than once. On a full disk the files go first, to make room for it.
   std::future<absl::Status> Remove(std::vector<std::shared_ptr<KeptFrame>> frames, Recorder also);
 
   // In memory alone. False when there is no room.
   bool HoldStack(const std::string& file, const SharedBytes& bytes);
-  absl::Status SaveStack(const std::string& file, const SharedBytes& bytes);
+  // One file for each of the products. A failure is a problem until there is room for them all.
+  absl::Status SaveProducts(const FinishRecord& finish, const std::vector<SharedBytes>& files);
   absl::StatusOr<SharedBytes> LoadStack(const std::string& file) const;
   // Free until touched: for headers.
   absl::StatusOr<SharedBytes> MapStack(const std::string& file) const;
@@ -89,11 +101,22 @@ class Storage {
 
   // What was amiss with the folder when it was opened.
   const std::vector<std::string>& recovery_problems() const { return recovery_problems_; }
-  std::optional<std::string> problem() const { return journal_->problem(); }
-  // Tries a write, which clears the problem if it works. A proxy sends no frames to an unhealthy daemon.
+  // Reads the whole index, which a start has no time for.
+  void CheckIndex(const std::function<bool()>& abandoned);
+  // Absent unless the index has been found damaged since.
+  std::optional<std::string> index_problem() const;
+  // Why the disk takes no frames or no products.
+  std::optional<std::string> problem() const;
+  // Tries the writes that failed, which clears the problem if they work. A proxy sends no frames to an
+  // unhealthy daemon.
   void Probe();
-  std::uint64_t spool_bytes() const { return spool_bytes_; }
-  std::uint64_t spool_bytes_without_batches() const { return spool_bytes_without_batches_; }
+  std::uint64_t spool_bytes() const { return std::max<std::int64_t>(spool_bytes_, 0); }
+  std::uint64_t spool_bytes_of_batches() const { return spool_bytes_of_batches_; }
+  // Of all that grows: the spool, stacks/, set-aside/ and the index. Files that the daemon did not write as
+  // frames or products in this run count from the last MeasureFiles.
+  std::uint64_t UsedBytes();
+  void MeasureFiles();
+  std::uint64_t BytesOf(const StoredProduct& product) const;  // on the disk
   std::uint64_t cache_bytes() const { return cache_.bytes() + memory_.lent(); }
   // Of the disk under the folder; all 0 if that cannot be told.
   std::filesystem::space_info space() const;
@@ -112,6 +135,11 @@ class Storage {
   std::optional<SharedBytes> FindHeldStack(const std::string& file) const;
   void SetStored(KeptFrame& frame, bool stored);
   void NoteDamage(KeptFrame& frame, const absl::Status& failure);
+  void NoteIndexDamage(const absl::Status& failure);
+  absl::Status OpenIndex(IndexContents* contents);
+  // On the journal's thread.
+  void DeleteFiles(const std::vector<std::shared_ptr<KeptFrame>>& frames);
+  void ProbeStacks();
 
   const StorageOptions options_;
   const Descriptor lock_;
@@ -123,11 +151,20 @@ class Storage {
   Budget memory_;  // for what a temporary folder does not write
   Budget stack_memory_{std::size_t{512} << 20};
   std::atomic<std::int64_t> next_number_ = 1;
-  std::atomic<std::uint64_t> spool_bytes_ = 0, spool_bytes_without_batches_ = 0;
+  std::int64_t first_number_ = 1;  // of this run
+  std::atomic<std::int64_t> spool_bytes_ = 0, spool_bytes_of_batches_ = 0, other_file_bytes_ = 0;
+  std::atomic<std::uint64_t> last_frame_bytes_ = 0;
+
+  std::mutex reader_mutex_;  // before mutex_
+  std::unique_ptr<Index> reader_;
 
   mutable std::mutex mutex_;
   std::map<std::int64_t, Held> held_;
   std::map<std::string, std::pair<SharedBytes, Budget::Loan>> held_stacks_;
+  absl::flat_hash_map<std::int64_t, std::shared_ptr<KeptFrame>> adopted_calibrations_;
+  std::set<std::int64_t> being_removed_;  // the reader may still see them
+  std::optional<std::string> index_problem_, stacks_problem_;
+  std::uint64_t room_for_stacks_ = 0;  // bytes, that the second lacked
 
   std::unique_ptr<Journal> journal_;
 };
