@@ -114,8 +114,7 @@ absl::Status Registry::RemoveObservation(const std::string& id, bool even_if_ope
   if (closed_) return absl::UnavailableError("the daemon is stopping");
   NIGHTJAR_ASSIGN_OR_RETURN(const std::shared_ptr<Member> member, LoadedMember(id));
   if (!even_if_open && !member->observation->history().CloseIfFinished())
-    return absl::FailedPreconditionError(
-        fmt::format("observation {} is open: finish it first, or insist", id));
+    return absl::FailedPreconditionError(fmt::format("observation {} is not finished", id));
   std::future<absl::Status> removed = Remove(member);
   lock.unlock();
   NIGHTJAR_RETURN_IF_ERROR(removed.get());

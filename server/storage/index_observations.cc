@@ -8,7 +8,7 @@ namespace nightjar {
 namespace {
 
 #define OBSERVATION_COLUMNS \
-  "id, name, workspace, detector, target, filter, recipe, named, opened, updated, kind"
+  "id, name, workspace, detector, target, filter, recipe, named, opened, updated, kind, night"
 #define CANDIDATE_COLUMNS "id, state, x, y, ra, dec, flux, flux_error, snr, magnitude, reason, first_stacked"
 
 const Names<Alert::State> kAlertStates = {{Alert::State::kUnconfirmed, "unconfirmed"},
@@ -27,7 +27,8 @@ ObservationRecord ReadObservationRecord(SqlRow& row) {
           .named = row.Integer() != 0,
           .opened = absl::FromUnixNanos(row.Integer()),
           .updated = absl::FromUnixNanos(row.Integer()),
-          .kind = row.Text()};
+          .kind = row.Text(),
+          .night = row.Text()};
 }
 
 ObservationOutline ReadOutline(SqlRow& row) {
@@ -113,12 +114,13 @@ absl::Status Index::LoadAlerts(const std::string& id, StoredObservation& o) {
 
 absl::Status Index::Put(const ObservationRecord& o) {
   // An observation that a client opened learns the rest from its first frame.
-  return database_->Run("INSERT INTO observations (" OBSERVATION_COLUMNS
-                        ") VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11) ON CONFLICT (id) DO UPDATE "
-                        "SET name = ?2, detector = ?4, target = ?5, filter = ?6, recipe = ?7, updated = ?10, "
-                        "kind = ?11 WHERE ?7 != ''",
-                        {o.id, o.name, o.workspace, o.detector, o.target, o.filter, o.recipe, Whole(o.named),
-                         Nanoseconds(o.opened), Nanoseconds(o.updated), o.kind});
+  return database_->Run(
+      "INSERT INTO observations (" OBSERVATION_COLUMNS
+      ") VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12) ON CONFLICT (id) DO UPDATE "
+      "SET name = ?2, detector = ?4, target = ?5, filter = ?6, recipe = ?7, updated = ?10, "
+      "kind = ?11, night = ?12 WHERE ?7 != ''",
+      {o.id, o.name, o.workspace, o.detector, o.target, o.filter, o.recipe, Whole(o.named),
+       Nanoseconds(o.opened), Nanoseconds(o.updated), o.kind, o.night});
 }
 
 absl::Status Index::PutPlace(const std::string& observation_id, const std::string& frame_id,

@@ -89,6 +89,7 @@ CREATE TABLE candidates (
   snr REAL, magnitude REAL, reason TEXT, first_stacked INTEGER, PRIMARY KEY (observation, id));
 )",
     R"(
+ALTER TABLE observations ADD COLUMN night TEXT NOT NULL DEFAULT '';
 CREATE INDEX frames_by_id ON frames (workspace, detector, id);
 CREATE INDEX frames_by_observation ON frames (observation, workspace, detector);
 CREATE TABLE judgements (number INTEGER PRIMARY KEY, header BLOB, fault TEXT, level REAL, warnings TEXT);
