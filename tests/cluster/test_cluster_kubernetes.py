@@ -184,12 +184,14 @@ def test_the_daemon_accepts_its_configuration(variant, tmp_path, device):
     assert (settings["listen"], settings["http"]) == (f"0.0.0.0:{ports['grpc']}", f"0.0.0.0:{ports['http']}")
 
 
-def test_prometheus_asks_each_daemon_by_a_name_that_it_knows():
+def test_prometheus_and_the_siblings_ask_each_daemon_by_a_name_that_it_knows():
     daemons = build("base")["StatefulSet", "nightjar"]
     assert "--http-name=$(POD_NAME).$(POD_NAMESPACE).svc" in container_of(daemons)["args"]
     job = yaml.safe_load((FOLDER / "prometheus-jobs.yml").read_text())["scrape_configs"][0]
     assert job["static_configs"][0]["targets"] == [
         f"nightjar-{i}.nightjar.svc:7471" for i in range(daemons["spec"]["replicas"])]
+    settings = tomllib.loads((FOLDER / "base" / "nightjard.toml").read_text())
+    assert settings["sibling"] == job["static_configs"][0]["targets"]
     need("promtool")
     subprocess.run(
         ["promtool", "check", "config", "--syntax-only", FOLDER / "prometheus-jobs.yml"], check=True

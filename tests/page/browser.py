@@ -1,34 +1,16 @@
-"""The observer's page in headless Chromium, and the requests behind it."""
+"""The observer's page in a headless browser, and the requests behind it."""
 
 import json
-import os
-import shutil
 
-from selenium import webdriver
 from selenium.common.exceptions import StaleElementReferenceException, TimeoutException
-from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.action_chains import ActionChains
+from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.ui import Select, WebDriverWait
 
 from programs import http_request
 
 PATIENCE = 40  # seconds; reached only when something is wrong
-FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-         "--disable-component-update", "--disable-sync", "--disable-dev-shm-usage", "--no-proxy-server"]
-
-
-def start_chromium(home=None, preferences=None):
-    """`home` stands in for the user's folder, which has the browser's certificates."""
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium")
-    for flag in FLAGS + (["--no-sandbox"] if os.geteuid() == 0 else []):
-        options.add_argument(flag)
-    options.ignore_local_proxy_environment_variables()
-    options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
-    options.add_experimental_option("prefs", preferences or {})
-    service = Service(shutil.which("chromedriver"), env=os.environ | ({"HOME": str(home)} if home else {}))
-    return webdriver.Chrome(service=service, options=options)
 
 
 def fetch(daemon, path, body=None, headers=None):
@@ -41,18 +23,20 @@ def insight(daemon, call, observation, **message):
 
 
 class Page:
-    def __init__(self, driver, daemon, size=(1600, 950), scheme="http"):
-        self.driver = driver
-        self.resize(*size)
+    def __init__(self, driver, daemon, size=(1600, 950), scheme="http", token=None):
+        self.driver, self.downloads = driver, driver.downloads
         driver.get("about:blank")
-        driver.get_log("browser")
-        driver.get(f"{scheme}://{daemon.http}/")
+        self.resize(*size)
+        driver.take_errors()
+        for path in self.downloads.glob("*"):
+            path.unlink()
+        password = f"observer:{token}@" if token else ""
+        driver.get(f"{scheme}://{password}{daemon.http}/")
         self.wait_for("#link", "Live")
 
     def resize(self, width, height):
-        metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": width < 600}
         self.centre = None
-        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+        self.driver.set_viewport(width, height)
 
     def find(self, selector):
         return self.until(lambda: self.driver.find_element(By.CSS_SELECTOR, selector), selector)
@@ -63,11 +47,11 @@ class Page:
     def text(self, selector):
         return self.find(selector).text
 
-    def number(self, selector):
-        return float(self.until(lambda: self.text(selector).strip("–"), selector).split()[0])
+    def number(self, selector, word=0):
+        return float(self.until(lambda: self.text(selector).strip("–"), selector).split()[word])
 
     def until(self, condition, what):
-        wait = WebDriverWait(self.driver, PATIENCE, 0.05, [StaleElementReferenceException])
+        wait = WebDriverWait(self.driver, PATIENCE, 0.05, [StaleElementReferenceException, FileNotFoundError])
         try:
             return wait.until(lambda _: condition())
         except TimeoutException:
@@ -108,6 +92,10 @@ class Page:
         actions.w3c_actions.pointer_action.move_to_location(*self.on_screen(x, y))
         (actions.click() if click else actions).perform()
 
+    def scroll_in_image(self, x, y, down):
+        origin = ScrollOrigin.from_viewport(*self.on_screen(x, y))
+        ActionChains(self.driver, 0).scroll_from_origin(origin, 0, down).perform()
+
     def cursor(self, x, y):
         """Points into the image, and returns the pixel and the rest of the readout."""
         def readout():
@@ -138,6 +126,13 @@ class Page:
                 return [...tile.getContext('2d').getImageData(u, v, 1, 1).data];
             }""", *self.on_screen(x, y))
 
-    def errors(self):
-        """Exceptions and breaches of the content policy, but not failed requests."""
-        return [entry["message"] for entry in self.driver.get_log("browser") if entry["source"] != "network"]
+    def download(self, selector):
+        """Clicks a link, and returns the file that the browser has saved."""
+        def saved():
+            files = set(self.downloads.glob("[!.]*")) - before
+            whole = all(path.suffix not in (".part", ".crdownload") and path.stat().st_size for path in files)
+            return whole and len(files) == 1 and files.pop()
+
+        before = set(self.downloads.glob("*"))
+        self.click(selector)
+        return self.until(saved, "the file")

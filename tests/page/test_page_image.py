@@ -20,6 +20,7 @@ def stack_of(daemon, observation):
     return hdu, summary["origin_x"], summary["origin_y"]
 
 
+@pytest.mark.firefox
 def test_the_cursor_reads_the_true_value_and_sky_position(page, daemon, observation):
     page.find("#map").send_keys("+")
     page.until(lambda: page.all("#map.magnified"), "the zoom")
@@ -36,6 +37,7 @@ def test_the_cursor_reads_the_true_value_and_sky_position(page, daemon, observat
     assert north["y"] < east["y"] - 20 and east["x"] < north["x"] - 20
 
 
+@pytest.mark.firefox
 def test_stars_are_drawn_where_they_are_in_each_look(page):
     star = page.offset_of(*BRIGHT[:2])
 

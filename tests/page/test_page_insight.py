@@ -50,6 +50,23 @@ def test_a_clicked_star_is_measured_and_calibrates_the_stack(page, daemon, field
         daemon.run("finish", observation)
 
 
+def test_faint_stars_have_their_true_flux_within_the_stated_error(daemon, tmp_path):
+    night = programs.Night(tmp_path, "--size", 640, "--frames", 5, "--calibrations", 2, "--steady",
+                           "--stars", 900)
+    daemon.run("submit", *night.calibrations, *night.science)
+    [observation] = programs.wait_until(lambda: [one for one in daemon.observations() if not one["refining"]])
+    places = np.array([(one["x"], one["y"]) for one in night.truth["stars"] + night.truth["galaxies"]])
+    sigmas = []
+    for star, place in zip(night.truth["stars"], places):
+        alone_in_the_aperture = (np.hypot(*(places - place).T) < 12).sum() == 1
+        if star["flux"] < 600 and alone_in_the_aperture and all(abs(place - 320) < 280):
+            found = insight(daemon, "MeasureStar", observation["id"], position=at(place), reach=2)["star"]
+            sigmas.append((found["flux"] - 0.98 * star["flux"]) / found["fluxError"])
+    low, middle, high = np.percentile(sigmas, [16, 50, 84])
+    print(len(sigmas), low, middle, high)
+    assert len(sigmas) > 80 and abs(middle) < 0.3 and 0.8 < (high - low) / 2 < 1.3
+
+
 def test_a_steady_star_has_a_flat_light_curve_that_follows_new_frames(daemon, field, observation):
     def curve():
         answer = insight(daemon, "GetLightCurve", observation, position=at(BRIGHT))

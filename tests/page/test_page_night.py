@@ -34,6 +34,7 @@ def test_the_night_lists_observations_with_their_troubles(page, daemon, tmp_path
     assert not page.find("#compass").is_displayed()
 
 
+@pytest.mark.firefox
 def test_a_point_leads_to_its_frame_which_can_be_excluded_and_restored(page, daemon, field):
     assert 2.5 < page.number("#conditions strong") < 4
     titles = [caption.text.split(",")[0] for caption in page.all("#conditions figcaption span")]
@@ -68,6 +69,7 @@ def test_finishing_and_downloads(page, daemon, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["<script>alert(1)</script><img src=x>", '=1+2",@A1'])
+@pytest.mark.firefox
 def test_header_text_stays_text(open_page, daemon, field, tmp_path, name):
     daemon.run("submit", field.rewrite(0, tmp_path, OBJECT=name))
     page = open_page(daemon)
@@ -78,6 +80,7 @@ def test_header_text_stays_text(open_page, daemon, field, tmp_path, name):
     assert row["target"] == ("'" + name if name.startswith("=") else name)
 
 
+@pytest.mark.firefox
 def test_it_says_when_it_is_stale_and_reconnects(page, daemon, field):
     daemon.kill()
     page.wait_for("#link", "Stale since")
@@ -89,6 +92,7 @@ def test_it_says_when_it_is_stale_and_reconnects(page, daemon, field):
     page.wait_for("#link", "Stale since")
 
 
+@pytest.mark.firefox
 def test_keyboard_phone_and_wall(page):
     assert page.find("body").value_of_css_property("background-color") == "rgba(11, 14, 19, 1)"
     for _ in range(25):
@@ -109,7 +113,8 @@ def test_keyboard_phone_and_wall(page):
     page.until(lambda: float(page.find("body").value_of_css_property("font-size")[:-2]) > 28, "large type")
 
 
-def test_another_site_can_neither_read_nor_change_anything(chromium, daemon, observation):
+@pytest.mark.firefox
+def test_another_site_can_neither_read_nor_change_anything(driver, daemon, observation):
     class Blank(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
             self.send_response(200)
@@ -118,8 +123,8 @@ def test_another_site_can_neither_read_nor_change_anything(chromium, daemon, obs
 
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Blank) as site:
         threading.Thread(target=site.serve_forever, args=[0.05], daemon=True).start()
-        chromium.get(f"http://127.0.0.1:{site.server_port}/")
-        outcomes = chromium.execute_async_script("""
+        driver.get(f"http://127.0.0.1:{site.server_port}/")
+        outcomes = driver.execute_async_script("""
             const [daemon, query, done] = arguments;
             const picture = Object.assign(new Image(), {src: `${daemon}/page/thumbnail?${query}`});
             const reads = [fetch(`${daemon}/page/state`), fetch(`${daemon}/download/log`), picture.decode()];

@@ -5,17 +5,11 @@ import json
 import numpy as np
 import programs
 import pytest
-from astropy.coordinates import SkyCoord
 from browser import fetch
+from camera import FAR_STAR, STAR, screen_of_plane, separation, text_of
 
-STAR = (150, 110, 20000)  # x, y and ADU/s
 UNLISTED = (60, 200, 8000)
-FAR_STAR = (200 + 20 + 120, 200 + 20 + 70, 20000)  # on CCD4
 CATALOGUE_INK, SOURCE_INK = (74, 217, 255), (255, 195, 74)
-
-
-def text_of(source):
-    return ",".join(map(str, source))
 
 
 def magnitude_of(source):
@@ -31,13 +25,6 @@ def catalogued(tmp_path_factory):
     return night, folder / "stars.csv"
 
 
-@pytest.fixture(scope="module")
-def camera(tmp_path_factory):
-    return programs.Night(tmp_path_factory.mktemp("camera"), "--kind", "ccd", "--size", 200, "--frames", 3,
-                          "--calibrations", 2, "--dither", 4, "--detectors", "2x2", "--gap", 20,
-                          "--wcs", "true", "--add-star", text_of(STAR), "--add-star", text_of(FAR_STAR))
-
-
 def inked(page, ink, x, y):
     """Whether the overlay has that colour within 11 pixels of the screen from there."""
     pixels = np.reshape(page.driver.execute_script("""
@@ -47,11 +34,7 @@ def inked(page, ink, x, y):
     return bool(((np.abs(pixels[:, :3] - ink).max(axis=1) < 20) & (pixels[:, 3] > 100)).sum() > 15)
 
 
-def separation(text, source):
-    truth = SkyCoord(source["ra"], source["dec"], unit="deg")
-    return SkyCoord(text, unit=("hourangle", "deg")).separation(truth)
-
-
+@pytest.mark.firefox
 def test_a_solved_field_shows_its_catalogue_sources_scale_and_magnitudes(start_daemon, open_page, catalogued):
     night, catalog = catalogued
     daemon = start_daemon("--catalog", catalog)
@@ -92,6 +75,7 @@ def test_without_a_catalogue_the_page_says_so(page):
     page.wait_for("#overlaid", "start it with --catalog")
 
 
+@pytest.mark.firefox
 def test_the_focal_plane_shows_every_detector_live(start_daemon, open_page, camera, device):
     daemon = start_daemon("--device", f"{device},{device}")
     daemon.run("submit", *camera.calibrations, *camera.science[:7])
@@ -100,15 +84,8 @@ def test_the_focal_plane_shows_every_detector_live(start_daemon, open_page, came
     page.wait_for("#caption", "Focal plane: 4 detectors, 1 to 2 frames")
     daemon.run("submit", *camera.science[7:])
     page.wait_for("#caption", "Focal plane: 4 detectors, 3 frames")
-    page.click("#fit")
 
-    # Two places on the first detector tell where the screen has the others.
-    ((x0, y0), (name, *_)), ((x1, y1), _) = page.cursor(-220, 220), page.cursor(-60, 60)
-    assert name == "CCD1"
-
-    def offset_of(x, y):
-        return round(-220 + 160 * (x - x0) / (x1 - x0)), round(220 - 160 * (y - y0) / (y1 - y0))
-
+    offset_of = screen_of_plane(page)
     assert page.colour(*offset_of(210, 100))[3] == 0, "the gap"
     for star, truth, detector in zip((STAR, FAR_STAR), camera.truth["stars"][-2:], ("CCD1", "CCD4")):
         place = offset_of(*star[:2])

@@ -74,6 +74,7 @@ def value_in_graph(page, x):
     return [float(number) for number in page.wait_for("#spectrum-readout", "±").split(" · ")[-1].split("±")]
 
 
+@pytest.mark.firefox
 def test_both_spectra_show_a_line_at_its_wavelength_and_zoom_together(spectra, daemon, slit):
     page, position = spectra, slit.galaxy["slit_position"]
     page.point("#slit", *offset_of(page, position=position), click=True)

@@ -4,7 +4,8 @@ import contextlib
 import shutil
 
 import pytest
-from browser import Page, start_chromium
+from browser import Page
+from drivers import Chromium
 from selenium.common.exceptions import WebDriverException
 
 from programs import call, certificate
@@ -35,8 +36,7 @@ def browser_of(name, keys, home):
          "-passout", "pass:", "-out", home / "own.p12")
     call("pk12util", *store, "-W", "", "-i", home / "own.p12")
     choice = {"https://127.0.0.1,*": {"setting": {"filters": [{}]}}}
-    with start_chromium(home, {"profile.content_settings.exceptions.auto_select_certificate": choice,
-                               "download.default_directory": str(home / "downloads")}) as driver:
+    with Chromium(home, {"profile.content_settings.exceptions.auto_select_certificate": choice}) as driver:
         yield driver
 
 
@@ -62,10 +62,9 @@ def test_an_observer_with_a_certificate_watches_acts_and_downloads(start_daemon,
         page.wait_for("#caption", "4 frames")
         page.click("#finish")
         page.wait_for(".badge", "finished")
-        page.click("#night-log")
-        [log] = page.until(lambda: list((tmp_path / "downloads").glob("*.csv")), "the night log")
+        log = page.download("#night-log")
         assert all(path.name in log.read_text() for path in field.science[:4])
-        assert not page.errors()
+        assert not driver.take_errors()
 
 
 def test_a_certificate_of_another_authority_gets_the_page_only_where_a_token_will_do(start_daemon, keys,

@@ -1,8 +1,10 @@
 """A night that is not calm: cloud, refusals, damaged files, two observers, and filters that come again."""
 
-import base64
 import concurrent.futures
+import csv
 import shutil
+import signal
+from datetime import datetime, timedelta
 
 import pytest
 from browser import insight
@@ -10,9 +12,31 @@ from field import BRIGHT, FAINT
 from selenium.webdriver.common.action_chains import ActionChains
 from selenium.webdriver.common.keys import Keys
 
+pytestmark = pytest.mark.firefox
+
+# Notes where each canvas last wrote its times: from the left end of each to its right end.
+NOTE_TIME_LABELS = """
+    const pen = CanvasRenderingContext2D.prototype, {clearRect, fillText} = pen;
+    pen.clearRect = function(...box) {
+      this.canvas.times = [];
+      clearRect.apply(this, box);
+    };
+    pen.fillText = function(text, x, ...rest) {
+      const {actualBoundingBoxLeft: left, actualBoundingBoxRight: right} = this.measureText(text);
+      const at = this.getTransform().e + x;
+      if (String(text).includes(':')) this.canvas.times.push([at - left, at + right]);
+      fillText.call(this, text, x, ...rest);
+    };"""
+
 
 def targets(daemon, observation):
     return insight(daemon, "ListTargets", observation)["targets"]
+
+
+def click_the_last_dot(page, number):
+    plot = f"#conditions figure:nth-child({number}) canvas"
+    page.driver.execute_script("arguments[0].scrollIntoView({block: 'nearest'})", page.find(plot))
+    page.point(plot, int(page.find(plot).size["width"]) // 2 - 3, 0, click=True)
 
 
 def test_an_excluded_frame_keeps_its_values_and_is_chosen_beside_the_plots(page, field):
@@ -25,14 +49,42 @@ def test_an_excluded_frame_keeps_its_values_and_is_chosen_beside_the_plots(page,
     page.wait_for("tr.chosen .outcome", "excluded by the user")
     assert [cell.text for cell in page.all("tr.chosen td")[2:7]] == before and "–" not in before
     assert [link.text for link in page.all("tr.chosen a") if link.is_displayed()] == ["raw"]
+    assert "restore to reduce" in page.text("tr.chosen")
+
+    [row] = [row for row in csv.DictReader(page.download("#night-log").read_text().splitlines())
+             if "excluded" in row.values()]
+    assert f"{float(row['fwhm_px']):.2f}" == before[1]
 
 
-def test_a_download_is_saved_or_its_failure_is_told_on_the_page(page, daemon, field, tmp_path):
-    saving = {"behavior": "allow", "downloadPath": str(tmp_path)}
-    page.driver.execute_cdp_cmd("Browser.setDownloadBehavior", saving)
-    page.click("#frame-rows tr:first-child a + a")
-    saved = tmp_path / field.science[8].name
-    page.until(lambda: saved.exists() and saved.read_bytes() == field.science[8].read_bytes(), "the file")
+def test_an_excluded_frame_stays_in_every_plot(page, field):
+    page.click("#frame-rows .toggle")
+    page.wait_for("#frame-rows .outcome", "excluded")
+    page.until(lambda: "refining" not in page.wait_for("#summary", "8 frames"), "the stack without it")
+    for number in range(1, 6):
+        click_the_last_dot(page, number)
+        assert page.wait_for("#chosen", "excluded").startswith(field.science[8].name)
+        page.click("#unchoose")
+
+
+@pytest.mark.parametrize("cadence", [15, 1000])
+def test_the_times_under_a_plot_keep_apart(open_page, daemon, field, tmp_path, cadence):
+    page = open_page(daemon, size=(1280, 800))
+    page.driver.execute_script(NOTE_TIME_LABELS)
+    starts = (datetime(2026, 1, 15, 2) + timedelta(seconds=cadence * index) for index in range(4))
+    daemon.run("submit", *(field.rewrite(index, tmp_path, **{"DATE-OBS": start.isoformat()})
+                           for index, start in enumerate(starts)))
+    page.wait_for("#caption", "4 frames")
+    page.wait_for("#conditions", page.text("#frame-rows td:nth-child(4)"))
+    plots = [plot.get_property("times") for plot in page.all("#conditions canvas")]
+    assert len(plots) >= 6
+    for labels in plots:
+        assert len(labels) >= 2
+        assert all(later[0] - earlier[1] > 5 for earlier, later in zip(labels, labels[1:]))
+
+
+def test_a_download_is_saved_or_its_failure_is_told_on_the_page(page, daemon, field):
+    saved = page.download("#frame-rows tr:first-child a:last-child")
+    assert (saved.name, saved.read_bytes()) == (field.science[8].name, field.science[8].read_bytes())
     daemon.kill()
     for control, what in ("#download-stack", "download it"), ("#finish", "finish"):
         page.click(control)
@@ -46,8 +98,7 @@ def test_frames_without_stars_are_cloud(daemon, open_page):
     assert "cloud" in page.wait_for("#troubles", "The last 3 frames were rejected")
     assert "registration.method" not in page.text("main")
     # The frames after the last good one can be clicked only if they are plotted.
-    plot = "#conditions figure:nth-child(2) canvas"
-    page.point(plot, page.find(plot).size["width"] // 2 - 3, 0, click=True)
+    click_the_last_dot(page, 2)
     page.wait_for("#chosen", "frame0015.fits · rejected")
 
 
@@ -81,25 +132,43 @@ def test_marks_that_come_at_once_are_all_kept(daemon, observation):
     assert names == [f"Target {number}" for number in range(1, 7)] and len(targets(daemon, observation)) == 6
 
 
-def test_a_watcher_is_offered_no_change(start_daemon, open_page, chromium, field, tmp_path):
+def test_two_observers_who_mark_at_once_see_both_marks(page, open_page, daemon):
+    driver = page.driver
+    windows = [driver.current_window_handle]
+    driver.switch_to.new_window("window")
+    windows.append(driver.current_window_handle)
+    try:
+        open_page(daemon).wait_for("#caption", "9 frames")
+        daemon.program.process.send_signal(signal.SIGSTOP)  # so that neither hears of the other's mark
+        for window, (x, y, _) in zip(windows, (BRIGHT, FAINT)):
+            driver.switch_to.window(window)
+            page.type("#mark-place", f"x {x} y {y}", Keys.ENTER)
+        daemon.program.process.send_signal(signal.SIGCONT)
+        for window in windows:
+            driver.switch_to.window(window)
+            assert "x 150.0" in page.wait_for("#targets", "Target 2") and "x 240." in page.text("#targets")
+    finally:
+        driver.switch_to.window(windows[1])
+        driver.close()
+        driver.switch_to.window(windows[0])
+
+
+@pytest.mark.parametrize("role", ["submit", "watch"])
+def test_a_watcher_is_offered_no_change(start_daemon, open_page, field, tmp_path, role):
     secrets = {role: f"{role}-0123456789abcdef0123456789abcdef" for role in ("submit", "watch")}
     (tmp_path / "tokens").write_text("".join(f"{role} {secret}\n" for role, secret in secrets.items()))
     (tmp_path / "token").write_text(secrets["submit"])
     daemon = start_daemon("--tokens", tmp_path / "tokens")
     daemon.run("submit", field.science[0], "--token-file", tmp_path / "token")
-    chromium.execute_cdp_cmd("Network.enable", {})
-    try:
-        for role, secret in secrets.items():
-            headers = {"Authorization": "Basic " + base64.b64encode(f"me:{secret}".encode()).decode()}
-            chromium.execute_cdp_cmd("Network.setExtraHTTPHeaders", {"headers": headers})
-            page = open_page(daemon)
-            page.wait_for("#caption", "1 frame")
-            controls = "#finish", "#mark button", "#mark-place", "#identify button", "#frame-rows .toggle"
-            assert {page.find(control).is_enabled() for control in controls} == {role == "submit"}
-            assert page.find("#blink").is_enabled()
-            assert page.find("#watching").is_displayed() == (role == "watch")
-    finally:
-        chromium.execute_cdp_cmd("Network.setExtraHTTPHeaders", {"headers": {}})
+    daemon.run("watch", "--target", f"{field.bright['ra']},{field.bright['dec']}", "--goal", 5,
+               "--until-goal", "--token-file", tmp_path / "token")
+    page = open_page(daemon, token=secrets[role])
+    page.wait_for("#caption", "1 frame")
+    controls = ("#finish", "#mark button", "#mark-place", "#identify button", "#frame-rows .toggle",
+                ".target input", ".target button")
+    assert {page.find(control).is_enabled() for control in controls} == {role == "submit"}
+    assert page.find("#blink").is_enabled()
+    assert page.find("#watching").is_displayed() == (role == "watch")
 
 
 def test_each_damaged_file_is_listed_until_it_is_mended(page, daemon, field, tmp_path):

@@ -7,11 +7,14 @@ import urllib.parse
 
 import numpy as np
 import pytest
+from astropy.coordinates import SkyCoord
 from astropy.io import fits
 from astropy.wcs import WCS
 from browser import fetch, insight
-from field import BRIGHT
+from field import BRIGHT, FAINT
 from selenium.webdriver.common.keys import Keys
+
+pytestmark = pytest.mark.firefox
 
 
 def test_held_and_typed_limits_hold_in_every_layer_and_in_blink(page, field):
@@ -64,6 +67,28 @@ def test_a_stars_wing_is_no_star_and_attracts_no_mark(idle_daemon, distance):
     insight(daemon, "RemoveTarget", observation, name="a")
 
 
+def test_a_click_on_a_stars_wing_measures_nothing_and_is_marked_where_it_fell(page, field):
+    star = page.offset_of(*BRIGHT[:2])
+    page.scroll_in_image(*star, -80)
+    page.until(lambda: page.cursor(star[0] - 40, star[1])[0][0] > BRIGHT[0] - 12, "a closer view")
+    for distance in 11, 8, 5:
+        page.point_in_image(*page.offset_of(BRIGHT[0] - distance, BRIGHT[1]), click=True)
+        page.until(lambda: abs(page.number("#star-place", 1) - BRIGHT[0] + distance) < 1, "that place")
+        assert "no star here" in page.text("#star-place")
+        assert {page.text(f"#star-{figure}") for figure in ("fwhm", "flux", "magnitude")} == {"–"}
+
+    page.type("#known-place", f"{field.bright['ra']} {field.bright['dec']}", Keys.ENTER)
+    page.wait_for("#notice", "Could not use this star")
+    page.click("#mark button")
+    assert page.number(".target .place", 1) == pytest.approx(BRIGHT[0] - 5, abs=1)
+
+
+def test_a_faint_stars_flux_has_an_error_that_covers_the_truth(page):
+    page.point_in_image(*page.offset_of(*FAINT[:2]), click=True)
+    flux, error = map(float, page.wait_for("#star-flux", "±").split("±"))
+    assert 10 < error < 30 and abs(flux - 0.98 * FAINT[2]) < 2.5 * error
+
+
 def test_a_wrong_position_is_questioned_and_can_be_taken_back(page, daemon, field, observation):
     def header():
         return fits.getheader(io.BytesIO(fetch(daemon, f"/download/stack?observation={observation}")), "SCI")
@@ -103,13 +128,38 @@ def test_a_reduced_frame_has_the_corrected_pointing_that_the_page_shows(daemon, 
             (BRIGHT[0] - truth["shift_x"], BRIGHT[1] - truth["shift_y"]), abs=0.15)
 
 
-def test_the_readout_of_a_trimmed_raw_frame_gives_the_files_pixel(open_page, daemon, field, tmp_path):
-    path = field.rewrite(0, tmp_path, TRIMSEC="[21:384,11:384]")
+def test_a_frames_readout_agrees_with_its_download_after_a_correction(page, daemon, field, observation):
+    sky = {"ra": field.bright["ra"], "dec": field.bright["dec"] + 0.01}
+    insight(daemon, "IdentifyStar", observation, position={"x": BRIGHT[0], "y": BRIGHT[1]}, sky=sky)
+    page.choose("#layer", "Latest frame")
+    page.wait_for("#caption", "Latest frame")
+    pixel, rest = page.cursor(60, -40)
+    wcs = WCS(fits.getheader(page.download("#frame-rows tr:first-child a:first-child"), "SCI"), fix=False)
+    shown = SkyCoord(rest[-1], unit=("hourangle", "deg"))
+    assert shown.separation(SkyCoord(*wcs.pixel_to_world_values(*pixel), unit="deg")).arcsec < 0.15
+
+
+def test_a_raw_frame_is_shown_whole_in_the_files_own_pixels(open_page, daemon, field, tmp_path):
+    def with_a_bright_margin(pixels):
+        pixels[:, :20] = pixels.max()
+        return pixels
+
+    path = field.rewrite(0, tmp_path, with_a_bright_margin, TRIMSEC="[21:380,11:384]")
     daemon.run("submit", path)
     page = open_page(daemon)
     page.wait_for("#caption", "1 frame")
+    star = page.offset_of(BRIGHT[0] - 20, BRIGHT[1] - 10)
     page.choose("#layer", "Raw frame")
     page.wait_for("#caption", "Raw frame")
-    (x, y), rest = page.cursor(40, 30)
-    assert f"in the file x {x + 20} y {y + 10}" in rest
-    assert float(rest[0].split()[0]) == fits.getdata(path)[y + 10, x + 20]
+    assert page.cursor(*star)[0] == pytest.approx(BRIGHT[:2], abs=1), "the sky stays in place"
+    page.point_in_image(*star, click=True)
+    page.wait_for("#star-place", "x 130.0 y 220.0")
+
+    page.click("#fit")
+    for place, on_the_sky in ((5, 200), False), ((200, 4), False), ((382, 200), False), ((200, 200), True):
+        offset = page.offset_of(*place)
+        (x, y), rest = page.cursor(*offset)
+        assert (x, y) == pytest.approx(place, abs=1) and (":" in rest[-1]) == on_the_sky
+        assert float(rest[0].split()[0]) == fits.getdata(path)[y, x]
+        assert page.colour(*offset)[3] == 255
+    assert page.colour(*page.offset_of(5, 200)) == [255] * 4

@@ -31,6 +31,22 @@ TEST(Star, SurvivesADeadPixelButNotAHole) {
   EXPECT_TRUE(std::isnan(MeasureFlux(field, kCentre, 3).flux));
 }
 
+// Each faint star has a bright one in its ring of sky, which raises the ring's median.
+TEST(Star, LosesNoLightToItsNeighbours) {
+  constexpr int kRepeats = 400;
+  constexpr double kFlux = 150;
+  const Point centre{30.3, 29.8};
+  double alone = 0, crowded = 0;
+  for (int k = 0; k < kRepeats; ++k) {
+    const Point neighbour{centre.x + 17 * std::cos(k), centre.y + 17 * std::sin(k)};
+    const FieldOptions options{.side = 60, .sky = 50, .noise = 1, .seed = std::uint64_t(k)};
+    alone += MeasureFlux(MakeField({{centre, kFlux}}, options), centre, 3).flux / kRepeats;
+    crowded += MeasureFlux(MakeField({{centre, kFlux}, {neighbour, 2000}}, options), centre, 3).flux / kRepeats;
+  }
+  EXPECT_NEAR(alone / kFlux, 0.98, 0.015);
+  EXPECT_NEAR(crowded / kFlux, 0.98, 0.02);
+}
+
 // A shift by half a pixel each way, as drizzling makes.
 Cutout Smeared(const Cutout& f) {
   return MapPixels(f, [&](int x, int y) {

@@ -6,7 +6,7 @@ spec:
   serviceName: nightjar
   # Each needs a Service in daemon-services.yaml and a backend in daemons.cfg.
   replicas: 3
-  # The daemons know nothing of each other, so one that cannot start must not hold back the next.
+  # No daemon needs another, so one that cannot start must not hold back the next.
   podManagementPolicy: Parallel
   selector:
     matchLabels:

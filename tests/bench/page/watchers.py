@@ -18,6 +18,7 @@ TESTS = Path(__file__).resolve().parents[2]
 sys.path[:0] = [str(TESTS), str(TESTS / "page")]
 
 import browser  # noqa: E402
+import drivers  # noqa: E402
 import programs  # noqa: E402
 
 # Notes when each caption, which is set with the tiles, has been through a paint.
@@ -47,7 +48,7 @@ def observing(night):
 
 def delays(night, count=20):
     """Seconds from each frame's answer to its stack on the screen, at about a frame a second."""
-    with observing(night) as (daemon, _), browser.start_chromium() as chromium:
+    with observing(night) as (daemon, _), drivers.Chromium(daemon.data_dir) as chromium:
         page = browser.Page(chromium, daemon)
         page.wait_for("#caption", "10 frames")
         chromium.execute_script(NOTE_PAINTS)
