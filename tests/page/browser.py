@@ -6,6 +6,7 @@ from selenium.common.exceptions import StaleElementReferenceException, TimeoutEx
 from selenium.webdriver.common.action_chains import ActionChains
 from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
 from selenium.webdriver.common.by import By
+from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.ui import Select, WebDriverWait
 
 from programs import http_request
@@ -73,6 +74,11 @@ class Page:
     def type(self, selector, *keys):
         self.find(selector).clear()
         self.find(selector).send_keys(*keys)
+
+    def retype(self, selector, text):
+        """Types over a field's text and enters it. `type` would first enter an empty one."""
+        self.find(selector).send_keys(Keys.CONTROL, "a")
+        self.find(selector).send_keys(text, Keys.ENTER)
 
     def point(self, selector, x, y, click=False):
         """Moves the mouse to so many pixels right of and below the element's centre."""

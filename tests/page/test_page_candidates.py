@@ -1,6 +1,5 @@
 """What differs from a template, on the page."""
 
-import pytest
 from browser import insight
 from supernovae import EARLY, LATE
 
@@ -13,7 +12,6 @@ def middle_of(page, name):
         """, page.find(f"#cutout-{name}"))
 
 
-@pytest.mark.firefox
 def test_a_supernova_is_shown_beside_the_template_with_its_curve(supernovae, start_daemon, open_page):
     daemon = start_daemon("--catalog", supernovae.catalog)
     daemon.run("submit", *supernovae.calibrations, *supernovae.science[:3])

@@ -69,7 +69,6 @@ def test_finishing_and_downloads(page, daemon, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["<script>alert(1)</script><img src=x>", '=1+2",@A1'])
-@pytest.mark.firefox
 def test_header_text_stays_text(open_page, daemon, field, tmp_path, name):
     daemon.run("submit", field.rewrite(0, tmp_path, OBJECT=name))
     page = open_page(daemon)
@@ -80,7 +79,6 @@ def test_header_text_stays_text(open_page, daemon, field, tmp_path, name):
     assert row["target"] == ("'" + name if name.startswith("=") else name)
 
 
-@pytest.mark.firefox
 def test_it_says_when_it_is_stale_and_reconnects(page, daemon, field):
     daemon.kill()
     page.wait_for("#link", "Stale since")
@@ -94,7 +92,8 @@ def test_it_says_when_it_is_stale_and_reconnects(page, daemon, field):
 
 @pytest.mark.firefox
 def test_keyboard_phone_and_wall(page):
-    assert page.find("body").value_of_css_property("background-color") == "rgba(11, 14, 19, 1)"
+    assert page.driver.execute_script("return getComputedStyle(document.body).backgroundColor") == (
+        "rgb(11, 14, 19)")
     for _ in range(25):
         if page.driver.switch_to.active_element == page.find("#map"):
             break

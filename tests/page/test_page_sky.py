@@ -75,7 +75,6 @@ def test_without_a_catalogue_the_page_says_so(page):
     page.wait_for("#overlaid", "start it with --catalog")
 
 
-@pytest.mark.firefox
 def test_the_focal_plane_shows_every_detector_live(start_daemon, open_page, camera, device):
     daemon = start_daemon("--device", f"{device},{device}")
     daemon.run("submit", *camera.calibrations, *camera.science[:7])

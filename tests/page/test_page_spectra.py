@@ -133,7 +133,7 @@ def test_a_dragged_range_reaches_its_goal_about_when_the_page_said(spectra, daem
         .move_by_offset(200, 0).release().perform()
     page.type("#range-goal", "100", Keys.ENTER)
     goal = round(1.5 * page.number(".target .ratio"), 1)  # which takes 2.25 times the frames
-    page.type(".target input", Keys.CONTROL, "a", Keys.NULL, str(goal), Keys.ENTER)
+    page.retype(".target input", str(goal))
     target = programs.wait_until(lambda: [one for one in insight(daemon, "ListTargets", galaxy)["targets"]
                                           if one["goal"] == goal])[0]
     assert target["forecast"]["secondsLeft"] == pytest.approx(3.75 * CADENCE, rel=0.03)

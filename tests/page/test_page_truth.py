@@ -59,18 +59,18 @@ def test_an_excluded_frame_keeps_its_values_and_is_chosen_beside_the_plots(page,
 def test_an_excluded_frame_stays_in_every_plot(page, field):
     page.click("#frame-rows .toggle")
     page.wait_for("#frame-rows .outcome", "excluded")
-    page.until(lambda: "refining" not in page.wait_for("#summary", "8 frames"), "the stack without it")
+    page.until(lambda: "refining" not in page.wait_for("#summary", "8/9 frames"), "the stack without it")
     for number in range(1, 6):
         click_the_last_dot(page, number)
         assert page.wait_for("#chosen", "excluded").startswith(field.science[8].name)
         page.click("#unchoose")
 
 
-@pytest.mark.parametrize("cadence", [15, 1000])
-def test_the_times_under_a_plot_keep_apart(open_page, daemon, field, tmp_path, cadence):
+@pytest.mark.parametrize("cadence, least", [(15, 1), (1000, 2)])
+def test_the_times_under_a_plot_keep_apart(open_page, daemon, field, tmp_path, cadence, least):
     page = open_page(daemon, size=(1280, 800))
     page.driver.execute_script(NOTE_TIME_LABELS)
-    starts = (datetime(2026, 1, 15, 2) + timedelta(seconds=cadence * index) for index in range(4))
+    starts = (datetime(2026, 1, 15, 2, 0, 7) + timedelta(seconds=cadence * index) for index in range(4))
     daemon.run("submit", *(field.rewrite(index, tmp_path, **{"DATE-OBS": start.isoformat()})
                            for index, start in enumerate(starts)))
     page.wait_for("#caption", "4 frames")
@@ -78,7 +78,7 @@ def test_the_times_under_a_plot_keep_apart(open_page, daemon, field, tmp_path, c
     plots = [plot.get_property("times") for plot in page.all("#conditions canvas")]
     assert len(plots) >= 6
     for labels in plots:
-        assert len(labels) >= 2
+        assert len(labels) >= least
         assert all(later[0] - earlier[1] > 5 for earlier, later in zip(labels, labels[1:]))
 
 
@@ -105,11 +105,10 @@ def test_frames_without_stars_are_cloud(daemon, open_page):
 def test_a_target_keeps_its_coordinates_and_its_goal(page, daemon, field, observation):
     page.type("#mark-place", f"{field.faint['ra']} {field.faint['dec']}", Keys.ENTER)
     page.wait_for(".target .place", "+01:59:44.")
-    goal = page.find(".target input")
-    goal.send_keys(Keys.CONTROL, "a", Keys.NULL, "0", Keys.ENTER)
+    page.retype(".target input", "0")
     page.wait_for("#notice", "Could not change the goal")
-    assert goal.get_property("value") == "30"
-    goal.send_keys(Keys.CONTROL, "a", Keys.NULL, "500", Keys.ENTER)
+    assert page.find(".target input").get_property("value") == "30"
+    page.retype(".target input", "500")
     page.until(lambda: targets(daemon, observation)[0]["goal"] == 500, "the new goal")
 
     sky = {"ra": field.bright["ra"], "dec": field.bright["dec"] + 30 * 0.3 / 3600}
@@ -146,7 +145,8 @@ def test_two_observers_who_mark_at_once_see_both_marks(page, open_page, daemon):
         daemon.program.process.send_signal(signal.SIGCONT)
         for window in windows:
             driver.switch_to.window(window)
-            assert "x 150.0" in page.wait_for("#targets", "Target 2") and "x 240." in page.text("#targets")
+            page.until(lambda: len(page.all(".target")) == 2, "both cards")
+            assert sorted(round(float(place.text.split()[-3])) for place in page.all(".place")) == [150, 240]
     finally:
         driver.switch_to.window(windows[1])
         driver.close()
@@ -160,7 +160,7 @@ def test_a_watcher_is_offered_no_change(start_daemon, open_page, field, tmp_path
     (tmp_path / "token").write_text(secrets["submit"])
     daemon = start_daemon("--tokens", tmp_path / "tokens")
     daemon.run("submit", field.science[0], "--token-file", tmp_path / "token")
-    daemon.run("watch", "--target", f"{field.bright['ra']},{field.bright['dec']}", "--goal", 5,
+    daemon.run("watch", "Field", "--target", f"{field.bright['ra']},{field.bright['dec']}", "--goal", 5,
                "--until-goal", "--token-file", tmp_path / "token")
     page = open_page(daemon, token=secrets[role])
     page.wait_for("#caption", "1 frame")

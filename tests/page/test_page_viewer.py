@@ -27,7 +27,7 @@ def test_held_and_typed_limits_hold_in_every_layer_and_in_blink(page, field):
     page.wait_for("#caption", "Latest frame")
     assert limits() == first
     for end, value in ("#held-high", "3000"), ("#held-low", "-1000"):
-        page.find(end).send_keys(Keys.CONTROL, "a", Keys.NULL, value, Keys.ENTER)
+        page.retype(end, value)
     page.until(lambda: abs(page.colour(3, 2)[0] - 255 / 4) < 4, "the sky a quarter of the way to white")
 
     page.click("#blink")
@@ -80,7 +80,7 @@ def test_a_click_on_a_stars_wing_measures_nothing_and_is_marked_where_it_fell(pa
     page.type("#known-place", f"{field.bright['ra']} {field.bright['dec']}", Keys.ENTER)
     page.wait_for("#notice", "Could not use this star")
     page.click("#mark button")
-    assert page.number(".target .place", 1) == pytest.approx(BRIGHT[0] - 5, abs=1)
+    assert page.number(".target .place", -3) == pytest.approx(BRIGHT[0] - 5, abs=1)
 
 
 def test_a_faint_stars_flux_has_an_error_that_covers_the_truth(page):

@@ -50,6 +50,8 @@ function tickTimes(axis: Scale): void {
   axis.ticks = [];
   for (let value = step * Math.ceil(axis.min / step); value <= axis.max; value += step)
     axis.ticks.push({ value });
+  // A short span may hold no round time at all.
+  if (axis.ticks.length === 0) axis.ticks.push({ value: Math.round((axis.min + axis.max) / 2) });
 }
 
 export class Plot {
