@@ -41,7 +41,8 @@ TEST(Star, LosesNoLightToItsNeighbours) {
     const Point neighbour{centre.x + 17 * std::cos(k), centre.y + 17 * std::sin(k)};
     const FieldOptions options{.side = 60, .sky = 50, .noise = 1, .seed = std::uint64_t(k)};
     alone += MeasureFlux(MakeField({{centre, kFlux}}, options), centre, 3).flux / kRepeats;
-    crowded += MeasureFlux(MakeField({{centre, kFlux}, {neighbour, 2000}}, options), centre, 3).flux / kRepeats;
+    crowded +=
+        MeasureFlux(MakeField({{centre, kFlux}, {neighbour, 2000}}, options), centre, 3).flux / kRepeats;
   }
   EXPECT_NEAR(alone / kFlux, 0.98, 0.015);
   EXPECT_NEAR(crowded / kFlux, 0.98, 0.02);
