@@ -18,11 +18,11 @@ absl::StatusOr<client::Credentials> ReadCredentials(const ServerFlags& flags) {
                                    std::pair(&flags.certificate_file, &credentials.certificate),
                                    std::pair(&flags.key_file, &credentials.key)}) {
     if (file->empty()) continue;
-    NIGHTJAR_ASSIGN_OR_RETURN(*text, ReadTextFile(*file));
+    NIGHTJAR_ASSIGN_OR_RETURN(*text, ReadShortText(*file, kMostTextFileBytes));
     if (text->find("-----BEGIN") == std::string::npos) return BadInput("{}: it is not PEM", *file);
   }
   if (!flags.token_file.empty()) {
-    NIGHTJAR_ASSIGN_OR_RETURN(credentials.token, ReadTextFile(flags.token_file));
+    NIGHTJAR_ASSIGN_OR_RETURN(credentials.token, ReadShortText(flags.token_file, kMostTextFileBytes));
   } else if (const char* token = std::getenv("NIGHTJAR_TOKEN")) {
     credentials.token = token;
   }

@@ -18,7 +18,8 @@ std::string TextOf(const CatalogManifest& manifest) {
 
 absl::StatusOr<CatalogManifest> ReadCatalogManifest(const std::filesystem::path& folder) {
   const std::string subject = ToUtf8(folder.string());
-  const absl::StatusOr<std::string> text = ReadTextFile(folder / catalog_file::kManifest);
+  const absl::StatusOr<std::string> text =
+      ReadShortText(folder / catalog_file::kManifest, kMostTextFileBytes);
   if (absl::IsNotFound(text.status())) {
     return absl::NotFoundError(
         fmt::format("the folder {} holds no catalogue from `nightjar catalog`", subject));

@@ -93,13 +93,10 @@ bool DropSuffix(std::string& name, std::string_view suffixes) {
   return true;
 }
 
-}  // namespace
-
-absl::StatusOr<SharedBytes> ReadFile(const fs::path& path) {
+absl::StatusOr<SharedBytes> ReadAtMost(const fs::path& path, std::size_t most_bytes) {
   return WithOpenFile(path, [&](int descriptor, std::size_t size) -> absl::StatusOr<SharedBytes> {
-    if (size > FitsLimits().max_bytes) {
-      return BadInput("{}: larger than the limit of {} bytes", ToUtf8(path.string()), FitsLimits().max_bytes);
-    }
+    if (size > most_bytes)
+      return BadInput("{}: larger than the limit of {} bytes", ToUtf8(path.string()), most_bytes);
     const Buffer buffer(size);
     std::size_t done = 0;
     while (done < size) {
@@ -112,8 +109,18 @@ absl::StatusOr<SharedBytes> ReadFile(const fs::path& path) {
   });
 }
 
+}  // namespace
+
+absl::StatusOr<SharedBytes> ReadFile(const fs::path& path) {
+  return ReadAtMost(path, FitsLimits().max_bytes);
+}
+
 absl::StatusOr<std::string> ReadTextFile(const fs::path& path) {
-  NIGHTJAR_ASSIGN_OR_RETURN(const SharedBytes file, ReadFile(path));
+  return ReadShortText(path, FitsLimits().max_bytes);
+}
+
+absl::StatusOr<std::string> ReadShortText(const fs::path& path, std::size_t most_bytes) {
+  NIGHTJAR_ASSIGN_OR_RETURN(const SharedBytes file, ReadAtMost(path, most_bytes));
   return DecodeTextFile(AsText(file.bytes));
 }
 

@@ -11,9 +11,15 @@
 
 namespace nightjar {
 
+// Of a recipe, a profile or a configuration file; and of other text that a user names, such as a list of
+// tokens.
+inline constexpr std::size_t kMostTomlBytes = 256 << 10, kMostTextFileBytes = 16 << 20;
+
 // Errors name the path.
 absl::StatusOr<SharedBytes> ReadFile(const std::filesystem::path& path);
 absl::StatusOr<std::string> ReadTextFile(const std::filesystem::path& path);
+// Refuses a longer file without reading it.
+absl::StatusOr<std::string> ReadShortText(const std::filesystem::path& path, std::size_t most_bytes);
 // Costs nothing until the bytes are touched. Only for finished files: touching a mapped file that has
 // since shrunk raises SIGBUS.
 absl::StatusOr<SharedBytes> MapFile(const std::filesystem::path& path);
@@ -23,8 +29,9 @@ struct WriteOptions {
   bool sync = false;       // the file and its name are on the disk before the call returns
 };
 
-// A hidden file beside `path` that takes its name at Commit, so that nobody sees half a file. Dropped
-// before that, it leaves nothing behind.
+// A file beside `path` that takes its name at Commit, so that nobody sees half a file. Dropped before that,
+// it leaves nothing behind. Nor does a killed process, but on a file system where it needs a hidden name
+// meanwhile.
 class PendingFile {
  public:
   PendingFile(std::filesystem::path path, const WriteOptions& options);

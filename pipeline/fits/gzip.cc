@@ -50,13 +50,18 @@ std::optional<std::size_t> InflateInto(std::span<const std::byte> packed, std::s
 
 absl::StatusOr<SharedBytes> Gunzip(std::span<const std::byte> packed, std::size_t max_bytes,
                                    const std::function<bool(const SharedBytes&)>& has_enough) {
-  if (auto whole = GunzipAtOnce(packed, max_bytes)) return *std::move(whole);
+  // A long file shows its beginning first, which may say that the rest is not worth unpacking.
+  constexpr std::size_t kLongFile = 4 << 20, kFirstStep = 64 << 10;
+  const std::span<const std::byte> whole_file = packed;
+  if (packed.size() < kLongFile) {
+    if (auto whole = GunzipAtOnce(whole_file, max_bytes)) return *std::move(whole);
+  }
 
   z_stream stream = {};
   if (inflateInit2(&stream, MAX_WBITS + 16) != Z_OK) throw std::bad_alloc();
   const std::unique_ptr<z_stream, int (*)(z_stream*)> closer(&stream, inflateEnd);
   constexpr std::size_t kStep = std::size_t{1} << 30;  // zlib counts in 32 bits
-  Buffer out(std::min<std::size_t>(1 << 20, max_bytes + 1));
+  Buffer out(std::min(kFirstStep, max_bytes + 1));
   for (std::size_t size = 0;;) {
     stream.next_in = reinterpret_cast<const Bytef*>(packed.data());
     stream.avail_in = std::min(packed.size(), kStep);
@@ -77,6 +82,9 @@ absl::StatusOr<SharedBytes> Gunzip(std::span<const std::byte> packed, std::size_
     }
     if (size == out.size()) {
       if (has_enough(out.Share())) return out.Share();
+      if (size == kFirstStep && whole_file.size() >= kLongFile) {
+        if (auto whole = GunzipAtOnce(whole_file, max_bytes)) return *std::move(whole);
+      }
       const Buffer larger(std::min(2 * size, max_bytes + 1));
       std::memcpy(larger.data(), out.data(), size);
       out = larger;

@@ -50,6 +50,18 @@ absl::StatusOr<FitsFile> ParseStillImages(SharedBytes bytes, const FitsLimits& l
   return std::move(file.fits);
 }
 
+bool IsPastLimit(const absl::Status& status) {
+  return absl::IsInvalidArgument(status) && Contains(MessageOf(status), " the limit of ");
+}
+
+absl::Status CheckLimitsOfBeginning(SharedBytes beginning) {
+  const bool xisf = IsXisf(beginning.bytes);
+  absl::Status status = ParseImageFile(std::move(beginning)).status();
+  // How many bytes an XISF file may promise depends on how many it has.
+  if (!IsPastLimit(status) || (xisf && Contains(MessageOf(status), "promises"))) return absl::OkStatus();
+  return status;
+}
+
 absl::StatusOr<std::vector<std::pair<int, RawImage>>> StoredArrays(const ImageFile& file) {
   std::vector<std::pair<int, RawImage>> arrays;
   if (file.video) {

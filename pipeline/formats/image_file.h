@@ -22,6 +22,11 @@ absl::StatusOr<ImageFile> ParseImageFile(SharedBytes bytes, const FitsLimits& li
 // The same for a caller that has no use for a video.
 absl::StatusOr<FitsFile> ParseStillImages(SharedBytes bytes, const FitsLimits& limits = {});
 
+// Whether an error of the parsers, or of a reader built on them, means that the file is past a limit.
+bool IsPastLimit(const absl::Status& status);
+// That error, if the first bytes of a file already show it.
+absl::Status CheckLimitsOfBeginning(SharedBytes beginning);
+
 // Each array of the file as it is stored, with its HDU's index: good for a mean or a hash. A video is one,
 // whose colours are not sorted into planes.
 absl::StatusOr<std::vector<std::pair<int, RawImage>>> StoredArrays(const ImageFile& file);

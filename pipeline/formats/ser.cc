@@ -152,12 +152,12 @@ absl::StatusOr<SerVideo> ParseSer(const SharedBytes& file, const FitsLimits& lim
         fmt::format("its SER header counts {} frames, and it has room for {}, so the capture was not closed",
                     video.frames, whole));
   }
+  if (std::cmp_greater(video.frames, std::min(limits.max_side, limits.max_bytes / video.layout.bytes())))
+    return BadInput("it exceeds the limit of {} frames or {} bytes", limits.max_side, limits.max_bytes);
   if (std::cmp_less(whole, video.frames))
     return TruncatedFile(
         fmt::format("it has {} of the {} frames that its header promises", whole, video.frames));
   video.pixels = file.Slice(kSerHeaderBytes, video.frames * video.layout.bytes());
-  if (video.pixels.bytes.size() > limits.max_bytes || std::cmp_greater(video.frames, limits.max_side))
-    return BadInput("it exceeds the limit of {} frames or {} bytes", limits.max_side, limits.max_bytes);
   const std::int32_t depth = SerNumber(file, kDepth);
   if (depth > 8) video.layout.format.big_endian = HasBigEndianWords(video, SerNumber(file, kEndianFlag) != 0);
 

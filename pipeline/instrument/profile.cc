@@ -208,7 +208,7 @@ absl::StatusOr<std::string> ComposeProfile(const std::string& name_or_path) {
   const auto built_in = BuiltInProfile(name_or_path);
   if (name_or_path.empty() || built_in.ok()) return name_or_path;
   const std::filesystem::path path = name_or_path;
-  const auto text = ReadTextFile(path);
+  const auto text = ReadShortText(path, kMostTomlBytes);
   if (!text.ok())
     return BadInput("{}; nor is it a file ({})", MessageOf(built_in.status()), MessageOf(text.status()));
 

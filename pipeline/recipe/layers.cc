@@ -67,7 +67,7 @@ absl::Status PutDistortionFile(const TomlValue& item, const std::optional<fs::pa
     return item.Error(
         "distortion.file is read by the nightjar command; here give distortion.x and distortion.y");
   const fs::path path = *folder / item.text;
-  const auto text = ReadTextFile(path);
+  const auto text = ReadShortText(path, kMostTextFileBytes);
   if (!text.ok()) return item.Error(MessageOf(text.status()));
   NIGHTJAR_ASSIGN_OR_RETURN(const auto coefficients, ParseDistortionFile(*text, path.string()));
   Put("distortion.x", TomlList(coefficients.x), layer);
@@ -83,7 +83,7 @@ absl::Status PutDistortionTables(const TomlValue& item, const std::optional<fs::
     return item.Error(
         "distortion.tables is read by the nightjar command; here give distortion.x and distortion.y");
   }
-  const auto x = ReadFile(*folder / item.items[0].text), y = ReadFile(*folder / item.items[1].text);
+  const auto x = MapFile(*folder / item.items[0].text), y = MapFile(*folder / item.items[1].text);
   if (!x.ok() || !y.ok()) return item.Error(MessageOf((x.ok() ? y : x).status()));
   const auto fitted = FitDistortionTables(*x, *y);
   if (!fitted.ok()) return item.Error("distortion.tables: " + MessageOf(fitted.status()));
@@ -145,7 +145,7 @@ absl::StatusOr<TomlValue> LayerOfText(std::string_view text, std::string_view so
 }
 
 absl::StatusOr<TomlValue> LayerOfFile(const fs::path& path) {
-  const auto text = ReadTextFile(path);
+  const auto text = ReadShortText(path, kMostTomlBytes);
   if (!text.ok()) return BadInput("a recipe is nir, ccd or a file: {}", MessageOf(text.status()));
   NIGHTJAR_ASSIGN_OR_RETURN(TomlValue table, ParseToml(*text, path.string()));
   TomlValue name = TomlText(path.stem());

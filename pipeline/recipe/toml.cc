@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "pipeline/base/status.h"
+#include "pipeline/fits/disk.h"
 #include "pipeline/fits/text.h"
 
 // toml++ 3.3 asserts things of its input that its next lines check, such as that a key follows "[". A
@@ -86,10 +87,9 @@ absl::Status TomlValue::Error(std::string_view message) const {
 }
 
 absl::StatusOr<TomlValue> ParseToml(std::string_view text, std::string_view source) {
-  constexpr std::size_t kMaxBytes = 256 << 10;
   constexpr int kMaxDots = 4000;  // each may open a table, and toml++ recurses through them
-  if (text.size() > kMaxBytes || std::count(text.begin(), text.end(), '.') > kMaxDots) {
-    return BadInput("{}: beyond the limit of {} bytes and {} dots", source, kMaxBytes, kMaxDots);
+  if (text.size() > kMostTomlBytes || std::count(text.begin(), text.end(), '.') > kMaxDots) {
+    return BadInput("{}: beyond the limit of {} bytes and {} dots", source, kMostTomlBytes, kMaxDots);
   }
   const std::string decoded = DecodeTextFile(text);
   try {

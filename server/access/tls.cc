@@ -15,7 +15,7 @@ template <class Object>
 absl::StatusOr<std::shared_ptr<Object>> ReadPem(const std::string& path, std::string_view kind,
                                                 Object* (*parse)(BIO*, Object**, pem_password_cb*, void*),
                                                 void (*release)(Object*), std::string* text) {
-  NIGHTJAR_ASSIGN_OR_RETURN(*text, ReadTextFile(path));
+  NIGHTJAR_ASSIGN_OR_RETURN(*text, ReadShortText(path, kMostTextFileBytes));
   if (text->find("-----BEGIN") == std::string::npos) return BadInput("{}: it is not PEM", path);
   const std::shared_ptr<BIO> source(BIO_new_mem_buf(text->data(), static_cast<int>(text->size())), BIO_free);
   const auto no_password = [](char*, int, int, void*) { return -1; };  // or it would ask at the terminal

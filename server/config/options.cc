@@ -64,7 +64,7 @@ std::vector<DaemonOption> Declare(DaemonOptions& options, AsWritten& written) {
        "all",
        0, 1e5},
       {"keep-gb", "GB", &written.keep_gb,
-       "Removes the oldest finished observations while the spool is larger; 0 keeps all", 0, 1e9},
+       "Removes the oldest finished observations while the data folder is larger; 0 keeps all", 0, 1e9},
       {"grace-seconds", "S", &written.grace_seconds,
        "Time to fetch a finished stack before either of those may remove it", 0, 1e9},
       {"cache-mib", "MIB", &written.cache_mib, "Host memory for recent frames", 0, 1 << 24},
@@ -114,7 +114,7 @@ void AddFlag(CLI::App& app, const DaemonOption& option, Value& value) {
 absl::Status ApplyFile(const std::string& path, const std::vector<DaemonOption>& declared,
                        std::optional<std::string>& text) {
   if (!text) {
-    NIGHTJAR_ASSIGN_OR_RETURN(text, ReadTextFile(path));
+    NIGHTJAR_ASSIGN_OR_RETURN(text, ReadShortText(path, kMostTomlBytes));
   }
   return ApplyConfigFile(*text, path, declared);
 }

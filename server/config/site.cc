@@ -47,7 +47,7 @@ SiteTexts SiteFiles::texts() const {
 
 absl::Status SiteFiles::ReadTokens() {
   if (options_.tokens.empty()) return absl::OkStatus();
-  NIGHTJAR_ASSIGN_OR_RETURN(std::string text, ReadTextFile(options_.tokens));
+  NIGHTJAR_ASSIGN_OR_RETURN(std::string text, ReadShortText(options_.tokens, kMostTextFileBytes));
   NIGHTJAR_RETURN_IF_ERROR(access_.LoadTokens(text, options_.tokens));
   texts_.tokens = std::move(text);
   return absl::OkStatus();

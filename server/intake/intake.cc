@@ -5,6 +5,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "pipeline/base/status.h"
+#include "pipeline/fits/disk.h"
 #include "pipeline/frame/spectrograph_setup.h"
 #include "pipeline/instrument/spectrum.h"
 #include "pipeline/recipe/layers.h"
@@ -18,7 +19,6 @@ namespace nightjar {
 namespace {
 
 constexpr std::size_t kLooseFramesKept = 256;
-constexpr std::size_t kMostSettingsBytes = 1 << 20;
 
 absl::Status OutOfMemory(const FrameRecord& record) {
   return absl::ResourceExhaustedError(fmt::format("{}: the host has no memory left for it", record.name()));
@@ -54,9 +54,8 @@ absl::Status CheckPlaceable(const FrameInfo& frame, const std::string& routed_as
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<const Settings>> MakeSettings(std::string recipe, std::string instrument) {
-  if (std::max(recipe.size(), instrument.size()) > kMostSettingsBytes) {
-    return BadInput("a recipe or a profile may have at most {} bytes", kMostSettingsBytes);
-  }
+  if (std::max(recipe.size(), instrument.size()) > kMostTomlBytes)
+    return BadInput("a recipe or a profile is beyond the limit of {} bytes", kMostTomlBytes);
   NIGHTJAR_RETURN_IF_ERROR(ResolveRecipe(recipe).status());
   NIGHTJAR_ASSIGN_OR_RETURN(std::shared_ptr<const Profile> profile, ResolveProfile(instrument));
   return std::make_shared<const Settings>(

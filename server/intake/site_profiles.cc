@@ -22,7 +22,8 @@ absl::StatusOr<std::vector<std::string>> ReadProfileFolder(const fs::path& folde
 
   std::vector<std::string> texts;
   for (const fs::path& path : paths) {
-    NIGHTJAR_RETURN_IF_ERROR(ReadFile(path).status());  // or the error would be about built-in names
+    NIGHTJAR_RETURN_IF_ERROR(
+        ReadShortText(path, kMostTomlBytes).status());  // or the error would be about built-in names
     NIGHTJAR_ASSIGN_OR_RETURN(texts.emplace_back(), ComposeProfile(path));
     NIGHTJAR_ASSIGN_OR_RETURN(const auto profile, ParseProfile(texts.back(), path.string()));
     if (profile->match.empty()) {

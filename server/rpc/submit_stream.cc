@@ -11,8 +11,10 @@
 #include <future>
 #include <thread>
 
+#include "pipeline/base/bytes.h"
 #include "pipeline/base/status.h"
 #include "pipeline/fits/text.h"
+#include "pipeline/formats/image_file.h"
 #include "server/base/log.h"
 #include "server/rpc/messages.h"
 #include "server/rpc/submit_destination.h"
@@ -25,6 +27,8 @@ using namespace std::chrono_literals;
 
 constexpr std::size_t kMostUnsettled = 32;  // frames of one stream
 constexpr std::size_t kStreamsToFillQueue = 4;
+// From this size on, a file gets no memory until its first header is known to be within the limits.
+constexpr std::size_t kLongFile = 64 << 20;
 // A client that stalls in the middle of a frame holds memory that others may be waiting for.
 constexpr std::chrono::seconds kLongestStall{60};
 
@@ -92,6 +96,18 @@ struct Incoming {
   const std::shared_ptr<std::mutex> reading = std::make_shared<std::mutex>();
   std::future<void> copied_ahead;  // the assembler waits for it before all else; last, since it uses the rest
 };
+
+// A copy, since the client could change its own memory.
+SharedBytes BeginningOf(const Incoming& frame, const Message& first) {
+  constexpr std::size_t kMostBytes = 256 << 10;
+  const Buffer copy(std::min(kMostBytes, frame.shared ? frame.shared->bytes.size() : first.data_size));
+  if (frame.shared) {
+    std::memcpy(copy.data(), frame.shared->bytes.data(), copy.size());
+  } else {
+    CopyOut(first.slices, first.data_offset, copy.size(), copy.data());
+  }
+  return copy.Share();
+}
 
 struct Piece {
   std::shared_ptr<Incoming> frame;
@@ -242,6 +258,11 @@ class SubmitStream {
     if (submission.borrowed) {
       submission.payload.bytes = *frame.shared;
     } else if (!frame.memory) {
+      if (size >= kLongFile && !submission.record.layout) {
+        if (!frame.shared && message.data_size == 0) return;
+        frame.failure = About(submission.record.name(), CheckLimitsOfBeginning(BeginningOf(frame, message)));
+        if (!frame.failure.ok()) return;
+      }
       frame.memory = destination_.allocate(size);
       if (!frame.memory) {
         frame.failure =

@@ -29,12 +29,15 @@ absl::StatusOr<HttpResponse> Balance(const Observatory& observatory, const HttpR
 // The stacks of the observation's target on its detector, the latest first.
 std::vector<std::shared_ptr<ObservationHost>> OfSameField(const Observatory& observatory,
                                                           const ObservationView& own) {
-  std::vector<std::shared_ptr<ObservationHost>> hosts = observatory.Observations();
-  std::erase_if(hosts, [&](const auto& host) {
-    const ObservationView view = host->View();
-    return view.stack.frames == 0 || std::tie(view.workspace, view.detector, view.target, view.kind_name) !=
-                                         std::tie(own.workspace, own.detector, own.target, own.kind_name);
-  });
+  std::vector<std::shared_ptr<ObservationHost>> hosts;
+  for (const ObservationOutline& outline : observatory.Outlines()) {
+    const ObservationRecord& other = outline.record;
+    if (std::tie(other.workspace, other.detector, other.target, other.kind) !=
+        std::tie(own.workspace, own.detector, own.target, own.kind_name))
+      continue;
+    if (const auto host = observatory.Find(other.id); host.ok() && (*host)->View().stack.frames > 0)
+      hosts.push_back(*host);
+  }
   std::ranges::reverse(hosts);
   return hosts;
 }

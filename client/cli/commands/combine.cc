@@ -80,7 +80,7 @@ absl::Status CheckAligned(const Input& first, const Input& input) {
 }
 
 absl::StatusOr<std::vector<double>> ReadList(const std::string& path, std::size_t count) {
-  NIGHTJAR_ASSIGN_OR_RETURN(const std::string text, ReadTextFile(path));
+  NIGHTJAR_ASSIGN_OR_RETURN(const std::string text, ReadShortText(path, kMostTextFileBytes));
   std::vector<double> values;
   for (const std::string_view whole : Split(text, "\n")) {
     const std::string_view line = Trimmed(whole.substr(0, whole.find('#')));

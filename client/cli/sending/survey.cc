@@ -46,6 +46,7 @@ auto SendingKey(const InputFile& file) {
 }  // namespace
 
 bool FailsUnsent(const absl::Status& problem, std::size_t bytes) {
+  if (IsPastLimit(problem)) return bytes > std::size_t{16} << 20;
   return !problem.ok() && bytes > (IsTruncated(problem) ? std::size_t{128} << 20 : FitsLimits().max_bytes);
 }
 

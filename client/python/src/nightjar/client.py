@@ -45,7 +45,8 @@ def _settings_text(given: Recipe) -> bytes:
     if isinstance(given, Mapping):
         return _toml(given).encode()
     if isinstance(given, os.PathLike) or given.endswith(".toml"):
-        return Path(given).read_bytes()
+        with open(given, "rb") as file:
+            return file.read((256 << 10) + 1)  # a byte past the limit is enough for the daemon to refuse it
     return given.encode()
 
 
