@@ -82,6 +82,7 @@ CalibrationGroup& MasterStore::Add(StoredFrame frame, const Recipe& recipe, bool
   ++revision_;
   if (group.info().type == FrameType::kTemplate) return group;  // it calibrates nothing
   sets_.clear();
+  signatures_.clear();
   if (HasMaster(group) && std::find(outdated_.begin(), outdated_.end(), &group) == outdated_.end()) {
     outdated_.push_back(&group);
   }
@@ -90,7 +91,12 @@ CalibrationGroup& MasterStore::Add(StoredFrame frame, const Recipe& recipe, bool
 
 std::string MasterStore::SignatureOf(const CalibrationGroup* group, const Recipe& recipe) const {
   if (!group || group->info().is_master) return Version(group);
-  std::string signature = Version(group), previous;
+  std::string of_part, previous;
+  std::string& signature = group == &groups_[group->id]
+                               ? signatures_[{group->id, recipe.temperature_tolerance, recipe.flat_source}]
+                               : of_part;
+  if (!signature.empty()) return signature;
+  signature = Version(group);
   for (const StoredFrame& frame : group->frames) {
     std::string needs = Versions(ChooseCalibration(groups_, frame.info, recipe));
     if (needs != previous) signature += needs;

@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <tuple>
 #include <typeindex>
 
 #include "pipeline/calibration/calibration_set.h"
@@ -108,6 +109,8 @@ class MasterStore {
   CalibrationGroups groups_;
   std::uint64_t revision_ = 0;
   std::vector<const CalibrationGroup*> outdated_;
+  // Of whole groups, by id and the options that their choices depend on. Every science frame asks for them.
+  mutable std::map<std::tuple<int, double, FlatSource>, std::string> signatures_;
   std::list<CachedMaster> masters_;  // the latest used first
   std::list<CachedSet> sets_;
   std::list<CachedShading> shadings_;
