@@ -24,6 +24,7 @@ absl::StatusOr<std::unique_ptr<Core>> Core::Open(CoreOptions options,
   std::unique_ptr<Core> core(new Core(std::move(options)));
   Context& context = core->context_;
   context.storage = std::move(storage);
+  NIGHTJAR_RETURN_IF_ERROR(context.loose.emplace(*context.storage, context.changes).Restore());
   context.kinds = core->options_.kinds;
   context.catalog = core->options_.catalog;
   context.first_revision = contents.earlier_starts * kRevisionsInOneRun;

@@ -68,9 +68,7 @@ class Core final : public Observatory {
   std::vector<std::shared_ptr<ObservationHost>> Observations() const override;
   absl::StatusOr<std::shared_ptr<ObservationHost>> Find(const std::string& id) const override;
   absl::StatusOr<FoundObservations> Search(const ObservationQuery& query) const override;
-  std::vector<FrameView> LooseFrames(std::uint64_t* cursor) const override {
-    return intake_->LooseFrames(cursor);
-  }
+  const LooseLog& loose() const override { return *context_.loose; }
   std::vector<std::string> Problems() const override;
   std::uint64_t WaitForChange(std::uint64_t seen, std::chrono::milliseconds timeout) const override {
     return context_.changes.Wait(seen, timeout);

@@ -11,6 +11,7 @@
 #include "pipeline/curves/tracker.h"
 #include "pipeline/geometry/measures.h"
 #include "pipeline/photometry/star.h"
+#include "server/insight/standing.h"
 
 namespace nightjar::insight {
 namespace {
@@ -142,7 +143,12 @@ absl::Status CurveTracks::Read(const std::shared_ptr<ObservationHost>& host,
   constexpr std::size_t kMostCurves = 16;
   NIGHTJAR_ASSIGN_OR_RETURN(curves::Request wanted, CurveRequestOf(*host, request));
   host->NoteWatched();
-  if (host->View().live.frames == 0) return absl::FailedPreconditionError("there is no live stack yet");
+  const ObservationView view = host->View();
+  if (!IsMeasurable(view)) {
+    response.add_warnings("the stack is being rebuilt, and the curve will follow");
+    return absl::OkStatus();
+  }
+  if (view.live.frames == 0) return absl::FailedPreconditionError("there is no live stack yet");
   const auto known =
       std::ranges::find_if(tracks_, [&](const auto& track) { return wanted.IsLike(track->request()); });
   if (known != tracks_.end()) {

@@ -47,6 +47,7 @@ void Put(const TargetReport& report, v1::Target* message) {
   if (report.position) Put(*report.position, message->mutable_position());
   if (report.sky) Put(*report.sky, message->mutable_sky());
   Put(report.forecast, message->mutable_forecast());
+  message->set_rebuilding(report.rebuilding);
   message->set_growth_complete(report.growth_complete);
   for (const photometry::GrowthPoint& point : report.growth) {
     v1::GrowthPoint& added = *message->add_growth();
@@ -63,10 +64,11 @@ void Put(const TargetReport& report, v1::Target* message) {
 }
 
 void Put(const RangeReport& report, v1::Target* message) {
-  const auto& [mark, outlook] = report;
+  const auto& [mark, outlook, rebuilding] = report;
   Put(TargetReport{.mark = {.name = mark.name, .goal = mark.goal},
                    .growth = outlook.growth,
-                   .forecast = outlook.forecast},
+                   .forecast = outlook.forecast,
+                   .rebuilding = rebuilding},
       message);
   v1::SpectralRange& range = *message->mutable_range();
   range.set_low(mark.low), range.set_high(mark.high), range.set_bin(mark.bin);
@@ -134,23 +136,42 @@ Insight::~Insight() = default;
 absl::StatusOr<std::shared_ptr<Inspector>> Insight::InspectorOf(const std::string& observation_id) {
   NIGHTJAR_ASSIGN_OR_RETURN(std::shared_ptr<ObservationHost> host, observatory_.Find(observation_id));
   const std::lock_guard lock(mutex_);
-  std::shared_ptr<Inspector>& inspector = inspectors_[observation_id];
+  auto& [inspector, last] = inspectors_[observation_id];
+  last = Clock::now();
   // A removed observation's id may have been taken again.
   if (!inspector || &inspector->host() != host.get())
     inspector = std::make_shared<Inspector>(std::move(host));
   return inspector;
 }
 
+std::vector<std::shared_ptr<Inspector>> Insight::InspectorsInUse() {
+  constexpr double kLongestUnasked = 60;                   // seconds
+  std::vector<std::shared_ptr<Inspector>> in_use, others;  // the others end once the lock is free
+  const std::lock_guard lock(mutex_);
+  std::erase_if(inspectors_, [&](const auto& entry) {
+    const auto& [inspector, last] = entry.second;
+    const ObservationView view = inspector->host().View();
+    const bool idle =
+        view.state == ObservationState::kFinished && view.partial && SecondsBetween(last) > kLongestUnasked;
+    const bool goes = idle || !observatory_.Find(entry.first).ok();
+    (goes ? others : in_use).push_back(inspector);
+    return goes;
+  });
+  return in_use;
+}
+
 void Insight::Follow(const std::stop_token& stop) {
   constexpr std::chrono::milliseconds kPatience(250), kRest(50);
+  // Targets that were marked before a restart go on growing.
+  for (const ObservationOutline& outline : observatory_.Outlines()) {
+    if (outline.finished) continue;
+    const auto host = observatory_.Find(outline.record.id);
+    if (host.ok() && !(*host)->notes().empty()) InspectorOf(outline.record.id).IgnoreError();
+  }
   for (std::uint64_t seen = 0; !stop.stop_requested() && !observatory_.stopping();) {
     const std::uint64_t changes = observatory_.WaitForChange(seen, kPatience);
     if (std::exchange(seen, changes) == changes) continue;
-    std::unique_lock lock(mutex_);
-    const auto inspectors = inspectors_;
-    std::erase_if(inspectors_, [&](const auto& entry) { return !observatory_.Find(entry.first).ok(); });
-    lock.unlock();
-    for (const auto& [id, inspector] : inspectors) inspector->KeepUp();
+    for (const auto& inspector : InspectorsInUse()) inspector->KeepUp();
     std::this_thread::sleep_for(kRest);
   }
 }

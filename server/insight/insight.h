@@ -6,8 +6,10 @@
 #include <mutex>
 #include <string>
 #include <thread>
+#include <vector>
 
 #include "nightjar/v1/insight.pb.h"
+#include "server/base/clock.h"
 #include "server/observations/observatory.h"
 
 namespace nightjar::insight {
@@ -34,12 +36,18 @@ class Insight {
 
  private:
   absl::StatusOr<std::shared_ptr<Inspector>> InspectorOf(const std::string& observation_id);
-  // Keeps the targets' growth, and forgets observations that were removed.
+  // Keeps the targets' growth.
   void Follow(const std::stop_token& stop);
+  // Lets go of the others: those that were removed, and finished ones that nobody asks about any more.
+  std::vector<std::shared_ptr<Inspector>> InspectorsInUse();
 
   Observatory& observatory_;
   std::mutex mutex_;
-  std::map<std::string, std::shared_ptr<Inspector>> inspectors_;  // those that were asked about
+  struct Asked {
+    std::shared_ptr<Inspector> inspector;
+    Clock::time_point last;
+  };
+  std::map<std::string, Asked> inspectors_;  // by observation
   std::jthread follower_;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "pipeline/base/status.h"
+#include "server/insight/standing.h"
 
 namespace nightjar::insight {
 namespace {
@@ -17,10 +18,6 @@ bool Plausible(Point position) {
 absl::Status CheckPixel(Point position) {
   if (Plausible(position)) return absl::OkStatus();
   return BadInput("({}, {}) is not a position in a stack", position.x, position.y);
-}
-
-bool Within(double distance, Point a, Point b) {
-  return std::hypot(a.x - b.x, a.y - b.y) <= distance;
 }
 
 }  // namespace
@@ -55,62 +52,79 @@ absl::Status Inspector::WithFreeName(const std::string& stem,
   }
 }
 
-absl::StatusOr<std::vector<TargetReport>> Inspector::Targets() {
-  constexpr double kSamePlace = 0.5;  // pixels
-  // Callers who queue for the lock share the first measurement that is newer than their question.
-  const std::uint64_t asked_at = host_->View().revision;
-  const std::lock_guard lock(mutex_);
-  const std::vector<Mark> marks = ReadMarks(*host_);
-  std::erase_if(targets_, [&](const auto& entry) {
-    return std::none_of(marks.begin(), marks.end(),
-                        [&](const Mark& mark) { return mark.name == entry.first; });
-  });
-  std::vector<TargetReport> reports;
-  const ObservationView view = host_->View();
-  frames_measured_ = view.live.frames;
-  if (marks.empty()) return reports;
-  const std::optional<Wcs> wcs = WcsOf(*host_, view);
-  yields_.Update(*host_, view);
-
-  for (const Mark& mark : marks) {
-    TargetReport& report = reports.emplace_back(TargetReport{.mark = mark});
-    const auto* sky = std::get_if<SkyPosition>(&mark.place);
-    if (sky) report.sky = *sky;
-    if (IsOfSpectra(view)) {
-      report.forecast = {.outlook = photometry::Outlook::kStalled, .message = kMarkARange};
-      continue;
-    }
-    const Point place = !sky ? std::get<Point>(mark.place) : wcs ? wcs->ToPixel(*sky) : Point{NAN, NAN};
-    if (!Plausible(place)) {
-      report.forecast.message = wcs ? "These coordinates are far from the field."
-                                    : "The stack has no sky coordinates to find this target by.";
-      continue;
-    }
-    if (const auto old = targets_.find(mark.name);
-        old != targets_.end() && !Within(kSamePlace, old->second.place(), place)) {
-      targets_.erase(old);
-    }
-    TargetTrack& track = targets_.try_emplace(mark.name, place).first->second;
-    NIGHTJAR_RETURN_IF_ERROR(track.Update(host_, view, yields_, asked_at));
-    // A stack that was released or lost in a restart has to be rebuilt first.
-    if (track.growth().empty()) host_->NoteWatched();
-    report.growth = track.growth();
-    report.growth_complete = track.complete();
-    report.position = report.growth.empty() ? place : report.growth.back().detection.centre;
+absl::StatusOr<TargetReport> Inspector::Follow(const Mark& mark, const ObservationView& view,
+                                               const std::optional<Wcs>& wcs, std::uint64_t asked_at,
+                                               bool& changed) {
+  TargetReport report{.mark = mark};
+  const auto* sky = std::get_if<SkyPosition>(&mark.place);
+  if (sky) report.sky = *sky;
+  if (IsOfSpectra(view)) {
+    report.forecast = {.outlook = photometry::Outlook::kStalled, .message = kMarkARange};
+    return report;
+  }
+  const Point place = !sky ? std::get<Point>(mark.place) : wcs ? wcs->ToPixel(*sky) : Point{NAN, NAN};
+  if (Plausible(place)) {
+    const std::shared_ptr<const TrackRecords> stored = host_->tracks();
+    const auto earlier = stored->find(mark.name);
+    TargetTrack& track =
+        targets_.try_emplace(mark.name, earlier == stored->end() ? nullptr : &earlier->second).first->second;
+    NIGHTJAR_ASSIGN_OR_RETURN(const bool updated, track.Update(host_, view, yields_, place, asked_at));
+    changed |= updated;
+    if (const TrackRecord* record = track.record())
+      report.growth = record->growth, report.growth_complete = record->complete;
+    report.position = track.Centre(place);
     if (wcs) report.sky = wcs->ToSky(*report.position);
     report.forecast = photometry::Predict(report.growth, yields_.recent(), mark.goal);
+    report.rebuilding = AwaitsRebuild(view, yields_, track.record());
+  } else {
+    report.forecast.message = wcs ? "These coordinates are far from the field."
+                                  : "The stack has no sky coordinates to find this target by.";
+    report.rebuilding = !wcs && view.partial && view.live.frames == 0;
   }
+  report.forecast = Qualified(std::move(report.forecast), view, report.rebuilding);
+  if (report.rebuilding || !report.growth_complete) host_->NoteWatched();
+  return report;
+}
+
+absl::StatusOr<std::vector<TargetReport>> Inspector::Targets() {
+  // Callers who queue for the lock share the first measurement that is newer than their question.
+  const std::uint64_t asked_at = host_->revision();
+  const std::lock_guard lock(mutex_);
+  const std::vector<Mark> marks = ReadMarks(*host_);
+  bool changed = std::erase_if(targets_, [&](const auto& entry) {
+                   return std::ranges::count(marks, entry.first, &Mark::name) == 0;
+                 }) > 0;
+  const ObservationView view = host_->View();
+  if (IsMeasurable(view)) frames_measured_ = view.live.frames, generation_measured_ = view.generation;
+  std::vector<TargetReport> reports;
+  if (!marks.empty()) {
+    const std::optional<Wcs> wcs = WcsOf(*host_, view);
+    yields_.Update(*host_, view);
+    for (const Mark& mark : marks) {
+      NIGHTJAR_ASSIGN_OR_RETURN(reports.emplace_back(), Follow(mark, view, wcs, asked_at, changed));
+    }
+  }
+  if (!changed) return reports;
+  TrackRecords records;
+  for (const auto& [name, track] : targets_) {
+    if (track.record()) records[name] = *track.record();
+  }
+  host_->SetTracks(std::move(records));
   return reports;
 }
 
 void Inspector::KeepUp() {
-  const int frames = host_->View().live.frames;
+  const ObservationView view = host_->View();
+  if (view.live.frames == 0 || !IsMeasurable(view)) return;
   {
     const std::lock_guard lock(mutex_);
-    if (frames == 0 || frames < photometry::kGrowthStep * frames_measured_) return;
+    if (view.generation == generation_measured_ &&
+        view.live.frames < photometry::kGrowthStep * frames_measured_)
+      return;
   }
-  // Whoever asks next meets the same error.
+  // Whoever asks next meets the same errors.
   Targets().IgnoreError();
+  spectra_.Ranges().IgnoreError();
 }
 
 absl::StatusOr<StarReport> Inspector::MeasureStar(Point near, double reach) const {
@@ -119,6 +133,7 @@ absl::StatusOr<StarReport> Inspector::MeasureStar(Point near, double reach) cons
   if (!(reach >= 0 && reach <= kLongestReach))
     return BadInput("reach must be from 0 to {} pixels", kLongestReach);
   host_->NoteWatched();
+  if (!IsMeasurable(host_->View())) NIGHTJAR_RETURN_IF_ERROR(host_->AwaitLiveStack());
   const ObservationView view = host_->View();
   NIGHTJAR_ASSIGN_OR_RETURN(photometry::InspectedStar inspected,
                             photometry::InspectStar(CutterOf(*host_), near, reach, SeeingOf(*host_, view)));

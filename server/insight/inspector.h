@@ -23,6 +23,7 @@ struct TargetReport {
   std::vector<photometry::GrowthPoint> growth;
   bool growth_complete = true;
   photometry::Forecast forecast;
+  bool rebuilding = false;  // see AwaitsRebuild
 };
 
 struct StarReport : photometry::InspectedStar {
@@ -44,7 +45,7 @@ class Inspector {
   // Calls `mark` with `stem` and the lowest number that no target has, for one caller at a time.
   absl::Status WithFreeName(const std::string& stem, const std::function<absl::Status(std::string)>& mark);
   absl::StatusOr<std::vector<TargetReport>> Targets();
-  // Adds to the targets' growth when the stack is clearly deeper, whether or not anybody asks.
+  // Measures the targets when the stack is clearly deeper or has been made anew, whether or not anybody asks.
   void KeepUp();
 
   absl::StatusOr<StarReport> MeasureStar(Point near, double reach) const;
@@ -53,6 +54,10 @@ class Inspector {
   absl::Status ForgetStars();
 
  private:
+  // Needs the mutex. `changed` is set when the target's track has.
+  absl::StatusOr<TargetReport> Follow(const Mark& mark, const ObservationView& view,
+                                      const std::optional<Wcs>& wcs, std::uint64_t asked_at, bool& changed);
+
   const std::shared_ptr<ObservationHost> host_;
   SpectrumInspector spectra_;
 
@@ -60,6 +65,7 @@ class Inspector {
   std::mutex mutex_;   // held while waiting for the worker, which never takes it
   Yields yields_;
   int frames_measured_ = 0;
+  std::uint64_t generation_measured_ = 0;
   std::map<std::string, TargetTrack> targets_;
   CurveTracks curves_;
 };

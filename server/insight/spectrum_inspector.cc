@@ -6,6 +6,7 @@
 #include "pipeline/spectra/names.h"
 #include "server/insight/notes.h"
 #include "server/insight/stack_access.h"
+#include "server/insight/standing.h"
 
 namespace nightjar::insight {
 namespace {
@@ -25,6 +26,24 @@ std::vector<photometry::FrameYield> AllYields(const ObservationHost& host) {
     if (frame.start) yields.back().start = absl::ToDoubleSeconds(*frame.start - absl::UnixEpoch());
   }
   return yields;
+}
+
+// A track goes by all that its figures depend on, which the mark's name and goal are not.
+std::string TrackNameOf(const spectra::RangeMark& mark) {
+  return spectra::NoteOfRange(
+      {.low = mark.low, .high = mark.high, .slit_position = mark.slit_position, .bin = mark.bin}, 0);
+}
+
+// What was last measured, for while the spectra are off the device.
+RangeReport Recall(const spectra::RangeMark& mark, const TrackRecords& tracks, const ObservationView& view,
+                   const Yields& yields) {
+  const auto found = tracks.find(TrackNameOf(mark));
+  const TrackRecord* track = found == tracks.end() ? nullptr : &found->second;
+  RangeReport report{.mark = mark, .rebuilding = AwaitsRebuild(view, yields, track)};
+  if (!track || track->growth.empty() || !yields.Continues(track->lineup)) return report;
+  report.outlook = {track->place.x, track->growth,
+                    photometry::Predict(std::span(track->growth).last(1), yields.recent(), mark.goal)};
+  return report;
 }
 
 absl::Status SetAperture(ObservationHost& host, const std::string& name, std::optional<std::string> value) {
@@ -47,6 +66,7 @@ bool IsOfAnotherKind(const ObservationView& view) {
 absl::StatusOr<std::shared_ptr<const spectra::LiveView>> SpectrumInspector::Spectra() {
   NIGHTJAR_RETURN_IF_ERROR(CheckOfSpectra(host_.View()));
   host_.NoteWatched();
+  if (!IsMeasurable(host_.View())) NIGHTJAR_RETURN_IF_ERROR(host_.AwaitLiveStack());
   const std::lock_guard lock(fetching_);
   const ObservationView view = host_.View();
   std::vector<spectra::PlacedObject> placed = Placed();
@@ -77,17 +97,43 @@ absl::Status SpectrumInspector::RemoveRange(const std::string& name) {
   return host_.notes().contains(key) ? host_.SetNote(key, std::nullopt) : absl::OkStatus();
 }
 
+absl::StatusOr<std::vector<RangeReport>> SpectrumInspector::MeasureRanges(
+    const std::map<int, spectra::RangeMark>& marks, Lineup lineup) {
+  const auto view = Spectra();
+  if (!view.ok() && !absl::IsFailedPrecondition(view.status())) return view.status();
+  const std::vector<photometry::FrameYield> yields = AllYields(host_);
+  std::vector<RangeReport> reports;
+  TrackRecords tracks;
+  for (auto [number, mark] : marks) {
+    reports.push_back({mark, spectra::ForecastRange(view.ok() ? view->get() : nullptr, mark, yields)});
+    const spectra::RangeOutlook& outlook = reports.back().outlook;
+    if (!outlook.slit_position) continue;
+    if (!mark.slit_position) {
+      NIGHTJAR_RETURN_IF_ERROR(Pin(number, *outlook.slit_position));
+      mark.slit_position = outlook.slit_position;
+    }
+    if (!outlook.growth.empty())
+      tracks[TrackNameOf(mark)] = {{*outlook.slit_position, 0}, lineup, outlook.growth};
+  }
+  if (view.ok()) host_.SetTracks(std::move(tracks));
+  return reports;
+}
+
 absl::StatusOr<std::vector<RangeReport>> SpectrumInspector::Ranges() {
   const std::map<int, spectra::RangeMark> marks = spectra::RangesIn(host_.notes());
   std::vector<RangeReport> reports;
   if (marks.empty()) return reports;
-  const auto view = Spectra();
-  if (!view.ok() && !absl::IsFailedPrecondition(view.status())) return view.status();
-  const std::vector<photometry::FrameYield> yields = AllYields(host_);
-  for (const auto& [number, mark] : marks) {
-    reports.push_back({mark, spectra::ForecastRange(view.ok() ? view->get() : nullptr, mark, yields)});
-    const std::optional<double> measured = reports.back().outlook.slit_position;
-    if (measured && !mark.slit_position) NIGHTJAR_RETURN_IF_ERROR(Pin(number, *measured));
+  const ObservationView view = host_.View();
+  Yields yields;
+  yields.Update(host_, view);
+  if (IsMeasurable(view) || !IsOfSpectra(view)) {
+    NIGHTJAR_ASSIGN_OR_RETURN(reports, MeasureRanges(marks, yields.lineup()));
+  } else {
+    for (const auto& [number, mark] : marks) reports.push_back(Recall(mark, *host_.tracks(), view, yields));
+  }
+  for (RangeReport& report : reports) {
+    report.outlook.forecast = Qualified(std::move(report.outlook.forecast), view, report.rebuilding);
+    if (report.rebuilding) host_.NoteWatched();
   }
   return reports;
 }

@@ -1,6 +1,7 @@
 // The questions that can be asked of an observation of spectra. Any thread but a worker may ask.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -18,14 +19,14 @@ bool IsOfAnotherKind(const ObservationView& view);
 struct RangeReport {
   spectra::RangeMark mark;
   spectra::RangeOutlook outlook;
+  bool rebuilding = false;  // see AwaitsRebuild
 };
 
 class SpectrumInspector {
  public:
   explicit SpectrumInspector(ObservationHost& host) : host_(host) {}
 
-  // The live spectra, fetched from the worker once for each change. While they are off the device, the last
-  // that were fetched.
+  // The live spectra, fetched from the worker once for each change. While they are being rebuilt, it waits.
   absl::StatusOr<std::shared_ptr<const spectra::LiveView>> Spectra();
 
   absl::Status MarkRange(const spectra::RangeMark& mark);
@@ -38,6 +39,8 @@ class SpectrumInspector {
   std::vector<spectra::PlacedObject> Placed() const;
 
  private:
+  absl::StatusOr<std::vector<RangeReport>> MeasureRanges(const std::map<int, spectra::RangeMark>& marks,
+                                                         Lineup lineup);
   // Keeps a range that named no object with the one first measured, whichever is the likeliest target later.
   absl::Status Pin(int number, double slit_position);
 

@@ -15,27 +15,27 @@ namespace nightjar::insight {
 // Not thread-safe.
 class TargetTrack {
  public:
-  explicit TargetTrack(Point place);
+  // `earlier` is what was last measured of a target of that name, or null.
+  explicit TargetTrack(const TrackRecord* earlier);
   ~TargetTrack();
 
-  // Measures the target if the stack changed between its last measurement and `revision`. Waits for the
-  // worker.
-  absl::Status Update(const std::shared_ptr<ObservationHost>& host, const ObservationView& view,
-                      const Yields& yields, std::uint64_t revision);
+  // Measures the target at `place` if that has changed, or if the stack did between its last measurement and
+  // `revision`. Says whether record() has changed. Waits for the worker.
+  absl::StatusOr<bool> Update(const std::shared_ptr<ObservationHost>& host, const ObservationView& view,
+                              const Yields& yields, Point place, std::uint64_t revision);
 
-  Point place() const { return place_; }
-  // Ends with the present. Empty while the stack has no data at the target.
-  const std::vector<photometry::GrowthPoint>& growth() const { return growth_; }
-  bool complete() const { return past_ == nullptr; }
+  // Null while nothing that was measured still holds.
+  const TrackRecord* record() const { return record_ ? &*record_ : nullptr; }
+  // Where the aperture lies for a target at `place`.
+  Point Centre(Point place) const;
 
  private:
   class Past;
-  void Record(const photometry::GrowthPoint& point);
+  bool TakePast();
+  void Append(const photometry::GrowthPoint& point);
 
-  Point place_;
+  std::optional<TrackRecord> record_;
   std::uint64_t revision_ = 0;  // the observation's, at the last measurement
-  unsigned edition_ = 0;
-  std::vector<photometry::GrowthPoint> growth_;
   std::unique_ptr<Past> past_;
 };
 

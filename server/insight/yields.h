@@ -16,13 +16,17 @@ class Yields {
   const photometry::StackYield& stack() const { return stack_; }
   // The latest frames that say something about the sky: not those that wait, or that the user excluded.
   std::span<const photometry::FrameYield> recent() const { return recent_; }
-  // Grows when an earlier frame has joined or left the stack.
-  unsigned edition() const { return edition_; }
+  Lineup lineup() const { return {checksums_.size() - 1, checksums_.back()}; }
+  // Whether frames have only been added to a stack of that lineup, and none has left it or joined out of
+  // turn.
+  bool Continues(Lineup earlier) const {
+    return earlier.frames < checksums_.size() && checksums_[earlier.frames] == earlier.checksum;
+  }
 
  private:
   std::uint64_t generation_ = 0;
-  unsigned edition_ = 0;
-  std::vector<bool> stacked_;  // by arrival
+  std::size_t seen_ = 0;                        // frames
+  std::vector<std::uint64_t> checksums_ = {0};  // of the lineup, by its number of frames
   std::vector<photometry::FrameYield> recent_;
   photometry::StackYield stack_;
 };

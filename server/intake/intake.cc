@@ -18,8 +18,6 @@
 namespace nightjar {
 namespace {
 
-constexpr std::size_t kLooseFramesKept = 256;
-
 absl::Status OutOfMemory(const FrameRecord& record) {
   return absl::ResourceExhaustedError(fmt::format("{}: the host has no memory left for it", record.name()));
 }
@@ -167,6 +165,11 @@ void Intake::Submit(Submission submission, const std::shared_ptr<Receipt>& recei
                            .received = submission.received,
                            .decoded = Clock::now()};
   receipt->ExpectParts(parts->size());
+  // Before any part is refused, since the parts of one file do not replace each other.
+  context_.loose->NoteReadable(submission.record);
+  for (const Part& part : *parts) {
+    if (part.record.name() != submission.record.name()) context_.loose->NoteReadable(part.record);
+  }
   for (std::size_t index = 0; index < parts->size(); ++index) {
     const Part& part = (*parts)[index];
     absl::Status placed = CheckPlaceable(part.raw->info, submission.routed_as);
@@ -249,23 +252,22 @@ void Intake::Refuse(const FrameRecord& record, const absl::Status& cause, Receip
 
 void Intake::Conclude(Outcome outcome, bool duplicate, std::size_t index, Receipt& receipt,
                       std::string_view device) {
+  const FrameView& frame = outcome.frame;
   if (!outcome.error.ok()) context_.metrics.CountRefusal(outcome.error.code());
-  LogOutcome(outcome.frame, device, !outcome.error.ok());
-  if (outcome.frame.observation_id.empty() && !duplicate && !absl::IsUnavailable(outcome.error)) {
-    std::lock_guard lock(mutex_);
-    loose_.push_back(outcome.frame);
-    if (++loose_count_ > kLooseFramesKept) loose_.pop_front();
-    context_.changes.Note();
-  }
-  receipt.Give(index, std::move(outcome), duplicate);
-}
+  LogOutcome(frame, device, !outcome.error.ok());
+  const bool known_as_good = duplicate && frame.result.status == FrameStatus::kCalibration;
+  if (!frame.observation_id.empty() || known_as_good || absl::IsUnavailable(outcome.error))
+    return receipt.Give(index, std::move(outcome), duplicate);
 
-std::vector<FrameView> Intake::LooseFrames(std::uint64_t* cursor) const {
-  std::lock_guard lock(mutex_);
-  const std::uint64_t unseen = loose_count_ - std::min(*cursor, loose_count_);
-  *cursor = loose_count_;
-  return {loose_.end() - static_cast<std::ptrdiff_t>(std::min<std::uint64_t>(unseen, loose_.size())),
-          loose_.end()};
+  // The client's last word on the file waits for its entry, so that no crash loses one that it has heard of.
+  const std::shared_ptr<Receipt> held = receipt.shared_from_this();
+  if (!outcome.error.ok()) return context_.loose->Add(frame, [=] { held->Give(index, outcome, duplicate); });
+  const bool durable = context_.storage->mode() == SpoolMode::kOn;
+  if (durable) receipt.ExpectStoring();
+  context_.loose->Add(frame, [=] {
+    if (durable) held->Stored(absl::OkStatus());
+  });
+  receipt.Give(index, std::move(outcome), duplicate);
 }
 
 }  // namespace nightjar

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <deque>
 #include <memory>
-#include <mutex>
 #include <vector>
 
 #include "pipeline/instrument/recording.h"
@@ -47,8 +45,6 @@ class Intake {
   // Answers a frame that could not be received. `cause` names it.
   void Refuse(const FrameRecord& record, const absl::Status& cause, Receipt& receipt);
 
-  std::vector<FrameView> LooseFrames(std::uint64_t* cursor) const;
-
  private:
   struct Part {
     FrameRecord record;
@@ -73,10 +69,6 @@ class Intake {
   const std::shared_ptr<SiteProfiles> profiles_;
   const std::size_t queue_bytes_;
   Budget queue_;
-
-  mutable std::mutex mutex_;
-  std::deque<FrameView> loose_;
-  std::uint64_t loose_count_ = 0;
 };
 
 }  // namespace nightjar

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <mutex>
 #include <vector>
 
@@ -20,7 +21,7 @@ struct Answer {
 
 // Gathers what the workers and the disk say about the detectors of one submitted frame, into one answer and,
 // if the disk is the slower, one notice after it. Any thread; the listeners must not block.
-class Receipt {
+class Receipt : public std::enable_shared_from_this<Receipt> {
  public:
   // `memory` is held for as long as any of them has the frame.
   Receipt(std::function<void(Answer)> on_answer, std::function<void(const absl::Status&)> on_stored,

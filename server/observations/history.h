@@ -1,32 +1,21 @@
 #pragma once
 
 #include <atomic>
-#include <deque>
 #include <future>
-#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
+#include "server/observations/alert_history.h"
 #include "server/observations/arrival.h"
 #include "server/observations/context.h"
-#include "server/observations/frame_places.h"
+#include "server/observations/engine_report.h"
+#include "server/observations/frame_rows.h"
+#include "server/observations/live_recorder.h"
 
 namespace nightjar {
-
-// The engine's state, as the worker last saw it.
-struct EngineReport {
-  StackSummary summary;
-  std::vector<Rect> bounds;  // of each of the kind's layers
-  Places new_places;
-  std::shared_ptr<const Alerts> alerts;  // null for none
-  bool refining = false, has_latest_frame = false;
-  bool stack_changed = false, frame_changed = false;
-  const std::vector<FrameResult>* rewritten = nullptr;  // when earlier frames have new results
-};
 
 // What is known of an observation whether or not it is on a device, and its record in the index. Any thread.
 class ObservationHistory {
@@ -56,14 +45,14 @@ class ObservationHistory {
   std::optional<Recipe> recipe() const;
   const Kind* kind() const;  // null before the first frame
   Places places() const { return places_->All(); }
-  // Null for none. The second waits until their ids are stored.
-  std::shared_ptr<const Alerts> alerts() const;
-  std::shared_ptr<const Alerts> AwaitAlerts() const;
+  const AlertHistory& alerts() const { return *alerts_; }
   std::optional<FinishRecord> finish() const;
   bool finished() const;
   bool closed() const;  // it takes no more frames
   // Whether it could be rebuilt from the spool.
   bool all_loadable() const;
+  // Whether its live stack is being refined unasked, or was when the last daemon stopped.
+  bool resident() const;
   double QuietSeconds() const;
 
   // Fills in what the first frame tells.
@@ -75,6 +64,8 @@ class ObservationHistory {
   Storage::Recorder WithFrame() const;
   Outcome Append(const Arrival& arrival, FrameResult result, const EngineReport& engine);
   void Update(const EngineReport& engine);
+  // The live products have left the device. Their figures stay.
+  void NoteEvicted();
   void Overrule(const FrameResult& result);
   std::future<absl::Status> SetExcluded(const std::string& frame_id, bool excluded);
 
@@ -89,6 +80,8 @@ class ObservationHistory {
   // Grows when they change.
   std::uint64_t notes_revision() const { return notes_revision_; }
   absl::Status SetNote(const std::string& key, std::optional<std::string> value);
+  std::shared_ptr<const TrackRecords> tracks() const;
+  void SetTracks(TrackRecords tracks);
 
   // Makes a finished observation refuse frames, because its live stack is about to go for good.
   bool CloseIfFinished();
@@ -98,25 +91,24 @@ class ObservationHistory {
   absl::Status CheckPresent() const;
 
  private:
-  struct Row {
-    std::shared_ptr<KeptFrame> frame;
-    FrameResult result;
-    Latency latency;
-    std::vector<std::string> read_warnings;
-    bool counted = true;  // in the metrics
-  };
+  using Row = FrameRows::Row;
+
+  static constexpr const char* kLostCoordinates =
+      "its earlier frames were not kept, so marks and star positions that were given by pixel are dropped: "
+      "give them again";
 
   // All of these need the mutex.
   std::uint64_t Changed();
   bool IsFinished() const { return finish_ && finish_->current; }
   bool IsAt(Mark mark) const { return expected_ == mark.frames && exclusions_ == mark.exclusions; }
-  Row& AddRow(Row row);
-  Row* Rewrite(const FrameResult& result);
-  void Count(Row& row);
+  bool Rewrite(const FrameResult& result);
   void Take(const EngineReport& engine);
   void TakePlaces(const EngineReport& engine);
-  void TakeAlerts(const EngineReport& engine);
-  void ShowAlerts(std::shared_ptr<const Alerts> alerts);
+  void NoteAlerts();
+  bool Recorded() const;
+  // Stores the live stack's figures, with the results from row `first` on.
+  void RecordLive(std::size_t first);
+  void FallBackOnFinish();
   void TakeZeroPoint();
   ZeroPoint CurrentZeroPoint() const;
   void ForgetPixelPositions();
@@ -130,22 +122,24 @@ class ObservationHistory {
   std::atomic<std::uint64_t> revision_;
   std::atomic<std::uint64_t> notes_revision_ = 1;
   std::atomic<bool> removed_ = false;
-  const std::shared_ptr<FramePlaces> places_;  // shared with the changes that wait in the journal
+  // These are shared with the changes that wait in the journal.
+  const std::shared_ptr<FramePlaces> places_;
+  const std::shared_ptr<AlertHistory> alerts_;
+  const std::shared_ptr<LiveRecorder> recorder_;
 
   mutable std::mutex mutex_;
   ObservationRecord record_;
   ObservationView view_;  // the parts that neither `record_` nor `finish_` holds
   std::optional<Recipe> recipe_;
   std::optional<FinishRecord> finish_;
-  std::deque<Row> rows_;
-  absl::flat_hash_map<std::string, std::size_t> row_of_;
-  absl::flat_hash_map<absl::Time, std::size_t> starts_;  // the first row with each
+  FrameRows rows_;
   Notes notes_;
-  std::shared_ptr<const Alerts> alerts_;
-  std::shared_future<absl::Status> ids_stored_;
+  std::shared_ptr<const TrackRecords> tracks_ = std::make_shared<TrackRecords>();
+  std::string engine_problem_;
   std::size_t expected_ = 0;  // rows, and frames on their way
   std::uint64_t exclusions_ = 0;
-  bool finishing_ = false, all_loadable_ = true, closed_ = false, lost_coordinates_ = false;
+  bool resident_ = false, finishing_ = false, all_loadable_ = true, closed_ = false,
+       lost_coordinates_ = false;
   Clock::time_point last_change_ = Clock::now();
 };
 

@@ -104,7 +104,7 @@ absl::Status HostedObservation::WhenReady(const std::function<absl::Status(Engin
   live->NoteWatched();
   const auto slice = [&]() -> absl::StatusOr<bool> {
     NIGHTJAR_ASSIGN_OR_RETURN(const auto engine, live->Get());
-    if (!engine->ready() && engine->refinement() == Engine::Refinement::kDue) {
+    if ((!engine->ready() || live->lags()) && engine->refinement() == Engine::Refinement::kDue) {
       NIGHTJAR_RETURN_IF_ERROR(live->Refine());
       return false;
     }
@@ -114,17 +114,18 @@ absl::Status HostedObservation::WhenReady(const std::function<absl::Status(Engin
   return live->worker().Run({slice}, [&] { return CheckWanted(abandoned); });
 }
 
+absl::Status HostedObservation::AwaitLiveStack(const Abandoned& abandoned) {
+  return WhenReady([](Engine&) { return absl::OkStatus(); }, abandoned);
+}
+
 absl::Status HostedObservation::Exclude(const std::string& frame_id, bool excluded) {
   if (frame_id.empty()) return BadInput("no frame was named");
   NIGHTJAR_ASSIGN_OR_RETURN(const auto frame, history_->FindFrame(frame_id));
   // Marks from stored format 1 rest on frames whose places are not known until the stack has been rebuilt.
-  if (!history_->notes().empty() && history_->places().empty())
-    NIGHTJAR_RETURN_IF_ERROR(WhenReady([](Engine&) { return absl::OkStatus(); }, {}));
+  if (!history_->notes().empty() && history_->places().empty()) NIGHTJAR_RETURN_IF_ERROR(AwaitLiveStack({}));
   std::future<absl::Status> stored;
-  NIGHTJAR_RETURN_IF_ERROR(Run([&](Engine& engine) {
-    if (!live()->unreadable().contains(frame_id)) {
-      NIGHTJAR_RETURN_IF_ERROR(engine.Exclude(frame_id, excluded));
-    }
+  NIGHTJAR_RETURN_IF_ERROR(Run([&](Engine&) {
+    NIGHTJAR_RETURN_IF_ERROR(live()->Exclude(frame_id, excluded));
     stored = history_->SetExcluded(frame_id, excluded);
     live()->calibrations().Withhold(frame_id, excluded);
     return absl::OkStatus();

@@ -29,13 +29,16 @@ class HostedObservation final : public ObservationHost {
     return history_->Frames(first, most);
   }
   std::optional<Recipe> recipe() const override { return history_->recipe(); }
-  std::shared_ptr<const Alerts> AwaitAlerts() const override { return history_->AwaitAlerts(); }
+  std::shared_ptr<const Alerts> AwaitAlerts() const override { return history_->alerts().Await(); }
   void NoteWatched() override;
   Notes notes() const override { return history_->notes(); }
   absl::Status SetNote(const std::string& key, std::optional<std::string> value) override {
     return history_->SetNote(key, std::move(value));
   }
+  std::shared_ptr<const TrackRecords> tracks() const override { return history_->tracks(); }
+  void SetTracks(TrackRecords tracks) override { history_->SetTracks(std::move(tracks)); }
 
+  absl::Status AwaitLiveStack(const Abandoned& abandoned) override;
   absl::Status Run(const std::function<absl::Status(Engine&)>& work) override;
   absl::Status RunJob(const std::function<std::unique_ptr<Job>(Engine&)>& make,
                       const Abandoned& abandoned) override;

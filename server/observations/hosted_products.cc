@@ -112,7 +112,7 @@ absl::StatusOr<ProductFile> HostedObservation::LiveProduct(const std::string& na
     // A product that is made only on request takes long, and may lack the frames that come meanwhile.
     const std::uint64_t prepared_from = revision();
     if (type.wanted) {
-      NIGHTJAR_RETURN_IF_ERROR(WhenReady([](Engine&) { return absl::OkStatus(); }, abandoned));
+      NIGHTJAR_RETURN_IF_ERROR(AwaitLiveStack(abandoned));
       NIGHTJAR_RETURN_IF_ERROR(
           RunJob([&](Engine& engine) { return engine.PrepareDownload(type.name); }, abandoned));
     }

@@ -1,5 +1,7 @@
 #include "server/observations/live_engine.h"
 
+#include <algorithm>
+
 #include "pipeline/base/status.h"
 #include "pipeline/engine/search.h"
 #include "server/base/log.h"
@@ -27,6 +29,15 @@ void LiveEngine::NoteWatched() {
   worker().Post([self = shared_from_this()] { return self->Get().status(); });
 }
 
+void LiveEngine::Resume() {
+  worker().Post([self = shared_from_this()] {
+    self->live_ = true;
+    NIGHTJAR_RETURN_IF_ERROR(self->Get().status());
+    self->Publish();
+    return absl::OkStatus();
+  });
+}
+
 void LiveEngine::Enlist(const std::shared_ptr<KeptFrame>& frame, FrameInfo info) {
   engine_->Enlist(context_.storage->ForEngine(frame, std::move(info)));
   if (history_->OutcomeOf(frame->record).frame.result.excluded) {
@@ -42,6 +53,13 @@ absl::StatusOr<std::shared_ptr<Engine>> LiveEngine::Get() {
   if (const std::uint64_t notes = history_->notes_revision(); std::exchange(seen_notes_, notes) != notes)
     engine_->SetNotes(history_->notes());
   return engine_;
+}
+
+void LiveEngine::KeepFigures() {
+  ObservationView view = history_->View();
+  std::erase(view.live.warnings, refinement_problem_);
+  outdated_ = view.rebuilding;
+  if (view.live.frames > 0) last_whole_ = std::move(view.live);
 }
 
 absl::Status LiveEngine::Build() {
@@ -62,11 +80,12 @@ absl::Status LiveEngine::Build() {
       kind.make_engine({kind, worker().device(), *library, *history_->recipe(), context_.catalog}).release(),
       [library](Engine* engine) { delete engine; });
   engine_->RestorePlaces(history_->places());
-  if (Search* search = engine_->search()) search->Restore(history_->alerts());
+  if (Search* search = engine_->search()) search->Restore(history_->alerts().latest());
   seen_notes_ = 0;
   seen_revision_ = engine_->revision();
   seen_generation_ = engine_->generation();
   unreadable_.clear();
+  KeepFigures();
   for (std::size_t k = 0; k < frames.size(); ++k) {
     const std::shared_ptr<KeptFrame>& frame = frames[k];
     if (absl::StatusOr<FrameInfo>& info = infos[k]; info.ok()) {
@@ -93,6 +112,11 @@ absl::StatusOr<FrameResult> LiveEngine::Reduce(const Arrival& arrival) {
   if (absl::IsResourceExhausted(result.status())) {
     worker().MakeRoom(this);
     result = engine_->Add(stored, *arrival.raw);
+  }
+  if (result.ok() && last_whole_) {
+    // It was measured against a stack that lacks the earlier frames.
+    outdated_ = result->provisional = true;
+    result->stack_depth = NAN;
   }
   if (result.ok()) return result;
   const absl::Status judged = worker().Judge(result.status());
@@ -133,18 +157,39 @@ Outcome LiveEngine::Repeat(const Arrival& arrival) {
   return history_->OutcomeOf(record);
 }
 
+absl::Status LiveEngine::Exclude(const std::string& frame_id, bool excluded) {
+  if (unreadable_.contains(frame_id)) return absl::OkStatus();
+  const std::vector<FrameResult>& frames = engine_->frames();
+  const auto frame = std::ranges::find(frames, frame_id, &FrameResult::id);
+  if (frame != frames.end() && frame->excluded != excluded) outdated_ = live_ = true;
+  return engine_->Exclude(frame_id, excluded);
+}
+
+StackSummary LiveEngine::Summary() const {
+  StackSummary summary = engine_->summary();
+  if (!last_whole_) return summary;
+  StackSummary whole = *last_whole_;
+  whole.frames += summary.frames, whole.exposure += summary.exposure;
+  return whole;
+}
+
 EngineReport LiveEngine::Report() {
-  EngineReport report = {.summary = engine_->summary(),
+  const bool due = engine_->refinement() == Engine::Refinement::kDue;
+  if (!due) last_whole_.reset(), outdated_ = false;
+  EngineReport report = {.summary = Summary(),
                          .new_places = engine_->TakeNewPlaces(),
-                         .has_latest_frame = engine_->has_latest_frame()};
+                         .problem = refinement_problem_,
+                         .refining = due && WantsRefinement(),
+                         .rebuilding = outdated_,
+                         .partial = last_whole_ || (due && !engine_->ready()),
+                         .has_latest_frame = engine_->has_latest_frame(),
+                         .resident = live_};
   for (const LayerType& layer : engine_->kind().layers) report.bounds.push_back(engine_->Bounds(layer.name));
   if (const Search* search = engine_->search()) report.alerts = search->alerts();
-  report.refining = WantsRefinement() && engine_->refinement() == Engine::Refinement::kDue;
   report.stack_changed = std::exchange(seen_revision_, engine_->revision()) != engine_->revision();
   if (std::exchange(seen_generation_, engine_->generation()) != engine_->generation()) {
     report.rewritten = &engine_->frames();
   }
-  if (!refinement_problem_.empty()) report.summary.warnings.push_back(refinement_problem_);
   return report;
 }
 
@@ -167,7 +212,8 @@ Resident::Urgency LiveEngine::urgency() const {
   if (WantsSearch()) return Urgency::kDue;
   switch (engine_->refinement()) {
     case Engine::Refinement::kDue:
-      return Urgency::kDue;
+      // Pixels that nobody has asked for, of a stack whose figures are right, can wait for a quiet spell.
+      return last_whole_ && !outdated_ && !watched() ? Urgency::kUseful : Urgency::kDue;
     case Engine::Refinement::kUseful:
       return Urgency::kUseful;
     default:
@@ -188,7 +234,10 @@ absl::Status LiveEngine::DoIdleSlice() {
 
 absl::Status LiveEngine::Refine() {
   released_ = false;
-  return Conclude(engine_->Refine(), "refined");
+  const std::uint64_t before = engine_->revision();
+  const absl::Status outcome = engine_->Refine();
+  if (engine_->revision() != before) last_whole_.reset(), outdated_ = false;
+  return Conclude(outcome, "refined");
 }
 
 absl::Status LiveEngine::Conclude(absl::Status outcome, std::string_view work) {
@@ -207,6 +256,7 @@ void LiveEngine::Release() {
   if (std::exchange(released_, true)) return;
   live_ = false;
   engine_->Release();
+  KeepFigures();
   Publish();
 }
 
@@ -219,7 +269,8 @@ void LiveEngine::TidyFinished() {
   if (engine_->summary().frames == 0 && !live_) return;
   live_ = false;
   engine_->ReleaseLiveProducts();
-  history_->Update({});
+  history_->NoteEvicted();
+  KeepFigures();
 }
 
 bool LiveEngine::Tidy() {
@@ -240,7 +291,7 @@ bool LiveEngine::Tidy() {
   } else if (history_->finished()) {
     TidyFinished();
   } else if (crowded_out || (behind > 0 && quiet > kQuietBeforeRelease)) {
-    Release();
+    if (!outdated_ || !live_) Release();  // otherwise its figures are put right first
   }
   return engine_ != nullptr;
 }
@@ -256,7 +307,8 @@ void LiveEngine::Evict() {
   engine_.reset();
   live_ = false;
   released_ = false;
-  history_->Update({});
+  last_whole_.reset(), refinement_problem_.clear();
+  history_->NoteEvicted();
 }
 
 }  // namespace nightjar

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "pipeline/engine/engine.h"
@@ -22,6 +23,8 @@ class LiveEngine final : public Resident, public std::enable_shared_from_this<Li
   Worker& worker() const { return calibrations_->worker(); }
   Calibrations& calibrations() const { return *calibrations_; }
   void NoteWatched();
+  // Brings the live stack back, and keeps refining it, as if it had just had a frame.
+  void Resume();
   bool watched() const { return Clock::now() < watched_until_.load(); }
   // Its frames were not kept, so it must be finished before it can give up its memory.
   bool wants_finishing() const { return wants_finishing_; }
@@ -34,6 +37,10 @@ class LiveEngine final : public Resident, public std::enable_shared_from_this<Li
   absl::StatusOr<std::shared_ptr<Engine>> Get();
   // Whoever fetches one reduced frame will probably fetch more.
   void NoteFrameFetched() { frame_fetched_ = Clock::now(); }
+  // After Get.
+  absl::Status Exclude(const std::string& frame_id, bool excluded);
+  // Whether refinement has still to give the live products the frames that they should have.
+  bool lags() const { return last_whole_ || outdated_; }
   // One slice of refinement alone.
   absl::Status Refine();
   // Tells the history what the engine has done.
@@ -54,6 +61,9 @@ class LiveEngine final : public Resident, public std::enable_shared_from_this<Li
   absl::Status Build();
   void Enlist(const std::shared_ptr<KeptFrame>& frame, FrameInfo info);
   absl::StatusOr<FrameResult> Reduce(const Arrival& arrival);
+  // For when the engine's stack is empty, and the observation's is not.
+  void KeepFigures();
+  StackSummary Summary() const;
   EngineReport Report();
   bool WantsRefinement() const;
   bool WantsSearch() const;
@@ -69,9 +79,13 @@ class LiveEngine final : public Resident, public std::enable_shared_from_this<Li
   std::shared_ptr<Engine> engine_;
   const CalibrationLibrary* library_ = nullptr;  // which the engine keeps alive
   std::map<std::string, FrameResult> unreadable_;
+  // The figures of the stack that has left the device, while the engine's has only the frames that came
+  // since.
+  std::optional<StackSummary> last_whole_;
+  bool outdated_ = false;  // such frames have come, or exclusions have changed, since the last refinement
   std::uint64_t seen_revision_ = 0, seen_generation_ = 0, seen_notes_ = 0;
   std::uint64_t turn_ = 0;  // the detector's, at the last frame
-  bool live_ = false;       // it has had a live frame since it was last released
+  bool live_ = false;       // it has had a live frame or an exclusion since it was last released
   bool released_ = false;
   unsigned idle_slices_ = 0;
   std::string refinement_problem_;

@@ -12,6 +12,7 @@
 #include "pipeline/engine/engine.h"
 #include "pipeline/products/writer.h"
 #include "pipeline/results/alerts.h"
+#include "server/storage/shown_records.h"
 #include "server/views/views.h"
 
 namespace nightjar {
@@ -79,9 +80,15 @@ class ObservationHost {
   // bytes and values 64 KiB. Setting one grows `revision`, and nullopt removes it.
   virtual Notes notes() const = 0;
   virtual absl::Status SetNote(const std::string& key, std::optional<std::string> value) = 0;
+  // What was last measured of the marked targets; never null. That survives restarts too, but setting it
+  // neither waits for the disk nor grows `revision`.
+  virtual std::shared_ptr<const TrackRecords> tracks() const = 0;
+  virtual void SetTracks(TrackRecords tracks) = 0;
 
   // The rest wait for the worker.
 
+  // Until the live stack is on the device with the frames that it should have.
+  virtual absl::Status AwaitLiveStack(const Abandoned& abandoned = {}) = 0;
   // Runs `work` on the worker, between frames, which go first. FailedPrecondition before the first frame.
   virtual absl::Status Run(const std::function<absl::Status(Engine&)>& work) = 0;
   // Makes a job there and gives it idle slices until it is done.

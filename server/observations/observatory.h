@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "server/observations/loose_log.h"
 #include "server/observations/observation_host.h"
 #include "server/storage/records.h"
 #include "server/views/observation_query.h"
@@ -26,9 +27,8 @@ class Observatory {
   virtual absl::StatusOr<std::shared_ptr<ObservationHost>> Find(const std::string& id) const = 0;
   // InvalidArgument for a night that is no date. It looks at every observation, so no frame should cause it.
   virtual absl::StatusOr<FoundObservations> Search(const ObservationQuery& query) const = 0;
-  // Calibration and unreadable frames that came after `*cursor`, which starts at 0 and is moved on. Only
-  // the newest 256 are kept.
-  virtual std::vector<FrameView> LooseFrames(std::uint64_t* cursor) const = 0;
+  // The calibration frames, and the files that were refused.
+  virtual const LooseLog& loose() const = 0;
   // What is wrong with the daemon itself, in plain words: a full disk, a failed device.
   virtual std::vector<std::string> Problems() const = 0;
 

@@ -88,6 +88,7 @@ void Housekeeper::ApplyRetention() {
   const absl::Time oldest =
       retention_.seconds > 0 ? now - absl::Seconds(retention_.seconds) : absl::InfinitePast();
 
+  if (retention_.seconds > 0) context_.loose->ForgetBefore(oldest);
   MeasureFilesEvery(std::chrono::minutes(1));
   RemoveObservations(registry_.Standings(), oldest);
 

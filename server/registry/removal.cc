@@ -101,6 +101,8 @@ absl::Status Registry::RemoveWorkspace(const std::string& workspace) {
     if (key.first == workspace) names.push_back(key.second);
   }
   for (const std::string& name : names) NIGHTJAR_RETURN_IF_ERROR(RemoveDetector(workspace, name, removals));
+  context_.loose->ForgetWorkspace(workspace);
+  removals.push_back(context_.storage->Record(nullptr));
   std::set<std::string> in_use;
   for (const auto& [key, detector] : detectors_) in_use.insert(key.second);
   balancer_.KeepOnly(in_use);

@@ -71,6 +71,10 @@ void Registry::Restore(IndexContents contents, const std::map<std::string, std::
   for (auto& [key, detector] : detectors_) {
     std::ranges::sort(detector.members, {},
                       [](const auto& member) { return member->outline.extent.last_frame; });
+    for (const auto& member : detector.members) {
+      const auto engine = member->observation ? member->observation->live() : nullptr;
+      if (engine && member->observation->history().resident()) engine->Resume();
+    }
     // An instrument is probably still sending to this one, so its live stack is rebuilt at once.
     if (key.first.empty() && !detector.members.empty()) {
       const Member& present = *detector.members.back();

@@ -284,6 +284,7 @@ void Fill(const ObservationView& observation, v1::Observation* message) {
   Fill(observation.opened, message->mutable_opened());
   Fill(observation.updated, message->mutable_updated());
   message->set_refining(observation.refining && !finished);
+  message->set_rebuilding(observation.rebuilding && !finished);
   message->set_kind(observation.kind_name);
   message->set_night(observation.night);
   message->set_template_name(Text(observation.template_name));

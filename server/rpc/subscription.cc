@@ -117,7 +117,7 @@ class Subscription {
   }
 
   absl::Status SendLooseFrames() {
-    for (const FrameView& frame : observatory_.LooseFrames(&loose_cursor_)) {
+    for (const FrameView& frame : observatory_.loose().After(&loose_cursor_)) {
       if (!Wanted(frame.workspace, frame.detector)) continue;
       v1::SubscribeResponse response;
       Fill(frame, {}, response.mutable_frame());
@@ -173,7 +173,8 @@ class Subscription {
     }
 
     const std::uint64_t stack = event.observation().stack_revision();
-    const bool new_stack = view.stack.frames > 0 && std::exchange(sent.stack, stack) != stack;
+    const bool at_hand = view.stack.frames > 0 && (finished || !view.partial);
+    const bool new_stack = at_hand && std::exchange(sent.stack, stack) != stack;
     const bool new_frame = view.frame_revision > sent.frame && view.has_latest_frame;
     sent.frame = std::max(sent.frame, view.frame_revision);
     if (IsOfThePast(event.observation())) return Send(response);

@@ -8,11 +8,13 @@
 #include "absl/strings/str_split.h"
 #include "absl/time/time.h"
 #include "pipeline/geometry/transform.h"
+#include "server/base/latency.h"
 #include "server/storage/database.h"
 #include "server/storage/stored_names.h"
 
 // Each such list is in the order in which the code reads and writes the columns.
 #define AFFINE_COLUMNS "xx, xy, dx, yx, yy, dy"
+#define LATENCY_COLUMNS "receive_seconds, decode_seconds, queue_seconds, reduce_seconds, total_seconds"
 
 namespace nightjar {
 
@@ -36,6 +38,10 @@ inline std::vector<std::string> Lines(const std::string& text) {
 
 inline Affine ReadAffine(SqlRow& row) {
   return {row.Real(), row.Real(), row.Real(), row.Real(), row.Real(), row.Real()};
+}
+
+inline Latency ReadLatency(SqlRow& row) {
+  return {row.Real(), row.Real(), row.Real(), row.Real(), row.Real()};
 }
 
 }  // namespace nightjar

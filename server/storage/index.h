@@ -47,6 +47,10 @@ class Index {
   absl::StatusOr<std::set<std::int64_t>> FrameNumbers(std::int64_t from, std::int64_t below);
   // The spool's folders that have had frames, with their stamps; see spool_audit.h.
   absl::StatusOr<std::map<std::int64_t, std::int64_t>> SpoolFolders();
+  // The highest that was ever stored, or 0.
+  absl::StatusOr<std::int64_t> LastLooseNumber();
+  absl::StatusOr<std::vector<LooseRecord>> LooseAfter(std::int64_t number);
+  absl::StatusOr<bool> HasLooseBefore(absl::Time received);
   // Under stacks/.
   absl::StatusOr<std::vector<std::string>> ProductFiles();
   // The file never shrinks, but uses the room of removed rows again.
@@ -57,13 +61,22 @@ class Index {
 
   absl::Status Put(const ObservationRecord& observation);
   absl::Status Put(const FrameRecord& frame);
+  // It replaces one of the same number, or of the same file and status.
+  absl::Status Put(const LooseRecord& record);
   // Does nothing if the frame is not there.
   absl::Status PutJudgement(std::int64_t number, const Judgement& judgement);
   absl::Status PutFinish(const std::string& observation_id, const FinishRecord& finish,
-                         const std::vector<FrameResult>& results);
+                         const std::vector<StoredResult>& results);
+  absl::Status PutResult(const std::string& observation_id, const StoredResult& result);
+  // This opens a finished observation again, and PutFinish takes it away.
+  absl::Status PutLive(const std::string& observation_id, const LiveRecord& live);
   absl::Status PutPlace(const std::string& observation_id, const std::string& frame_id,
                         const Affine& to_stack);
-  absl::Status PutAlerts(const std::string& observation_id, const Alerts& alerts);
+  // These two write only what differs from `stored`, which is what the index has now, or null if that is
+  // unknown.
+  absl::Status PutAlerts(const std::string& observation_id, const Alerts& alerts, const Alerts* stored);
+  absl::Status PutTracks(const std::string& observation_id, const TrackRecords& tracks,
+                         const TrackRecords* stored);
   absl::Status Reopen(const std::string& observation_id);
   absl::Status SetExcluded(const std::string& observation_id, const std::string& frame_id, bool excluded);
   absl::Status SetNote(const std::string& observation_id, const std::string& key,
@@ -74,16 +87,24 @@ class Index {
   absl::Status RemoveFrame(std::int64_t number);
   absl::Status ForgetRemovals(const std::vector<std::int64_t>& numbers);
   absl::Status RemoveObservation(const std::string& id);
+  absl::Status RemoveLooseIn(const std::string& workspace);
+  absl::Status RemoveLooseBefore(absl::Time received);
 
  private:
   Index(std::unique_ptr<Database> database, std::int64_t found_format)
       : database_(std::move(database)), found_format_(found_format) {}
   absl::Status PutStack(const std::string& key, const FinishRecord& finish, const StackSummary& summary);
-  absl::Status PutResult(const std::string& observation_id, const FrameResult& result);
+  absl::Status PutCandidates(const std::string& observation_id, const Alerts& alerts, const Alerts* stored);
+  absl::Status PutGrowth(const std::string& observation_id, const std::string& target,
+                         const TrackRecord& track, std::size_t first);
+  absl::Status RemoveLive(const std::string& observation_id);
   absl::Status RemoveFinish(const std::string& observation_id);
   absl::StatusOr<std::vector<ObservationOutline>> Outlines();
   absl::Status LoadFinish(const std::string& id, StoredObservation& observation);
   absl::Status LoadResults(const std::string& id, StoredObservation& observation);
+  absl::StatusOr<std::optional<FinishRecord>> LoadStack(const std::string& key);
+  absl::Status LoadLive(const std::string& id, StoredObservation& observation);
+  absl::Status LoadTracks(const std::string& id, StoredObservation& observation);
   absl::Status LoadAlerts(const std::string& id, StoredObservation& observation);
   absl::StatusOr<std::shared_ptr<const Settings>> SettingsNumbered(std::int64_t number);
   // `sql` selects a frame's columns, and then those that `read_rest` takes.

@@ -1,5 +1,4 @@
-// The index's observations, with their exclusions, notes, places and candidates.
-#include "absl/strings/str_join.h"
+// The index's observations, with their exclusions, notes and places.
 #include "pipeline/base/status.h"
 #include "server/storage/columns.h"
 #include "server/storage/index.h"
@@ -9,12 +8,6 @@ namespace {
 
 #define OBSERVATION_COLUMNS \
   "id, name, workspace, detector, target, filter, recipe, named, opened, updated, kind, night"
-#define CANDIDATE_COLUMNS "id, state, x, y, ra, dec, flux, flux_error, snr, magnitude, reason, first_stacked"
-
-const Names<Alert::State> kAlertStates = {{Alert::State::kUnconfirmed, "unconfirmed"},
-                                          {Alert::State::kConfirmed, "confirmed"},
-                                          {Alert::State::kMoving, "moving"},
-                                          {Alert::State::kWithdrawn, "withdrawn"}};
 
 ObservationRecord ReadObservationRecord(SqlRow& row) {
   return {.id = row.Text(),
@@ -42,15 +35,6 @@ ObservationOutline ReadOutline(SqlRow& row) {
                       .has_undated = row.Integer() != 0};
   }
   return outline;
-}
-
-Alert ReadAlert(SqlRow& row) {
-  return {
-      row.Int(),
-      ByName(kAlertStates, row.Text()).value_or(Alert::State::kUnconfirmed),
-      {{row.Real(), row.Real()}, {row.Real(), row.Real()}, row.Real(), row.Real(), row.Real(), row.Real()},
-      row.Text(),
-      row.Int()};
 }
 
 }  // namespace
@@ -82,6 +66,8 @@ absl::StatusOr<StoredObservation> Index::LoadObservation(const std::string& id) 
   StoredObservation o = {*std::move(record)};
   NIGHTJAR_RETURN_IF_ERROR(LoadFinish(id, o));
   NIGHTJAR_RETURN_IF_ERROR(LoadResults(id, o));
+  NIGHTJAR_RETURN_IF_ERROR(LoadLive(id, o));
+  NIGHTJAR_RETURN_IF_ERROR(LoadTracks(id, o));
   NIGHTJAR_RETURN_IF_ERROR(LoadAlerts(id, o));
   NIGHTJAR_RETURN_IF_ERROR(database_->Run("SELECT frame FROM exclusions WHERE observation = ?", {id},
                                           [&](SqlRow row) { o.excluded.insert(row.Text()); }));
@@ -96,20 +82,6 @@ absl::StatusOr<StoredObservation> Index::LoadObservation(const std::string& id) 
         o.notes[key] = row.Text();
       }));
   return o;
-}
-
-absl::Status Index::LoadAlerts(const std::string& id, StoredObservation& o) {
-  NIGHTJAR_RETURN_IF_ERROR(
-      database_->Run("SELECT template, frames, last_id, warnings FROM searches WHERE observation = ?", {id},
-                     [&](SqlRow row) {
-                       o.alerts = {.template_name = row.Text(),
-                                   .frames = row.Int(),
-                                   .last_id = row.Int(),
-                                   .warnings = Lines(row.Text())};
-                     }));
-  if (!o.alerts) return absl::OkStatus();
-  return database_->Run("SELECT " CANDIDATE_COLUMNS " FROM candidates WHERE observation = ? ORDER BY id",
-                        {id}, [&](SqlRow row) { o.alerts->candidates.push_back(ReadAlert(row)); });
 }
 
 absl::Status Index::Put(const ObservationRecord& o) {
@@ -131,25 +103,6 @@ absl::Status Index::PutPlace(const std::string& observation_id, const std::strin
                         {observation_id, frame_id, a.xx, a.xy, a.dx, a.yx, a.yy, a.dy});
 }
 
-absl::Status Index::PutAlerts(const std::string& observation_id, const Alerts& alerts) {
-  NIGHTJAR_RETURN_IF_ERROR(
-      database_->Run("INSERT OR REPLACE INTO searches (observation, template, frames, last_id, warnings) "
-                     "VALUES (?, ?, ?, ?, ?)",
-                     {observation_id, alerts.template_name, Whole(alerts.frames), Whole(alerts.last_id),
-                      absl::StrJoin(alerts.warnings, "\n")}));
-  NIGHTJAR_RETURN_IF_ERROR(database_->Run("DELETE FROM candidates WHERE observation = ?", {observation_id}));
-  for (const Alert& alert : alerts.candidates) {
-    const DifferenceFlux& m = alert.measured;
-    NIGHTJAR_RETURN_IF_ERROR(
-        database_->Run("INSERT INTO candidates (observation, " CANDIDATE_COLUMNS
-                       ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                       {observation_id, Whole(alert.id), Named(kAlertStates, alert.state), m.position.x,
-                        m.position.y, m.sky.ra, m.sky.dec, m.flux, m.flux_error, m.snr, m.magnitude,
-                        alert.reason, Whole(alert.first_stacked)}));
-  }
-  return absl::OkStatus();
-}
-
 absl::Status Index::SetExcluded(const std::string& observation_id, const std::string& frame_id,
                                 bool excluded) {
   return database_->Run(excluded ? "INSERT OR IGNORE INTO exclusions (observation, frame) VALUES (?, ?)"
@@ -169,7 +122,9 @@ absl::Status Index::RemoveObservation(const std::string& id) {
   for (const char* sql :
        {"DELETE FROM observations WHERE id = ?", "DELETE FROM exclusions WHERE observation = ?",
         "DELETE FROM notes WHERE observation = ?", "DELETE FROM places WHERE observation = ?",
-        "DELETE FROM searches WHERE observation = ?", "DELETE FROM candidates WHERE observation = ?"})
+        "DELETE FROM searches WHERE observation = ?", "DELETE FROM candidates WHERE observation = ?",
+        "DELETE FROM forced_fluxes WHERE observation = ?", "DELETE FROM tracks WHERE observation = ?",
+        "DELETE FROM growth WHERE observation = ?"})
     NIGHTJAR_RETURN_IF_ERROR(database_->Run(sql, {id}));
   return RemoveFinish(id);
 }

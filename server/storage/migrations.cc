@@ -122,6 +122,54 @@ CREATE TRIGGER frame_removed AFTER DELETE ON frames BEGIN
   WHERE observation = old.observation AND workspace = old.workspace AND detector = old.detector;
   DELETE FROM extents WHERE observation = old.observation AND frames = 0;
 END;
+ALTER TABLE results ADD COLUMN in_products INTEGER;
+UPDATE results SET in_products = 1 WHERE status = 'stacked';
+ALTER TABLE results ADD COLUMN xx REAL NOT NULL DEFAULT 1;
+ALTER TABLE results ADD COLUMN xy REAL NOT NULL DEFAULT 0;
+ALTER TABLE results ADD COLUMN dx REAL NOT NULL DEFAULT 0;
+ALTER TABLE results ADD COLUMN yx REAL NOT NULL DEFAULT 0;
+ALTER TABLE results ADD COLUMN yy REAL NOT NULL DEFAULT 1;
+ALTER TABLE results ADD COLUMN dy REAL NOT NULL DEFAULT 0;
+UPDATE results SET xx = p.xx, xy = p.xy, dx = p.dx, yx = p.yx, yy = p.yy, dy = p.dy FROM places AS p
+  WHERE p.observation = results.observation AND p.frame = results.frame;
+ALTER TABLE results ADD COLUMN step_seconds TEXT;
+ALTER TABLE results ADD COLUMN receive_seconds REAL NOT NULL DEFAULT 0;
+ALTER TABLE results ADD COLUMN decode_seconds REAL NOT NULL DEFAULT 0;
+ALTER TABLE results ADD COLUMN queue_seconds REAL NOT NULL DEFAULT 0;
+ALTER TABLE results ADD COLUMN reduce_seconds REAL NOT NULL DEFAULT 0;
+ALTER TABLE results ADD COLUMN total_seconds REAL NOT NULL DEFAULT 0;
+ALTER TABLE results ADD COLUMN read_warnings TEXT;
+ALTER TABLE stacks ADD COLUMN wcs_ra REAL;
+ALTER TABLE stacks ADD COLUMN wcs_dec REAL;
+ALTER TABLE stacks ADD COLUMN wcs_xx REAL;
+ALTER TABLE stacks ADD COLUMN wcs_xy REAL;
+ALTER TABLE stacks ADD COLUMN wcs_dx REAL;
+ALTER TABLE stacks ADD COLUMN wcs_yx REAL;
+ALTER TABLE stacks ADD COLUMN wcs_yy REAL;
+ALTER TABLE stacks ADD COLUMN wcs_dy REAL;
+ALTER TABLE stacks ADD COLUMN wcs_system TEXT;
+ALTER TABLE stacks ADD COLUMN wcs_equinox REAL;
+CREATE TABLE live (observation TEXT PRIMARY KEY, frames INTEGER, resident INTEGER, rebuilding INTEGER);
+CREATE TABLE tracks (
+  observation TEXT, target TEXT, x REAL, y REAL, frames INTEGER, lineup INTEGER, complete INTEGER,
+  PRIMARY KEY (observation, target));
+CREATE TABLE growth (
+  observation TEXT, target TEXT, position INTEGER, frames INTEGER, exposure REAL, weight REAL,
+  seeing_weight REAL, seeing_sum REAL, x REAL, y REAL, depth REAL, radius REAL, flux REAL, sky_noise REAL,
+  noise REAL, noise_error REAL, snr_error REAL, PRIMARY KEY (observation, target, position));
+CREATE TABLE forced_fluxes (
+  observation TEXT, position INTEGER, name TEXT, x REAL, y REAL, ra REAL, dec REAL, flux REAL, flux_error REAL,
+  snr REAL, magnitude REAL, flux_limit REAL, limit_magnitude REAL, PRIMARY KEY (observation, position));
+CREATE TABLE loose_frames (
+  number INTEGER PRIMARY KEY AUTOINCREMENT, workspace TEXT, detector TEXT, id TEXT, path TEXT, type TEXT,
+  start INTEGER, exposure REAL, received INTEGER, status TEXT, reason TEXT, warnings TEXT,
+  receive_seconds REAL DEFAULT 0, decode_seconds REAL DEFAULT 0, queue_seconds REAL DEFAULT 0,
+  reduce_seconds REAL DEFAULT 0, total_seconds REAL DEFAULT 0, unused INTEGER,
+  UNIQUE (workspace, detector, id, path, status));
+CREATE INDEX loose_frames_by_time ON loose_frames (received);
+INSERT OR IGNORE INTO loose_frames (workspace, detector, id, path, type, start, exposure, received, status)
+  SELECT workspace, detector, id, path, type, start, exposure, received, 'calibration' FROM frames
+  WHERE observation = '' AND id NOT LIKE '% (as a standard)' ORDER BY number;
 )",
 };
 

@@ -17,6 +17,7 @@
 #include "pipeline/results/alerts.h"
 #include "pipeline/results/results.h"
 #include "server/base/log.h"
+#include "server/storage/shown_records.h"
 
 namespace nightjar {
 
@@ -150,9 +151,9 @@ struct UsedMaster {
 struct FinishRecord {
   std::vector<StoredProduct> products;  // the main one first; none when no frame could be used
   std::uint64_t revision = 0;
-  bool current = false;              // neither a frame nor an exclusion has come since
-  bool durable = true;               // otherwise it is in memory alone, and the index knows nothing of it
-  StackSummary summary;              // without the WCS
+  bool current = false;  // neither a frame nor an exclusion has come since
+  bool durable = true;   // otherwise it is in memory alone, and the index knows nothing of it
+  StackSummary summary;
   std::vector<std::string> stacked;  // the ids of the frames in the products
   // Shared, since a record is copied for each download. Null for a finishing of stored format 1.
   std::shared_ptr<std::vector<UsedMaster>> masters;
@@ -167,11 +168,13 @@ struct FinishRecord {
 struct StoredObservation {
   ObservationRecord record;
   std::optional<FinishRecord> finish;
-  std::map<std::string, FrameResult> results;  // of that finishing, by frame id
+  std::map<std::string, StoredResult> results;  // by frame id
   std::set<std::string> excluded;
   Notes notes;
   std::map<std::string, Affine> places;  // of its frames in its stack coordinates, by id
-  std::optional<Alerts> alerts;          // without the targets, which the next comparison measures again
+  std::optional<Alerts> alerts;
+  std::optional<LiveRecord> live;
+  TrackRecords tracks;
 };
 
 // Each start of a daemon on a folder gives out revisions from the next multiple of this.

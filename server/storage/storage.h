@@ -78,8 +78,10 @@ class Storage {
   // What the engine needs to read it again.
   StoredFrame ForEngine(const std::shared_ptr<KeptFrame>& frame, FrameInfo info);
 
-  // Changes take effect in the order in which these two are called.
+  // Changes take effect in the order in which these are called.
   std::future<absl::Status> Record(Recorder record);
+  // `done` is called on the journal's thread.
+  void Record(Recorder record, std::function<void(const absl::Status&)> done);
   // `also` may be run more than once. On a full disk the files go first, to make room for it.
   std::future<absl::Status> Remove(std::vector<std::shared_ptr<KeptFrame>> frames, Recorder also);
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "pipeline/frame/frame.h"
+#include "pipeline/results/results.h"
 
 namespace nightjar {
 
@@ -18,6 +19,10 @@ inline const Names<FrameType> kFrameTypes = {
     {FrameType::kFlat, "flat"},           {FrameType::kSky, "sky"},   {FrameType::kBadPixels, "bad_pixels"},
     {FrameType::kLinearity, "linearity"}, {FrameType::kArc, "arc"},   {FrameType::kStandard, "standard"},
     {FrameType::kTemplate, "template"}};
+inline const Names<FrameStatus> kFrameStatuses = {{FrameStatus::kStacked, "stacked"},
+                                                  {FrameStatus::kCalibration, "calibration"},
+                                                  {FrameStatus::kRejected, "rejected"},
+                                                  {FrameStatus::kFailed, "failed"}};
 inline const Names<PixelType> kPixelTypes = {
     {PixelType::kUint8, "uint8"},     {PixelType::kInt16, "int16"},    {PixelType::kUint16, "uint16"},
     {PixelType::kInt32, "int32"},     {PixelType::kUint32, "uint32"},  {PixelType::kInt64, "int64"},

@@ -13,14 +13,9 @@
 #include "pipeline/engine/kind.h"
 #include "pipeline/frame/frame.h"
 #include "pipeline/results/results.h"
+#include "server/base/latency.h"
 
 namespace nightjar {
-
-// Seconds. All 0 for a frame that came before a restart.
-struct Latency {
-  double receive = 0, decode = 0, queue = 0, reduce = 0;
-  double total = 0;  // from the frame's first message to its result
-};
 
 struct FrameView {
   FrameResult result;
@@ -63,6 +58,10 @@ struct ObservationView {
   std::size_t frames = 0;
   std::array<std::size_t, 5> frames_by_status = {};  // indexed by FrameStatus
   bool refining = false;                             // the live stack has frames to replace
+  // `live` does not yet follow an exclusion, or frames that came while the stack was off the device.
+  bool rebuilding = false;
+  // The device lacks some or all of the stack that `live` tells of, until somebody watches it.
+  bool partial = false;
   bool has_finished_products = false;
   bool has_latest_frame = false;
   double zero_point = NAN;    // the observer's, or else the recipe's, or else the catalogue's
@@ -71,7 +70,7 @@ struct ObservationView {
 
   StackSummary stack;                           // the finished stack's while kFinished, otherwise `live`
   std::map<std::string, StackSummary> further;  // while kFinished: of the further products, by name
-  StackSummary live;                            // of what Engine::Sample shows
+  StackSummary live;                            // of what Engine::Sample shows, unless `partial`
   // Of each of the kind's layers. None, or empty, while the engine is released or not yet rebuilt.
   std::vector<Rect> bounds;
 

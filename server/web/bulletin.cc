@@ -115,32 +115,20 @@ void Bulletin::PublishIfStale() {
   if (changes != changes_) Publish(changes);
 }
 
-void Bulletin::NoteUsedFiles(const ObservationHost& host, std::size_t first) {
-  if (!unused_.Awaits(host.View().updated)) return;
-  for (const FrameView& frame : host.Frames(first)) unused_.TakeUsed(frame);
-}
-
 void Bulletin::Publish(std::uint64_t changes) {
   constexpr std::size_t kMostEntries = 4096, kMostFields = 256;
-  std::uint64_t cursor = 0;
-  const std::vector<FrameView> loose = observatory_.LooseFrames(&cursor);
-  unused_.TakeLoose(loose);
   const auto changed = observatory_.ChangedAfter(changes_);
   if (!changed || entries_.size() > kMostEntries) entries_.clear();
   if (!changed || relatives_.size() > kMostFields) relatives_.clear();
-  if (!changed && !loose.empty()) {
-    for (const auto& host : observatory_.Observations()) NoteUsedFiles(*host, 0);
-  }
   Edition::Entries renewed;
   for (const std::string& id : changed.value_or(std::vector<std::string>())) {
-    const auto before = entries_.extract(id);
+    entries_.erase(id);
     if (!AddEntry(id, renewed)) continue;
     const Edition::Entry& entry = *renewed.at(id);
-    NoteUsedFiles(*entry.host, before ? before.mapped()->view.frames : 0);
     const auto field = relatives_.find({entry.view.workspace, entry.view.target, entry.view.night});
     if (field != relatives_.end()) field->second.insert(id);
   }
-  daemon_ = DescribeDaemon(observatory_.Problems(), loose, unused_);
+  daemon_ = DescribeDaemon(observatory_);
   changes_ = changes, published_ = Clock::now(), readers_ = 0;
 }
 

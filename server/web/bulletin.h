@@ -19,7 +19,6 @@
 #include <vector>
 
 #include "server/observations/observatory.h"
-#include "server/web/unused_files.h"
 
 namespace nightjar::web {
 
@@ -70,8 +69,6 @@ class Bulletin {
   void AwaitEdition(std::uint64_t seen, std::unique_lock<std::mutex>& lock);
   void Publish(std::uint64_t changes);
   void PublishIfStale();
-  // Tells `unused_` of an observation's frames, from number `first` on.
-  void NoteUsedFiles(const ObservationHost& host, std::size_t first);
   // False if there is no such observation.
   bool AddEntry(const std::string& id, Edition::Entries& entries);
   Edition::Entries WithRelatives(const std::string& id);
@@ -85,7 +82,6 @@ class Bulletin {
   std::mutex mutex_;
   std::uint64_t changes_ = 0;  // the observatory's count at the last edition
   std::string daemon_;         // its JSON at that time
-  UnusedFiles unused_;
   Clock::time_point published_;
   int readers_ = 0;  // of the last edition
   // What pages have asked for lately, kept up to date by each edition.

@@ -90,6 +90,7 @@ std::string DescribeObservation(const Edition::Entry& entry) {
                {"hasDifference", !view.BoundsOf(layer_name::kDifference).empty()},
                {"generation", view.generation},
                {"refining", view.refining},
+               {"rebuilding", view.rebuilding && view.state != ObservationState::kFinished},
                {"frames", view.frames},
                {"stacked", view.stack.frames},
                {"kindName", view.kind_name},
@@ -177,14 +178,15 @@ std::string DescribeFrames(std::span<const FrameView> frames) {
   return Dump(list);
 }
 
-std::string DescribeDaemon(const std::vector<std::string>& problems, std::span<const FrameView> loose,
-                           const UnusedFiles& unused) {
+std::string DescribeDaemon(const Observatory& observatory) {
   std::vector<std::string> lost;
-  for (const FrameView* frame : unused.Frames())
-    lost.push_back(fmt::format("{} was not used: {}", NameOf(*frame), frame->result.reason));
+  for (const FrameView& frame : observatory.loose().Unused())
+    lost.push_back(fmt::format("{} was not used: {}", NameOf(frame), frame.result.reason));
+  std::uint64_t cursor = 0;
+  const std::vector<FrameView> loose = observatory.loose().After(&cursor);
   const auto calibrations = std::ranges::count_if(
       loose, [](const FrameView& frame) { return frame.result.status == FrameStatus::kCalibration; });
-  return Dump({{"problems", problems}, {"lostFrames", lost}, {"calibrations", calibrations}});
+  return Dump({{"problems", observatory.Problems()}, {"lostFrames", lost}, {"calibrations", calibrations}});
 }
 
 std::string DescribePixel(double value, const std::vector<double>& colours, double flags, Point in_stack,

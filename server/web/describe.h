@@ -20,8 +20,7 @@ std::string DescribeKind(const Kind* kind);
 std::string DescribeFrames(std::span<const FrameView> frames);
 
 // An object with what is wrong with the daemon, and with the frames outside any observation.
-std::string DescribeDaemon(const std::vector<std::string>& problems, std::span<const FrameView> loose,
-                           const UnusedFiles& unused);
+std::string DescribeDaemon(const Observatory& observatory);
 
 // An object. NaN for what is unknown.
 std::string DescribePixel(double value, const std::vector<double>& colours, double flags, Point in_stack,

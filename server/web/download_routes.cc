@@ -8,14 +8,21 @@ namespace nightjar::web {
 namespace {
 
 absl::StatusOr<HttpResponse> Log(const Observatory& observatory, const HttpRequest& request) {
-  std::uint64_t cursor = 0;
-  auto hosts = observatory.Observations();
-  std::vector<FrameView> loose = observatory.LooseFrames(&cursor);
+  NightLog log;
   if (request.query.contains("observation")) {
     NIGHTJAR_ASSIGN_OR_RETURN(const auto host, HostOf(observatory, request));
-    hosts = {host}, loose.clear();
+    log.Add(host->Frames(), host->View());
+  } else {
+    NIGHTJAR_ASSIGN_OR_RETURN(const std::vector<FrameView> loose, observatory.loose().All());
+    log.Add(loose, {});
+    for (const ObservationOutline& outline : observatory.Outlines()) {
+      const auto host = observatory.Find(outline.record.id);
+      if (absl::IsNotFound(host.status())) continue;  // it was removed just now
+      NIGHTJAR_RETURN_IF_ERROR(host.status());
+      log.Add((*host)->Frames(), (*host)->View());
+    }
   }
-  return Attachment("text/csv; charset=utf-8", "night.csv", SharedBytes::Own(NightLog(hosts, loose)));
+  return Attachment("text/csv; charset=utf-8", "night.csv", SharedBytes::Own(log.Csv()));
 }
 
 }  // namespace

@@ -36,8 +36,8 @@ std::string ColumnOf(const Figure& figure) {
   return absl::AsciiStrToLower(absl::StrReplaceAll(column, {{"/", "_"}, {" ", "_"}, {",", "_"}}));
 }
 
-std::string Row(const std::vector<std::string>& columns, const FrameView& frame,
-                const ObservationView& view) {
+std::string CellsOf(const std::vector<std::string>& columns, const FrameView& frame,
+                    const ObservationView& view) {
   const FrameResult& result = frame.result;
   std::map<std::string, std::string> cells = {
       {"received_utc", Time(frame.received)},
@@ -58,30 +58,26 @@ std::string Row(const std::vector<std::string>& columns, const FrameView& frame,
     cells.emplace(ColumnOf(figure), Number(figure.Of(result), std::max(6, 3 + figure.plot.decimals)));
   std::string row;
   for (const std::string& column : columns) row.append(cells[column]).append(",");
-  return row.replace(row.size() - 1, 1, "\r\n");
+  row.pop_back();
+  return row;
 }
 
 }  // namespace
 
-std::string NightLog(const std::vector<std::shared_ptr<ObservationHost>>& hosts,
-                     const std::vector<FrameView>& loose) {
-  std::vector<std::string> columns(kFixedColumns.begin(), kFixedColumns.end());
-  for (const auto& host : hosts) {
-    const Kind* kind = host->View().kind;
-    if (!kind) continue;
-    for (const Figure& figure : kind->figures) {
-      if (std::find(columns.begin(), columns.end(), ColumnOf(figure)) == columns.end())
-        columns.push_back(ColumnOf(figure));
-    }
+NightLog::NightLog() : columns_(kFixedColumns.begin(), kFixedColumns.end()) {}
+
+void NightLog::Add(const std::vector<FrameView>& frames, const ObservationView& observation) {
+  for (const Figure& figure : observation.kind ? observation.kind->figures : std::span<const Figure>()) {
+    if (std::ranges::count(columns_, ColumnOf(figure)) == 0) columns_.push_back(ColumnOf(figure));
   }
-  std::multimap<absl::Time, std::string> rows;
-  for (const FrameView& frame : loose) rows.emplace(frame.received, Row(columns, frame, {}));
-  for (const auto& host : hosts) {
-    const ObservationView view = host->View();
-    for (const FrameView& frame : host->Frames()) rows.emplace(frame.received, Row(columns, frame, view));
-  }
-  std::string log = fmt::format("{}\r\n", fmt::join(columns, ","));
-  for (const auto& [time, row] : rows) log += row;
+  for (const FrameView& frame : frames)
+    rows_.emplace(frame.received, Row{CellsOf(columns_, frame, observation), columns_.size()});
+}
+
+std::string NightLog::Csv() const {
+  std::string log = fmt::format("{}\r\n", fmt::join(columns_, ","));
+  for (const auto& [time, row] : rows_)
+    log.append(row.text).append(columns_.size() - row.cells, ',').append("\r\n");
   return log;
 }
 

@@ -1,15 +1,30 @@
 #pragma once
 
-#include <memory>
+#include <map>
 #include <string>
 #include <vector>
 
-#include "server/observations/observation_host.h"
+#include "server/views/views.h"
 
 namespace nightjar::web {
 
-// A CSV row for each frame, by arrival. `loose` are the frames outside any observation.
-std::string NightLog(const std::vector<std::shared_ptr<ObservationHost>>& hosts,
-                     const std::vector<FrameView>& loose);
+// A CSV row for each file, by arrival.
+class NightLog {
+ public:
+  NightLog();
+
+  // `observation` is empty for frames that are in none.
+  void Add(const std::vector<FrameView>& frames, const ObservationView& observation);
+  std::string Csv() const;
+
+ private:
+  struct Row {
+    std::string text;
+    std::size_t cells = 0;  // a later observation may bring more columns
+  };
+
+  std::vector<std::string> columns_;
+  std::multimap<absl::Time, Row> rows_;
+};
 
 }  // namespace nightjar::web

@@ -117,6 +117,7 @@ void PrintObservation(const v1::Observation& observation, bool json, const std::
                        observation.workspace().empty() ? "" : " in workspace " + observation.workspace(),
                        server.empty() ? "" : " on " + server,
                        StackInWords(observation.stack(), observation.kind())) +
+               (observation.rebuilding() ? "; being rebuilt" : "") +
                (observation.stack().verdict() == v1::VERDICT_UNSPECIFIED
                     ? ""
                     : "; checked: " + VerdictInWords(observation.stack())));

@@ -115,9 +115,11 @@ absl::StatusOr<std::optional<int>> TargetPrinter::Show(const client::Client& cli
         "no target is marked, so there is no goal yet; mark one with --target or --range, or on the page",
         observation.name());
   std::size_t reached = 0, stalled = 0;
+  bool rebuilding = false;
   for (v1::Target& target : targets) {
     reached += target.forecast().outlook() == v1::OUTLOOK_REACHED;
     stalled += target.forecast().outlook() == v1::OUTLOOK_STALLED;
+    rebuilding |= target.rebuilding();
     // Each line has the newest point only, or the output would grow with the square of the night.
     if (target.growth_size() > 1) target.mutable_growth()->DeleteSubrange(0, target.growth_size() - 1);
     const std::string line =
@@ -126,9 +128,9 @@ absl::StatusOr<std::optional<int>> TargetPrinter::Show(const client::Client& cli
     json_ ? PrintLine(line) : PrintRow("target", line);
   }
   if (!targets.empty() && reached == targets.size()) return kSuccess;
+  if (rebuilding) return std::nullopt;
   const bool hopeless = stalled > 0 && reached + stalled == targets.size();
-  if (hopeless || (observation.state() == v1::OBSERVATION_STATE_FINISHED && !observation.refining()))
-    return kFailure;
+  if (hopeless || observation.state() == v1::OBSERVATION_STATE_FINISHED) return kFailure;
   return std::nullopt;
 }
 

@@ -110,6 +110,8 @@ export interface Observation {
   hasDifference: boolean;
   generation: number;
   refining: boolean;
+  /** The stack's figures are not up to date yet. */
+  rebuilding: boolean;
   kindName: string;
   /** A fast series has blocks for frames, and counts exposures as stacked. */
   frames: number;
@@ -204,6 +206,7 @@ export interface Target {
   };
   growth: { frames: number; exposure: number; snr: number }[];
   growthComplete: boolean;
+  rebuilding: boolean;
 }
 
 export interface Star {

@@ -42,7 +42,7 @@ export class Heading {
     // Beside a whole focal plane, the figures and the buttons are still those of one detector.
     setText(byId("title"), `${plane ? `${observation.detector} · ` : ""}${titleOf(observation)}`);
     const facts = [framesText(observation), `FWHM ${fixed(observation.fwhm, 1)} px`, depthText(observation)];
-    if (observation.refining) facts.unshift("refining");
+    if (observation.refining && !observation.rebuilding) facts.unshift("refining");
     if (observation.verdict !== "unchecked") facts.push(`checked: ${observation.verdict}`);
     setText(byId("summary"), facts.join(" · "));
     this.troubles.show(observation.troubles.map(sentence));

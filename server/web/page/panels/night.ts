@@ -10,9 +10,10 @@ const THUMBNAIL_REST_MS = 3000;
 export const titleOf = ({ target, filter }: Observation) =>
   [target || "Unnamed", filter].filter(Boolean).join(" · ");
 
-export function framesText({ kindName, stacked, frames, exposure }: Observation): string {
-  if (kindName === "series") return `${count(stacked, "exposure")} · ${duration(exposure)}`;
-  return `${stacked === frames ? "" : `${stacked}/`}${count(frames, "frame")} · ${duration(exposure)}`;
+export function framesText({ kindName, stacked, frames, exposure, rebuilding }: Observation): string {
+  const share = stacked === frames ? "" : `${stacked}/`;
+  const counted = kindName === "series" ? count(stacked, "exposure") : `${share}${count(frames, "frame")}`;
+  return `${rebuilding ? "rebuilding · " : ""}${counted} · ${duration(exposure)}`;
 }
 
 export function depthText({ depth, depthUnit, depthMagnitude }: Observation): string {

@@ -45,13 +45,6 @@ function growthSeries({ growth, goal, forecast }: Target): { unit: string; serie
   return { unit, series };
 }
 
-/** No frames are coming for a finished observation, so it has no forecast. */
-function concluded(target: Target): Target {
-  if (target.forecast.outlook === "OUTLOOK_REACHED" || target.snr === undefined) return target;
-  const message = "The observation was finished short of the goal.";
-  return { ...target, forecast: { outlook: "OUTLOOK_STALLED", message } };
-}
-
 export class Targets {
   private observation?: Observation;
   private cards = new KeyedList<Target>(
@@ -110,7 +103,7 @@ export class Targets {
     if (id !== this.observationId) return;
     byId("targets").classList.toggle("outdated", !answer);
     if (!answer) return;
-    this.draw(this.observation?.state === "finished" ? answer.targets.map(concluded) : answer.targets);
+    this.draw(answer.targets);
     if (answer.targets.some(({ growthComplete }) => !growthComplete)) this.refresh();
   }
 
@@ -139,6 +132,7 @@ export class Targets {
       element.className = `target ${target.forecast.outlook.replace("OUTLOOK_", "").toLowerCase()}`;
       setText(name, target.name);
       setText(ratio, significant(target.snr));
+      ratio.classList.toggle("quiet", target.rebuilding);
       setText(message, target.forecast.message);
       progress.value = (Math.max(0, target.snr ?? 0) / target.goal) ** 2;
       if (document.activeElement !== goal) goal.valueAsNumber = target.goal;

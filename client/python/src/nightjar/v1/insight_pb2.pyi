@@ -464,7 +464,7 @@ class Star(_message.Message):
     def __init__(self, position: _Optional[_Union[StackPosition, _Mapping]] = ..., sky: _Optional[_Union[SkyCoordinates, _Mapping]] = ..., fwhm: _Optional[float] = ..., fwhm_arcsec: _Optional[float] = ..., flux: _Optional[float] = ..., magnitude: _Optional[float] = ..., snr: _Optional[float] = ..., saturated: bool = ..., profile: _Optional[_Iterable[_Union[ProfilePoint, _Mapping]]] = ..., fit: _Optional[_Iterable[_Union[ProfilePoint, _Mapping]]] = ..., magnitude_error: _Optional[float] = ..., flux_error: _Optional[float] = ...) -> None: ...
 
 class Target(_message.Message):
-    __slots__ = ["aperture", "flux", "forecast", "goal", "growth", "growth_complete", "name", "noise", "position", "range", "sky", "snr"]
+    __slots__ = ["aperture", "flux", "forecast", "goal", "growth", "growth_complete", "name", "noise", "position", "range", "rebuilding", "sky", "snr"]
     APERTURE_FIELD_NUMBER: _ClassVar[int]
     FLUX_FIELD_NUMBER: _ClassVar[int]
     FORECAST_FIELD_NUMBER: _ClassVar[int]
@@ -475,6 +475,7 @@ class Target(_message.Message):
     NOISE_FIELD_NUMBER: _ClassVar[int]
     POSITION_FIELD_NUMBER: _ClassVar[int]
     RANGE_FIELD_NUMBER: _ClassVar[int]
+    REBUILDING_FIELD_NUMBER: _ClassVar[int]
     SKY_FIELD_NUMBER: _ClassVar[int]
     SNR_FIELD_NUMBER: _ClassVar[int]
     aperture: float
@@ -487,9 +488,10 @@ class Target(_message.Message):
     noise: float
     position: StackPosition
     range: SpectralRange
+    rebuilding: bool
     sky: SkyCoordinates
     snr: float
-    def __init__(self, name: _Optional[str] = ..., goal: _Optional[float] = ..., position: _Optional[_Union[StackPosition, _Mapping]] = ..., sky: _Optional[_Union[SkyCoordinates, _Mapping]] = ..., snr: _Optional[float] = ..., flux: _Optional[float] = ..., noise: _Optional[float] = ..., aperture: _Optional[float] = ..., forecast: _Optional[_Union[Forecast, _Mapping]] = ..., growth: _Optional[_Iterable[_Union[GrowthPoint, _Mapping]]] = ..., growth_complete: bool = ..., range: _Optional[_Union[SpectralRange, _Mapping]] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., goal: _Optional[float] = ..., position: _Optional[_Union[StackPosition, _Mapping]] = ..., sky: _Optional[_Union[SkyCoordinates, _Mapping]] = ..., snr: _Optional[float] = ..., flux: _Optional[float] = ..., noise: _Optional[float] = ..., aperture: _Optional[float] = ..., forecast: _Optional[_Union[Forecast, _Mapping]] = ..., growth: _Optional[_Iterable[_Union[GrowthPoint, _Mapping]]] = ..., growth_complete: bool = ..., range: _Optional[_Union[SpectralRange, _Mapping]] = ..., rebuilding: bool = ...) -> None: ...
 
 class Outlook(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = []

@@ -23,7 +23,7 @@ VERDICT_GOOD: Verdict
 VERDICT_UNSPECIFIED: Verdict
 
 class Observation(_message.Message):
-    __slots__ = ["candidates", "detector", "device", "filter", "frames", "further_stacks", "id", "kind", "name", "night", "opened", "products", "recipe", "refining", "revision", "stack", "stack_revision", "state", "target", "template_name", "updated", "workspace"]
+    __slots__ = ["candidates", "detector", "device", "filter", "frames", "further_stacks", "id", "kind", "name", "night", "opened", "products", "rebuilding", "recipe", "refining", "revision", "stack", "stack_revision", "state", "target", "template_name", "updated", "workspace"]
     class FurtherStacksEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -43,6 +43,7 @@ class Observation(_message.Message):
     NIGHT_FIELD_NUMBER: _ClassVar[int]
     OPENED_FIELD_NUMBER: _ClassVar[int]
     PRODUCTS_FIELD_NUMBER: _ClassVar[int]
+    REBUILDING_FIELD_NUMBER: _ClassVar[int]
     RECIPE_FIELD_NUMBER: _ClassVar[int]
     REFINING_FIELD_NUMBER: _ClassVar[int]
     REVISION_FIELD_NUMBER: _ClassVar[int]
@@ -65,6 +66,7 @@ class Observation(_message.Message):
     night: str
     opened: _timestamp_pb2.Timestamp
     products: _containers.RepeatedScalarFieldContainer[str]
+    rebuilding: bool
     recipe: str
     refining: bool
     revision: int
@@ -75,7 +77,7 @@ class Observation(_message.Message):
     template_name: str
     updated: _timestamp_pb2.Timestamp
     workspace: str
-    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., workspace: _Optional[str] = ..., detector: _Optional[str] = ..., target: _Optional[str] = ..., filter: _Optional[str] = ..., recipe: _Optional[str] = ..., device: _Optional[str] = ..., state: _Optional[_Union[ObservationState, str]] = ..., revision: _Optional[int] = ..., stack_revision: _Optional[int] = ..., frames: _Optional[int] = ..., stack: _Optional[_Union[StackSummary, _Mapping]] = ..., opened: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., updated: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., refining: bool = ..., kind: _Optional[str] = ..., products: _Optional[_Iterable[str]] = ..., further_stacks: _Optional[_Mapping[str, StackSummary]] = ..., template_name: _Optional[str] = ..., candidates: _Optional[int] = ..., night: _Optional[str] = ...) -> None: ...
+    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., workspace: _Optional[str] = ..., detector: _Optional[str] = ..., target: _Optional[str] = ..., filter: _Optional[str] = ..., recipe: _Optional[str] = ..., device: _Optional[str] = ..., state: _Optional[_Union[ObservationState, str]] = ..., revision: _Optional[int] = ..., stack_revision: _Optional[int] = ..., frames: _Optional[int] = ..., stack: _Optional[_Union[StackSummary, _Mapping]] = ..., opened: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., updated: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., refining: bool = ..., kind: _Optional[str] = ..., products: _Optional[_Iterable[str]] = ..., further_stacks: _Optional[_Mapping[str, StackSummary]] = ..., template_name: _Optional[str] = ..., candidates: _Optional[int] = ..., rebuilding: bool = ..., night: _Optional[str] = ...) -> None: ...
 
 class ProductChunk(_message.Message):
     __slots__ = ["data", "info", "shared"]
