@@ -39,7 +39,7 @@ void ObservationHistory::Restore(StoredObservation stored,
   // A crash may have come between a frame and its result, and earlier stored formats have no live results.
   const bool behind = !stored.live || stored.live->frames != frames.size();
   view_.rebuilding = behind || stored.live->rebuilding;
-  view_.refining = resident_ = behind || stored.live->resident;
+  view_.refining = resident_ = view_.rebuilding || stored.live->resident;
 }
 
 // The frames that defined the coordinates were not kept, so the next stack will have others.

@@ -283,8 +283,8 @@ def test_a_figure_that_is_being_rebuilt_says_so_and_reaches_no_goal(daemon, star
     observation = observe(wire, 40, size=256)
     wire.call("ExcludeFrame", observation_id=observation, frame_id="M1-0")
     # The stack that is at hand has the excluded frame in it.
-    target = ask(wire, "MarkTarget", observation_id=observation, name="star", position={"x": 130.8, "y": 234.3},
-                 goal=5)["target"]
+    star = {"x": 130.8, "y": 234.3}
+    target = ask(wire, "MarkTarget", observation_id=observation, name="star", position=star, goal=5)["target"]
     daemon.kill()
     assert (target["rebuilding"], target["forecast"]["outlook"]) == (True, "OUTLOOK_WAITING")
     daemon.start()
