@@ -29,8 +29,10 @@ def card_with(gigabytes: float) -> Iterator[None]:
     context, ballast = ctypes.c_void_p(), ctypes.c_uint64()
     free, total = ctypes.c_size_t(), ctypes.c_size_t()
     failed = (cuda.cuInit(0) or cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
-              or cuda.cuCtxSetCurrent(context) or cuda.cuMemGetInfo_v2(ctypes.byref(free), ctypes.byref(total))
-              or cuda.cuMemAlloc_v2(ctypes.byref(ballast), ctypes.c_size_t(free.value - int(1e9 * gigabytes))))
+              or cuda.cuCtxSetCurrent(context)
+              or cuda.cuMemGetInfo_v2(ctypes.byref(free), ctypes.byref(total))
+              or cuda.cuMemAlloc_v2(ctypes.byref(ballast),
+                                    ctypes.c_size_t(free.value - int(1e9 * gigabytes))))
     if failed:
         sys.exit(f"CUDA error {failed} in leaving {gigabytes} GB free")
     try:
