@@ -6,6 +6,7 @@
 #include "pipeline/instrument/grouping.h"
 #include "pipeline/products/writer.h"
 #include "server/base/log.h"
+#include "server/observations/nights.h"
 
 namespace nightjar {
 
@@ -46,6 +47,7 @@ absl::StatusOr<std::unique_ptr<Core>> Core::Open(CoreOptions options,
     Log(LogLevel::kInfo, "resuming with {} frames and {} observations", contents.frame_count,
         contents.observations.size());
   }
+  NameMissingNights(*context.storage, contents.observations);
   core->registry_->Restore(std::move(contents), core->options_.homes);
   core->housekeeper_.emplace(context, *core->registry_, core->options_.retention);
   return core;
@@ -131,14 +133,6 @@ DaemonStatus Core::Status() const {
   std::lock_guard lock(mutex_);
   status.reload_failed = !reload_problem_.empty();
   return status;
-}
-
-std::vector<std::shared_ptr<ObservationHost>> Core::Observations() const {
-  std::vector<std::shared_ptr<ObservationHost>> hosts;
-  for (const ObservationOutline& outline : Outlines()) {
-    if (const auto host = Find(outline.record.id); host.ok()) hosts.push_back(*host);
-  }
-  return hosts;
 }
 
 absl::StatusOr<std::shared_ptr<ObservationHost>> Core::Find(const std::string& id) const {

@@ -65,7 +65,6 @@ class Core final : public Observatory {
   void CloseStorage();
 
   std::vector<ObservationOutline> Outlines() const override { return registry_->Outlines(); }
-  std::vector<std::shared_ptr<ObservationHost>> Observations() const override;
   absl::StatusOr<std::shared_ptr<ObservationHost>> Find(const std::string& id) const override;
   absl::StatusOr<FoundObservations> Search(const ObservationQuery& query) const override;
   const LooseLog& loose() const override { return *context_.loose; }

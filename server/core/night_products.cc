@@ -11,14 +11,14 @@ absl::StatusOr<NightProducts> NightProducts::Of(const Observatory& observatory, 
   if (query.night.empty()) return BadInput("no night was named");
   NIGHTJAR_ASSIGN_OR_RETURN(const FoundObservations observations, observatory.Search(query));
   NightProducts products(observatory, compress);
-  for (const FoundObservation& found : observations.found) {
+  for (const ObservationView& found : observations.found) {
+    // The main one is asked for even if there is none, or the observation cannot be loaded, so that the
+    // reason is told.
+    products.left_.push_back({found.id, found.name, ""});
     const auto observation = observatory.Find(found.id);
-    if (!observation.ok()) continue;  // it was removed just now
-    const ObservationView view = (*observation)->View();
-    // The main one is asked for even if there is none, so that the reason is told.
-    products.left_.push_back({view.id, view.name, ""});
-    for (std::size_t k = 1; k < view.products.size(); ++k)
-      products.left_.push_back({view.id, view.name, view.products[k]});
+    const std::vector<std::string> names =
+        observation.ok() ? (*observation)->View().products : found.products;
+    for (std::size_t k = 1; k < names.size(); ++k) products.left_.push_back({found.id, found.name, names[k]});
   }
   if (products.left_.empty())
     return absl::NotFoundError(fmt::format("no observation of the night of {} matches", query.night));

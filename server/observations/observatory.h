@@ -22,9 +22,11 @@ class Observatory {
 
   // Oldest first. A finished observation stays in the index until Find loads it, so choose by outline.
   virtual std::vector<ObservationOutline> Outlines() const = 0;
-  // Loads them all.
-  virtual std::vector<std::shared_ptr<ObservationHost>> Observations() const = 0;
   virtual absl::StatusOr<std::shared_ptr<ObservationHost>> Find(const std::string& id) const = 0;
+  // As ObservationHost::NoteWatched, if there is such an observation.
+  void NoteWatched(const std::string& id) const {
+    if (const auto observation = Find(id); observation.ok()) (*observation)->NoteWatched();
+  }
   // InvalidArgument for a night that is no date. It looks at every observation, so no frame should cause it.
   virtual absl::StatusOr<FoundObservations> Search(const ObservationQuery& query) const = 0;
   // The calibration frames, and the files that were refused.

@@ -46,13 +46,19 @@ absl::Status ListPageOfObservations(const Observatory& observatory,
   NIGHTJAR_ASSIGN_OR_RETURN(const FoundObservations page, observatory.Search(query));
   response.set_next_page_token(page.next);
   std::size_t bytes = 0;
-  for (const FoundObservation& found : page.found) {
+  for (const ObservationView& found : page.found) {
     if (bytes > kMostBytesListed) {
-      response.set_next_page_token(found.key);
+      response.set_next_page_token(ListKey(found.opened, found.id));
       break;
     }
+    if (request.brief()) {
+      Fill(found, response.add_observations());
+      response.mutable_observations()->rbegin()->clear_stack();
+      continue;
+    }
     const auto observation = observatory.Find(found.id);
-    if (!observation.ok()) continue;  // it was removed just now
+    if (absl::IsNotFound(observation.status())) continue;  // it was removed just now
+    NIGHTJAR_RETURN_IF_ERROR(observation.status());
     v1::Observation* added = response.add_observations();
     Fill((*observation)->View(), added);
     bytes += added->ByteSizeLong();

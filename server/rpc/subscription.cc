@@ -96,10 +96,16 @@ class Subscription {
   std::vector<std::string> ChangedAfter(std::uint64_t seen) const {
     if (!request_.observation_id().empty()) return {request_.observation_id()};
     if (auto changed = observatory_.ChangedAfter(seen)) return *std::move(changed);
-    std::vector<std::string> all;
-    for (const auto& observation : observatory_.Observations()) all.push_back(observation->id());
-    for (const auto& [id, sent] : sent_) all.push_back(id);
-    return all;
+    std::vector<std::string> changed;
+    std::set<std::string> absent;
+    for (const auto& [id, sent] : sent_) absent.insert(id);
+    for (const ObservationOutline& outline : observatory_.Outlines()) {
+      const ObservationRecord& record = outline.record;
+      const bool is_sent = absent.erase(record.id) > 0 && sent_.at(record.id).revision == outline.revision;
+      if (!is_sent && Wanted(record.workspace, record.detector)) changed.push_back(record.id);
+    }
+    changed.insert(changed.end(), absent.begin(), absent.end());
+    return changed;
   }
 
   absl::Status SendChanges(std::uint64_t seen) {
@@ -107,12 +113,14 @@ class Subscription {
     if (!named) NIGHTJAR_RETURN_IF_ERROR(SendLooseFrames());
     for (const std::string& id : ChangedAfter(seen)) {
       const auto observation = observatory_.Find(id);
-      NIGHTJAR_RETURN_IF_ERROR(observation.ok() ? SendIfChanged(**observation) : SendRemoval(id));
-      if (named) NIGHTJAR_RETURN_IF_ERROR(observation.status());
+      if (absl::IsNotFound(observation.status())) {
+        NIGHTJAR_RETURN_IF_ERROR(SendRemoval(id));
+        if (!named) continue;
+      }
+      NIGHTJAR_RETURN_IF_ERROR(observation.status());
+      NIGHTJAR_RETURN_IF_ERROR(SendIfChanged(**observation));
     }
-    for (const std::string& id : watched_) {
-      if (const auto observation = observatory_.Find(id); observation.ok()) (*observation)->NoteWatched();
-    }
+    for (const std::string& id : watched_) observatory_.NoteWatched(id);
     return absl::OkStatus();
   }
 

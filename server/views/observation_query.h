@@ -25,13 +25,9 @@ struct ObservationQuery {
   std::size_t most = std::numeric_limits<std::size_t>::max();
 };
 
-struct FoundObservation {
-  std::string id, detector, target, filter, night;
-  std::string key;  // its ListKey
-};
-
 struct FoundObservations {
-  std::vector<FoundObservation> found;
+  // With only what is known without loading them: their names, night, times, state and count of frames.
+  std::vector<ObservationView> found;
   std::string next;  // the key at which the rest begin; empty when there are none
 };
 

@@ -5,6 +5,7 @@
 
 #include "pipeline/base/status.h"
 #include "server/core/night_products.h"
+#include "server/observations/nights.h"
 #include "server/web/bulletin.h"
 #include "server/web/request.h"
 #include "server/web/routes.h"
@@ -34,9 +35,8 @@ absl::StatusOr<HttpResponse> PageOfObservations(Bulletin& bulletin, const HttpRe
 }
 
 absl::StatusOr<HttpResponse> Nights(const Observatory& observatory, const HttpRequest&) {
-  NIGHTJAR_ASSIGN_OR_RETURN(const FoundObservations all, observatory.Search({}));
   std::set<std::string, std::greater<>> nights;
-  for (const FoundObservation& observation : all.found) nights.insert(observation.night);
+  for (const ObservationOutline& outline : observatory.Outlines()) nights.insert(NightOf(outline.record));
   return JsonResponse(nlohmann::json(nights).dump());
 }
 

@@ -13,17 +13,17 @@
 namespace nightjar::web {
 namespace {
 
-std::shared_ptr<const Edition::Entry> EntryOf(const std::shared_ptr<ObservationHost>& host,
-                                              ObservationView view) {
+std::shared_ptr<const Edition::Entry> EntryOf(const ObservationHost& host) {
+  ObservationView view = host.View();
   const auto time_of = [&](std::size_t index) {
-    const std::vector<FrameView> frames = host->Frames(index, 1);
+    const std::vector<FrameView> frames = host.Frames(index, 1);
     return frames.empty() ? view.opened : frames[0].start.value_or(frames[0].received);
   };
   const absl::Time first = time_of(0), last = time_of(std::max<std::size_t>(view.frames, 1) - 1);
-  std::optional<Wcs> wcs = insight::WcsOf(*host, view);
+  std::optional<Wcs> wcs = insight::WcsOf(host, view);
   const auto entry = std::make_shared<Edition::Entry>(
-      Edition::Entry{host, std::move(view), std::move(wcs), std::min(first, last), std::max(first, last)});
-  entry->json = DescribeObservation(*entry);
+      Edition::Entry{std::move(view), std::move(wcs), std::min(first, last), std::max(first, last)});
+  entry->json = DescribeObservation(host, *entry);
   return entry;
 }
 
@@ -116,7 +116,7 @@ void Bulletin::PublishIfStale() {
 }
 
 void Bulletin::Publish(std::uint64_t changes) {
-  constexpr std::size_t kMostEntries = 4096, kMostFields = 256;
+  constexpr std::size_t kMostEntries = 2048, kMostFields = 256;
   const auto changed = observatory_.ChangedAfter(changes_);
   if (!changed || entries_.size() > kMostEntries) entries_.clear();
   if (!changed || relatives_.size() > kMostFields) relatives_.clear();
@@ -137,7 +137,7 @@ bool Bulletin::AddEntry(const std::string& id, Edition::Entries& entries) {
   if (known == entries_.end()) {
     const auto host = observatory_.Find(id);
     if (!host.ok()) return false;
-    known = entries_.emplace(id, EntryOf(*host, (*host)->View())).first;
+    known = entries_.emplace(id, EntryOf(**host)).first;
   }
   entries.insert(*known);
   return true;
@@ -152,7 +152,7 @@ Edition::Entries Bulletin::WithRelatives(const std::string& id) {
 
 absl::StatusOr<std::string> Bulletin::AddFound(const ObservationQuery& query, Edition::Entries& entries) {
   NIGHTJAR_ASSIGN_OR_RETURN(const FoundObservations page, observatory_.Search(query));
-  for (const FoundObservation& found : page.found) AddEntry(found.id, entries);
+  for (const ObservationView& found : page.found) AddEntry(found.id, entries);
   return page.next;
 }
 
@@ -162,7 +162,7 @@ const std::set<std::string>& Bulletin::RelativesOf(const ObservationView& view) 
   const FoundObservations all =
       observatory_.Search({.workspace = view.workspace, .target = view.target, .newest_first = true}).value();
   std::set<std::pair<std::string, std::string>> seen;  // detectors and filters
-  for (const FoundObservation& other : all.found) {
+  for (const ObservationView& other : all.found) {
     if (other.target != view.target) continue;
     if (seen.emplace(other.detector, other.filter).second || other.night == view.night)
       field->second.insert(other.id);

@@ -26,8 +26,8 @@ inline constexpr std::size_t kObservationsInPage = 60;
 
 // What one page is told.
 struct Edition {
+  // It does not hold the observation, which would then stay loaded.
   struct Entry {
-    std::shared_ptr<ObservationHost> host;
     ObservationView view;
     std::optional<Wcs> wcs;              // of its stack coordinates
     absl::Time first_frame, last_frame;  // when they began, or else came

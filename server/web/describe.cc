@@ -65,8 +65,7 @@ double Seconds(absl::Time time) {
 
 }  // namespace
 
-std::string DescribeObservation(const Edition::Entry& entry) {
-  const ObservationHost& host = *entry.host;
+std::string DescribeObservation(const ObservationHost& host, const Edition::Entry& entry) {
   const ObservationView& view = entry.view;
   const std::optional<Wcs>& wcs = entry.wcs;
   const std::size_t count = std::min(view.frames, kTroubleFrames);

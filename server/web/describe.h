@@ -10,7 +10,7 @@
 namespace nightjar::web {
 
 // An object with all that the page knows of an observation, but for its frames.
-std::string DescribeObservation(const Edition::Entry& entry);
+std::string DescribeObservation(const ObservationHost& host, const Edition::Entry& entry);
 // An object, or null for a lone detector.
 std::string DescribeFocalPlane(const FocalPlane& plane);
 

@@ -20,8 +20,8 @@ absl::StatusOr<HttpResponse> State(Observatory& observatory, Bulletin& bulletin,
   NIGHTJAR_ASSIGN_OR_RETURN(const std::uint64_t generation, NumberOf(request, "generation"));
   NIGHTJAR_ASSIGN_OR_RETURN(std::size_t first, NumberOf(request, "frames"));
   NIGHTJAR_ASSIGN_OR_RETURN(const auto admission, observatory.AdmitWatcher());
-  if (const auto host = HostOf(observatory, request); host.ok()) (*host)->NoteWatched();
   const std::string id = TextOf(request, "observation");
+  observatory.NoteWatched(id);
   const Edition edition = bulletin.After({seen, listed == 0 ? seen : listed, id});
   std::vector<FrameView> frames;
   const Kind* kind = nullptr;
@@ -30,11 +30,12 @@ absl::StatusOr<HttpResponse> State(Observatory& observatory, Bulletin& bulletin,
     const ObservationView& view = shown->second->view;
     kind = view.kind;
     if (view.generation != generation || first > view.frames) first = 0;
-    frames = shown->second->host->Frames(first, view.frames - first);
+    if (const auto host = observatory.Find(id); host.ok())
+      frames = (*host)->Frames(first, view.frames - first);
     plane = FocalPlaneOf(edition, *shown->second);
   }
   if (TextOf(request, "plane") == "1") {
-    for (const FocalPlane::Part& part : plane.parts) part.entry->host->NoteWatched();
+    for (const FocalPlane::Part& part : plane.parts) observatory.NoteWatched(part.entry->view.id);
   }
   return JsonResponse(fmt::format(R"({{{},"kind":{},"focalPlane":{},"firstFrame":{},"frames":{}}})",
                                   edition.json, DescribeKind(kind), DescribeFocalPlane(plane), first,

@@ -16,8 +16,8 @@ namespace {
 // `plane` is 1 in either request while the page shows the whole focal plane. Any thread.
 class ClusterPlane {
  public:
-  ClusterPlane(const Siblings& siblings, std::shared_ptr<Bulletin> bulletin)
-      : siblings_(siblings), bulletin_(std::move(bulletin)) {}
+  ClusterPlane(const Observatory& observatory, const Siblings& siblings, std::shared_ptr<Bulletin> bulletin)
+      : observatory_(observatory), siblings_(siblings), bulletin_(std::move(bulletin)) {}
 
   // For a page: the focal plane of its observation, and why some siblings have no part in it.
   absl::StatusOr<HttpResponse> Gather(const HttpRequest& request) const {
@@ -59,7 +59,7 @@ class ClusterPlane {
                                                .begins_before = other.last_frame + kLongestLag}));
     const std::vector<const Edition::Entry*> entries = DetectorsWith(edition, other);
     if (TextOf(request, "plane") == "1") {
-      for (const Edition::Entry* entry : entries) entry->host->NoteWatched();
+      for (const Edition::Entry* entry : entries) observatory_.NoteWatched(entry->view.id);
     }
     return JsonResponse(EncodeDetectors(entries));
   }
@@ -92,6 +92,7 @@ class ClusterPlane {
     return answers;
   }
 
+  const Observatory& observatory_;
   const Siblings& siblings_;
   const std::shared_ptr<Bulletin> bulletin_;
   // By which the daemon knows its own question, since all may be given one list of siblings.
@@ -101,7 +102,8 @@ class ClusterPlane {
 }  // namespace
 
 void AddPlaneRoutes(Extensions& extensions, const std::shared_ptr<Bulletin>& bulletin) {
-  const auto plane = std::make_shared<const ClusterPlane>(extensions.siblings, bulletin);
+  const auto plane =
+      std::make_shared<const ClusterPlane>(extensions.observatory, extensions.siblings, bulletin);
   extensions.routes.push_back(
       PageRoute("GET", "/page/plane", Role::kWatch, std::bind_front(&ClusterPlane::Gather, plane)));
   extensions.routes.push_back(

@@ -89,6 +89,9 @@ def test_observations_are_found_by_night_target_and_state_a_page_at_a_time(daemo
         assert ids(wire, target="m31") == made[0::2] and ids(wire, target="M3") == made[1::2]
         assert ids(wire, state="OBSERVATION_STATE_FINISHED") == made[:3]
         assert ids(wire, night="2026-01-11", state="OBSERVATION_STATE_OPEN") == [made[3]]
+        for brief, whole in zip(wire.observations(brief=True), wire.observations(), strict=True):
+            assert all(getattr(whole, field.name) == value for field, value in brief.ListFields()
+                       if field.name != "revision") and brief.frames and not brief.HasField("stack")
         assert ids(wire, night="2025-01-11") == ids(wire, target="%") == []
     for night in "2026-1-11", "2026-02-30", "tonight", "2026-01-11'--":
         assert code_of(lambda: ids(wire, night=night)) == "INVALID_ARGUMENT"

@@ -57,6 +57,7 @@ absl::StatusOr<Doomed> NamedObservations(const Daemons& daemons, const std::vect
 absl::StatusOr<Doomed> ObservationsOfWorkspace(const Daemons& daemons, const std::string& workspace) {
   v1::ListObservationsRequest request;
   request.set_workspace(workspace);
+  request.set_brief(true);
   Doomed doomed;
   for (std::size_t daemon = 0; daemon < daemons.size(); ++daemon) {
     NIGHTJAR_ASSIGN_OR_RETURN(auto observations, client::Client(daemons[daemon]).ListObservations(request));

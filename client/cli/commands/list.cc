@@ -19,7 +19,8 @@ absl::StatusOr<int> Run(const ListFlags& flags) {
   NIGHTJAR_ASSIGN_OR_RETURN(const Daemons daemons,
                             flags.server.EachDaemon(ServerFlags::kQuery, flags.detector));
   NIGHTJAR_ASSIGN_OR_RETURN(const v1::ListObservationsRequest request, flags.search.Request(daemons));
-  NIGHTJAR_ASSIGN_OR_RETURN(const Listing<v1::Observation> listing, ListObservations(daemons, request));
+  NIGHTJAR_ASSIGN_OR_RETURN(const Listing<v1::Observation> listing,
+                            ListObservations(daemons, request, flags.json));
   std::vector<TableRow> rows = {
       {"NIGHT", "ID", "TARGET", "FILTER", "DETECTOR", "STATE", "FRAMES", "WORKSPACE", "DAEMON"}};
   for (const auto& [daemon, one] : listing.found) {

@@ -71,7 +71,8 @@ void OnEachDaemon(const Daemons& daemons, const std::function<void(std::size_t)>
 }
 
 absl::StatusOr<Listing<v1::Observation>> ListObservations(const Daemons& daemons,
-                                                          const v1::ListObservationsRequest& request) {
+                                                          v1::ListObservationsRequest request, bool whole) {
+  request.set_brief(!whole);
   const auto ask = [&](const client::Client& client) { return client.ListObservations(request); };
   NIGHTJAR_ASSIGN_OR_RETURN(Listing<v1::Observation> listing, Gather<v1::Observation>(daemons, ask));
   DropRepeats(listing.found);

@@ -31,9 +31,10 @@ struct Listing {
 };
 
 // These warn of each daemon that fails, and fail only if all do. A daemon's `detector` narrows them.
-// Oldest first.
+// Oldest first, and brief unless `whole`.
 absl::StatusOr<Listing<v1::Observation>> ListObservations(const Daemons& daemons,
-                                                          const v1::ListObservationsRequest& request = {});
+                                                          v1::ListObservationsRequest request = {},
+                                                          bool whole = false);
 absl::StatusOr<Listing<v1::Master>> ListMasters(const Daemons& daemons, const std::string& workspace);
 
 // The observation with this id, or else the newest with this name or target, which empty text always matches.

@@ -266,7 +266,8 @@ class ListMastersResponse(_message.Message):
     def __init__(self, masters: _Optional[_Iterable[_Union[Master, _Mapping]]] = ...) -> None: ...
 
 class ListObservationsRequest(_message.Message):
-    __slots__ = ["detector", "newest_first", "night", "page_size", "page_token", "state", "target", "workspace"]
+    __slots__ = ["brief", "detector", "newest_first", "night", "page_size", "page_token", "state", "target", "workspace"]
+    BRIEF_FIELD_NUMBER: _ClassVar[int]
     DETECTOR_FIELD_NUMBER: _ClassVar[int]
     NEWEST_FIRST_FIELD_NUMBER: _ClassVar[int]
     NIGHT_FIELD_NUMBER: _ClassVar[int]
@@ -275,6 +276,7 @@ class ListObservationsRequest(_message.Message):
     STATE_FIELD_NUMBER: _ClassVar[int]
     TARGET_FIELD_NUMBER: _ClassVar[int]
     WORKSPACE_FIELD_NUMBER: _ClassVar[int]
+    brief: bool
     detector: str
     newest_first: bool
     night: str
@@ -283,7 +285,7 @@ class ListObservationsRequest(_message.Message):
     state: _observation_pb2.ObservationState
     target: str
     workspace: str
-    def __init__(self, workspace: _Optional[str] = ..., detector: _Optional[str] = ..., page_token: _Optional[str] = ..., night: _Optional[str] = ..., target: _Optional[str] = ..., state: _Optional[_Union[_observation_pb2.ObservationState, str]] = ..., newest_first: bool = ..., page_size: _Optional[int] = ...) -> None: ...
+    def __init__(self, workspace: _Optional[str] = ..., detector: _Optional[str] = ..., page_token: _Optional[str] = ..., night: _Optional[str] = ..., target: _Optional[str] = ..., state: _Optional[_Union[_observation_pb2.ObservationState, str]] = ..., newest_first: bool = ..., page_size: _Optional[int] = ..., brief: bool = ...) -> None: ...
 
 class ListObservationsResponse(_message.Message):
     __slots__ = ["next_page_token", "observations"]
