@@ -4,6 +4,7 @@
 #include "pipeline/extraction/exposure.h"
 #include "pipeline/extraction/scene.h"
 #include "pipeline/extraction/slit_grid.h"
+#include "pipeline/kernels/extraction_sky_removal.h"
 
 namespace nightjar::extraction {
 
