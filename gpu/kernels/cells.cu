@@ -80,11 +80,6 @@ void Launch(const MeasureCells& op, cudaStream_t stream) {
   (op.Cell(0).width <= 2 * kWarp ? LaunchCells<2, 1> : LaunchCells<16, 4>)(op, stream);
 }
 
-int ScanTilesFor(Size size) {
-  static const int most = atoi(getenv("NJ_TILES") ?: "4");
-  return Clamp(static_cast<int>(size.area() >> 19), 1, most);
-}
-
 bool HasKernelsForDevice() {
   cudaFuncAttributes attributes{};
   const bool found = cudaFuncGetAttributes(&attributes, MeasureCell<false, 2, 1>) == cudaSuccess;

@@ -34,6 +34,10 @@ void Launch(const LineMedians& operation, cudaStream_t stream);
 inline constexpr int kMedianScratchWords = 3 * 2048 + 8;
 void Launch(const ImageMedians& operation, std::uint32_t* scratch, cudaStream_t stream);
 
+// Copies to device or pinned memory, or clears it if `from` is null. False for a block that is the driver's
+// job.
+bool LaunchIfSmall(void* to, const void* from, std::size_t bytes, cudaStream_t stream);
+
 // Whether this build can run on the current device.
 bool HasKernelsForDevice();
 

@@ -80,45 +80,37 @@ __global__ void __launch_bounds__(kBlockThreads) ForEachNeighbourhood(const __gr
   }
 }
 
-inline constexpr int kMostScanTiles = 8;
-int ScanTilesFor(Size size);
-
-// The pixels that pass are pooled, so that the slow work fills whole warps and the other warps retire. That
-// work is a long chain of loads however few do it, so a block pools several `tiles`, which lie side by side.
+// The pixels that pass are pooled, so that the slow work fills whole warps and the other warps retire.
 template <class Op>
-__global__ void __launch_bounds__(kBlockThreads, 4) Scan(const __grid_constant__ Op op, int tiles) {
-  constexpr int kRows = kBlockRows * kColumnHeight, kColumns = kWarp * kMostScanTiles;
-  __shared__ unsigned short passed[kColumns * kRows];
+__global__ void __launch_bounds__(kBlockThreads, 4) Scan(const __grid_constant__ Op op) {
+  constexpr int kRows = kBlockRows * kColumnHeight;
+  __shared__ unsigned short passed[kWarp * kRows];
   __shared__ int passed_count;
   const int thread = threadIdx.y * kWarp + threadIdx.x;
   if (thread == 0) passed_count = 0;
   __syncthreads();
 
   const Size size = op.extent();
-  const int left = blockIdx.x * kWarp * tiles, bottom = blockIdx.y * kRows;
-  const int y = bottom + threadIdx.y * kColumnHeight, right = Min(left + kWarp * tiles, size.width);
-  unsigned found = 0;  // a bit for each of the thread's pixels
-  static_assert(kMostScanTiles * kColumnHeight <= 32);
-  for (int x = left + threadIdx.x, bit = 0; x < right; x += kWarp, bit += kColumnHeight) {
-    if (IsInside(x, y, 1, size)) {
+  const int left = blockIdx.x * kWarp, bottom = blockIdx.y * kRows;
+  const int x = left + threadIdx.x, y = bottom + threadIdx.y * kColumnHeight;
+  unsigned found = 0;
+  if (IsInside(x, y, 1, size)) {
 #pragma unroll
-      for (int k = 0; k < kColumnHeight; ++k)
-        found |= op.Test(Around::Inside(x, y + k, 1)) ? 1u << (bit + k) : 0;
-    } else {
+    for (int k = 0; k < kColumnHeight; ++k) found |= op.Test(Around::Inside(x, y + k, 1)) ? 1u << k : 0;
+  } else if (x < size.width) {
 #pragma unroll 1
-      for (int k = 0; k < Min(kColumnHeight, size.height - y); ++k)
-        found |= op.Test(Around::Mirrored(x, y + k, 1, size)) ? 1u << (bit + k) : 0;
+    for (int k = 0; k < Min(kColumnHeight, size.height - y); ++k) {
+      found |= op.Test(Around::Mirrored(x, y + k, 1, size)) ? 1u << k : 0;
     }
   }
   for (; found != 0; found &= found - 1) {
-    const int bit = __ffs(found) - 1;
-    passed[atomicAdd(&passed_count, 1)] = static_cast<unsigned short>(
-        (y - bottom + bit % kColumnHeight) * kColumns + bit / kColumnHeight * kWarp + threadIdx.x);
+    passed[atomicAdd(&passed_count, 1)] =
+        static_cast<unsigned short>((y - bottom + __ffs(found) - 1) * kWarp + threadIdx.x);
   }
   __syncthreads();
 #pragma unroll 1
   for (int k = thread; k < passed_count; k += kBlockThreads)
-    op.Found(left + passed[k] % kColumns, bottom + passed[k] / kColumns);
+    op.Found(left + passed[k] % kWarp, bottom + passed[k] / kWarp);
 }
 
 template <class Op>
@@ -136,8 +128,7 @@ void LaunchFormula(const Op& op, cudaStream_t stream) {
     const dim3 block(kWarp, kBlockRows);
     const dim3 columns(DivideUp(size.width, kWarp), DivideUp(size.height, kBlockRows * kColumnHeight));
     if constexpr (ScanOperation<Op>) {
-      const int tiles = ScanTilesFor(size);
-      Scan<<<dim3(DivideUp(size.width, kWarp * tiles), columns.y), block, 0, stream>>>(op, tiles);
+      Scan<<<columns, block, 0, stream>>>(op);
     } else if constexpr (StencilOperation<Op>) {
       ForEachNeighbourhood<<<columns, block, 0, stream>>>(op);
     } else {

@@ -217,7 +217,11 @@ class CudaBackend final : public Backend {
     Launch(operation, Select());
     Check(cudaGetLastError());
   }
-  void Start(const Clear& clear) { Check(cudaMemsetAsync(clear.data, 0, clear.bytes, Select())); }
+  void Start(const Clear& clear) {
+    Check(LaunchIfSmall(clear.data, nullptr, clear.bytes, Select())
+              ? cudaGetLastError()
+              : cudaMemsetAsync(clear.data, 0, clear.bytes, compute_));
+  }
   void Start(const ForwardFft& operation) { Select(), fft_.Execute(operation); }
   void Start(const InverseFft& operation) { Select(), fft_.Execute(operation); }
   void Start(const ImageMedians& operation) {
@@ -285,9 +289,10 @@ class CudaBackend final : public Backend {
             done};
   }
 
+  // Copies end nearly in their order, and each question takes a microsecond.
   void ReturnBorrowed() {
-    std::erase_if(borrowed_,
-                  [](const Borrowed& one) { return cudaEventQuery(one.done.get()) != cudaErrorNotReady; });
+    while (!borrowed_.empty() && cudaEventQuery(borrowed_.front().done.get()) != cudaErrorNotReady)
+      borrowed_.pop_front();
   }
 
   void Await(const Event& event) {
@@ -306,7 +311,9 @@ class CudaBackend final : public Backend {
 
   Transfer CopyToHost(std::shared_ptr<std::byte> device, std::size_t bytes) override {
     std::shared_ptr<std::byte> host = pinned_->Allocate(bytes);
-    Check(cudaMemcpyAsync(host.get(), device.get(), bytes, cudaMemcpyDeviceToHost, Select()));
+    Check(LaunchIfSmall(host.get(), device.get(), bytes, Select())
+              ? cudaGetLastError()
+              : cudaMemcpyAsync(host.get(), device.get(), bytes, cudaMemcpyDeviceToHost, compute_));
     Event done = compute_.Mark();
     borrowed_.push_back({host, done});
     return {std::move(host), [this, done] { Await(done); }};
@@ -329,7 +336,7 @@ class CudaBackend final : public Backend {
   const bool exact_memory_ = std::getenv("NIGHTJAR_EXACT_MEMORY") != nullptr;
   FftPlans fft_{compute_, [this] { ReleaseIdleMemory(); }};
   std::deque<Staged> prefetched_;
-  std::vector<Borrowed> borrowed_;
+  std::deque<Borrowed> borrowed_;
   bool timing_ = false;
   std::vector<StepMarks> marks_;
 };
