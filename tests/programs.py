@@ -83,8 +83,8 @@ def wait_until(condition, what="the condition"):
 class Process:
     """A program in the background that prints JSON lines."""
 
-    def __init__(self, program, *arguments):
-        self.process = subprocess.Popen([BIN / program, *map(str, arguments)],
+    def __init__(self, program, *arguments, launcher=()):
+        self.process = subprocess.Popen([*launcher, BIN / program, *map(str, arguments)],
                                         stdout=subprocess.PIPE, text=True)
         self._lines = queue.Queue()
         threading.Thread(target=self._read, daemon=True).start()
@@ -119,6 +119,7 @@ class Daemon:
     """A nightjard on free ports of loopback. `address` and `http` are HOST:PORT, and outlast a restart."""
 
     executable = "nightjard"
+    launcher = ()  # a command that becomes the daemon, such as nsenter
 
     def __init__(self, data_dir, *flags):
         self.data_dir, self.flags = Path(data_dir), flags
@@ -128,7 +129,7 @@ class Daemon:
     def start(self):
         device = [] if "--device" in self.flags else ["--device", DEVICE]
         self.program = Process(self.executable, "--listen", self.address, "--http", self.http,
-                               "--data-dir", self.data_dir, *device, *self.flags)
+                               "--data-dir", self.data_dir, *device, *self.flags, launcher=self.launcher)
         ready = self.program.next()
         self.address, self.http = ready["listen"], ready["http"]
 

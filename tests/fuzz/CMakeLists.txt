@@ -1,9 +1,9 @@
 # Each *_target.cc checks one input. With NIGHTJAR_FUZZ, which run.sh sets together with Clang's flags, each
 # becomes a libFuzzer program. Otherwise one test replays the corpus through all of them.
 option(NIGHTJAR_FUZZ "Build the libFuzzer programs" OFF)
-set(targets section distortion recipe header fits containers assembly trailer stars detectors)
+set(targets section distortion recipe header fits containers assembly trailer stars detectors judgement)
 set(functions CheckSection CheckDistortion CheckRecipe CheckHeader CheckFits CheckContainers CheckAssembly
-              CheckTrailer CheckStars CheckDetectors)
+              CheckTrailer CheckStars CheckDetectors CheckJudgement)
 
 if(NOT NIGHTJAR_FUZZ)
   list(TRANSFORM targets APPEND _target.cc)
@@ -50,6 +50,7 @@ target_link_libraries(fuzz_assembly PRIVATE fuzz_messages spdlog::spdlog TBB::tb
 target_sources(fuzz_trailer PRIVATE ${PROJECT_SOURCE_DIR}/server/storage/trailer.cc)
 target_link_libraries(fuzz_trailer PRIVATE PkgConfig::XXHASH)
 
+target_sources(fuzz_judgement PRIVATE ${PROJECT_SOURCE_DIR}/server/storage/stored_header.cc)
 target_sources(fuzz_detectors PRIVATE ${PROJECT_SOURCE_DIR}/server/web/detector_list.cc)
 
 nightjar_sources(catalog_parts ${PROJECT_SOURCE_DIR}/pipeline/catalog/*.cc)

@@ -18,11 +18,12 @@ int main(int argc, char** argv) {
     return 2;
   }
   const std::pair<const char*, void (*)(std::string_view)> targets[] = {
-      {"section", fuzz::CheckSection}, {"distortion", fuzz::CheckDistortion},
-      {"recipe", fuzz::CheckRecipe},   {"header", fuzz::CheckHeader},
-      {"fits", fuzz::CheckFits},       {"assembly", fuzz::CheckAssembly},
-      {"trailer", fuzz::CheckTrailer}, {"containers", fuzz::CheckContainers},
-      {"stars", fuzz::CheckStars},     {"detectors", fuzz::CheckDetectors}};
+      {"section", fuzz::CheckSection},    {"distortion", fuzz::CheckDistortion},
+      {"recipe", fuzz::CheckRecipe},      {"header", fuzz::CheckHeader},
+      {"fits", fuzz::CheckFits},          {"assembly", fuzz::CheckAssembly},
+      {"trailer", fuzz::CheckTrailer},    {"containers", fuzz::CheckContainers},
+      {"stars", fuzz::CheckStars},        {"detectors", fuzz::CheckDetectors},
+      {"judgement", fuzz::CheckJudgement}};
   for (const auto& [name, check] : targets) {
     const fs::path folder = fs::path(argv[1]) / name;
     std::error_code missing;

@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 
 seconds=${1:-600}
-all=(section distortion recipe header fits containers assembly trailer stars detectors)
+all=(section distortion recipe header fits containers assembly trailer stars detectors judgement)
 targets=("${@:2}")
 ((${#targets[@]})) || targets=("${all[@]}")
 if [[ ! $seconds =~ ^[1-9][0-9]*$ ]]; then
@@ -49,6 +49,7 @@ for target in "${targets[@]}"; do
     containers) length=2048 words=(pipeline/formats/*.cc) ;;
     assembly) length=4096 words=(pipeline/instrument/fields.def) ;;
     trailer) length=2048 words=(server/storage/{trailer.cc,stored_names.h}) ;;
+    judgement) length=2048 words=(server/storage/stored_names.h) ;;
     stars) length=2048 words=(pipeline/catalog/tables/*.cc) ;;
     detectors) length=2048 words=(server/web/detector_list.cc) ;;
   esac

@@ -13,6 +13,7 @@ void CheckFits(std::string_view input);
 void CheckContainers(std::string_view input);
 void CheckAssembly(std::string_view input);
 void CheckTrailer(std::string_view input);
+void CheckJudgement(std::string_view input);
 void CheckStars(std::string_view input);
 void CheckDetectors(std::string_view input);
 

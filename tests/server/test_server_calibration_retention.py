@@ -19,7 +19,7 @@ def held(daemon):
     return {name for name in ids if not name.startswith("science")}
 
 
-def age(daemon, *, young=(), observations=()):
+def age(daemon, *, young=(), observations=(), limit=("--keep-days", 1)):
     """Restarts it under --keep-days, which these observations and all but `young` calibrations exceed."""
     assert daemon.stop() == 0
     with contextlib.closing(sqlite3.connect(daemon.data_dir / "index.sqlite")) as index, index:
@@ -27,7 +27,7 @@ def age(daemon, *, young=(), observations=()):
             if name not in young:
                 index.execute("UPDATE frames SET received = 0 WHERE number = ?", [number])
         index.executemany("UPDATE observations SET updated = 0 WHERE id = ?", [[o] for o in observations])
-    daemon.flags = ("--keep-days", 1, "--grace-seconds", 0)
+    daemon.flags = (*limit, "--grace-seconds", 0)
     daemon.start()
     return Wire(daemon)
 
@@ -56,6 +56,15 @@ def test_a_kept_observation_keeps_its_calibrations_and_theirs(daemon, capfd):
     assert daemon.stop() == 0
     said = re.findall(r"frames from (\w+)-0\), which .* has replaced, is removed", capfd.readouterr().err)
     assert sorted(said) == "bias1 bias4 bias7 dark1 dark4 dark7 flat1 flat4 sky7".split()
+
+
+def test_replaced_calibrations_go_for_room_too_but_not_on_the_day_that_they_came(daemon):
+    take(Wire(daemon), calibrations(1, "BIAS", "DARK") + calibrations(3, "BIAS") + calibrations(5, "BIAS"))
+    age(daemon, young=["bias3-0"], limit=("--keep-gb", 1))
+    await_housekeeping(daemon)
+    assert held(daemon) == {"bias1", "dark1", "bias3", "bias5"}
+    age(daemon, young=["bias3-0"], limit=("--keep-gb", 1e-6))
+    assert_left(daemon, {"dark1", "bias3", "bias5"})
 
 
 def test_only_a_usable_calibration_of_the_same_kind_replaces_another(daemon):

@@ -55,6 +55,53 @@ def test_a_file_past_a_limit_is_refused_by_name_before_the_memory_is_taken(start
     assert programs.SANITIZED or peak_memory(daemon) < before + (200 << 20)
 
 
+def large_file(path, beginning=b"", size=300 << 20):
+    """It takes no room on the disk."""
+    with open(path, "wb") as file:
+        file.write(beginning)
+        file.truncate(size)
+    return path
+
+
+TOO_MANY_PIXELS = header_bytes(SIMPLE=True, BITPIX=8, NAXIS=2, NAXIS1=22_400, NAXIS2=22_400)
+
+
+@pytest.mark.parametrize("packed", [bytes, gzip.compress])
+def test_the_daemon_takes_no_memory_for_the_rest_of_a_file_whose_header_is_past_a_limit(daemon, packed):
+    before = peak_memory(daemon)
+    beginning = packed(TOO_MANY_PIXELS + np.random.default_rng(1).bytes(1 << 20))
+    refused, next_one = Wire(daemon).submit([({"id": "vast"}, beginning.ljust(128 << 20)), star_frame(0)])
+    assert refused.result.reason.startswith("vast") and "limit of 500000000 pixels" in refused.result.reason
+    assert name_of(next_one.result, "status") == "STACKED"
+    assert programs.SANITIZED or programs.DEVICE != "cpu" or peak_memory(daemon) < before + (90 << 20)
+
+
+@pytest.mark.parametrize("command, said", [
+    ("nightjar submit {vast} --server {server}", "limit of 500000000 pixels"),
+    ("nightjar submit {wide} --server {server}", "limit of 100000 a side"),
+    ("nightjar reduce {vast} --out {out} --device cpu", "limit of 500000000 pixels"),
+    ("nightjar inspect {vast}", "limit of 500000000 pixels"),
+    ("nightjar submit {vast} --server {server} --recipe {text}", "limit of 262144 bytes"),
+    ("nightjar submit {vast} --server {server} --instrument {text}", "limit of 262144 bytes"),
+    ("nightjar submit {vast} --server {server} --set distortion.file={text}", "limit of 16777216 bytes"),
+    ("nightjar status --server {server} --token-file {text}", "limit of 16777216 bytes"),
+    ("nightjard --check --config {text}", "limit of 262144 bytes"),
+    ("nightjard --check --profiles {folder}", "limit of 262144 bytes"),
+    ("nightjard --check --tokens {text}", "limit of 16777216 bytes"),
+])
+def test_a_large_file_past_a_limit_is_refused_unread(daemon, tmp_path, command, said):
+    wide = header_bytes(SIMPLE=True, BITPIX=8, NAXIS=2, NAXIS1=100_001, NAXIS2=3000)
+    program, *arguments = command.format(
+        vast=large_file(tmp_path / "vast.fits", TOO_MANY_PIXELS, 502_000_000), server=daemon.address,
+        wide=large_file(tmp_path / "wide.fits", wide), text=large_file(tmp_path / "large.toml"),
+        out=tmp_path / "out", folder=tmp_path).split()
+    # The shell turns the refusal into a success, and keeps what was said.
+    script = f'! "$@" > {tmp_path}/said 2>&1'
+    peak = programs.peak_bytes(["sh", "-c", script, "sh", programs.BIN / program, *arguments])
+    assert said in (tmp_path / "said").read_text()
+    assert programs.SANITIZED or peak < 100 << 20
+
+
 def test_long_names_cards_and_settings_are_refused_by_their_limits(daemon):
     wire = Wire(daemon)
     frames = {

@@ -467,3 +467,15 @@ def test_what_a_backup_sets_aside_is_only_what_was_removed_and_can_come_back(dae
     shutil.copytree(index.parent / "spool", daemon.data_dir / "spool", dirs_exist_ok=True)
     daemon.start()
     assert frames_of(Wire(daemon)) == frames
+
+
+def test_the_half_written_files_of_a_killed_daemon_are_cleared(daemon):
+    Wire(daemon).submit([star_frame(0)])
+    daemon.kill()
+    folders = [daemon.data_dir / name for name in (".", "stacks", "set-aside/20260115-020000-ab/stacks")]
+    for folder in [*folders, spool_files(daemon)[0].parent]:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / ".nightjar-12-3.part").write_bytes(b"half")
+        (folder / ".mine.part").write_bytes(b"the operator's")
+    daemon.start()
+    assert [file.name for file in daemon.data_dir.rglob("*.part")] == 4 * [".mine.part"]

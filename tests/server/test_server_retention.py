@@ -34,10 +34,41 @@ def finished(wire, frames, **options):
     return observation
 
 
-def test_a_batch_pushes_out_nothing_and_stays_whole_until_it_is_abandoned(start_daemon):
-    daemon = start_daemon("--keep-gb", 3.5 * FRAME_GB, "--grace-seconds", 0)
+def gigabytes(daemon, *folders):
+    files = [file for folder in folders for file in (daemon.data_dir / folder).rglob("*") if file.is_file()]
+    return sum(file.stat().st_size for file in files) / 1e9
+
+
+def limit(daemon, keep_gb):
+    assert daemon.stop() == 0
+    daemon.flags = ("--keep-gb", keep_gb, "--grace-seconds", 0)
+    daemon.start()
+    return Wire(daemon)
+
+
+def test_products_and_files_set_aside_count_and_the_oldest_observation_goes_first(daemon):
     wire = Wire(daemon)
-    night = finished(wire, map(star_frame, range(3)))
+    nights = [finished(wire, [star_frame(0, id=band, cards=[f"FILTER  = '{band}'"])]) for band in "BVRI"]
+    each = gigabytes(daemon, "spool", "stacks") / 4
+    assert 4 * FRAME_GB < each  # so the frames alone would all fit
+    wire = limit(daemon, 3.5 * each)
+    wait_until(lambda: len(spool_files(daemon)) <= 3, "retention")
+    await_housekeeping(daemon)
+    assert [o.id for o in wire.observations()] == nights[1:]
+
+    (daemon.data_dir / "set-aside").mkdir()
+    (daemon.data_dir / "set-aside" / "damaged.frame").write_bytes(bytes(int(2e9 * each)))
+    wire = limit(daemon, 3.5 * each)
+    wait_until(lambda: len(spool_files(daemon)) == 1, "retention")
+    await_housekeeping(daemon)
+    assert [o.id for o in wire.observations()] == nights[3:]
+    assert 2 * each < gigabytes(daemon, "spool", "stacks", "set-aside") < 3.5 * each
+
+
+def test_a_batch_pushes_out_nothing_and_stays_whole_until_it_is_abandoned(start_daemon):
+    daemon = start_daemon()
+    night = finished(Wire(daemon), map(star_frame, range(3)))
+    wire = limit(daemon, gigabytes(daemon, "spool", "stacks") + 2 * FRAME_GB)
     batch = wire.submit((star_frame(n, deferred=True) for n in range(5)), workspace="batch")
     finished(wire, [star_frame(5, cards=["FILTER  = 'V'"], deferred=True)], workspace="batch")
     await_housekeeping(daemon)
@@ -45,8 +76,8 @@ def test_a_batch_pushes_out_nothing_and_stays_whole_until_it_is_abandoned(start_
     wire.finish(batch[0].result.observation_id)
     wait_until(lambda: len(spool_files(daemon)) == 3, "the abandoned batch to go")
     assert [o.id for o in wire.observations()] == [night]
-    wire.submit([star_frame(0)], workspace="another-instrument")
-    wait_until(lambda: len(spool_files(daemon)) == 1, "live frames to count in any workspace")
+    wire.submit(map(star_frame, range(4)), workspace="another-instrument")
+    wait_until(lambda: len(spool_files(daemon)) == 4, "live frames to count in any workspace")
 
 
 def test_a_finished_batch_outlasts_the_grace(start_daemon):

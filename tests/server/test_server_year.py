@@ -1,0 +1,142 @@
+"""Many stored nights cost a daemon no more work than one, and are all still there."""
+
+import contextlib
+import os
+import shutil
+import sqlite3
+
+import pytest
+
+from daemons import spool_files
+from programs import Daemon, wait_until
+from stored_nights import SIZE, bytes_read, calibrations, science, store_night
+from wire import Wire, name_of, same_planes
+
+NIGHTS, TARGETS, FRAMES, EACH = 24, 4, 2, 3
+NIGHT_OF_CALIBRATIONS = 5 * EACH * 2 * SIZE**2  # bytes
+
+
+@pytest.fixture(scope="module")
+def stored(tmp_path_factory):
+    """A stopped daemon's folder, each night's observations, and the stack of each night's first."""
+    daemon = Daemon(tmp_path_factory.mktemp("nights"))
+    try:
+        wire = Wire(daemon)
+        nights = [store_night(wire, night, TARGETS, FRAMES, EACH) for night in range(NIGHTS)]
+        stacks = [wire.stack(observations[0]) for observations in nights]
+    finally:
+        daemon.stop()
+    return daemon.data_dir, nights, stacks
+
+
+@pytest.fixture
+def start_copy(stored, tmp_path):
+    with contextlib.ExitStack() as stack:
+        def start(*flags, change=None):
+            folder = shutil.copytree(stored[0], tmp_path / "data")
+            if change:
+                with contextlib.closing(sqlite3.connect(folder / "index.sqlite")) as index, index:
+                    index.executescript(change)
+            daemon = Daemon(folder, *flags)
+            stack.callback(daemon.kill)
+            return daemon
+
+        yield start
+
+
+def observe(daemon, night, target=TARGETS, number=0):
+    [answer] = Wire(daemon).submit([science(night, target, number)])
+    assert name_of(answer.result, "status") == "STACKED"
+    return answer
+
+
+def restart(daemon):
+    assert daemon.stop() == 0
+    daemon.start()
+
+
+def files_read(daemon, action):
+    """The spool files that `action` opens, by their times of access."""
+    for file in spool_files(daemon):
+        os.utime(file, (0, file.stat().st_mtime))
+    action()
+    return [file for file in spool_files(daemon) if file.stat().st_atime > 0]
+
+
+@pytest.mark.parametrize("night", [0, NIGHTS - 1])
+def test_a_restart_and_its_first_frame_read_a_few_nights_calibrations_and_no_observation(start_copy, night):
+    daemon = start_copy()
+    assert daemon.stop() == 0
+    read = files_read(daemon, lambda: (daemon.start(), observe(daemon, night, target=TARGETS + 5)))
+    if not read:
+        pytest.skip("this file system keeps no times of access")
+    # Its bias, dark and flat; a look at four rival flats, with their biases and darks; and two last frames.
+    assert len(read) <= 5 * 3 * EACH + 2 < len(spool_files(daemon)) / 10
+
+
+def test_the_first_frame_after_retention_reads_no_more(start_copy):
+    old = ("UPDATE frames SET received = 0 WHERE id GLOB '*-0-*';"
+           f"UPDATE observations SET updated = 0 WHERE rowid <= {TARGETS}")
+    daemon = start_copy("--keep-days", 1, "--grace-seconds", 0, change=old)
+    wait_until(lambda: not any(b"id=flatR-0-" in file.read_bytes() for file in spool_files(daemon)[:15]
+                               if file.exists()), "retention")
+    before = bytes_read(daemon)
+    observe(daemon, NIGHTS - 1)
+    assert bytes_read(daemon) - before < NIGHTS / 4 * NIGHT_OF_CALIBRATIONS
+
+
+@pytest.mark.parametrize("change", [None, "DELETE FROM judgements", "UPDATE judgements SET header = x'01ff'"])
+def test_each_night_gets_the_same_masters_from_the_index_as_from_the_frames(start_copy, stored, change):
+    _, nights, stacks = stored
+    wire = Wire(start_copy(change=change))
+    for night in (0, 11, NIGHTS - 1):
+        again = wire.stack(nights[night][0])
+        assert f"bias-{night}-0".encode() in again and same_planes(again, stacks[night])
+
+
+def test_a_night_whose_flats_are_damaged_gets_the_next_best_with_its_first_frame(start_copy):
+    daemon = start_copy()
+    for file in spool_files(daemon):
+        if f"id=flatR-{NIGHTS - 1}-".encode() in (data := file.read_bytes()):
+            file.write_bytes(b"\xff\xff" + data[2:])
+    observation = observe(daemon, NIGHTS - 1).result.observation_id
+    live = Wire(daemon).fetch("LIVE_STACK", observation_id=observation)[1]
+    assert f"flatR-{NIGHTS - 2}-0".encode() in live and f"flatR-{NIGHTS - 1}-0".encode() not in live
+
+
+def test_observations_that_leave_memory_come_back_the_same(start_copy, stored):
+    wire = Wire(start_copy())
+    first = wire.observations()
+    assert [o.id for o in first] == sum(stored[1], []) and len(first) > 64
+    assert {(name_of(o, "state"), o.frames, o.stack.frames) for o in first} == {("FINISHED", FRAMES, FRAMES)}
+    assert wire.observations() == first
+
+
+def test_the_frames_of_stored_nights_are_known_and_a_late_one_finds_its_observation(start_copy, stored):
+    daemon = start_copy()
+    wire, night = Wire(daemon), stored[1][3]
+    bias, known = wire.submit([calibrations(3, EACH)[0], science(3, 1, 0)])
+    assert bias.duplicate and name_of(bias.result, "status") == "CALIBRATION"
+    assert known.duplicate and known.result.observation_id == night[1]
+    [other] = wire.submit([({**science(3, 2, 0)[0], "id": "science-4-2-0"}, science(3, 2, 1)[1])])
+    assert "taken by a frame with other contents" in other.result.reason
+    assert observe(daemon, 3, target=2, number=FRAMES).result.observation_id == night[2]
+    assert wire.finish(night[2])[0].stack.frames == FRAMES + 1
+
+
+def test_a_file_that_goes_between_starts_is_missed_in_a_folder_that_had_agreed(start_copy, tmp_path):
+    daemon = start_copy()
+
+    def is_stamped():
+        restart(daemon)
+        with contextlib.closing(sqlite3.connect(daemon.data_dir / "index.sqlite")) as index:
+            return index.execute("SELECT min(stamp) FROM spool_folders").fetchone()[0] > 0
+
+    wait_until(is_stamped, "the folders to settle")
+    file = spool_files(daemon)[20]
+    shutil.move(file, tmp_path / "away")
+    restart(daemon)
+    assert "the spool lacks 1 of" in Wire(daemon).call("GetStatus").problems[0]
+    shutil.move(tmp_path / "away", file)
+    restart(daemon)
+    assert not Wire(daemon).call("GetStatus").problems
