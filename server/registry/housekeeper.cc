@@ -88,9 +88,9 @@ void Housekeeper::ApplyRetention() {
   const absl::Time oldest =
       retention_.seconds > 0 ? now - absl::Seconds(retention_.seconds) : absl::InfinitePast();
 
-  if (retention_.seconds > 0) context_.loose->ForgetBefore(oldest);
   MeasureFilesEvery(std::chrono::minutes(1));
   RemoveObservations(registry_.Standings(), oldest);
+  context_.loose->ForgetBefore(std::max(oldest, std::min(crowded_out_, now - kCalibrationsInUse)));
 
   const std::vector<Registry::Standing> left = registry_.Standings();
   const auto may_go = [](const Registry::Standing& one) { return one.finished && !one.of_batch; };
