@@ -19,10 +19,10 @@ def start_card(night: int, minutes: float) -> str:
     return f"DATE-OBS= '{FIRST_EVENING + 86400 * night + int(60 * minutes)}'"
 
 
-def calibrations(night: int, each: int = 5) -> list[Frame]:
+def calibrations(night: int, each: int = 5, size: int = SIZE) -> list[Frame]:
     """Biases, darks, and flats in each filter. The bias level and the flats' slope differ by night."""
     noise = np.random.default_rng(night)
-    bias, slope = 50 + night % 7 * 10, np.linspace(1, 1 + night % 5 / 500, SIZE)
+    bias, slope = 50 + night % 7 * 10, np.linspace(1, 1 + night % 5 / 500, size)
     series = [("BIAS", "", 0, bias), ("DARK", "", 10, bias + 5)]
     series += [("FLAT", band, 2, bias + 20_000 * slope) for band in FILTERS]
     frames = []
@@ -30,21 +30,21 @@ def calibrations(night: int, each: int = 5) -> list[Frame]:
         for number in range(each):
             cards = [f"IMAGETYP= '{kind}'", f"FILTER  = '{band or 'R'}'", f"EXPTIME = {exposure}",
                      "GAIN    = 1", f"CCD-TEMP= {noise.normal(-20, 0.1):.2f}", start_card(night, len(frames))]
-            raw = {"type": "PIXEL_TYPE_UINT16", "width": SIZE, "height": SIZE,
+            raw = {"type": "PIXEL_TYPE_UINT16", "width": size, "height": size,
                    "cards": [card.encode() for card in cards]}
-            pixels = noise.poisson(level, (SIZE, SIZE)).astype("<u2").tobytes()
+            pixels = noise.poisson(level, (size, size)).astype("<u2").tobytes()
             frames.append(({"id": f"{kind.lower()}{band}-{night}-{number}", "raw": raw}, pixels))
     return frames
 
 
 @functools.cache
-def star_pixels(number: int) -> Frame:
-    return star_frame(number, SIZE)
+def star_pixels(number: int, size: int) -> Frame:
+    return star_frame(number, size)
 
 
-def science(night: int, target: int, number: int, **header: object) -> Frame:
+def science(night: int, target: int, number: int, size: int = SIZE, **header: object) -> Frame:
     """Each target has an hour of the night."""
-    usual, pixels = star_pixels(number)
+    usual, pixels = star_pixels(number, size)
     cards = [f"OBJECT  = 'Field {target}'", f"FILTER  = '{FILTERS[target % 3]}'", "CCD-TEMP= -20",
              start_card(night, 60 * (1 + target) + number)]
     raw = {**usual["raw"], "cards": [card.encode() for card in cards] + usual["raw"]["cards"]}

@@ -70,9 +70,10 @@ def test_a_batch_pushes_out_nothing_and_stays_whole_until_it_is_abandoned(start_
     night = finished(Wire(daemon), map(star_frame, range(3)))
     wire = limit(daemon, gigabytes(daemon, "spool", "stacks") + 2 * FRAME_GB)
     batch = wire.submit((star_frame(n, deferred=True) for n in range(5)), workspace="batch")
-    finished(wire, [star_frame(5, cards=["FILTER  = 'V'"], deferred=True)], workspace="batch")
+    finished(wire, (star_frame(n, cards=["FILTER  = 'V'"], deferred=True) for n in range(5, 9)),
+             workspace="batch")
     await_housekeeping(daemon)
-    assert len(spool_files(daemon)) == 9
+    assert len(spool_files(daemon)) == 12
     wire.finish(batch[0].result.observation_id)
     wait_until(lambda: len(spool_files(daemon)) == 3, "the abandoned batch to go")
     assert [o.id for o in wire.observations()] == [night]

@@ -76,10 +76,10 @@ def test_a_restart_and_its_first_frame_read_a_few_nights_calibrations_and_no_obs
 
 def test_the_first_frame_after_retention_reads_no_more(start_copy):
     old = ("UPDATE frames SET received = 0 WHERE id GLOB '*-0-*';"
-           f"UPDATE observations SET updated = 0 WHERE rowid <= {TARGETS}")
+           f"UPDATE observations SET updated = 0 WHERE rowid <= {4 * TARGETS}")
     daemon = start_copy("--keep-days", 1, "--grace-seconds", 0, change=old)
-    wait_until(lambda: not any(b"id=flatR-0-" in file.read_bytes() for file in spool_files(daemon)[:15]
-                               if file.exists()), "retention")
+    left = (NIGHTS - 4) * TARGETS * FRAMES + (NIGHTS - 1) * 5 * EACH
+    wait_until(lambda: len(spool_files(daemon)) == left, "retention")
     before = bytes_read(daemon)
     observe(daemon, NIGHTS - 1)
     assert bytes_read(daemon) - before < NIGHTS / 4 * NIGHT_OF_CALIBRATIONS
