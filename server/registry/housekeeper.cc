@@ -92,14 +92,18 @@ void Housekeeper::ApplyRetention() {
   RemoveObservations(registry_.Standings(), oldest);
   context_.loose->ForgetBefore(std::max(oldest, std::min(crowded_out_, now - kCalibrationsInUse)));
 
-  const std::vector<Registry::Standing> left = registry_.Standings();
-  const auto may_go = [](const Registry::Standing& one) { return one.finished && !one.of_batch; };
-  const bool stuck = std::ranges::none_of(left, may_go) && IsTooLarge(BytesOfBatches(left));
+  bool too_large = IsTooLarge(0), stuck = false;
+  if (too_large) {
+    const std::vector<Registry::Standing> left = registry_.Standings();
+    too_large = IsTooLarge(BytesOfBatches(left));
+    stuck = too_large &&
+            std::ranges::none_of(left, [](const auto& one) { return one.finished && !one.of_batch; });
+  }
   const absl::Time crowded_out = std::min(stuck ? now : crowded_out_, now - kCalibrationsInUse);
   Report(calibrations_.Apply(std::max(oldest, crowded_out), [this] { return stopping_.load(); }),
          "retention");
 
-  if (!IsTooLarge(BytesOfBatches(left))) {
+  if (!too_large) {
     said_too_large_ = false;
   } else if (stuck && !std::exchange(said_too_large_, true)) {
     Log(LogLevel::kWarning, {},

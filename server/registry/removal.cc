@@ -127,11 +127,15 @@ absl::Status Registry::RemoveObservation(const std::string& id, bool even_if_ope
 std::vector<Registry::Standing> Registry::Standings() const {
   std::lock_guard lock(mutex_);
   std::vector<Standing> standings;
+  standings.reserve(oldest_first_.size());
   for (const auto& member : oldest_first_) {
-    ObservationOutline outline = member->PresentOutline();
-    ObservationRecord& record = outline.record;
-    standings.push_back({std::move(record.id), std::move(record.workspace), std::move(record.detector),
-                         outline.finished, member->of_batch, record.updated, member->QuietSeconds()});
+    const ObservationRecord& record = member->outline.record;
+    Standing& standing =
+        standings.emplace_back(Standing{record.id, record.workspace, record.detector, member->finished(),
+                                        member->of_batch, record.updated, member->QuietSeconds()});
+    if (!member->observation) continue;
+    const ObservationRecord present = member->observation->history().record();
+    standing.detector = present.detector, standing.updated = present.updated;
   }
   return standings;
 }

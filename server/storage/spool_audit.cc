@@ -32,13 +32,14 @@ void FindStrays(const fs::path& path, SpoolAudit& audit) {
 absl::StatusOr<std::set<std::int64_t>> FilesOfFolder(const Spool& spool, const fs::path& folder,
                                                      SpoolAudit& audit) {
   std::set<std::int64_t> files;
+  const std::string prefix = folder.native() + "/";
   NIGHTJAR_ASSIGN_OR_RETURN(const std::vector<std::string> names, TidyAndList(folder));
   for (const std::string& name : names) {
-    const fs::path path = folder / name;
-    if (const std::int64_t number = Spool::NumberInName(name); number >= 0 && path == spool.PathOf(number)) {
+    if (const std::int64_t number = Spool::NumberInName(name);
+        number >= 0 && spool.PathOf(number).native() == prefix + name) {
       files.insert(number);
     } else {
-      FindStrays(path, audit);
+      FindStrays(folder / name, audit);
     }
   }
   return files;

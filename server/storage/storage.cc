@@ -20,6 +20,14 @@ absl::Status NotKept(const KeptFrame& frame) {
       fmt::format("{}: it was not kept, because the spool is off", frame.record.name()));
 }
 
+// Spares the next start from listing the folders that have changed.
+Storage::Recorder StampingOf(const Spool& spool) {
+  return [&spool](Index& index) {
+    const absl::StatusOr<SpoolAudit> audit = AuditSpool(spool, index);
+    return audit.ok() ? audit->RecordStamps(index) : absl::OkStatus();  // that start will say why
+  };
+}
+
 }  // namespace
 
 Storage::Storage(StorageOptions options, Descriptor lock, HostAllocator allocate)
@@ -75,10 +83,7 @@ void Storage::RemoveTemporaryFiles() const {
 
 void Storage::Checkpoint() {
   Record(nullptr).wait();  // or the files of a removal might still be there
-  Record([this](Index& index) {
-    const absl::StatusOr<SpoolAudit> audit = AuditSpool(spool_, index);
-    return audit.ok() ? audit->RecordStamps(index) : absl::OkStatus();  // the next start will say why
-  });
+  Record(StampingOf(spool_));
   if (const absl::Status done = journal_->Checkpoint(); !done.ok())
     Log(LogLevel::kWarning, "a copy of the index needs its -wal file too: {}", MessageOf(done));
   std::error_code absent;
@@ -110,6 +115,7 @@ void Storage::Keep(const std::shared_ptr<KeptFrame>& frame, ObservationRecord ob
   if (stays_in_memory) return done(absl::OkStatus());
   cache_.Put(number, std::move(raw));
 
+  if (number % Spool::kFilesInFolder == 0 && number > first_number_) Record(StampingOf(spool_));
   last_frame_bytes_ = frame->record.size;
   const auto written = std::make_shared<bool>(false);
   journal_->Post({

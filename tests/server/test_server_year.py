@@ -10,7 +10,7 @@ import pytest
 from daemons import spool_files
 from programs import Daemon, wait_until
 from stored_nights import SIZE, bytes_read, calibrations, science, store_night
-from wire import Wire, name_of, same_planes
+from wire import Wire, code_of, name_of, same_planes
 
 NIGHTS, TARGETS, FRAMES, EACH = 24, 4, 2, 3
 NIGHT_OF_CALIBRATIONS = 5 * EACH * 2 * SIZE**2  # bytes
@@ -140,3 +140,21 @@ def test_a_file_that_goes_between_starts_is_missed_in_a_folder_that_had_agreed(s
     shutil.move(tmp_path / "away", file)
     restart(daemon)
     assert not Wire(daemon).call("GetStatus").problems
+
+
+def test_damage_deep_in_a_large_index_is_reported_when_met_and_mended_by_the_next_start(start_copy, stored):
+    daemon = start_copy(change="INSERT INTO notes VALUES ('', 'padding', zeroblob(3000000))")
+    assert daemon.stop() == 0
+    with contextlib.closing(sqlite3.connect(daemon.data_dir / "index.sqlite")) as index:
+        [(page, size)] = index.execute(
+            "SELECT rootpage, page_size FROM sqlite_master, pragma_page_size WHERE name = 'results'")
+    with open(daemon.data_dir / "index.sqlite", "r+b") as file:
+        file.seek((page - 1) * size)
+        file.write(bytes(size))
+    daemon.start()
+    wire, observation = Wire(daemon), stored[1][0][0]
+    assert code_of(lambda: wire.describe(observation)) == "DATA_LOSS"
+    assert "the index is damaged" in wire.call("GetStatus").problems[0]
+    restart(daemon)
+    assert "the index was damaged" in Wire(daemon).call("GetStatus").problems[0]
+    assert same_planes(Wire(daemon).stack(observation), stored[2][0])
