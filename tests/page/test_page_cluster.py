@@ -63,8 +63,8 @@ def test_the_focal_plane_shows_the_detectors_of_every_daemon(start_daemon, open_
 
     assert page.text("#other-detectors").replace("CCD", " ").split() == ["1", "3", "4"]
     page.click("#other-detectors a:last-child")
-    page.wait_for("#title", "CCD4 · Field · R")
-    assert page.driver.current_url.startswith(f"http://{far.http}/#")
+    page.wait_for("#other-detectors", "CCD2")
+    assert page.driver.current_url == f"http://{far.http}/#{far.observations()[0]['id']}"
 
 
 def test_a_sibling_that_hangs_or_talks_nonsense_is_named_and_holds_no_other_back(start_daemon, camera):

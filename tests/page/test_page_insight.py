@@ -63,7 +63,6 @@ def test_faint_stars_have_their_true_flux_within_the_stated_error(daemon, tmp_pa
             found = insight(daemon, "MeasureStar", observation["id"], position=at(place), reach=2)["star"]
             sigmas.append((found["flux"] - 0.98 * star["flux"]) / found["fluxError"])
     low, middle, high = np.percentile(sigmas, [16, 50, 84])
-    print(len(sigmas), low, middle, high)
     assert len(sigmas) > 80 and abs(middle) < 0.3 and 0.8 < (high - low) / 2 < 1.3
 
 

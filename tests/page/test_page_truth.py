@@ -66,11 +66,11 @@ def test_an_excluded_frame_stays_in_every_plot(page, field):
         page.click("#unchoose")
 
 
-@pytest.mark.parametrize("cadence, least", [(15, 1), (1000, 2)])
-def test_the_times_under_a_plot_keep_apart(open_page, daemon, field, tmp_path, cadence, least):
+@pytest.mark.parametrize("first, cadence, least", [(0, 10, 2), (7, 15, 1)])
+def test_the_times_under_a_plot_keep_apart(open_page, daemon, field, tmp_path, first, cadence, least):
     page = open_page(daemon, size=(1280, 800))
     page.driver.execute_script(NOTE_TIME_LABELS)
-    starts = (datetime(2026, 1, 15, 2, 0, 7) + timedelta(seconds=cadence * index) for index in range(4))
+    starts = (datetime(2026, 1, 15, 2, 0, first) + timedelta(seconds=cadence * index) for index in range(4))
     daemon.run("submit", *(field.rewrite(index, tmp_path, **{"DATE-OBS": start.isoformat()})
                            for index, start in enumerate(starts)))
     page.wait_for("#caption", "4 frames")
@@ -145,7 +145,7 @@ def test_two_observers_who_mark_at_once_see_both_marks(page, open_page, daemon):
         daemon.program.process.send_signal(signal.SIGCONT)
         for window in windows:
             driver.switch_to.window(window)
-            page.until(lambda: len(page.all(".target")) == 2, "both cards")
+            page.until(lambda: len(page.all("#targets .target")) == 2, "both cards")
             assert sorted(round(float(place.text.split()[-3])) for place in page.all(".place")) == [150, 240]
     finally:
         driver.switch_to.window(windows[1])

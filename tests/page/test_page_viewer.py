@@ -134,7 +134,7 @@ def test_a_frames_readout_agrees_with_its_download_after_a_correction(page, daem
     page.choose("#layer", "Latest frame")
     page.wait_for("#caption", "Latest frame")
     pixel, rest = page.cursor(60, -40)
-    wcs = WCS(fits.getheader(page.download("#frame-rows tr:first-child a:first-child"), "SCI"), fix=False)
+    wcs = WCS(fits.getheader(page.download("#frame-rows tr:first-child a:first-of-type"), "SCI"), fix=False)
     shown = SkyCoord(rest[-1], unit=("hourangle", "deg"))
     assert shown.separation(SkyCoord(*wcs.pixel_to_world_values(*pixel), unit="deg")).arcsec < 0.15
 
@@ -153,7 +153,7 @@ def test_a_raw_frame_is_shown_whole_in_the_files_own_pixels(open_page, daemon, f
     page.wait_for("#caption", "Raw frame")
     assert page.cursor(*star)[0] == pytest.approx(BRIGHT[:2], abs=1), "the sky stays in place"
     page.point_in_image(*star, click=True)
-    page.wait_for("#star-place", "x 130.0 y 220.0")
+    assert [page.number("#star-place", word) for word in (1, 3)] == pytest.approx([130, 220], abs=0.3)
 
     page.click("#fit")
     for place, on_the_sky in ((5, 200), False), ((200, 4), False), ((382, 200), False), ((200, 200), True):

@@ -105,7 +105,7 @@ export class FrameTable {
       make("td", "", name),
       make("td", "", toggle),
       ...numbers,
-      make("td", "", reduced, unreduced, " ", raw),
+      make("td", "", unreduced, reduced, " ", raw),
       outcome,
     );
     const show = (frame: Frame) => {
