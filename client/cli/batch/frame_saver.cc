@@ -27,7 +27,8 @@ FrameSaver::FrameSaver(PathFor path_for, bool compress)
       save_chunks_(client::SaveProducts(path_for_, true)) {}
 
 int FrameSaver::Pieces() {
-  return std::clamp(static_cast<int>(std::thread::hardware_concurrency()), 3, 12);
+  // Five writers keep up with a GPU, and each piece costs as much to make as a frame does to write.
+  return std::clamp(static_cast<int>(std::thread::hardware_concurrency()), 3, 6);
 }
 
 absl::Status FrameSaver::Take(const client::ProductPart& part) {

@@ -10,7 +10,7 @@
 namespace nightjar::cli {
 
 // Writes reduced frames. Those that come through shared memory each get a thread, since one thread fills the
-// page cache many times slower than a GPU reduces. The daemon's pieces of memory bound their number.
+// page cache several times slower than a GPU reduces. The daemon's pieces of memory bound their number.
 class FrameSaver {
  public:
   using PathFor = std::function<std::filesystem::path(const v1::ProductInfo&)>;
