@@ -22,9 +22,10 @@ std::size_t BareValueEnd(std::string_view field) {
   return field.find('/', Split(start, "/").size() == 3 ? start.find_last_of(kDigits) : 0);
 }
 
-std::string Padded(std::string line) {
-  line.resize(kCardBytes, ' ');
-  return line;
+std::string Padded(std::string_view line) {
+  std::string card(kCardBytes, ' ');
+  line.copy(card.data(), kCardBytes);
+  return card;
 }
 
 std::string WithComment(const std::string& line, std::string_view comment) {

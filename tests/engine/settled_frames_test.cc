@@ -63,7 +63,6 @@ void ExpectSameProduct(const Product& ours, const Product& plain) {
   EXPECT_TRUE(HaveSameBits(ours.variance, plain.variance));
   EXPECT_TRUE(HaveSameBits(ours.flags, plain.flags));
   EXPECT_EQ(ours.history, plain.history);
-  EXPECT_EQ(ours.keywords.size(), plain.keywords.size());
 }
 
 Product PlainStack(Device& device, simulator::Night night, int frames, int excluded = -1) {
@@ -138,8 +137,14 @@ TEST_P(SettledFrames, OneFrameIsReducedAgainAsFinishingDidIt) {
       ASSERT_TRUE(engine.ReduceAgain(finished.frames[k].id, found)->RunToEnd().ok());
       ASSERT_TRUE(found);
       ExpectSameProduct(*found, reduced[k]);
+      EXPECT_EQ(found->keywords.size(), reduced[k].keywords.size());
+      if (frames == 3 && k > 0) {
+        EXPECT_EQ(run.reads, k == 2 ? 3 : 1);  // the second trail met the first in the quota
+      }
       if (k == 20) {
         EXPECT_LT(run.reads, 20);  // its sky, and the frames whose afterimages it has
+        EXPECT_TRUE(std::ranges::any_of(found->flags.pixels(),
+                                        [](Flags flags) { return flags & flag::kPersistence; }));
       }
     }
   }
