@@ -277,7 +277,7 @@ def test_masters_of_different_nights_each_have_a_lasting_name(daemon, tmp_path):
 
     wire = restarted(daemon)
     assert list(map(str, wire.call("ListMasters").masters)) == list(map(str, masters))
-    daemon.run("fetch", "--master", "bias", "--night", "2026-01-11", "--out", tmp_path)
+    daemon.run("fetch", "--master", "bias", "--night", "last", "--out", tmp_path)
     daemon.run("fetch", "--master", "bias-2026-01-10", "--out", tmp_path)
     saved = sorted(round(np.mean(planes(file.read_bytes())["SCI"]), -1) for file in tmp_path.iterdir())
     assert saved == [110, 120]

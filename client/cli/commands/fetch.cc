@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <filesystem>
 #include <map>
 
@@ -34,15 +35,17 @@ struct FetchFlags {
   ServerFlags server;
 };
 
-absl::StatusOr<Located<v1::Master>> FindMaster(const Daemons& daemons, const FetchFlags& flags,
-                                               const v1::ListObservationsRequest& search) {
-  NIGHTJAR_ASSIGN_OR_RETURN(Listing<v1::Master> listing, ListMasters(daemons, search.workspace()));
+absl::StatusOr<Located<v1::Master>> FindMaster(const Daemons& daemons, const FetchFlags& flags) {
+  NIGHTJAR_ASSIGN_OR_RETURN(Listing<v1::Master> listing, ListMasters(daemons, flags.search.workspace));
   std::vector<Located<v1::Master>>& masters = listing.found;
-  std::erase_if(masters, [&](const auto& one) {
-    const v1::Master& master = one.item;
-    return (!search.night().empty() && master.night() != search.night()) ||
-           !(master.name().starts_with(flags.master) || master.id().starts_with(flags.master));
-  });
+  // Names go first, since the id of a twilight flat begins with "flat" too.
+  const auto has_name = [&](const auto& master) { return master.item.name().starts_with(flags.master); };
+  const auto has_id = [&](const auto& master) { return master.item.id().starts_with(flags.master); };
+  const bool by_name = std::ranges::any_of(masters, has_name);
+  std::erase_if(masters, [&](const auto& master) { return !(by_name ? has_name(master) : has_id(master)); });
+  std::string night = flags.search.night;
+  if (night == SearchFlags::kLastNight) night = LastNightOf(masters);
+  std::erase_if(masters, [&](const auto& master) { return !night.empty() && master.item.night() != night; });
   if (masters.size() == 1) return masters.front();
   return absl::NotFoundError(fmt::format(
       "{} masters have a name that begins with '{}'; 'nightjar status' lists them{}", masters.size(),
@@ -105,11 +108,11 @@ absl::StatusOr<int> Run(FetchFlags flags) {
 
   NIGHTJAR_ASSIGN_OR_RETURN(const Daemons daemons,
                             flags.server.EachDaemon(ServerFlags::kQuery, flags.detector));
-  NIGHTJAR_ASSIGN_OR_RETURN(const v1::ListObservationsRequest search, flags.search.Request(daemons));
   client::Client client;
   v1::FetchProductRequest request;
   request.set_compress(flags.compress);
   if (flags.master.empty()) {
+    NIGHTJAR_ASSIGN_OR_RETURN(const v1::ListObservationsRequest search, flags.search.Request(daemons));
     NIGHTJAR_ASSIGN_OR_RETURN(const auto listing, ListObservations(daemons, search));
     NIGHTJAR_ASSIGN_OR_RETURN(const auto observation, FindObservation(listing, flags.observation));
     client = client::Client(ServerOf(daemons, observation));
@@ -123,10 +126,10 @@ absl::StatusOr<int> Run(FetchFlags flags) {
                                 FindFrame(client, observation.item, flags.frame));
     }
   } else {
-    NIGHTJAR_ASSIGN_OR_RETURN(const auto master, FindMaster(daemons, flags, search));
+    NIGHTJAR_ASSIGN_OR_RETURN(const auto master, FindMaster(daemons, flags));
     client = client::Client(ServerOf(daemons, master));
     request.set_kind(v1::PRODUCT_KIND_MASTER);
-    request.set_workspace(search.workspace());
+    request.set_workspace(flags.search.workspace);
     *request.mutable_master() = master.item;
   }
 

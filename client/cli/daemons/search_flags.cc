@@ -1,7 +1,5 @@
 #include "client/cli/daemons/search_flags.h"
 
-#include <algorithm>
-
 #include "pipeline/fits/text.h"
 #include "pipeline/frame/night.h"
 
@@ -22,15 +20,14 @@ absl::StatusOr<v1::ListObservationsRequest> SearchFlags::Request(const Daemons& 
   if (v1::ObservationState wanted{};
       v1::ObservationState_Parse("OBSERVATION_STATE_" + UpperCase(state), &wanted))
     request.set_state(wanted);
-  if (night != "last") {
+  if (night != kLastNight) {
     if (!night.empty()) NIGHTJAR_RETURN_IF_ERROR(Usage(About("--night", CheckNight(night))));
     request.set_night(night);
     return request;
   }
   NIGHTJAR_ASSIGN_OR_RETURN(const Listing<v1::Observation> all, ListObservations(daemons, request));
   if (all.found.empty()) return absl::NotFoundError("no observation of any night matches");
-  for (const auto& [daemon, observation] : all.found)
-    request.set_night(std::string(std::max(request.night(), observation.night())));
+  request.set_night(LastNightOf(all.found));
   return request;
 }
 

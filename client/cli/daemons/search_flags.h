@@ -10,6 +10,8 @@
 namespace nightjar::cli {
 
 struct SearchFlags {
+  static constexpr std::string_view kLastNight = "last";
+
   std::string night, target, state, workspace;
 
   // `night_help` says what the command does with a night.
@@ -17,5 +19,15 @@ struct SearchFlags {
   // It asks the daemons which night is "last".
   absl::StatusOr<v1::ListObservationsRequest> Request(const Daemons& daemons) const;
 };
+
+// Of observations or masters. Empty when there are none.
+template <class T>
+std::string LastNightOf(const std::vector<Located<T>>& found) {
+  std::string last;
+  for (const Located<T>& one : found) {
+    if (one.item.night() > last) last = one.item.night();
+  }
+  return last;
+}
 
 }  // namespace nightjar::cli

@@ -39,10 +39,11 @@ export class Night {
       this.latest.set(detector, Math.max(updated, this.latest.get(detector) ?? 0));
     const groups = new Map<string, Observation[]>();
     for (const card of cards) groups.set(card.detector, [card, ...(groups.get(card.detector) ?? [])]);
-    // By name, or they would change places as the oldest cards leave.
-    this.detectors.show(
-      [...groups.values()].sort(([a], [b]) => a.detector.localeCompare(b.detector, "en", { numeric: true })),
+    // By name, or they would change places as the oldest cards leave. Those without a frame have no name.
+    const names = [...groups.keys()].sort(
+      (a, b) => Number(a === "") - Number(b === "") || a.localeCompare(b, "en", { numeric: true }),
     );
+    this.detectors.show(names.map((name) => groups.get(name) ?? []));
   }
 
   showDaemon(daemon: State["daemon"]): void {

@@ -41,7 +41,7 @@ export class Search {
     private recent: () => Recent,
     private showCards: (observations: Observation[]) => void,
   ) {
-    byId("search").oninput = () => this.turnTo([]);
+    this.target.oninput = this.night.onchange = this.state.onchange = () => this.turnTo([]);
     byId("older").onclick = () => this.turnTo([...new Set([...this.starts, this.page().older])]);
     byId("newer").onclick = () => this.turnTo(this.starts.slice(0, -1));
   }
