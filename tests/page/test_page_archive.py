@@ -35,7 +35,7 @@ def test_older_observations_are_paged_found_and_opened_by_their_address(open_pag
         client.open_observation(target="latest")
         await_cards(page, ["latest", *newer[:1:-1]])
         page.click("#older")
-        await_cards(page, ["field 1", "field 0", "NGC891", "M33", "M31"])
+        await_cards(page, ["NGC891", "M33", "M31", "field 1", "field 0"])
         assert not page.find("#older").is_enabled()
 
         page.type("#search-target", "m 3")
