@@ -140,7 +140,9 @@ absl::StatusOr<std::shared_ptr<ObservationHost>> Core::Find(const std::string& i
 }
 
 absl::Status Core::DeleteObservation(const std::string& id, bool even_if_open) {
-  return registry_->RemoveObservation(id, even_if_open);
+  NIGHTJAR_RETURN_IF_ERROR(registry_->RemoveObservation(id, even_if_open));
+  Log(LogLevel::kInfo, {.observation = id}, "observation {} is deleted by a user", id);
+  return absl::OkStatus();
 }
 
 absl::Status Core::DeleteWorkspace(const std::string& workspace) {
