@@ -21,12 +21,13 @@ OBJECTS = ("M1", "M2", "M3")
 STAR = {"x": 48.9, "y": 82.2}  # the first of star_frame's
 
 # All that a restart may change.
-OF_THE_PROCESS = ["uptimeSeconds", "diskFreeBytes", "cacheBytes", "queuedBytes", "watchers"]
+OF_THE_PROCESS = ["uptimeSeconds", "diskFreeBytes", "cacheBytes", "queuedBytes", "watchers",
+                  "status/frames"]  # the last are counted from its start
 COUNTERS = [r"\w*[rR]evision", "generation", "edition"]  # they only grow
 # Until a live stack's pixels are back on the device, which `refining` announces.
 OF_THE_DEVICE = ["refining", "stackBounds", "frameBounds", "rawBounds"]
-# What differs between any two daemons.
-CLOCKS = ["opened", "updated", "received_utc", "timings", "latency", "latency_s"]
+# What differs between any two daemons: addresses, clocks and timings.
+OF_EACH_DAEMON = ["httpAddress", "opened", "updated", "key", "received_utc", "timings", "latency", "latency_s"]
 # The earlier points are of the live stack as it was then, so they depend on when refinement came.
 PAST_GROWTH = ["growth/.*/snr"]
 # A rebuilt stack is tied to its frames' stored places, which rounds differently.
@@ -162,10 +163,11 @@ class Night:
         act()
 
     def await_agreement(self):
-        exceptions = OF_THE_PROCESS + COUNTERS + CLOCKS + PAST_GROWTH
+        exceptions = OF_THE_PROCESS + COUNTERS + OF_EACH_DAEMON + PAST_GROWTH
         deadline = time.monotonic() + programs.TIMEOUT
         while found := list(differences(look(self.steady), look(self.restarted), exceptions, TOLERANCE)):
             assert time.monotonic() < deadline, "\n".join([str(self.story), *found[:40]])
+            time.sleep(0.3)
 
     def restart(self, at_rest):
         """One at rest must show the same at once. One that is cut off in its work must come to the same."""
@@ -232,10 +234,10 @@ def crowded_out(daemon):
     wait_until(lambda: target_of(daemon, first).get("growthComplete"))
     assert daemon.stop() == 0  # which ends the minute for which it counts as watched
     daemon.start()
-    Wire(daemon).submit([science("other0", 10)])
+    Wire(daemon).submit([science("Vega", 10)])
     assert daemon.stop() == 0
     daemon.start()
-    Wire(daemon).submit([science(f"other{number}", 10 + number) for number in range(1, 10)])
+    Wire(daemon).submit([science(f"M{number}", number) for number in range(11, 20)])
     wait_until(lambda: not (Wire(daemon).describe(first).observation.refining or has_pixels(daemon, first)))
     assert daemon.stop() == 0
     daemon.start()
@@ -289,7 +291,7 @@ def test_a_figure_that_is_being_rebuilt_says_so_and_reaches_no_goal(daemon, star
     assert (target["rebuilding"], target["forecast"]["outlook"]) == (True, "OUTLOOK_WAITING")
     daemon.start()
     assert Wire(daemon).describe(observation).observation.rebuilding
-    watcher = start_command("watch", "--observation", observation, "--until-goal", "--server", daemon.address)
+    watcher = start_command("watch", observation, "--until-goal", "--server", daemon.address)
     assert watcher.wait() == 0
     *earlier, last = [line for line in watcher.rest() if line["event"] == "target"]
     assert all(line["rebuilding"] and line["forecast"]["outlook"] == "waiting" for line in earlier)
@@ -304,7 +306,7 @@ def test_a_finished_observation_has_no_forecast(daemon, goal, outlook, exit_code
     assert daemon.stop() == 0
     daemon.start()
     # The verdict waits for the stack, which has to be rebuilt for a new mark.
-    daemon.run("watch", "--observation", observation, "--target-pixel", "{x},{y}".format(**STAR),
+    daemon.run("watch", observation, "--target-pixel", "{x},{y}".format(**STAR),
                "--goal", goal, "--until-goal", expect=exit_code)
     forecast = target_of(daemon, observation)["forecast"]
     assert forecast["outlook"] == f"OUTLOOK_{outlook}"
