@@ -124,6 +124,12 @@ CoroutineJob ImagingEngine::Rebuild() {
     }
     co_yield {};
   }
+  // The latest frame is shown even when it is excluded, but it must be no other's sky.
+  if (!last && !latest_ && updated.back().excluded) {
+    last_index = stored().size() - 1;
+    if (const auto raw = stored().back().load(); raw.ok())
+      last = LiveStack(next.context()).Remember(**raw, {}, true);
+  }
   if (last) latest_ = std::move(last), latest_index_ = last_index;
   for (const FrameResult& result : updated) {
     if (result.status == FrameStatus::kStacked) SetPlace(result.id, result.registration.to_stack);

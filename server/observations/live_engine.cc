@@ -113,7 +113,7 @@ absl::StatusOr<FrameResult> LiveEngine::Reduce(const Arrival& arrival) {
     worker().MakeRoom(this);
     result = engine_->Add(stored, *arrival.raw);
   }
-  if (result.ok() && last_whole_) {
+  if (result.ok() && last_whole_ && arrival.frame->loadable) {
     // It was measured against a stack that lacks the earlier frames.
     outdated_ = result->provisional = true;
     result->stack_depth = NAN;

@@ -137,6 +137,13 @@ def test_a_flash_is_withdrawn_and_marks_get_fluxes_or_limits(supernovae, start_d
         client.remove_target(observation, "elsewhere")
         assert next(listed for listed in lists if len(listed.targets) == 2)
 
+        watchdog.cancel(), updates.close()
+        assert daemon.stop() == 0
+        daemon.start()
+        kept = client.candidates(observation)
+        assert [(one.name, one.detected) for one in kept.targets] == [("new", True), ("not yet", False)]
+        assert refuted.id in [one.id for one in kept.candidates if one.state == refuted.state]
+
 
 def test_an_asteroid_is_marked_as_moving_and_a_blemish_on_the_detector_is_not(supernovae, start_daemon,
                                                                               tmp_path):

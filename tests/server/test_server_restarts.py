@@ -120,8 +120,7 @@ class Night:
         self.submit([as_file(self.damaged[-1], damaged=True)])
 
     def mend(self):
-        if self.damaged:
-            self.submit([as_file(self.damaged.pop(0))])
+        self.submit([as_file(self.damaged.pop(0))])
 
     def exclude(self):
         # An excluded frame keeps the values that it has now.
@@ -155,12 +154,16 @@ class Night:
         self.submit(frames, workspace="batch")
         self.on_both(lambda wire: wire.call("DeleteWorkspace", workspace="batch"))
 
-    def step(self):
-        acts = {self.observe: 6, self.calibrate: 2, self.repeat: 1, self.damage: 2, self.mend: 1,
-                self.exclude: 2, self.mark: 4, self.finish: 1.5, self.batch: 0.5}
-        [act] = self.random.choices(list(acts), list(acts.values()))
-        self.story.append(act.__name__)
-        act()
+    def play(self):
+        acts = [self.observe] * 6 + [self.mark] * 4 + [self.calibrate, self.exclude, self.finish] * 2
+        acts += [self.repeat, self.damage, self.mend, self.batch]
+        self.random.shuffle(acts)
+        self.calibrate(), self.observe(), self.damage()
+        for number, act in enumerate(acts, 1):
+            self.story.append(act.__name__)
+            act()
+            if number % 5 == 0:
+                self.restart(at_rest=number % 2 == 0)
 
     def await_agreement(self):
         exceptions = OF_THE_PROCESS + COUNTERS + OF_EACH_DAEMON + PAST_GROWTH
@@ -192,12 +195,7 @@ class Night:
 @pytest.mark.parametrize("seed", range(NIGHTS))
 def test_a_night_with_restarts_looks_like_one_without(seed, start_daemon):
     retention = ["--keep-gb", "1e-6", "--grace-seconds", 0] if seed % 3 == 1 else []
-    night = Night(seed, start_daemon(*retention), start_daemon(*retention), retention)
-    night.calibrate(), night.observe()
-    for number in range(4):
-        for _ in range(5):
-            night.step()
-        night.restart(at_rest=number % 2 == 1)
+    Night(seed, start_daemon(*retention), start_daemon(*retention), retention).play()
 
 
 def test_the_night_log_has_a_row_for_every_file(daemon):
@@ -327,6 +325,18 @@ def test_a_target_follows_the_smallest_correction_of_the_pointing(daemon):
     after = target_of(daemon, observation)
     assert after["sky"] == pytest.approx(blank, abs=1e-8)
     assert after["position"]["y"] == pytest.approx(before["position"]["y"] - 0.2, abs=0.01)
+
+
+def test_an_exclusion_reaches_a_finished_stack_that_nobody_watches(daemon):
+    observation = observe(Wire(daemon), 4)
+    Wire(daemon).finish(observation)
+    assert daemon.stop() == 0
+    daemon.start()
+    wire = Wire(daemon)
+    wire.call("ExcludeFrame", observation_id=observation, frame_id="M1-3")
+    wait_until(lambda: not wire.describe(observation).observation.rebuilding)
+    assert wire.describe(observation).observation.stack.exposure == 30
+    assert wire.fetch("REDUCED_FRAME", observation_id=observation)[0].frame_id == "M1-3"
 
 
 def test_results_that_a_crash_lost_are_made_again_unasked(daemon):

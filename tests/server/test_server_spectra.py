@@ -57,6 +57,18 @@ def test_a_standard_after_the_target_calibrates_it_and_a_restart_changes_nothing
     assert fits.getdata(batch["file"], "SPECTRUM").tobytes() == first_table(finished.stack).tobytes()
 
 
+def test_a_range_keeps_its_figures_through_a_restart(daemon, spectra):
+    with nightjar.Client(daemon.address) as client:
+        observation = submit(client, spectra.lamps + spectra.science)[-1].observation_id
+        wavelengths = client.spectrum(observation).spectrum.wavelength
+        client.mark_target(observation, "middle", 1000, wavelengths=(wavelengths[250], wavelengths[350]))
+        client.finish(observation)
+        [before] = wait_until(lambda: [one for one in client.targets(observation) if not one.rebuilding])
+        assert daemon.stop() == 0
+        daemon.start()
+        assert list(client.targets(observation)) == [before] and len(before.growth) == 3
+
+
 def test_late_lamps_a_crash_and_an_exclusion_reach_the_live_spectrum(daemon, spectra):
     def header():
         return client.fetch(target).hdulist()[0].header
