@@ -34,11 +34,10 @@ std::string TrackNameOf(const spectra::RangeMark& mark) {
       {.low = mark.low, .high = mark.high, .slit_position = mark.slit_position, .bin = mark.bin}, 0);
 }
 
-// The earlier points of a range's growth follow from the last.
-bool EndAlike(const TrackRecords::value_type& one, const TrackRecords::value_type& other) {
-  const TrackRecord &a = one.second, &b = other.second;
-  return one.first == other.first && a.lineup == b.lineup && !a.growth.empty() && !b.growth.empty() &&
-         a.growth.back().detection.snr() == b.growth.back().detection.snr();
+bool GrowAlike(const TrackRecords::value_type& one, const TrackRecords::value_type& other) {
+  const auto snr = [](const photometry::GrowthPoint& point) { return point.detection.snr(); };
+  return one.first == other.first && one.second.lineup == other.second.lineup &&
+         std::ranges::equal(one.second.growth, other.second.growth, {}, snr, snr);
 }
 
 // What was last measured, for while the spectra are off the device.
@@ -122,7 +121,7 @@ absl::StatusOr<std::vector<RangeReport>> SpectrumInspector::MeasureRanges(
     if (!outlook.growth.empty())
       tracks[TrackNameOf(mark)] = {{*outlook.slit_position, 0}, lineup, outlook.growth};
   }
-  if (view.ok() && !std::ranges::equal(tracks, *host_.tracks(), EndAlike)) host_.SetTracks(std::move(tracks));
+  if (view.ok() && !std::ranges::equal(tracks, *host_.tracks(), GrowAlike)) host_.SetTracks(std::move(tracks));
   return reports;
 }
 

@@ -10,7 +10,7 @@ import time
 import pytest
 
 import programs
-from daemons import calibration_frame
+from daemons import calibration_frame, faulty_daemon
 from programs import wait_until
 from released_folder import WCS
 from sights import ask, differences, look, night_log, page_state
@@ -34,13 +34,13 @@ PAST_GROWTH = ["growth/.*/snr"]
 TOLERANCE = 1e-4
 
 
-def science(target, number, **header):
+def science(target, number):
     name, cards = f"{target}-{number}", [f"OBJECT  = '{target}'", *WCS]
-    return star_frame(number, cards=cards, id=name, path=f"/raw/{name}.fits", **header)
+    return star_frame(number, cards=cards, id=name, path=f"/raw/{name}.fits")
 
 
-def observe(wire, count, **header):
-    return wire.submit([science("M1", number, **header) for number in range(count)])[0].result.observation_id
+def observe(wire, count):
+    return wire.submit([science("M1", number) for number in range(count)])[0].result.observation_id
 
 
 def as_file(frame, damaged=False):
@@ -278,22 +278,25 @@ def test_a_frame_for_a_stack_that_is_off_the_device_joins_the_earlier_ones(daemo
     assert [point["frames"] for point in target_of(daemon, crowded_out)["growth"]][-1] == 7
 
 
-def test_a_figure_that_is_being_rebuilt_says_so_and_reaches_no_goal(daemon, start_command):
-    wire = Wire(daemon)
-    observation = observe(wire, 40, size=256)
-    wire.call("ExcludeFrame", observation_id=observation, frame_id="M1-0")
-    # The stack that is at hand has the excluded frame in it.
-    star = {"x": 130.8, "y": 234.3}
-    target = ask(wire, "MarkTarget", observation_id=observation, name="star", position=star, goal=5)["target"]
-    daemon.kill()
-    assert (target["rebuilding"], target["forecast"]["outlook"]) == (True, "OUTLOOK_WAITING")
-    daemon.start()
-    assert Wire(daemon).describe(observation).observation.rebuilding
-    watcher = start_command("watch", observation, "--until-goal", "--server", daemon.address)
-    assert watcher.wait() == 0
+def test_a_figure_that_is_being_rebuilt_says_so_and_reaches_no_goal(tmp_path, start_command):
+    with faulty_daemon(tmp_path, "--device", "cuda:0") as daemon:
+        wire = Wire(daemon)
+        observation = observe(wire, 5)
+        ask(wire, "MarkTarget", observation_id=observation, name="star", position=STAR, goal=5)
+        wait_until(lambda: target_of(daemon, observation).get("growthComplete"))
+        # The stack with the excluded frame in it then stays, for want of memory to make another.
+        daemon.spoil("full=1000000")
+        wire.call("ExcludeFrame", observation_id=observation, frame_id="M1-0")
+        watcher = start_command("watch", observation, "--until-goal", "--server", daemon.address)
+        assert watcher.next("observation")["rebuilding"]
+        target = watcher.next("target")
+        assert target["snr"] > 5 and target["rebuilding"] and target["forecast"]["outlook"] == "waiting"
+        daemon.kill()
+        daemon.start()
+        assert watcher.wait() == 0
     *earlier, last = [line for line in watcher.rest() if line["event"] == "target"]
-    assert all(line["rebuilding"] and line["forecast"]["outlook"] == "waiting" for line in earlier)
-    assert (last["forecast"]["outlook"], last["growth"][-1]["frames"]) == ("reached", 39)
+    assert all(line["rebuilding"] for line in earlier)
+    assert (last["forecast"]["outlook"], last["growth"][-1]["frames"]) == ("reached", 4)
 
 
 @pytest.mark.parametrize("goal, outlook, exit_code", [(5, "REACHED", 0), (10_000, "STALLED", 1)])
