@@ -1,7 +1,7 @@
 add_subdirectory(units)
 
 add_executable(nightjard-faulty faulty_daemon.cc)
-target_link_libraries(nightjard-faulty PRIVATE nightjar_server nightjar_gpu)
+target_link_libraries(nightjard-faulty PRIVATE nightjar_web nightjar_gpu)
 target_compile_options(nightjard-faulty PRIVATE -O0)
 
 add_executable(nightjard-photometer photometer_daemon.cc)

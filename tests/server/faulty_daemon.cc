@@ -9,6 +9,7 @@
 #include "pipeline/backend/backend.h"
 #include "pipeline/backend/errors.h"
 #include "server/daemon/daemon.h"
+#include "server/web/page.h"
 
 namespace nightjar {
 namespace {
@@ -82,7 +83,7 @@ class PretendGpu : public Backend {
   bool live_ = false;  // only live frames are timed
 };
 
-void AddFaults(Extensions& extensions) {
+void AddPageAndFaults(Extensions& extensions) {
   const auto spoil = [](const HttpRequest& request) {
     for (const auto& [fault, value] : request.query) {
       if (fault == "sticky") sticky = value.starts_with("cuda:") ? IndexOf(value) : kEveryDevice;
@@ -92,6 +93,7 @@ void AddFaults(Extensions& extensions) {
     return HttpResponse::Text(200, "spoiled\n");
   };
   extensions.routes.push_back({"POST", "/spoil", Role::kAdmin, spoil});
+  web::AddPage(extensions);
 }
 
 absl::StatusOr<OpenedDevice> OpenPretendGpu(std::string_view name, int) {
@@ -102,5 +104,6 @@ absl::StatusOr<OpenedDevice> OpenPretendGpu(std::string_view name, int) {
 }  // namespace nightjar
 
 int main(int argc, char** argv) {
-  nightjar::RunDaemon(argc, argv, {nightjar::OpenPretendGpu, nightjar::AddFaults, nightjar::OpenGpuMonitor});
+  nightjar::RunDaemon(argc, argv,
+                      {nightjar::OpenPretendGpu, nightjar::AddPageAndFaults, nightjar::OpenGpuMonitor});
 }

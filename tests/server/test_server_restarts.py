@@ -27,7 +27,8 @@ COUNTERS = [r"\w*[rR]evision", "generation", "edition"]  # they only grow
 # Until a live stack's pixels are back on the device, which `refining` announces.
 OF_THE_DEVICE = ["refining", "stackBounds", "frameBounds", "rawBounds"]
 # What differs between any two daemons: addresses, clocks and timings.
-OF_EACH_DAEMON = ["httpAddress", "opened", "updated", "key", "received_utc", "timings", "latency", "latency_s"]
+OF_EACH_DAEMON = ["httpAddress", "opened", "updated", "key", "received_utc",
+                  "timings", "latency", "latency_s"]
 # The earlier points are of the live stack as it was then, so they depend on when refinement came.
 PAST_GROWTH = ["growth/.*/snr"]
 # A rebuilt stack is tied to its frames' stored places, which rounds differently.
