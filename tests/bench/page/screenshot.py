@@ -14,7 +14,7 @@ import drivers  # noqa: E402
 import programs  # noqa: E402
 
 SKY = ["--kind", "ccd", "--wcs", "rough", "--size", "640x480", "--dither", 10, "--exposure", 30,
-       "--add-galaxy", "380,260,12000", "--supernova", "393,251,300", "--add-star", "200,150,25",
+       "--add-galaxy", "380,260,12000", "--supernova", "366,271,300", "--add-star", "200,150,25",
        "--object", "Host", "--start", "2026-01-15T02:00:00"]
 
 
@@ -43,7 +43,7 @@ def photograph(folder: Path) -> None:
             page.driver.execute_script("scrollTo(0, 0); document.querySelector('aside').scrollTo(0, 0)")
             page.choose("#stretch", "Asinh")
             page.choose("#limits", "99%")
-            page.point_in_image(*page.offset_of(393, 251))
+            page.point_in_image(*page.offset_of(366, 271))
             time.sleep(3)  # for the plots
             chromium.save_screenshot(str(programs.ROOT / "docs" / "images" / "page.png"))
     finally:
