@@ -33,6 +33,9 @@ def assert_says_the_same(now, then, where=""):
             assert_says_the_same(*pair, f"{where}[{index}]")
     elif where.endswith((".ra", ".dec")):
         assert now == pytest.approx(then, abs=1e-6), where
+    elif ".stars[" in where and where.endswith(".flux"):
+        # The release took a star's sky with its neighbours' light in it. A target's flux is as it was.
+        assert now == pytest.approx(then, rel=3 * TOLERANCE), where
     elif isinstance(then, float):
         assert now == pytest.approx(then, rel=TOLERANCE, abs=TOLERANCE), where
     else:
