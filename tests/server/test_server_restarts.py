@@ -12,7 +12,7 @@ import pytest
 import programs
 from daemons import calibration_frame, faulty_daemon
 from programs import wait_until
-from released_folder import WCS
+from released_folder import WCS, unpack
 from sights import ask, differences, look, night_log, page_state
 from wire import Wire, as_fits, file_bytes, name_of, star_frame
 
@@ -211,6 +211,17 @@ def test_the_night_log_has_a_row_for_every_file(daemon):
         "calibration": 270, "stacked": 3, "failed": 2}
     [notice] = page_state(daemon)["daemon"]["lostFrames"]
     assert notice.startswith("M1-8.fits was not used")
+
+
+def test_the_calibrations_of_an_earlier_stored_format_get_their_rows(tmp_path):
+    folder = unpack(tmp_path)
+    with contextlib.closing(sqlite3.connect(folder / "index.sqlite")) as index:
+        ids = sorted(frame_id for frame_id, in index.execute("SELECT id FROM frames"))
+    daemon = programs.Daemon(folder)
+    try:
+        assert sorted(row["frame"] for row in night_log(daemon)) == ids
+    finally:
+        daemon.kill()
 
 
 def test_the_log_forgets_files_after_keep_days(daemon):
