@@ -139,6 +139,11 @@ struct StackRunner {
   void operator()(const Op& op) const {
     RunAll(op, RunBand);
   }
+  // A tile's map takes as long as some hundred pixels, and there are too few to be shared out as pixels are.
+  void operator()(const MapTiles& op) const {
+    ForEachBand(op.extent().height, 256 * op.extent().width,
+                [&](int first, int end) { RunBand(op, first, end); });
+  }
   template <bool kFull>
   void operator()(const Drizzle<TurboDrop, kFull>& op) const {
     RunAll(op, RunTurboBand<kFull>);

@@ -25,7 +25,7 @@ simulator::Night EventfulNight(simulator::NightKind kind, int frames) {
                                   .seconds = 10.1};
   options.scene.stars_per_megapixel = 900, options.scene.separation = 20;
   simulator::Night night = simulator::MakeNight(options);
-  night.scene.stars.front().flux = 3e5;
+  night.scene.stars.front().flux = 3e5, night.scene.stars.front().position = {90, 110};
   night.science[1].trail = {{0, 40}, {191, 130}};
   if (frames > 5) night.science[4].transparency = 0.001;
   return night;
@@ -120,9 +120,12 @@ TEST_P(SettledFrames, OneFrameIsReducedAgainAsFinishingDidIt) {
                                      {simulator::NightKind::kNir, 4},
                                      {simulator::NightKind::kCcd, 3}}) {
     simulator::Night night = EventfulNight(kind, frames);
-    // The same trail again, where the quota lets only some of the frames go.
-    if (frames < 5)
-      night.science[2].trail = night.science[1].trail, night.science[2].shift = night.science[1].shift;
+    // Beside the middle frame's trail the first is too dark and the last too bright, but only one may go.
+    if (frames == 3) {
+      for (simulator::Exposure& exposure : night.science) exposure.shift = {}, exposure.rotation = 0;
+      night.science[1].trail->peak = 100;
+      night.science[2].trail = night.science[1].trail, night.science[2].trail->peak = 600;
+    }
     CountedRun run(device(), night);
     run.Add(0, frames);
     std::vector<Product> reduced;
@@ -139,7 +142,7 @@ TEST_P(SettledFrames, OneFrameIsReducedAgainAsFinishingDidIt) {
       ExpectSameProduct(*found, reduced[k]);
       EXPECT_EQ(found->keywords.size(), reduced[k].keywords.size());
       if (frames == 3 && k > 0) {
-        EXPECT_EQ(run.reads, k == 2 ? 3 : 1);  // the second trail met the first in the quota
+        EXPECT_EQ(run.reads, k == 2 ? 3 : 1);  // the last met the first in the quota
       }
       if (k == 20) {
         EXPECT_LT(run.reads, 20);  // its sky, and the frames whose afterimages it has
