@@ -2,8 +2,12 @@
 
 #include <tbb/parallel_for.h>
 #include <tbb/task_arena.h>
+#ifdef __x86_64__
+#include <emmintrin.h>
+#endif
 
 #include <algorithm>
+#include <array>
 #include <functional>
 
 #include "pipeline/base/bytes.h"
@@ -44,23 +48,51 @@ std::size_t SizeOf(const std::vector<Unit>& units) {
   return size;
 }
 
-// Small enough to stay in a core's cache between being stored and being summed.
+// A thread's share at a time, and small enough to stay in its cache.
 constexpr std::size_t kPieceBytes = 90 * kBlockBytes;
 
-// Stores the piece of the unit's pixels that begins at byte `first`, with its padding.
-std::span<const std::byte> StorePiece(const Unit& unit, std::size_t first, std::byte* out) {
+// Stores as many of the unit's pixels from byte `first` as fit in `out`, with their padding.
+std::span<const std::byte> StorePiece(const Unit& unit, std::size_t first, std::span<std::byte> out) {
   const std::span<const std::byte> pixels = unit.image.pixels.bytes;
-  const std::size_t size = std::min(kPieceBytes, pixels.size() - first), padded = PaddedSize(size);
-  units::Store(unit.image, pixels.subspan(first, size), out);
-  std::memset(out + size, 0, padded - size);
-  return {out, padded};
+  const std::size_t size = std::min(out.size(), pixels.size() - first), padded = PaddedSize(size);
+  units::Store(unit.image, pixels.subspan(first, size), out.data());
+  std::memset(out.data() + size, 0, padded - size);
+  return out.first(padded);
+}
+
+// Whole blocks. An ordinary store first reads the memory that it replaces, which is a third of the traffic.
+void CopyPastCache(std::span<const std::byte> from, std::byte* to) {
+#ifdef __x86_64__
+  if (reinterpret_cast<std::uintptr_t>(to) % sizeof(__m128i) == 0) {
+    for (std::size_t at = 0; at < from.size(); at += sizeof(__m128i)) {
+      _mm_stream_si128(reinterpret_cast<__m128i*>(to + at),
+                       _mm_loadu_si128(reinterpret_cast<const __m128i*>(from.data() + at)));
+    }
+    return;
+  }
+#endif
+  std::ranges::copy(from, to);
+}
+
+// Gives the piece's checksum. `data` is where the unit's pixels begin in the file.
+std::uint32_t EncodePiece(const Unit& unit, std::size_t first, std::byte* data) {
+  alignas(64) std::array<std::byte, kBlockBytes> block;
+  std::uint32_t sum = 0;
+  for (std::size_t at = first; at < std::min(first + kPieceBytes, unit.image.pixels.bytes.size());
+       at += kBlockBytes) {
+    sum = AddToChecksum(sum, StorePiece(unit, at, block));
+    CopyPastCache(block, data + at);
+  }
+#ifdef __x86_64__
+  _mm_sfence();  // or another thread might not see those stores
+#endif
+  return sum;
 }
 
 void EncodeUnit(const Unit& unit, std::byte* out) {
-  std::byte* data = out + unit.header_bytes();
   std::vector<std::uint32_t> sums((unit.image.pixels.bytes.size() + kPieceBytes - 1) / kPieceBytes);
   tbb::parallel_for(std::size_t{0}, sums.size(), [&](std::size_t k) {
-    sums[k] = SwapBytes(AddToChecksum(0, StorePiece(unit, k * kPieceBytes, data + k * kPieceBytes)));
+    sums[k] = SwapBytes(EncodePiece(unit, k * kPieceBytes, out + unit.header_bytes()));
   });
   std::ranges::copy(AsBytes(SealedHeader(unit.cards, AddToChecksum(0, std::as_bytes(std::span(sums))))), out);
 }
@@ -187,7 +219,7 @@ void Emit(const std::vector<Unit>& units, const Sink& sink) {
   for (const Unit& unit : units) {
     std::uint32_t sum = 0;
     for (std::size_t done = 0; done < unit.image.pixels.bytes.size(); done += kPieceBytes) {
-      const std::span<const std::byte> stored = StorePiece(unit, done, piece.data());
+      const std::span<const std::byte> stored = StorePiece(unit, done, {piece.data(), piece.size()});
       sum = AddToChecksum(sum, stored);
       sink(start + unit.header_bytes() + done, stored);
     }

@@ -121,7 +121,8 @@ absl::StatusOr<std::vector<RangeReport>> SpectrumInspector::MeasureRanges(
     if (!outlook.growth.empty())
       tracks[TrackNameOf(mark)] = {{*outlook.slit_position, 0}, lineup, outlook.growth};
   }
-  if (view.ok() && !std::ranges::equal(tracks, *host_.tracks(), GrowAlike)) host_.SetTracks(std::move(tracks));
+  if (view.ok() && !std::ranges::equal(tracks, *host_.tracks(), GrowAlike))
+    host_.SetTracks(std::move(tracks));
   return reports;
 }
 

@@ -68,35 +68,45 @@ ProductLink::Piece ProductLink::MakePiece(std::size_t bytes) {
 
 bool ProductLink::TakeBackPieces() {
   for (std::uint8_t number = 0;;) {
-    const ssize_t size = recv(socket(), &number, 1, MSG_DONTWAIT);
+    const ssize_t size = recv(socket_.get(), &number, 1, MSG_DONTWAIT);
     if (size <= 0) return size < 0 && errno == EAGAIN;
-    if (number < pieces_.size()) pieces_[number].lent = false;
+    if (number < pieces_.size()) pieces_[number].taken = false;
   }
 }
 
+std::shared_ptr<std::byte> ProductLink::TakeFreePiece(std::size_t bytes) {
+  // A new piece costs several times as much as filling one, so there are only as many as the client needs.
+  auto piece =
+      std::ranges::find_if(pieces_, [&](const Piece& one) { return !one.taken && one.size >= bytes; });
+  if (piece == pieces_.end()) {
+    piece = std::ranges::find(pieces_, false, &Piece::taken);
+    if (piece == pieces_.end()) return nullptr;
+    *piece = MakePiece(bytes);
+  }
+  piece->taken = piece->memory != nullptr;
+  return piece->memory;
+}
+
 std::shared_ptr<std::byte> ProductLink::Allocate(std::size_t bytes, const std::function<bool()>& abandoned) {
-  while (bytes >= kSmallestLent && TakeBackPieces()) {
-    // A new piece costs several times as much as filling one, so there are only as many as the client needs.
-    const auto fitting =
-        std::ranges::find_if(pieces_, [&](const Piece& piece) { return !piece.lent && piece.size >= bytes; });
-    if (fitting != pieces_.end()) return fitting->memory;
-    if (const auto unused = std::ranges::find(pieces_, false, &Piece::lent); unused != pieces_.end()) {
-      *unused = MakePiece(bytes);
-      if (unused->memory) return unused->memory;
-    }
-    if (std::ranges::none_of(pieces_, &Piece::lent) || abandoned()) break;
-    pollfd watched = {socket(), POLLIN};
-    poll(&watched, 1, static_cast<int>(std::chrono::milliseconds(kPatience).count()));
+  for (std::unique_lock lock(mutex_); bytes >= kSmallestLent && TakeBackPieces(); lock.lock()) {
+    if (std::shared_ptr<std::byte> memory = TakeFreePiece(bytes)) return memory;
+    if (std::ranges::none_of(pieces_, &Piece::taken) || abandoned()) break;
+    pollfd watched = {socket_.get(), POLLIN};
+    lock.unlock();
+    poll(&watched, 1, static_cast<int>(kPatience.count()));
   }
   return nullptr;
 }
 
 bool ProductLink::Lend(const std::byte* start) {
+  std::lock_guard lock(mutex_);
   const auto piece = std::ranges::find(pieces_, start, [](const Piece& one) { return one.memory.get(); });
   if (piece == pieces_.end()) return false;
-  piece->lent = SendPacket(socket(), static_cast<std::uint8_t>(piece - pieces_.begin()), piece->unsent);
-  if (piece->lent) piece->unsent = Descriptor();
-  return piece->lent;
+  const bool lent =
+      SendPacket(socket_.get(), static_cast<std::uint8_t>(piece - pieces_.begin()), piece->unsent);
+  piece->unsent = Descriptor();
+  if (!lent) *piece = {};  // its memory stays with the product
+  return lent;
 }
 
 }  // namespace nightjar

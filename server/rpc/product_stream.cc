@@ -10,15 +10,6 @@ namespace {
 
 constexpr unsigned kUsualPreview = 512, kLargestPreview = 4096;  // pixels
 
-SharedBytes BytesToSend(const ProductStream& stream, const ProductFile& file) {
-  if (!file.encode) return file.bytes;
-  if (!stream.link || !stream.link->attached()) return file.encode(nullptr);
-  return file.encode([&](std::size_t size) {
-    const std::shared_ptr<std::byte> shared = stream.link->Allocate(size, stream.abandoned);
-    return shared ? shared : AllocateProduct(size);
-  });
-}
-
 absl::StatusOr<ProductFile> MakeProduct(ObservationHost& observation, v1::ProductKind kind,
                                         const v1::FetchProductRequest& request, const Abandoned& abandoned) {
   switch (kind) {
@@ -50,9 +41,21 @@ absl::Status CheckPreviewSize(unsigned size) {
   return BadInput("a preview may have at most {} pixels a side", kLargestPreview);
 }
 
+ProductFile EncodedFor(const ProductStream& stream, ProductFile file, const std::function<void()>& await_turn,
+                       const std::function<void()>& end_turn) {
+  const ProductAllocator from_link = [&](std::size_t size) {
+    if (await_turn) await_turn();
+    const std::shared_ptr<std::byte> shared = stream.link->Allocate(size, stream.abandoned);
+    if (end_turn) end_turn();
+    return shared ? shared : AllocateProduct(size);
+  };
+  if (file.encode) file.bytes = std::exchange(file.encode, nullptr)(stream.shares() ? from_link : nullptr);
+  return file;
+}
+
 absl::Status SendProduct(const ProductStream& stream, v1::ProductKind kind, const std::string& observation_id,
                          const ProductFile& file) {
-  const SharedBytes bytes = BytesToSend(stream, file);
+  const SharedBytes bytes = EncodedFor(stream, file).bytes;
   const std::size_t size = bytes.bytes.size();
   v1::ProductChunk chunk;
   v1::ProductInfo& info = *chunk.mutable_info();
@@ -65,7 +68,7 @@ absl::Status SendProduct(const ProductStream& stream, v1::ProductKind kind, cons
   info.set_stacked_frames(file.stacked_frames);
   info.set_name(file.name);
   info.set_collection(file.collection);
-  if (stream.link && file.encode && stream.link->Lend(bytes.bytes.data())) {
+  if (stream.link && stream.link->Lend(bytes.bytes.data())) {
     chunk.set_shared(true);
     return stream.write_chunk(chunk, {}) ? absl::OkStatus() : ClientGone();
   }

@@ -1,14 +1,14 @@
 // A subscription keeps no queue. It remembers the revisions that it has sent and compares them with the
-// present ones, so a slow watcher costs nothing but its own thread.
+// present ones, so a slow watcher costs nothing but its own thread and a few messages.
 #include "server/rpc/subscription.h"
 
-#include <future>
 #include <map>
 #include <set>
 
 #include "pipeline/base/status.h"
 #include "server/base/clock.h"
 #include "server/rpc/candidate_list.h"
+#include "server/rpc/outbox.h"
 
 namespace nightjar {
 namespace {
@@ -24,7 +24,7 @@ class Subscription {
  public:
   Subscription(Observatory& observatory, const v1::SubscribeRequest& request, const ProductStream& stream,
                const std::function<bool(const v1::SubscribeResponse&)>& write)
-      : observatory_(observatory), request_(request), stream_(stream), write_(write) {
+      : observatory_(observatory), request_(request), stream_(stream), outbox_(stream, write) {
     for (const auto& known : request.resumption().observations()) sent_[known.first].announced = true;
   }
 
@@ -37,7 +37,7 @@ class Subscription {
       if (!std::exchange(caught_up_, true)) {
         v1::SubscribeResponse response;
         response.mutable_caught_up();
-        NIGHTJAR_RETURN_IF_ERROR(Send(response));
+        NIGHTJAR_RETURN_IF_ERROR(outbox_.Send(std::move(response)));
       }
     }
     return ClientGone();
@@ -59,22 +59,6 @@ class Subscription {
       if (const std::uint64_t count = observatory_.WaitForChange(seen, 1ms); count != seen) return count;
     }
     return observatory_.WaitForChange(seen, 250ms);
-  }
-
-  // Nothing else may be written while a frame is on its way.
-  absl::Status AwaitFrameSent() { return frame_sent_.valid() ? frame_sent_.get() : absl::OkStatus(); }
-
-  absl::Status Send(const v1::SubscribeResponse& response) {
-    NIGHTJAR_RETURN_IF_ERROR(AwaitFrameSent());
-    return write_(response) ? absl::OkStatus() : ClientGone();
-  }
-
-  // Another thread encodes and sends it, so that the next can be downloaded meanwhile.
-  void SendFrame(const std::string& observation_id, ProductFile frame) {
-    last_frame_ = Clock::now();
-    frame_sent_ = std::async(std::launch::async, [this, observation_id, frame = std::move(frame)]() mutable {
-      return SendProduct(stream_, v1::PRODUCT_KIND_REDUCED_FRAME, observation_id, std::exchange(frame, {}));
-    });
   }
 
   // Whether it was finished before the watcher first came, or the watcher has had what it gave.
@@ -129,7 +113,7 @@ class Subscription {
       if (!Wanted(frame.workspace, frame.detector)) continue;
       v1::SubscribeResponse response;
       Fill(frame, {}, response.mutable_frame());
-      NIGHTJAR_RETURN_IF_ERROR(Send(response));
+      NIGHTJAR_RETURN_IF_ERROR(outbox_.Send(std::move(response)));
     }
     return absl::OkStatus();
   }
@@ -140,7 +124,7 @@ class Subscription {
     if (!sent || !sent.mapped().announced) return absl::OkStatus();
     v1::SubscribeResponse response;
     response.set_removed_observation_id(id);
-    return Send(response);
+    return outbox_.Send(std::move(response));
   }
 
   absl::Status SendIfChanged(ObservationHost& observation) {
@@ -158,7 +142,7 @@ class Subscription {
     if (sent.alerts == told) return absl::OkStatus();
     v1::SubscribeResponse response;
     *response.mutable_candidates() = CandidateListOf(observation.id(), *sent.alerts, told.get());
-    return Send(response);
+    return outbox_.Send(std::move(response));
   }
 
   absl::Status SendObservation(ObservationHost& observation, const ObservationView& view, Sent& sent) {
@@ -185,20 +169,22 @@ class Subscription {
     const bool new_stack = at_hand && std::exchange(sent.stack, stack) != stack;
     const bool new_frame = view.frame_revision > sent.frame && view.has_latest_frame;
     sent.frame = std::max(sent.frame, view.frame_revision);
-    if (IsOfThePast(event.observation())) return Send(response);
+    if (IsOfThePast(event.observation())) return outbox_.Send(std::move(response));
 
     std::optional<ProductFile> frame;
     if (new_frame && request_.reduced_frames()) {
+      NIGHTJAR_RETURN_IF_ERROR(outbox_.AwaitRoomForFrame());
+      last_frame_ = Clock::now();
       absl::StatusOr<ProductFile> latest = observation.LatestReducedFrame(request_.science_only());
       NIGHTJAR_RETURN_IF_ERROR(UnlessOutdated(latest.status()));
       // It may be newer than the view, and must not be sent twice.
       if (latest.ok()) sent.frame = latest->revision, frame = *std::move(latest);
     }
     if (request_.candidates()) NIGHTJAR_RETURN_IF_ERROR(SendCandidates(observation, sent));
-    NIGHTJAR_RETURN_IF_ERROR(Send(response));
+    NIGHTJAR_RETURN_IF_ERROR(outbox_.Send(std::move(response)));
     if (new_stack && request_.previews())
       NIGHTJAR_RETURN_IF_ERROR(Offer(observation, v1::PRODUCT_KIND_PREVIEW));
-    if (frame) SendFrame(observation.id(), *std::move(frame));
+    if (frame) outbox_.SendFrame(observation.id(), *std::move(frame));
     if (!new_stack) return absl::OkStatus();
     for (const std::string& name : view.products) {
       if (request_.products() || (request_.stacks() && name == view.products.front()))
@@ -212,20 +198,19 @@ class Subscription {
     request.set_name(name);
     request.set_kind(kind);
     request.set_preview_size(request_.preview_size());
-    NIGHTJAR_RETURN_IF_ERROR(AwaitFrameSent());
+    NIGHTJAR_RETURN_IF_ERROR(outbox_.Flush());
     return UnlessOutdated(SendProductOf(observation, request, stream_));
   }
 
   Observatory& observatory_;
   const v1::SubscribeRequest& request_;
   const ProductStream& stream_;
-  const std::function<bool(const v1::SubscribeResponse&)>& write_;
+  Outbox outbox_;
   std::map<std::string, Sent> sent_;
   std::set<std::string> watched_;  // ids
   std::uint64_t loose_cursor_ = 0;
   bool caught_up_ = false;
   Clock::time_point last_frame_;
-  std::future<absl::Status> frame_sent_;  // last, since its thread uses the rest
 };
 
 }  // namespace

@@ -90,3 +90,14 @@ def test_memory_that_a_hung_daemon_may_still_read_gets_no_other_frame(daemon):
         client.flush()
     del array
     assert not piece.reusable and client.allocate(SHAPE).ctypes.data != place
+
+
+def test_a_fast_camera_sends_larger_chunks_that_arrive_whole(daemon, monkeypatch):
+    monkeypatch.setattr(nightjar._submitter, "_FAST_SECONDS", TIMEOUT)
+    monkeypatch.setattr(nightjar._submitter, "_LARGE_FRAME_BYTES", 1 << 20)
+    sizes, encode = [], nightjar._submitter._data_field
+    monkeypatch.setattr(nightjar._submitter, "_data_field", lambda one: sizes.append(len(one)) or encode(one))
+    with nightjar.Client(daemon.address, recipe=PLAIN, shared_memory=False) as client:
+        for array in (pixels(seed, (750, 750)) for seed in range(3)):
+            assert_kept(client, client.submit(array, HEADER), array)
+    assert (sizes[0], sizes[-1]) == (1 << 20, array.nbytes)

@@ -202,7 +202,7 @@ std::jthread Subscribe(const Case& run, const std::string& workspace, std::atomi
       return absl::OkStatus();
     };
     const client::Watcher watcher{
-        .on_product = count, .stop = stop, .shared_pieces = run.subscriber == "shared" ? 3 : 0};
+        .on_product = count, .stop = stop, .shared_pieces = run.subscriber == "shared" ? 4 : 0};
     Require(client::Client({.address = run.server}).Watch(request, watcher));
   });
 }

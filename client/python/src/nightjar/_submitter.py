@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import socket
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
@@ -21,6 +22,9 @@ from nightjar._results import Answer
 from nightjar.v1 import frame_pb2, reducer_pb2
 
 _CHUNK_BYTES = 1 << 20
+# Each message costs several turns at the GIL. Large ones lengthen the latency and would stall a slow link, so
+# they are for large frames whose answers come within a few milliseconds of each other.
+_LARGE_CHUNK_BYTES, _LARGE_FRAME_BYTES, _FAST_SECONDS = 8 << 20, 4 << 20, 0.02
 _MOST_UNANSWERED = 8
 _MOST_UNSETTLED_BYTES = 512 << 20
 _UNAVAILABLE = 14  # the gRPC code
@@ -91,9 +95,9 @@ def _data_field(data: NDArray[np.uint8]) -> bytes:
     return b"".join([bytes([*prefix, size]), data.data])
 
 
-def _chunks_of(data: NDArray[Any]) -> Iterator[bytes]:
+def _chunks_of(data: NDArray[Any], size: int = _CHUNK_BYTES) -> Iterator[bytes]:
     flat = np.ascontiguousarray(data).reshape(-1).view(np.uint8)
-    return (_data_field(flat[at:at + _CHUNK_BYTES]) for at in range(0, len(flat), _CHUNK_BYTES))
+    return (_data_field(flat[at:at + size]) for at in range(0, len(flat), size))
 
 
 @dataclass
@@ -114,6 +118,7 @@ class Submitter:
         self._callbacks = _Callbacks(self._changed)
         self._unsettled: dict[int, _Frame] = {}  # by number, in order of submission
         self._submitted = 0
+        self._last_answer, self._is_fast = 0.0, False
         self._call: Call | None = None  # None while no thread runs
         self._failure: Exception | None = None  # until the caller has been told
 
@@ -127,7 +132,8 @@ class Submitter:
             with self._changed:  # first, so that the frame can have the piece of one that is settled
                 self._changed.wait_for(lambda: self._has_room(size))
             if (shared := self._memory.share(data)) is None:
-                held = list(_chunks_of(data))
+                large = self._is_fast and size >= _LARGE_FRAME_BYTES
+                held = list(_chunks_of(data, _LARGE_CHUNK_BYTES if large else _CHUNK_BYTES))
             else:
                 held, piece = shared, self._memory.piece_of(shared)
         frame = _Frame(header, held, piece, _FutureAnswer(self._callbacks))
@@ -254,6 +260,8 @@ class Submitter:
             frame = self._unsettled[stream.numbers[sequence]]
         if is_answer and not turned_away and not frame.answered:
             frame.answered = True
+            now = time.monotonic()
+            self._last_answer, self._is_fast = now, now - self._last_answer < _FAST_SECONDS
             frame.answer.set_result(Answer.of(response.answer))
         with self._changed:
             frame.turned_away = turned_away
