@@ -53,6 +53,21 @@ def test_a_subscriber_may_keep_its_frames_and_the_memory_goes_with_it(live, nigh
     assert pixels_of(kept[0]) == pixels_of(kept[1])
 
 
+@pytest.mark.parametrize("shared", [True, False])
+def test_a_reader_that_fell_behind_gets_sound_frames_in_order_and_then_the_newest(live, night, shared):
+    _, client = live
+    updates = client.watch("field", reduced_frames=True, shared_memory=shared)
+    next(updates)
+    frames = (frame_after(client, path)[0] for path in night.science)
+    fetched = {one.info.frame_id: pixels_of(one) for one in frames}
+    ids, places = list(fetched), []
+    while len(ids) - 1 not in places:
+        if product := next(updates).product:
+            assert pixels_of(product) == fetched[product.info.frame_id]
+            places.append(ids.index(product.info.frame_id))
+    assert places == sorted(set(places)) and len(places) > 1
+
+
 def test_science_only_leaves_other_subscribers_their_whole_frames(live, night):
     _, client = live
     subscriptions = [client.watch("field", reduced_frames=True, science_only=only) for only in (True, False)]
