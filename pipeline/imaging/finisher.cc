@@ -46,6 +46,20 @@ Finisher::Finisher(ChainContext context, std::vector<SweptFrame> records, Option
   std::sort(records_.begin(), records_.end(),
             [](const SweptFrame& a, const SweptFrame& b) { return IsEarlier(a.stored, b.stored); });
   size_ = CommonSize(records_);
+  for (SweptFrame& record : records_) {
+    if (!record.stored.load) continue;
+    record.stored.load = [load = std::move(record.stored.load), failed = read_failed_] {
+      auto raw = load();
+      if (!raw.ok()) *failed = true;
+      return raw;
+    };
+  }
+}
+
+bool Finisher::has_missed_frames() const {
+  return *read_failed_ || std::ranges::any_of(records_, [](const SweptFrame& record) {
+    return std::ranges::any_of(record.result.warnings, IsAboutUnusedSkyFrame);
+  });
 }
 
 Sweep::Options Finisher::SweepOptions() {

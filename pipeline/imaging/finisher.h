@@ -5,7 +5,9 @@
 //   3. reduce every frame again with the model's mask, reject what differs from it, and drizzle.
 #pragma once
 
+#include <atomic>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -60,6 +62,8 @@ class Finisher {
   checks::Evidence evidence() { return survey_.evidence(); }
   // From the stack's coordinates to the observation's.
   const Affine& to_observation() const { return to_observation_; }
+  // Some read of a frame, or of its off-source sky, has failed, in Run or in a later sweep of the records.
+  bool has_missed_frames() const;
   // The stack is as `on_own_pixels` draws it, whether that was asked for or not.
   bool is_on_own_pixels() const { return is_on_own_pixels_; }
   // For the header of a stack on a grid.
@@ -118,6 +122,8 @@ class Finisher {
   std::optional<DeepModel> model_;
   SkyReview sky_review_;
   LastPass last_pass_;
+  const std::shared_ptr<std::atomic<bool>> read_failed_ =
+      std::make_shared<std::atomic<bool>>();  // on any thread
   bool is_on_own_pixels_ = true;
 };
 

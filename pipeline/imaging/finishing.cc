@@ -31,14 +31,13 @@ std::vector<SweptFrame> HandedOn(Finisher& finisher) {
 }  // namespace
 
 std::shared_ptr<Finisher> ImagingEngine::Settled() {
-  // A frame that failed may be read at the next try.
   const auto stands = [&](const SweptFrame& record) {
-    return record.result.status != FrameStatus::kFailed &&
-           record.result.excluded == frames()[IndexOf(record.stored.id)].excluded;
+    return record.result.excluded == frames()[IndexOf(record.stored.id)].excluded;
   };
+  // A frame that was missed may be read at the next try.
   if (settled_ &&
-      (settled_masters_ != masters().revision() || settled_->records().size() != stored().size() ||
-       !std::ranges::all_of(settled_->records(), stands)))
+      (settled_->has_missed_frames() || settled_masters_ != masters().revision() ||
+       settled_->records().size() != stored().size() || !std::ranges::all_of(settled_->records(), stands)))
     settled_.reset();
   return settled_;
 }
@@ -95,7 +94,13 @@ CoroutineJob ImagingEngine::MeasureField(Finisher& finisher, bool main, Finished
 }
 
 CoroutineJob ImagingEngine::Compute(ReducedFrameSink on_reduced_frame, Finished& finished) {
-  return ComputeFields(std::nullopt, std::move(on_reduced_frame), finished);
+  const std::shared_ptr<Finisher> settled = on_reduced_frame ? nullptr : Settled();
+  for (bool first = true;; first = false) {
+    CoroutineJob job = ComputeFields(std::nullopt, on_reduced_frame, finished);
+    while (job.Resume()) co_yield {};
+    // Light curves and candidates read the frames again, and one may have decayed since it was settled.
+    if (!first || !job.status().ok() || !settled || !settled->has_missed_frames()) co_return job.status();
+  }
 }
 
 CoroutineJob ImagingEngine::ComputeOnGrid(GridRequest grid, ReducedFrameSink on_reduced_frame,
@@ -129,22 +134,33 @@ CoroutineJob ImagingEngine::ComputeFields(std::optional<GridRequest> grid, Reduc
 }
 
 CoroutineJob ImagingEngine::ComputeFrame(std::string id, std::optional<Product>& found) {
-  std::shared_ptr<Finisher> finisher;
-  for (CoroutineJob job = StackField(nullptr, true, true, std::nullopt, UnreducedRecords(), finisher);
-       job.Resume();)
-    co_yield {};
-  const std::vector<SweptFrame>& records = finisher->records();
-  const std::size_t index =
-      std::ranges::find(records, id, [](const SweptFrame& record) { return record.stored.id; }) -
-      records.begin();
-  if (index == records.size()) co_return absl::OkStatus();
-  const ReducedFrameSink take = [&](const FrameResult& result, Product frame) {
-    found = Annotated(std::move(frame), result, *finisher, notes());
-    return absl::OkStatus();
-  };
-  const bool alone =
-      finisher->can_reduce_again() && !std::ranges::binary_search(finisher->handed_on(), index);
-  CoroutineJob job = alone ? finisher->ReduceAgain(index, take) : Engine::ComputeFrame(id, found);
+  // Without a deep model, one pass gives the frame anyway.
+  const bool has_model = recipe().reject_outliers || recipe().sky_passes == 2;
+  std::vector<SweptFrame> records = has_model ? UnreducedRecords() : std::vector<SweptFrame>();
+  for (std::size_t field = 0; !records.empty(); ++field) {
+    std::shared_ptr<Finisher> finisher;
+    for (CoroutineJob job = StackField(nullptr, field == 0, field < FurtherStackTypes().size(), std::nullopt,
+                                       std::exchange(records, {}), finisher);
+         job.Resume();)
+      co_yield {};
+    const auto own =
+        std::ranges::find(finisher->records(), id, [](const SweptFrame& record) { return record.stored.id; });
+    if (own == finisher->records().end()) co_return absl::OkStatus();
+    const auto index = static_cast<std::size_t>(own - finisher->records().begin());
+    if (std::ranges::binary_search(finisher->handed_on(), index)) {
+      records = HandedOn(*finisher);
+    } else if (finisher->can_reduce_again()) {
+      const bool was_whole = !finisher->has_missed_frames();
+      const ReducedFrameSink take = [&](const FrameResult& result, Product frame) {
+        found = Annotated(std::move(frame), result, *finisher, field == 0 ? notes() : Notes());
+        return absl::OkStatus();
+      };
+      for (CoroutineJob job = finisher->ReduceAgain(index, take); job.Resume();) co_yield {};
+      if (!was_whole || !finisher->has_missed_frames()) co_return absl::OkStatus();
+      found.reset();  // a frame has decayed since, which changes the others
+    }
+  }
+  CoroutineJob job = Engine::ComputeFrame(id, found);
   while (job.Resume()) co_yield {};
   co_return job.status();
 }

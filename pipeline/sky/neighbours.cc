@@ -5,6 +5,15 @@
 #include "pipeline/base/status.h"
 
 namespace nightjar {
+namespace {
+
+constexpr std::string_view kUnusedSkyFrame = "the sky frame ";
+
+}  // namespace
+
+bool IsAboutUnusedSkyFrame(std::string_view warning) {
+  return warning.starts_with(kUnusedSkyFrame);
+}
 
 // Fringes and an imperfect flat grow with the sky. A sky lost in the noise gives no ratio, only an offset.
 SkyNeighbour Levelled(const SkyFrame& neighbour, Level own) {
@@ -49,7 +58,7 @@ bool OffSourceSky::Serve(const ChainContext& context, Reduction& frame) {
       frame.neighbours.push_back(used[stored->id] = *sky);
     } else {
       frame.warnings.push_back(
-          fmt::format("the sky frame {} is not used: {}", stored->info.name, MessageOf(sky.status())));
+          fmt::format("{}{} is not used: {}", kUnusedSkyFrame, stored->info.name, MessageOf(sky.status())));
     }
   }
   frames_ = std::move(used);

@@ -36,4 +36,7 @@ class OffSourceSky {
   std::shared_ptr<const CalibrationSet> masters_;                  // of the latest frame
 };
 
+// Whether a warning is of an off-source frame that could not be read or calibrated.
+bool IsAboutUnusedSkyFrame(std::string_view warning);
+
 }  // namespace nightjar

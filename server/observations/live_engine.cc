@@ -298,6 +298,7 @@ bool LiveEngine::Tidy() {
 
 void LiveEngine::MakeRoom() {
   if (engine_.use_count() != 1 || !history_->all_loadable()) return;
+  released_ = false;  // a finishing may have settled its frames since
   Release();
   retry_after_ = Clock::now() + 30s;  // or refinement would take the room straight back
 }

@@ -36,7 +36,7 @@ class LiveEngine final : public Resident, public std::enable_shared_from_this<Li
   // The engine stays on the device while the result is held, which only the worker may do.
   absl::StatusOr<std::shared_ptr<Engine>> Get();
   // Whoever fetches one reduced frame will probably fetch more.
-  void NoteFrameFetched() { frame_fetched_ = Clock::now(); }
+  void NoteFrameFetched() { frame_fetched_ = Clock::now(), released_ = false; }
   // After Get.
   absl::Status Exclude(const std::string& frame_id, bool excluded);
   // Whether refinement has still to give the live products the frames that they should have.

@@ -38,7 +38,11 @@ struct CountedRun : NightRun {
   void Add(int first, int end) {
     for (int k = first; k < end; ++k) {
       StoredFrame frame = night.Take(night.science[k]).Stored();
-      frame.load = [this, load = frame.load] { return ++reads, load(); };
+      frame.load = [this, k, load = frame.load]() -> decltype(frame.load()) {
+        ++reads;
+        if (k == damaged) return absl::DataLossError("it is damaged");
+        return load();
+      };
       AddLive(frame);
     }
   }
@@ -48,7 +52,7 @@ struct CountedRun : NightRun {
     RefineFully();
   }
 
-  std::atomic<int> reads = 0;
+  std::atomic<int> reads = 0, damaged = -1;
 };
 
 template <class T>
@@ -151,6 +155,23 @@ TEST_P(SettledFrames, OneFrameIsReducedAgainAsFinishingDidIt) {
       }
     }
   }
+}
+
+TEST_P(SettledFrames, AFrameThatDecaysOrIsMendedUnsettlesThem) {
+  CountedRun run(device(), EventfulNight(simulator::NightKind::kNir, 9));
+  run.Add(0, 9);
+  run.CatchUp();
+  run.damaged = 7;
+  std::optional<Product> found;
+  ASSERT_TRUE(run.observation.engine().ReduceAgain(run.observation.frames()[8].id, found)->RunToEnd().ok());
+  EXPECT_EQ(run.Finish().frames[7].status, FrameStatus::kFailed);
+  std::vector<Product> reduced;
+  run.Finish(&reduced);
+  ASSERT_TRUE(found);
+  ExpectSameProduct(*found, reduced.back());
+
+  run.damaged = -1;
+  ExpectSameProduct(run.Finish().product, PlainStack(device(), run.night, 9));
 }
 
 TEST_P(SettledFrames, ACopyOfAStackIsNotChangedByLaterFrames) {
