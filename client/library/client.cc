@@ -61,6 +61,8 @@ absl::Status Deliver(ProductReader& reader, const v1::ProductChunk& chunk, const
 // What a subscription has given, for the next one to go on from.
 class WatchProgress {
  public:
+  explicit WatchProgress(v1::Resumption known) : known_(std::move(known)) {}
+
   void Note(const v1::SubscribeResponse& response) {
     if (response.has_product() || response.has_link()) return;
     // An event's products follow it, so only the next event shows that they have all come.
@@ -120,13 +122,20 @@ absl::StatusOr<v1::Observation> Client::OpenObservation(v1::OpenObservationReque
 
 absl::StatusOr<std::vector<v1::Observation>> Client::ListObservations(
     v1::ListObservationsRequest request) const {
+  const bool searches = !request.night().empty() || !request.target().empty() || request.newest_first() ||
+                        request.state() != v1::OBSERVATION_STATE_UNSPECIFIED;
+  const std::size_t most = request.page_size() == 0 ? SIZE_MAX : request.page_size();
   std::vector<v1::Observation> observations;
   do {
     const auto page = Call(*connection_, &Stub::ListObservations, request);
     if (!page.ok()) return page.status();
+    // A daemon that names no nights has ignored the search, and listed everything.
+    if (searches && !page->observations().empty() && page->observations(0).night().empty())
+      return absl::UnimplementedError("the daemon is too old to search by night, target or state");
     observations.insert(observations.end(), page->observations().begin(), page->observations().end());
     request.set_page_token(page->next_page_token());
-  } while (!request.page_token().empty());
+  } while (!request.page_token().empty() && observations.size() < most);
+  observations.resize(std::min(observations.size(), most));
   return observations;
 }
 
@@ -238,7 +247,7 @@ absl::StatusOr<std::vector<v1::MissingProduct>> Client::FetchNight(const v1::Fet
 
 absl::Status Client::Watch(const v1::SubscribeRequest& request, const Watcher& watcher) const {
   std::map<std::string, std::uint32_t> frames_seen;  // by observation
-  WatchProgress progress;
+  WatchProgress progress(request.resumption());
   v1::SubscribeRequest next = request;
   next.set_shared_pieces(watcher.shared_pieces);
   Retry retry(*connection_, watcher.stop, DetectorNamedIn(request));

@@ -67,7 +67,8 @@ class Client {
   absl::StatusOr<v1::GetStatusResponse> GetStatus() const;
 
   absl::StatusOr<v1::Observation> OpenObservation(v1::OpenObservationRequest request) const;
-  // These two gather all the pages.
+  // These two gather all the pages. Here a `page_size` is the most in all, and a search is Unimplemented if
+  // the daemon is too old to make it.
   absl::StatusOr<std::vector<v1::Observation>> ListObservations(
       v1::ListObservationsRequest request = {}) const;
   absl::StatusOr<v1::DescribeObservationResponse> DescribeObservation(const std::string& id) const;

@@ -26,6 +26,7 @@ class Subscription {
                const std::function<bool(const v1::SubscribeResponse&)>& write)
       : observatory_(observatory), request_(request), stream_(stream), outbox_(stream, write) {
     for (const auto& known : request.resumption().observations()) sent_[known.first].announced = true;
+    if (request.has_resumption() && request.observation_id().empty()) PassOverUnwanted();
   }
 
   absl::Status Run() {
@@ -51,6 +52,17 @@ class Subscription {
     bool announced = false;
     std::optional<absl::Time> opened;
   };
+
+  // A finished observation that the watcher knows by the highest revision of all is not sent until it
+  // changes.
+  void PassOverUnwanted() {
+    const auto& known = request_.resumption().observations();
+    for (const ObservationOutline& outline : observatory_.Outlines()) {
+      const auto told = known.find(outline.record.id);
+      if (outline.finished && told != known.end() && told->second == UINT64_MAX)
+        sent_[outline.record.id].revision = outline.revision;
+    }
+  }
 
   std::uint64_t AwaitChange(std::uint64_t seen) const {
     using namespace std::chrono_literals;

@@ -1,31 +1,9 @@
 #include "pipeline/base/status.h"
 #include "server/observations/product_choice.h"
-#include "server/web/night_log.h"
 #include "server/web/request.h"
 #include "server/web/routes.h"
 
 namespace nightjar::web {
-namespace {
-
-absl::StatusOr<HttpResponse> Log(const Observatory& observatory, const HttpRequest& request) {
-  NightLog log;
-  if (request.query.contains("observation")) {
-    NIGHTJAR_ASSIGN_OR_RETURN(const auto host, HostOf(observatory, request));
-    log.Add(host->Frames(), host->View());
-  } else {
-    NIGHTJAR_ASSIGN_OR_RETURN(const std::vector<FrameView> loose, observatory.loose().All());
-    log.Add(loose, {});
-    for (const ObservationOutline& outline : observatory.Outlines()) {
-      const auto host = observatory.Find(outline.record.id);
-      if (absl::IsNotFound(host.status())) continue;  // it was removed just now
-      NIGHTJAR_RETURN_IF_ERROR(host.status());
-      log.Add((*host)->Frames(), (*host)->View());
-    }
-  }
-  return Attachment("text/csv; charset=utf-8", "night.csv", SharedBytes::Own(log.Csv()));
-}
-
-}  // namespace
 
 void AddDownloadRoutes(Extensions& extensions) {
   const Observatory& observatory = extensions.observatory;
@@ -54,8 +32,6 @@ void AddDownloadRoutes(Extensions& extensions) {
     if (TextOf(request, "format") == "fz") return BadInput("a raw frame is given as it was submitted");
     return host.SubmittedFrame(TextOf(request, "frame"));
   });
-  extensions.routes.push_back(
-      PageRoute("GET", "/download/log", Role::kWatch, std::bind_front(Log, std::cref(observatory))));
 }
 
 }  // namespace nightjar::web

@@ -85,6 +85,7 @@ void AddPage(Extensions& extensions) {
   AddColourRoutes(extensions);
   AddArchiveRoutes(extensions, bulletin);
   AddDownloadRoutes(extensions);
+  AddLogRoute(extensions);
   AddInsightRoutes(extensions, insight::AddInsight(extensions));
 }
 

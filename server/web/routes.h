@@ -30,5 +30,6 @@ void AddArchiveRoutes(Extensions& extensions, const std::shared_ptr<Bulletin>& b
 
 // The rest of /download/
 void AddDownloadRoutes(Extensions& extensions);
+void AddLogRoute(Extensions& extensions);
 
 }  // namespace nightjar::web

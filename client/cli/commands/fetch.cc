@@ -48,7 +48,7 @@ absl::StatusOr<Located<v1::Master>> FindMaster(const Daemons& daemons, const Fet
   std::erase_if(masters, [&](const auto& master) { return !night.empty() && master.item.night() != night; });
   if (masters.size() == 1) return masters.front();
   return absl::NotFoundError(fmt::format(
-      "{} masters have a name that begins with '{}'; 'nightjar status' lists them{}", masters.size(),
+      "{} masters have a name that begins with '{}'; 'nightjar status --all' lists them{}", masters.size(),
       flags.master,
       masters.empty() ? "" : fmt::format(": give --night, or an id such as {}", masters.back().item.id())));
 }

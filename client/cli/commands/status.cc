@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <map>
 #include <nlohmann/json.hpp>
 
@@ -5,6 +6,7 @@
 #include "client/cli/commands/commands.h"
 #include "client/cli/connect.h"
 #include "client/cli/daemons/detector_table.h"
+#include "client/cli/daemons/recent.h"
 #include "client/cli/output/console.h"
 #include "client/cli/output/json.h"
 #include "client/cli/output/lines.h"
@@ -16,6 +18,7 @@ namespace {
 struct StatusFlags {
   std::string observation, detector;
   bool json = false;
+  RecentFlags recent;
   ServerFlags server;
 };
 
@@ -59,22 +62,40 @@ void PrintDaemon(const client::ClientOptions& server, const v1::GetStatusRespons
 
 struct Answers {
   v1::GetStatusResponse status;
-  std::vector<v1::Observation> observations;
+  RecentObservations observations;
   std::vector<v1::Master> masters;
+  std::size_t earlier_masters = 0;
 };
 
-absl::StatusOr<Answers> Ask(const client::ClientOptions& server) {
+// Keeps those of the latest nights whole, until there are enough, and those of no night.
+void LeaveOutEarlierMasters(Answers& answers) {
+  std::vector<std::string> nights;
+  for (const v1::Master& master : answers.masters) nights.push_back(master.night());
+  if (nights.size() <= RecentFlags::kNewest) return;
+  std::ranges::sort(nights, std::greater());
+  answers.earlier_masters = std::erase_if(answers.masters, [&](const v1::Master& master) {
+    return !master.night().empty() && master.night() < nights[RecentFlags::kNewest - 1];
+  });
+}
+
+absl::StatusOr<Answers> Ask(const client::ClientOptions& server, const StatusFlags& flags) {
+  const bool recent = flags.recent.LeavesOutEarlier(flags.json);
   const client::Client client(server);
   Answers answers;
   NIGHTJAR_ASSIGN_OR_RETURN(answers.status, client.GetStatus());
   v1::ListObservationsRequest observations;
   observations.set_detector(server.detector);
-  NIGHTJAR_ASSIGN_OR_RETURN(answers.observations, client.ListObservations(observations));
+  if (recent) {
+    NIGHTJAR_ASSIGN_OR_RETURN(answers.observations, ListRecent(client, observations));
+  } else {
+    NIGHTJAR_ASSIGN_OR_RETURN(answers.observations.shown, client.ListObservations(observations));
+  }
   // Masters are a worker's to list, which a failed device cannot do.
   if (answers.status.healthy()) {
     v1::ListMastersRequest masters;
     masters.set_detector(server.detector);
     NIGHTJAR_ASSIGN_OR_RETURN(answers.masters, client.ListMasters(masters));
+    if (recent) LeaveOutEarlierMasters(answers);
   }
   return answers;
 }
@@ -83,23 +104,26 @@ Json JsonOf(const Answers& answers) {
   Json object = ToJson(answers.status);
   object["masters"] = object["observations"] = Json::array();
   for (const v1::Master& master : answers.masters) object["masters"].push_back(ToJson(master));
-  for (const v1::Observation& observation : answers.observations)
+  for (const v1::Observation& observation : answers.observations.shown)
     object["observations"].push_back(ToJson(observation));
   return object;
 }
 
-absl::StatusOr<int> ShowDaemon(const client::ClientOptions& server, bool json) {
-  NIGHTJAR_ASSIGN_OR_RETURN(const Answers answers, Ask(server));
-  if (json) {
+absl::StatusOr<int> ShowDaemon(const client::ClientOptions& server, const StatusFlags& flags) {
+  NIGHTJAR_ASSIGN_OR_RETURN(const Answers answers, Ask(server, flags));
+  if (flags.json) {
     PrintLine(JsonText(JsonOf(answers)));
   } else {
     PrintDaemon(server, answers.status);
+    PrintEarlier(answers.earlier_masters, "master");
     for (const v1::Master& master : answers.masters) {
       const bool has_id = master.name().ends_with(master.id());
       PrintRow("master",
                fmt::format("{} [{}]{}", master.name(), master.detector(), has_id ? "" : " " + master.id()));
     }
-    for (const v1::Observation& observation : answers.observations) PrintObservation(observation, false);
+    PrintEarlier(answers.observations.earlier.size(), "observation");
+    for (const v1::Observation& observation : answers.observations.shown)
+      PrintObservation(observation, false);
   }
   return answers.status.healthy() ? kSuccess : kFailure;
 }
@@ -116,7 +140,8 @@ void PrintBriefly(const std::string& address, const absl::StatusOr<Answers>& ans
 }
 
 void NoteDetectors(const client::ClientOptions& server, const Answers& answers, DetectorTable& table) {
-  for (const v1::Observation& observation : answers.observations) table.Note(server.address, observation);
+  for (const v1::Observation& observation : answers.observations.shown)
+    table.Note(server.address, observation);
   for (const v1::DeviceStatus& device : answers.status.devices()) {
     for (const std::string& detector : device.detectors()) {
       if (server.detector.empty() || server.detector == detector)
@@ -125,12 +150,13 @@ void NoteDetectors(const client::ClientOptions& server, const Answers& answers, 
   }
 }
 
-int ShowCamera(Daemons daemons, bool json) {
+int ShowCamera(Daemons daemons, const StatusFlags& flags) {
+  const bool json = flags.json;
   std::vector<absl::StatusOr<Answers>> answers(daemons.size());
   OnEachDaemon(daemons, [&](std::size_t i) {
     daemons[i].on_outage = nullptr;
     daemons[i].patience = daemons[i].connect_timeout;
-    answers[i] = Ask(daemons[i]);
+    answers[i] = Ask(daemons[i], flags);
   });
 
   DetectorTable table;
@@ -166,7 +192,7 @@ absl::StatusOr<int> Run(const StatusFlags& flags) {
   NIGHTJAR_ASSIGN_OR_RETURN(const Daemons daemons,
                             flags.server.EachDaemon(ServerFlags::kQuery, flags.detector));
   if (flags.observation.empty())
-    return daemons.size() == 1 ? ShowDaemon(daemons.front(), flags.json) : ShowCamera(daemons, flags.json);
+    return daemons.size() == 1 ? ShowDaemon(daemons.front(), flags) : ShowCamera(daemons, flags);
   NIGHTJAR_ASSIGN_OR_RETURN(const auto found, FindObservation(daemons, flags.observation));
   NIGHTJAR_ASSIGN_OR_RETURN(const v1::DescribeObservationResponse description,
                             client::Client(ServerOf(daemons, found)).DescribeObservation(found.item.id()));
@@ -196,6 +222,7 @@ Command StatusCommand() {
                    {"A camera on three hosts", "nightjar status --server gpu0:7470,gpu1:7470,gpu2:7470"},
                    {"The frames of a target's newest observation", "nightjar status M31"}},
       .run = [flags] { return Run(*flags); }};
+  command.Add(flags->recent.Options());
   command.Add(flags->server.OptionsForSeveral());
   command.Add({JsonOption(flags->json)});
   return command;

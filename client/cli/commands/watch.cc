@@ -4,6 +4,7 @@
 #include "client/cli/commands/commands.h"
 #include "client/cli/connect.h"
 #include "client/cli/daemons/camera_view.h"
+#include "client/cli/daemons/recent.h"
 #include "client/cli/interrupt.h"
 #include "client/cli/output/console.h"
 #include "client/cli/output/json.h"
@@ -20,6 +21,7 @@ struct WatchFlags {
   std::string observation, detector, workspace;
   std::string stack, preview, frame;
   bool until_finished = false, json = false;
+  RecentFlags recent;
   TargetFlags targets;
   Ds9Flags ds9;
   ServerFlags server;
@@ -60,10 +62,24 @@ absl::Status KeepLastProducts(const client::Client& client, const v1::SubscribeR
   return absl::OkStatus();
 }
 
+// Tells the daemon which finished observations to pass over, so that it need not load them. Returns how many.
+absl::StatusOr<std::size_t> PassOverEarlier(const client::Client& client, v1::SubscribeRequest& request) {
+  v1::ListObservationsRequest among;
+  if (request.has_workspace()) among.set_workspace(request.workspace());
+  among.set_detector(request.detector());
+  NIGHTJAR_ASSIGN_OR_RETURN(const RecentObservations recent, ListRecent(client, among));
+  if (recent.earlier.empty()) return 0;
+  auto& known = *request.mutable_resumption()->mutable_observations();
+  for (const std::string& id : recent.earlier) known[id] = UINT64_MAX;
+  for (const v1::Observation& one : recent.shown)
+    known[one.id()] = one.state() == v1::OBSERVATION_STATE_FINISHED ? one.stack_revision() : 0;
+  return recent.earlier.size();
+}
+
 // One daemon's subscription. `camera` is null unless others run beside it. A stop of `done` ends them all.
 // `keep` is a copy, since a sink holds the product that is under way.
 absl::StatusOr<int> WatchDaemon(const WatchFlags& flags, const client::ClientOptions& server,
-                                const v1::SubscribeRequest& request, client::ProductSink keep,
+                                v1::SubscribeRequest request, client::ProductSink keep,
                                 const std::stop_source& done, CameraView* camera, std::size_t daemon) {
   client::ClientOptions until_done = server;
   until_done.stop = done.get_token();
@@ -74,6 +90,12 @@ absl::StatusOr<int> WatchDaemon(const WatchFlags& flags, const client::ClientOpt
   if (camera) until_done.connect_timeout = until_done.patience = absl::ZeroDuration();
   const client::Client forecasts(until_done);
   const std::string from = camera ? server.address : "";
+  if (request.observation_id().empty() && flags.recent.LeavesOutEarlier(flags.json)) {
+    const absl::StatusOr<std::size_t> earlier = PassOverEarlier(client, request);
+    if (done.stop_requested()) return kSuccess;
+    NIGHTJAR_RETURN_IF_ERROR(earlier.status());
+    if (!flags.json && !camera) PrintEarlier(*earlier, "observation");
+  }
 
   bool caught_up = false, removed = false;
   v1::Observation finished;
@@ -217,6 +239,7 @@ Command WatchCommand() {
                    {"The same for a part of a spectrum",
                     "nightjar watch NGC4151 --range 6500,6700 --goal 20 --until-goal"}},
       .run = [flags] { return Run(*flags); }};
+  command.Add(flags->recent.Options());
   command.Add(flags->targets.Options());
   command.Add(flags->ds9.Options());
   command.Add(flags->server.OptionsForSeveral());

@@ -118,7 +118,7 @@ absl::StatusOr<Located<v1::Observation>> FindObservation(const Listing<v1::Obser
   }
   if (text.empty()) return absl::NotFoundError("the daemon has no observation yet");
   return absl::NotFoundError(
-      fmt::format("no observation has the id, name or target '{}'; 'nightjar status' lists them", text));
+      fmt::format("no observation has the id, name or target '{}'; 'nightjar list' shows them", text));
 }
 
 absl::StatusOr<Located<v1::Observation>> FindObservation(const Daemons& daemons, const std::string& text) {

@@ -25,7 +25,9 @@ absl::StatusOr<v1::ListObservationsRequest> SearchFlags::Request(const Daemons& 
     request.set_night(night);
     return request;
   }
-  NIGHTJAR_ASSIGN_OR_RETURN(const Listing<v1::Observation> all, ListObservations(daemons, request));
+  v1::ListObservationsRequest any_night = request;
+  any_night.set_newest_first(true);  // which a daemon without nights fails
+  NIGHTJAR_ASSIGN_OR_RETURN(const Listing<v1::Observation> all, ListObservations(daemons, any_night));
   if (all.found.empty()) return absl::NotFoundError("no observation of any night matches");
   request.set_night(LastNightOf(all.found));
   return request;

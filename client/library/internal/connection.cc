@@ -173,6 +173,8 @@ absl::Status FromGrpc(const grpc::Status& status) {
       if (status.error_message().starts_with(words)) return absl::UnavailableError("the stream was cut");
     }
   }
+  if (status.error_code() == grpc::StatusCode::UNIMPLEMENTED && status.error_message().empty())
+    return absl::UnimplementedError("the daemon is too old to have this call");
   return {static_cast<absl::StatusCode>(status.error_code()), status.error_message()};
 }
 

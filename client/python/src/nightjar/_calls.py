@@ -223,6 +223,8 @@ class Call:
             was_cut = code in ("UNKNOWN", "INTERNAL") and details.startswith(_STREAM_WAS_CUT)
             if code == "CANCELLED" and self._method == "Submit" and not self.cancelled:
                 code, details = self._ask_why_cut() or (code, details)
+            if code == "UNIMPLEMENTED" and not details:
+                details = "the daemon is too old to have this call"
             # A daemon that is shutting down cancels the calls that outlast its grace.
             if code not in ("UNAVAILABLE", "CANCELLED") and not was_cut:
                 raise NightjarError(details, code) from None

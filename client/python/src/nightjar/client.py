@@ -16,7 +16,7 @@ from typing import Any, Literal, Union, get_args
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from nightjar._calls import Call, Endpoint, Tls, request_of
+from nightjar._calls import Call, Endpoint, NightjarError, Tls, request_of
 from nightjar._frames import FrameType, Source, encode
 from nightjar._insight import InsightCalls
 from nightjar._memory import FrameMemory
@@ -147,6 +147,10 @@ class Client(InsightCalls):
         token = ""
         while True:
             page = self._call("ListObservations", page_token=token, **self._search(night, target, state))
+            if (night or target or state) and not all(one.night for one in page.observations):
+                # A daemon that names no nights has ignored the search, and listed everything.
+                raise NightjarError("the daemon is too old to search by night, target or state",
+                                    "UNIMPLEMENTED")
             found += page.observations
             if not (token := page.next_page_token):
                 return found

@@ -74,6 +74,9 @@ export class Search {
       link,
       `Download ${query.target || query.state ? "the matches" : "all products"} of ${query.night}`,
     );
+    const log = byId<HTMLAnchorElement>("night-log");
+    log.href = address("download/log", query.night ? { night: query.night } : {});
+    log.title = `A row for each file of ${query.night || "every night"}`;
   }
 
   private query() {
