@@ -1,15 +1,19 @@
-"""`list`, `fetch --night` and `delete`, on one daemon and on two, and the same from Python."""
+"""The commands for many nights, on one daemon, on two and on an older one, and the same from Python."""
 
 import asyncio
 import contextlib
 import datetime
+import json
 import os
 import pty
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
+import grpc
 import nightjar
 import pytest
 from astropy.io import fits
+from nightjar.v1 import observation_pb2, reducer_pb2
 
 import programs
 
@@ -112,3 +116,75 @@ def test_python_finds_saves_and_deletes(daemon, observe, tmp_path):
             return [one.id for one in await client.observations(night="2026-01-15")]
 
     assert asyncio.run(delete()) == ["two"]
+
+
+def test_status_and_watch_leave_out_what_was_finished_long_ago(daemon, observe, tmp_path):
+    observe(daemon, "spare", "M31", 11, detector="spare")
+    observe(daemon, "old", "M31", 12)
+    observe(daemon, "left", "M33", 12, finish=False)
+    newest = [f"new{k}" for k in range(29)] + ["last"]
+    with nightjar.Client(daemon.address) as client:
+        for name in newest[:-1]:
+            client.finish(client.open_observation(name).id)
+    observe(daemon, "last", "M31", 13)
+    recent = ["spare", "left", *newest]
+
+    text = daemon.run("status").stdout
+    assert "(old)" not in text and "1 observation, which --all shows" in text
+    assert all(f"({name})" in text for name in recent)
+    assert "(old)" in daemon.run("status", "--all").stdout
+    everything = daemon.observations()
+    assert [one["id"] for one in everything] == ["spare", "old", "left", *newest]
+    briefer = json.loads(daemon.run("status", "--json", "--recent").stdout)["observations"]
+    assert [one["id"] for one in briefer] == recent and briefer[0] == everything[0]
+
+    def present(watch):
+        return [line["id"] for line in iter(watch.next, {"event": "caught_up"}) if line["event"] != "frame"]
+
+    watches = [programs.Process("nightjar", "watch", "--json", "--server", daemon.address, *flags)
+               for flags in ([], ["--recent", "--stack", tmp_path / "stack.fits"])]
+    try:
+        assert "old" in present(watches[0])
+        assert present(watches[1]) == recent
+        daemon.kill()
+        daemon.start()
+        daemon.run("finish", "left")
+        assert watches[1].next("product")["observation_id"] == "left"
+        daemon.run("delete", "old", "--yes")
+        assert watches[1].next("removed")["id"] == "old"
+    finally:
+        for watch in watches:
+            watch.stop()
+
+
+@pytest.fixture
+def older_daemon():
+    """The address of one that knows no nights, searches or deleting, and has two observations."""
+    both = [observation_pb2.Observation(id=name, name=name, target=name, state="OBSERVATION_STATE_FINISHED")
+            for name in ("M31", "M33")]
+    answers = {"ListObservations": reducer_pb2.ListObservationsResponse(observations=both),
+               "ListMasters": reducer_pb2.ListMastersResponse(),
+               "GetStatus": reducer_pb2.GetStatusResponse(healthy=True)}
+    handlers = {call: grpc.unary_unary_rpc_method_handler(lambda *_, one=answer: one.SerializeToString())
+                for call, answer in answers.items()}
+    server = grpc.server(ThreadPoolExecutor(2))
+    server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler("nightjar.v1.Reducer", handlers)])
+    port = server.add_insecure_port("127.0.0.1:0")
+    server.start()
+    yield f"127.0.0.1:{port}"
+    server.stop(None).wait()
+
+
+def test_a_search_that_an_older_daemon_ignores_is_refused(older_daemon, tmp_path):
+    server = "--server", older_daemon
+    assert listed(older_daemon) == ["M31", "M33"]
+    assert "(M33)" in programs.run("status", *server).stdout
+    for search in ("--night", "last"), ("--night", "2026-01-14"), ("--target", "M31"), ("--state", "open"):
+        for command in ["list"], ["fetch", "--out", tmp_path]:
+            result = programs.run(*command, *search, *server, expect=1)
+            assert "too old" in result.stderr and not result.stdout
+    with nightjar.Client(older_daemon) as client:
+        assert len(client.observations()) == 2
+        for search in {"night": "2026-01-14"}, {"target": "M31"}, {"state": "finished"}:
+            with pytest.raises(nightjar.NightjarError, match="too old"):
+                client.observations(**search)

@@ -1,5 +1,6 @@
 """Many nights on the page: paging, searching, a night's download, and deleting."""
 
+import csv
 import tarfile
 
 import nightjar
@@ -50,6 +51,9 @@ def test_older_observations_are_paged_found_and_opened_by_their_address(open_pag
     with tarfile.open(saved) as archive:
         assert [name for name in archive.getnames() if "/stacks/" in name] == [
             "2026-01-11/stacks/M31_M31.fits", "2026-01-11/stacks/M33_M33.fits"]
+    for link, targets in ("#night-log", ["M31", "M33"]), ("#whole-log", ["M31", "M33", "NGC891", "M3"]):
+        rows = csv.DictReader(page.download(link).read_text().splitlines())
+        assert [row["target"] for row in rows] == targets
     page.choose("#search-state", "Open")
     page.wait_for("#not-found", "No observation matches")
     page.click("#download-night")

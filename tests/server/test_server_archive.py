@@ -1,6 +1,7 @@
 """Many nights in one daemon: finding observations, fetching a night, deleting, and telling masters apart."""
 
 import contextlib
+import csv
 import io
 import json
 import sqlite3
@@ -13,7 +14,7 @@ import pytest
 from daemons import calibration_frame, spool_files
 from programs import http_request, wait_until
 from small_nights import calibrations, observe, science, take
-from wire import Wire, code_of, gather, name_of, planes, star_frame
+from wire import Wire, code_of, file_frame, gather, name_of, planes, star_frame
 
 
 def exposure(name, start, target="Trial", longitude=None, **header):
@@ -285,3 +286,40 @@ def test_masters_of_different_nights_each_have_a_lasting_name(daemon, tmp_path):
     for master, truth in zip(masters, (110, 120)):
         assert level(name=master.name) == level(name=master.id) == level(id=master.id) == truth
     assert level(name=alone.name) == 110
+
+
+def logged(daemon, query=""):
+    lines = daemon.get(f"/download/log{query}").decode().splitlines()
+    return sorted(row["frame"] for row in csv.DictReader(lines))
+
+
+@pytest.mark.parametrize("longitude, hours", [(None, 0), (-155.5, 10), (149.1, -10)])
+def test_a_nights_log_has_its_afternoon_and_its_morning(start_daemon, tmp_path, longitude, hours):
+    def utc(day, local_hour):
+        return np.datetime64(f"2026-01-{day}T00:00:00") + 3600 * (local_hour + hours)
+
+    def bias(name, start):
+        header, pixels = calibration_frame("BIAS", name)
+        header["raw"]["cards"][-1] = f"DATE-OBS= '{start}'".encode()
+        return header, pixels
+
+    daemon = start_daemon()
+    wire = Wire(daemon)
+    for day in 14, 15:
+        take(wire, [bias(f"afternoon{day}", utc(day, 14)), bias(f"morning{day}", utc(day, 24 + 9))])
+        for name, hour in (f"dusk{day}", 19), (f"dawn{day}", 24 + 5):
+            open_with(wire, name, utc(day, hour), target=name, longitude=longitude)
+    take(wire, [bias("library", utc(10, 14))])
+    (tmp_path / "cut.fits").write_bytes(b"SIMPLE  =")
+    wire.submit([file_frame(tmp_path / "cut.fits", id="cut")])
+    everything = logged(daemon)
+    assert len(everything) == 10
+    restarted(daemon)
+    for day in "14", "15":
+        # The two that have no night of observations came with the frames of both.
+        own = [name for name in everything if name.endswith(day)]
+        assert logged(daemon, f"?night=2026-01-{day}") == sorted([*own, "cut", "library"])
+    assert logged(daemon, "?night=2026-01-10") == ["library"]
+    assert logged(daemon, "?night=2026-01-11") == []
+    with pytest.raises(urllib.error.HTTPError, match="400"):
+        daemon.get("/download/log?night=yesterday")
