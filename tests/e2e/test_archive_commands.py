@@ -139,7 +139,8 @@ def test_status_and_watch_leave_out_what_was_finished_long_ago(daemon, observe, 
     assert [one["id"] for one in briefer] == recent and briefer[0] == everything[0]
 
     def present(watch):
-        return [line["id"] for line in iter(watch.next, {"event": "caught_up"}) if line["event"] != "frame"]
+        lines = iter(watch.next, {"event": "caught_up"})
+        return [line["id"] for line in lines if line["event"] == "observation"]
 
     watches = [programs.Process("nightjar", "watch", "--json", "--server", daemon.address, *flags)
                for flags in ([], ["--recent", "--stack", tmp_path / "stack.fits"])]
@@ -148,8 +149,9 @@ def test_status_and_watch_leave_out_what_was_finished_long_ago(daemon, observe, 
         assert present(watches[1]) == recent
         daemon.kill()
         daemon.start()
-        daemon.run("finish", "left")
-        assert watches[1].next("product")["observation_id"] == "left"
+        # What was passed over is not taken for what was finished during the outage.
+        while (line := watches[1].next()).get("state") != "finished" or line["id"] != "last":
+            assert "old" not in (line.get("id"), line.get("observation_id"))
         daemon.run("delete", "old", "--yes")
         assert watches[1].next("removed")["id"] == "old"
     finally:
