@@ -165,7 +165,7 @@ def test_a_watcher_is_offered_no_change(start_daemon, open_page, field, tmp_path
     page = open_page(daemon, token=secrets[role])
     page.wait_for("#caption", "1 frame")
     controls = ("#finish", "#mark button", "#mark-place", "#identify button", "#frame-rows .toggle",
-                ".target input", ".target button")
+                ".target input", ".target button", "#delete")
     assert {page.find(control).is_enabled() for control in controls} == {role == "submit"}
     assert page.find("#blink").is_enabled()
     assert page.find("#watching").is_displayed() == (role == "watch")
@@ -242,7 +242,10 @@ def test_the_heading_has_room_and_a_phone_keeps_its_image_in_place(page, daemon,
     page.resize(1280, 800)
     summary = page.find("#summary")
     page.until(lambda: 500 < summary.size["width"] < 600, "a whole row for the summary")
-    assert summary.get_property("scrollWidth") <= summary.get_property("clientWidth")
+    page.type("#mark-place", f"x {FAINT[0]} y {FAINT[1]}", Keys.ENTER)
+    page.wait_for("#downloads", "CSV")
+    for text in summary, page.find("#title"):
+        assert text.get_property("scrollWidth") <= text.get_property("clientWidth")
 
     page.resize(390, 844)
     page.until(lambda: page.find("#map").size["width"] < 390, "the phone's layout")

@@ -21,7 +21,9 @@ export class Heading {
           const words = query.product.replaceAll("_", " ").replace(/ 2d$/, ", 2-D");
           element.id = `download-${query.product}${query.format === "csv" ? "-csv" : ""}`;
           element.href = address("download/stack", query);
-          setText(element, `${words[0].toUpperCase()}${words.slice(1)} (${query.format.toUpperCase()})`);
+          element.title = `${words[0].toUpperCase()}${words.slice(1)} (${query.format.toUpperCase()})`;
+          // It stands beside the same product's FITS, and the observation's title needs the room.
+          setText(element, query.format === "csv" ? "CSV" : element.title);
         },
       };
     },
