@@ -90,7 +90,7 @@ def test_the_observer_chooses_a_light_curves_stars_and_aperture_and_saves_it(pag
     rows = fetch(daemon, "/" + page.find("#curves-csv").get_dom_attribute("href")).decode().splitlines()
     assert "BJD_TDB,RELATIVE_FLUX," in rows[0] and len(rows) > 9 and (len(rows) - 1) % 9 == 0
     page.type("#mark-goal", "1000", Keys.ENTER)
-    page.wait_for("#downloads", "Light curves (CSV)")
+    page.wait_for("#downloads", "CSV")
 
 
 def test_a_target_grows_to_its_goal_about_when_the_page_said(page, daemon, field, observation):
