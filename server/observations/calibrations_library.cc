@@ -95,7 +95,7 @@ absl::StatusOr<FrameResult> Calibrations::Offer(CalibrationLibrary& library,
 bool Calibrations::Recall(CalibrationLibrary& library, Recipes& recipes, Entry& entry) {
   const FrameRecord& record = entry.frame->record;
   std::optional<FrameInfo> info = ParseStoredHeader(entry.judgement.header);
-  if (!info || entry.frame->damaged) return false;
+  if (!info || entry.frame->damaged || !entry.frame->loadable) return false;
   const auto [recipe, is_new] =
       recipes.try_emplace({record.settings.get(), info->profile_recipe, info->infrared});
   if (is_new) recipe->second = ResolveRecipe(record.settings->recipe, *info);

@@ -110,7 +110,10 @@ absl::StatusOr<std::shared_ptr<HostedObservation>> Registry::Find(const std::str
 absl::StatusOr<std::shared_ptr<KeptFrame>> Registry::KnownFrame(Detector& detector,
                                                                 const FrameRecord& record) {
   if (detector.has_others && !detector.frames.contains(record.id)) {
-    NIGHTJAR_ASSIGN_OR_RETURN(std::optional<FrameRecord> stored, context_.storage->FindStored(record));
+    absl::StatusOr<std::optional<FrameRecord>> found = context_.storage->FindStored(record);
+    // A damaged index must cost no frame. The next start makes a new one, and sets any second copy aside.
+    if (absl::IsDataLoss(found.status())) return nullptr;
+    NIGHTJAR_ASSIGN_OR_RETURN(std::optional<FrameRecord> stored, std::move(found));
     if (stored && members_.contains(stored->observation_id)) {
       NIGHTJAR_RETURN_IF_ERROR(LoadedMember(stored->observation_id).status());
     } else if (stored) {

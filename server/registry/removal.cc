@@ -59,12 +59,14 @@ void Registry::RemoveWithheldStandards(Detector& detector, const HostedObservati
 std::future<absl::Status> Registry::RemoveCalibrations(Detector& detector,
                                                        std::vector<std::shared_ptr<KeptFrame>> frames) {
   for (const auto& frame : frames) detector.frames.erase(frame->record.id);
+  // First, or a library that is read from the index just after it has forgotten them would have them again.
+  std::future<absl::Status> removed = context_.storage->Remove(frames, nullptr);
   // In the frames' own queue, so that it comes after any of them that are still waiting.
   const std::string name = frames.empty() ? "" : frames.front()->record.detector;
   detector.calibrations->worker().PostFrame(
       {.detector = name,
        .run = [frames, calibrations = detector.calibrations] { calibrations->Forget(frames); }});
-  return context_.storage->Remove(std::move(frames), nullptr);
+  return removed;
 }
 
 // Once its observations have gone.

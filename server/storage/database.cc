@@ -44,7 +44,10 @@ std::string SqlRow::Text() {
 absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::filesystem::path& path) {
   // An absolute path cannot be taken for a "file:" URI.
   std::unique_ptr<Database> database(new Database(std::filesystem::absolute(path).string()));
-  if (sqlite3_open(database->path_.c_str(), &database->connection_) != SQLITE_OK) return database->Failure();
+  // Only one thread has it at a time, so SQLite need not lock it for each column of each row.
+  constexpr int kFlags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
+  if (sqlite3_open_v2(database->path_.c_str(), &database->connection_, kFlags, nullptr) != SQLITE_OK)
+    return database->Failure();
   sqlite3_busy_timeout(database->connection_, 5000);
   // Closing a damaged file must not change it, or delete its write-ahead log.
   sqlite3_db_config(database->connection_, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);

@@ -19,10 +19,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Format 1 counted frames from 1. Now each start counts on from the microseconds since 1970, so that a folder
-// restored from a backup cannot give out the numbers that its original gave out later.
-constexpr std::int64_t kAboveFormat1Numbers = 1'000'000'000'000;
-
 std::int64_t NumberFromClock() {
   return std::max(absl::ToUnixMillis(absl::Now()) * 1000, kAboveFormat1Numbers);
 }
@@ -207,14 +203,14 @@ class Recovery {
   }
 
   absl::Status WriteSidecars() const {
+    if (audit_.without_sidecar.empty()) return absl::OkStatus();
     NIGHTJAR_ASSIGN_OR_RETURN(const std::vector<FrameRecord> frames,
                               index().FramesBelow(kAboveFormat1Numbers));
     for (const FrameRecord& frame : frames) {
-      const fs::path sidecar = spool_.SidecarOf(frame.number);
-      if (audit_.missing.contains(frame.number) || Exists(sidecar)) continue;
+      if (!audit_.without_sidecar.contains(frame.number)) continue;
       NIGHTJAR_ASSIGN_OR_RETURN(const auto observation, index().FindObservation(frame.observation_id));
       const std::string trailer = EncodeTrailer({frame, observation.value_or(ObservationRecord())});
-      NIGHTJAR_RETURN_IF_ERROR(WriteFile(sidecar, AsBytes(trailer)));
+      NIGHTJAR_RETURN_IF_ERROR(WriteFile(spool_.SidecarOf(frame.number), AsBytes(trailer)));
     }
     return absl::OkStatus();
   }

@@ -38,6 +38,8 @@ absl::StatusOr<std::set<std::int64_t>> FilesOfFolder(const Spool& spool, const f
     if (const std::int64_t number = Spool::NumberInName(name);
         number >= 0 && spool.PathOf(number).native() == prefix + name) {
       files.insert(number);
+      if (number < kAboveFormat1Numbers && !Exists(spool.SidecarOf(number)))
+        audit.without_sidecar.insert(number);
     } else {
       FindStrays(folder / name, audit);
     }
@@ -80,10 +82,11 @@ absl::StatusOr<SpoolAudit> AuditSpool(const Spool& spool, Index& index) {
     const absl::Time changed = absl::TimeFromTimespec(facts.st_ctim);
     const std::int64_t stamp = absl::ToUnixNanos(changed);
     if (const auto known = unseen.extract(folder); known && known.mapped() == stamp && stamp != 0) continue;
-    const std::size_t strays = audit.strays.size();
+    const auto untidy = [&] { return audit.strays.size() + audit.without_sidecar.size(); };
+    const std::size_t untidy_before = untidy();
     NIGHTJAR_ASSIGN_OR_RETURN(const std::set<std::int64_t> files, FilesOfFolder(spool, path, audit));
     NIGHTJAR_ASSIGN_OR_RETURN(const bool agree, CompareFolder(index, folder, files, audit));
-    if (agree && audit.strays.size() == strays && changed < settled) audit.stamps[folder] = stamp;
+    if (agree && untidy() == untidy_before && changed < settled) audit.stamps[folder] = stamp;
   }
   for (const auto& [folder, stamp] : unseen) {
     NIGHTJAR_ASSIGN_OR_RETURN(const bool agree, CompareFolder(index, folder, {}, audit));

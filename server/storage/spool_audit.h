@@ -16,10 +16,15 @@
 
 namespace nightjar {
 
+// Format 1 counted frames from 1. Now each start counts on from the microseconds since 1970, so that a folder
+// restored from a backup cannot give out the numbers that its original gave out later.
+inline constexpr std::int64_t kAboveFormat1Numbers = 1'000'000'000'000;
+
 struct SpoolAudit {
   std::set<std::int64_t> unknown;             // files that the index lacks
   std::set<std::int64_t> missing;             // frames without a file
   std::vector<std::filesystem::path> strays;  // *.frame files that are not at the path of any number
+  std::set<std::int64_t> without_sidecar;     // files of format 1; their folders get no stamp
   // New ones, by folder. Absent for a folder that has gone with its frames.
   std::map<std::int64_t, std::optional<std::int64_t>> stamps;
 

@@ -123,6 +123,18 @@ def test_an_excluded_frame_of_the_standard_calibrates_nothing_even_after_a_resta
         assert standards_used() == 2
 
 
+def test_withholding_a_stored_standard_leaves_out_the_lamps_that_came_without_a_spool(daemon, spectra):
+    with nightjar.Client(daemon.address, patience=20) as client:
+        star = submit(client, spectra.lamps + spectra.standards)[-1]
+        assert daemon.stop() == 0
+        daemon.flags = ("--spool", "off")
+        daemon.start()
+        for lamp in spectra.lamps:
+            assert client.submit(lamp, id=f"again {lamp.name}").result().status == "calibration"
+        client.exclude(star.observation_id, star.id)
+        assert [answer.status for answer in client.submit_all(spectra.science)] == ["stacked"] * 3
+
+
 def test_a_kept_target_keeps_its_arcs_flats_and_standard(daemon, spectra, tmp_path):
     later = SpectralNight(tmp_path, "--kind", "longslit", "--dispersion", "minus-y", "--seed", 2,
                           "--start", "2026-01-25T02:00:00")

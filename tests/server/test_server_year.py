@@ -4,9 +4,11 @@ import contextlib
 import os
 import shutil
 import sqlite3
+import time
 
 import pytest
 
+import released_folder
 from daemons import spool_files
 from programs import Daemon, wait_until
 from stored_nights import SIZE, bytes_read, calibrations, science, store_night
@@ -14,6 +16,7 @@ from wire import Wire, code_of, name_of, same_planes
 
 NIGHTS, TARGETS, FRAMES, EACH = 24, 4, 2, 3
 NIGHT_OF_CALIBRATIONS = 5 * EACH * 2 * SIZE**2  # bytes
+PADDING = "INSERT INTO notes VALUES ('', 'padding', zeroblob(3000000))"  # too much for a start to check
 
 
 @pytest.fixture(scope="module")
@@ -52,6 +55,24 @@ def observe(daemon, night, target=TARGETS, number=0):
 
 def restart(daemon):
     assert daemon.stop() == 0
+    daemon.start()
+
+
+def is_stamped_by_a_restart(daemon):
+    restart(daemon)
+    with contextlib.closing(sqlite3.connect(daemon.data_dir / "index.sqlite")) as index:
+        return index.execute("SELECT min(stamp) FROM spool_folders").fetchone()[0] > 0
+
+
+def damage(daemon, tree):
+    """Restarts it without the first page of that table or index."""
+    assert daemon.stop() == 0
+    with contextlib.closing(sqlite3.connect(daemon.data_dir / "index.sqlite")) as index:
+        [(page, size)] = index.execute(
+            "SELECT rootpage, page_size FROM sqlite_master, pragma_page_size WHERE name = ?", [tree])
+    with open(daemon.data_dir / "index.sqlite", "r+b") as file:
+        file.seek((page - 1) * size)
+        file.write(bytes(size))
     daemon.start()
 
 
@@ -126,13 +147,7 @@ def test_the_frames_of_stored_nights_are_known_and_a_late_one_finds_its_observat
 
 def test_a_file_that_goes_between_starts_is_missed_in_a_folder_that_had_agreed(start_copy, tmp_path):
     daemon = start_copy()
-
-    def is_stamped():
-        restart(daemon)
-        with contextlib.closing(sqlite3.connect(daemon.data_dir / "index.sqlite")) as index:
-            return index.execute("SELECT min(stamp) FROM spool_folders").fetchone()[0] > 0
-
-    wait_until(is_stamped, "the folders to settle")
+    wait_until(lambda: is_stamped_by_a_restart(daemon), "the folders to settle")
     file = spool_files(daemon)[20]
     shutil.move(file, tmp_path / "away")
     restart(daemon)
@@ -142,19 +157,35 @@ def test_a_file_that_goes_between_starts_is_missed_in_a_folder_that_had_agreed(s
     assert not Wire(daemon).call("GetStatus").problems
 
 
+def test_a_folder_of_the_release_is_stamped_only_with_all_its_sidecars(tmp_path):
+    daemon = Daemon(released_folder.unpack(tmp_path))
+    try:
+        wait_until(lambda: is_stamped_by_a_restart(daemon), "the folders to settle")
+        sidecars = {file: file.read_bytes() for file in daemon.data_dir.glob("spool/*/*.trailer")}
+        assert len(sidecars) == len(list(daemon.data_dir.glob("spool/*/*.frame"))) > 0
+        min(sidecars).unlink()
+        time.sleep(2.1)  # so that the folder is old enough for a stamp when the daemon stops
+        restart(daemon)
+        assert min(sidecars).read_bytes() == sidecars[min(sidecars)]
+    finally:
+        daemon.kill()
+
+
 def test_damage_deep_in_a_large_index_is_reported_when_met_and_mended_by_the_next_start(start_copy, stored):
-    daemon = start_copy(change="INSERT INTO notes VALUES ('', 'padding', zeroblob(3000000))")
-    assert daemon.stop() == 0
-    with contextlib.closing(sqlite3.connect(daemon.data_dir / "index.sqlite")) as index:
-        [(page, size)] = index.execute(
-            "SELECT rootpage, page_size FROM sqlite_master, pragma_page_size WHERE name = 'results'")
-    with open(daemon.data_dir / "index.sqlite", "r+b") as file:
-        file.seek((page - 1) * size)
-        file.write(bytes(size))
-    daemon.start()
+    daemon = start_copy(change=PADDING)
+    damage(daemon, "results")
     wire, observation = Wire(daemon), stored[1][0][0]
     assert code_of(lambda: wire.describe(observation)) == "DATA_LOSS"
     assert "the index is damaged" in wire.call("GetStatus").problems[0]
     restart(daemon)
     assert "the index was damaged" in Wire(daemon).call("GetStatus").problems[0]
     assert same_planes(Wire(daemon).stack(observation), stored[2][0])
+
+
+def test_a_frame_is_reduced_and_kept_although_the_index_cannot_say_whether_it_is_new(start_copy):
+    daemon = start_copy(change=PADDING)
+    damage(daemon, "frames_by_id")
+    observation = observe(daemon, NIGHTS - 1).result.observation_id
+    assert "the index is damaged" in "".join(Wire(daemon).call("GetStatus").problems)
+    restart(daemon)
+    assert Wire(daemon).describe(observation).observation.frames == 1
