@@ -65,7 +65,11 @@ void Journal::Apply(std::deque<Change>& waiting) {
   absl::Status shared = unflushed.Flush();
   if (shared.ok() && index_ && records) {
     shared = index_->Transaction([&] {
-      for (const auto& record : owed_) NIGHTJAR_RETURN_IF_ERROR(record(*index_));
+      for (auto record = owed_.begin(); record != owed_.end(); ++record) {
+        const absl::Status made = (*record)(*index_);
+        if (absl::IsDataLoss(made)) owed_.erase(record);  // or it would fail every later commit
+        NIGHTJAR_RETURN_IF_ERROR(made);
+      }
       for (std::size_t i = 0; i < outcomes.size(); ++i) {
         if (waiting[i].record && outcomes[i].ok()) NIGHTJAR_RETURN_IF_ERROR(waiting[i].record(*index_));
       }

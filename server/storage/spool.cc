@@ -79,9 +79,15 @@ fs::path Spool::SidecarOf(std::int64_t number) const {
 
 absl::Status Spool::Write(const Trailer& trailer, const Payload& payload, Unflushed* unflushed) {
   const fs::path path = PathOf(trailer.frame.number), folder = path.parent_path();
-  if (mkdir(folder.c_str(), 0777) == 0 && unflushed) {
-    std::lock_guard lock(unflushed->mutex_);
-    unflushed->folders_.insert(folder_);
+  {
+    // A folder that a writer finds must be on the disk.
+    const auto lock = unflushed ? std::unique_lock(unflushed->mutex_) : std::unique_lock<std::mutex>();
+    if (mkdir(folder.c_str(), 0777) == 0 && unflushed) {
+      if (absl::Status synced = SyncPath(folder_); !synced.ok()) {
+        rmdir(folder.c_str());
+        return synced;
+      }
+    }
   }
   if (Exists(path) && !Verify(trailer.frame).ok()) {
     const SetAside set_aside(folder_.parent_path());
