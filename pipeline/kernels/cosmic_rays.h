@@ -89,17 +89,25 @@ struct FlagCosmicRays {
     return known > 1.5f * noise && beyond_noise < (1.5f + 2 * tolerance) * known;
   }
 
-  // Flags the raised pixels that touch the hit, and the clearer ones that touch those.
+  // Flags the raised pixels that touch the hit, and the clearer ones that touch those. A GPU waits for the
+  // one thread that does this, so no pixel is tried twice for the second ring.
   NIGHTJAR_HD void Grow(Patch patch, float floor, float noise, Grounds grounds = {}) const {
+    // A bit for each of 5 x 5 pixels, row by row.
+    constexpr unsigned kThreeByThree = 0b00111'00111'00111;
+    unsigned flagged = 1u << 12, touched = 0;
     NIGHTJAR_NO_UNROLL
     for (int near = 0; near < 9; ++near) {
-      const int x = patch.x + near % 3 - 1, y = patch.y + near / 3 - 1;
-      if (near == 4 || !Claim(x, y, floor + kNeighbourSigma * noise, noise, grounds)) continue;
-      NIGHTJAR_NO_UNROLL
-      for (int far = 0; far < 9; ++far) {
-        if (far != 4)
-          Claim(x + far % 3 - 1, y + far / 3 - 1, floor + kSecondNeighbourSigma * noise, noise, grounds);
-      }
+      const int column = near % 3, row = near / 3;
+      if (near != 4 &&
+          Claim(patch.x + column - 1, patch.y + row - 1, floor + kNeighbourSigma * noise, noise, grounds))
+        flagged |= 1u << (5 * row + column + 6), touched |= kThreeByThree << (5 * row + column);
+    }
+    touched &= ~flagged;
+    NIGHTJAR_NO_UNROLL
+    for (int far = 0; touched >> far != 0; ++far) {
+      if ((touched >> far & 1) != 0)
+        Claim(patch.x + far % 5 - 2, patch.y + far / 5 - 2, floor + kSecondNeighbourSigma * noise, noise,
+              grounds);
     }
   }
 

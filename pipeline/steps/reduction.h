@@ -41,7 +41,6 @@ struct Reduction {
   FramePlanes planes;
   Plane<float> calibrated;  // before the sky
   Level level;              // of `calibrated`
-  Rect untrimmed;           // as UntrimmedBounds gives it
 
   // Given by whoever runs the chain.
   std::vector<std::shared_ptr<const SkyFrame>> neighbours;
@@ -80,6 +79,8 @@ struct Reduction {
   // frame's own `sky_free`, `planes` and `noise` are then their grey image's, and it has no `calibrated`.
   std::vector<Reduction> channels;
   ColourChannel channel;  // which this is, if it is one
+
+  Rect untrimmed;  // from calibration, as UntrimmedBounds gives it
 
   // What loses its sky and its outliers, and is stacked: the channels, or else the frame itself.
   std::span<Reduction> parts() { return channels.empty() ? std::span(this, 1) : std::span(channels); }
