@@ -70,7 +70,8 @@ def test_submit_subscribe_finish_restart_and_fetch(daemon):
     for name, data in finished.items():
         assert wire.fetch("STACK", observation_id=observation.id, name=name)[1] == data
     frames = wire.describe(observation.id).frames
-    assert {frame.id: frame.figures["level"] for frame in frames if frame.figures} == levels(0, 2, 3)
+    assert {frame.id: frame.figures["level"] for frame in frames} == levels(0, 1, 2, 3)
+    assert [frame.id for frame in frames if frame.excluded] == ["f1"]
     assert code_of(lambda: wire.fetch("STACK", observation_id=observation.id, name="stack")) == "NOT_FOUND"
     assert code_of(lambda: wire.fetch("PREVIEW", observation_id=observation.id)) == "FAILED_PRECONDITION"
 

@@ -111,7 +111,7 @@ def test_an_excluded_frame_of_the_standard_calibrates_nothing_even_after_a_resta
 
         def standards_used():
             history = client.finish(target).stack.hdulist()[0].header["HISTORY"]
-            return sum(line.startswith("standard: ") for line in history)
+            return sum(line.startswith("standard:") for line in history)
 
         assert standards_used() == 2
         client.exclude(star.observation_id, star.id)
