@@ -1,5 +1,6 @@
 #include "pipeline/imaging/live_stack.h"
 
+#include "absl/cleanup/cleanup.h"
 #include "pipeline/base/status.h"
 #include "pipeline/imaging/chain.h"
 #include "pipeline/sky/few_positions.h"
@@ -154,7 +155,12 @@ LiveStack::Outcome LiveStack::Add(const RawFrame& raw, const KnownFrames& known)
       stack_.Drizzle(std::array{stack_.Count(frame, *record.alignment, 1, record.result)});
   };
   SweptFrame swept;
+  // A frame that runs out of memory before it is counted must not leave the stack wider than its planes.
+  absl::Cleanup forget = [this, layout = stack_.layout(), frames = stack_.frames(), field = field_] {
+    if (field_ == field && stack_.frames() == frames) stack_.layout() = layout;
+  };
   RunChain(context_, pass, {&added, 1}, std::array{&swept});
+  std::move(forget).Cancel();
   sharp_stars_ = swept.sharp_stars;
   if (consistent) Keep(own);
   if (swept.solution) added.info.wcs = swept.solution->wcs;

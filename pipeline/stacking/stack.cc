@@ -43,6 +43,16 @@ void Stack::Warn(const std::string& warning) {
 
 DrizzleInput Stack::Count(const Reduction& frame, const Alignment& alignment, double undithered,
                           FrameResult& result) {
+  // The planes grow first, so that running out of memory leaves no frame counted that they could not hold.
+  if (frames_ == 0) colours_.reset();
+  if (frames_ == 0 && !frame.channels.empty())
+    colours_.emplace(*backend_, DropOf(*recipe_), FormOf(frame.info));
+  if (colours_) {
+    colours_->Add(layout_.bounds(), {});
+  } else {
+    pixels_.Cover(layout_.bounds());
+  }
+
   const double weight = WeightOf(frame, alignment), exposure = frame.detector.exposure;
   if (frames_++ == 0) first_ = frame.info, master_keywords_ = frame.masters->keywords;
   if (std::exchange(last_masters_, frame.masters).lock() != frame.masters) {
@@ -79,8 +89,6 @@ DrizzleInput Stack::Count(const Reduction& frame, const Alignment& alignment, do
                      weight,
                      alignment.scale,
                      frame.has_running_sky ? 0 : (undithered - 1) * MasterVarianceOf(frame)};
-  if (frames_ == 1 && !frame.channels.empty())
-    colours_.emplace(*backend_, DropOf(*recipe_), FormOf(frame.info));
   if (colours_) colours_->Count(frame, undithered, input);
   return input;
 }

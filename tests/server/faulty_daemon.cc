@@ -4,12 +4,12 @@
 // POST /spoil?pinned, the devices give no host memory, as a card does that failed while it was idle, or with
 // pinned=full, as when no more can be pinned.
 #include <atomic>
-#include <cstring>
 
 #include "pipeline/backend/backend.h"
 #include "pipeline/backend/errors.h"
 #include "server/daemon/daemon.h"
 #include "server/web/page.h"
+#include "tests/engine/forwarding_backend.h"
 
 namespace nightjar {
 namespace {
@@ -23,7 +23,7 @@ int IndexOf(const std::string& device) {
   return std::stoi(device.substr(device.find(':') + 1));
 }
 
-class PretendGpu : public Backend {
+class PretendGpu : public ForwardingBackend {
  public:
   explicit PretendGpu(std::string_view name) : name_(name) {}
 
@@ -34,52 +34,28 @@ class PretendGpu : public Backend {
       --uploads_without_room;
       throw OutOfDeviceMemory(name_ + " is out of memory");
     }
-    return cpu_.Upload(pixels);
+    return ForwardingBackend::Upload(pixels);
   }
   void StartTiming() override {
     live_ = true;
-    cpu_.StartTiming();
+    ForwardingBackend::StartTiming();
   }
   StepSeconds StopTiming() override {
     live_ = false;
-    return cpu_.StopTiming();
+    return ForwardingBackend::StopTiming();
   }
 
   std::string name() const override { return name_; }
   std::string description() const override { return "a pretend GPU"; }
-  MemoryUse memory() const override { return cpu_.memory(); }
   std::shared_ptr<std::byte> AllocateHost(std::size_t bytes) override {
     if (pinning_is_full) throw OutOfDeviceMemory("no more memory can be pinned");
     if (pinning_fails) throw DeviceError("an uncorrectable memory error was encountered");
-    return cpu_.AllocateHost(bytes);
+    return ForwardingBackend::AllocateHost(bytes);
   }
-  std::shared_ptr<void> Pin(std::span<const std::byte> memory) override { return cpu_.Pin(memory); }
   void Prefetch(const SharedBytes&) override { throw OutOfDeviceMemory("no room to prefetch"); }
-  void Run(const FrameOperation& operation) override { cpu_.Run(operation); }
-  void Run(const StackOperation& operation) override { cpu_.Run(operation); }
-  void Run(const CombineOperation& operation) override { cpu_.Run(operation); }
-  void Run(const CurveOperation& operation) override { cpu_.Run(operation); }
-  void Run(const DifferenceOperation& operation) override { cpu_.Run(operation); }
-  void Run(const SeriesOperation& operation) override { cpu_.Run(operation); }
-  void Run(const SpectrumOperation& operation) override { cpu_.Run(operation); }
-  void Run(const CensusOperation& operation) override { cpu_.Run(operation); }
-  void Run(const ColourOperation& operation) override { cpu_.Run(operation); }
-  void Run(const RampOperation& operation) override { cpu_.Run(operation); }
-  void Run(const NativeOperation& operation) override { cpu_.Run(operation); }
-  int frames_in_flight() const override { return cpu_.frames_in_flight(); }
-  void BeginStep(Step step) override { cpu_.BeginStep(step); }
-  void EndStep() noexcept override { cpu_.EndStep(); }
 
  private:
-  std::shared_ptr<std::byte> Allocate(std::size_t bytes) override { return cpu_.AllocateHost(bytes); }
-  void CopyToDevice(void* device, const void* host, std::size_t bytes) override {
-    std::memcpy(device, host, bytes);
-  }
-  Transfer CopyToHost(std::shared_ptr<std::byte> device, std::size_t) override { return {std::move(device)}; }
-
   const std::string name_;
-  const std::unique_ptr<Device> device_ = MakeCpuDevice(1);
-  Backend& cpu_ = device_->backend();
   bool live_ = false;  // only live frames are timed
 };
 
