@@ -134,14 +134,17 @@ absl::StatusOr<StarReport> Inspector::MeasureStar(Point near, double reach) cons
     return BadInput("reach must be from 0 to {} pixels", kLongestReach);
   host_->NoteWatched();
   if (!IsMeasurable(host_->View())) NIGHTJAR_RETURN_IF_ERROR(host_->AwaitLiveStack());
-  const ObservationView view = host_->View();
-  NIGHTJAR_ASSIGN_OR_RETURN(photometry::InspectedStar inspected,
-                            photometry::InspectStar(CutterOf(*host_), near, reach, SeeingOf(*host_, view)));
+  NIGHTJAR_ASSIGN_OR_RETURN(
+      photometry::InspectedStar inspected,
+      photometry::InspectStar(CutterOf(*host_), near, reach, SeeingOf(*host_, host_->View())));
   StarReport star{std::move(inspected)};
+  // These are read only now, since the observer may have changed them during the measurement.
+  const double from_a_star = ReadCalibration(*host_).zero_point();
+  const ObservationView view = host_->View();
   if (star.found) {
     // A zero point from the observer's own star is for the aperture in which that was measured.
-    const bool from_a_star = std::isfinite(ReadCalibration(*host_).zero_point());
-    star.magnitude = photometry::MagnitudeOf(from_a_star ? star.flux : star.total, view.zero_point);
+    star.magnitude = std::isfinite(from_a_star) ? photometry::MagnitudeOf(star.flux, from_a_star)
+                                                : photometry::MagnitudeOf(star.total, view.zero_point);
     star.magnitude_error =
         photometry::MagnitudeOf(star.total, 0) - photometry::MagnitudeOf(star.total + star.total_error, 0);
     if (std::isnan(star.magnitude)) star.magnitude_error = NAN;
