@@ -81,7 +81,10 @@ def test_a_certificate_of_another_authority_gets_the_page_only_where_a_token_wil
                 return error.msg
             return driver.page_source
 
-        assert "ERR_BAD_SSL_CLIENT_AUTH_CERT" in shown(f"https://{by_certificate.http}/")
+        # In TLS 1.3 the browser sends its request before the verdict, whose alert a reset may then overtake.
+        refusals = [shown(f"https://{by_certificate.http}/") for _ in range(5)]
+        assert all("ERR_" in refusal for refusal in refusals)
+        assert any("ERR_BAD_SSL_CLIENT_AUTH_CERT" in refusal for refusal in refusals)
         assert "ERR_CERT_AUTHORITY_INVALID" in shown(f"https://{impostor.http}/")
         assert 'id="map"' not in shown(f"http://{by_token.http}/") + shown(f"https://{by_token.http}/")
         shown(f"https://observer:{TOKEN}@{by_token.http}/metrics")  # as typing it at the prompt would
