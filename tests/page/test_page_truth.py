@@ -208,6 +208,19 @@ def test_rows_hold_still_under_the_mouse(page, daemon, field):
     page.wait_for("#frame-rows .name", field.science[9].name)
 
 
+@pytest.mark.parametrize("width", [1600, 1000])
+def test_the_table_is_in_its_place_before_the_plots_are_drawn(open_page, daemon, field, width):
+    page = open_page(daemon, size=(width, 950))
+    page.driver.execute_script("""
+        const [image, table, rows] = ['image', 'frames', 'frame-rows'].map(id => document.getElementById(id));
+        window.gap = () => table.offsetTop - image.offsetTop;
+        new MutationObserver(() => { window.firstGap ??= gap(); }).observe(rows, {childList: true});""")
+    daemon.run("submit", field.science[0])
+    page.wait_for("#conditions", "Latency")
+    first, now = page.driver.execute_script("return [firstGap, gap()]")
+    assert first == now
+
+
 def test_it_follows_the_latest_frame_and_its_address_names_what_it_shows(open_page, daemon, field, tmp_path):
     def observe(index, band):
         daemon.run("submit", field.rewrite(index, tmp_path, FILTER=band))

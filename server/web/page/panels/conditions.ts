@@ -21,7 +21,8 @@ const OUTCOME_INKS: Partial<Record<Frame["outcome"], Ink>> = {
 
 export class Conditions {
   private frames: Frame[] = [];
-  private wanted: FigurePlot[] = [];
+  /** By title. A plot takes its place at once, or the frames' table would jump when it is drawn. */
+  private drawings = new Map<string, () => void>();
   private chosenFrame = "";
   private plots = new KeyedList<FigurePlot>(
     byId("conditions"),
@@ -32,7 +33,7 @@ export class Conditions {
   private redraw = coalesced(
     async () => {
       await afterImage();
-      this.plots.show(this.wanted);
+      for (const draw of this.drawings.values()) draw();
     },
     () => 500 + this.frames.length,
   );
@@ -44,15 +45,16 @@ export class Conditions {
     // Only a star catalogue gives frames a zero point.
     const calibrated = frames.some(({ figures }) => figures.zero_point != null);
     const plots = kind.plots.filter(({ figures }) => calibrated || !figures.includes("zero_point"));
-    this.wanted = [...plots, LATENCY];
     this.chosenFrame = chosenFrame;
+    this.plots.show([...plots, LATENCY]);
     this.redraw();
   }
 
   private createPlot(): Row<FigurePlot> {
     const element = make("figure");
     let plot: Plot | undefined;
-    const show = ({ title, decimals, span, figures }: FigurePlot) => {
+    let shownTitle = "";
+    const draw = ({ title, decimals, span, figures }: FigurePlot) => {
       plot ??= new Plot(element, { time: true, span: span ?? undefined, picked: this.picked });
       const current = this.frames.find(({ id }) => id === this.chosenFrame) ?? this.frames.at(-1);
       const latest = figures.map((figure) => current && measured(current, figure));
@@ -65,7 +67,15 @@ export class Conditions {
         this.chosenFrame,
       );
     };
-    return { element, show, dispose: () => plot?.dispose() };
+    const show = (wanted: FigurePlot) => {
+      shownTitle = wanted.title;
+      this.drawings.set(shownTitle, () => draw(wanted));
+    };
+    const dispose = () => {
+      this.drawings.delete(shownTitle);
+      plot?.dispose();
+    };
+    return { element, show, dispose };
   }
 
   private seriesOf(figure: string, ink: Ink): Series {
