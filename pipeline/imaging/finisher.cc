@@ -57,9 +57,7 @@ Finisher::Finisher(ChainContext context, std::vector<SweptFrame> records, Option
 }
 
 bool Finisher::has_missed_frames() const {
-  return *read_failed_ || std::ranges::any_of(records_, [](const SweptFrame& record) {
-    return std::ranges::any_of(record.result.warnings, IsAboutUnusedSkyFrame);
-  });
+  return *read_failed_ || std::ranges::any_of(records_, &SweptFrame::missed_sky);
 }
 
 Sweep::Options Finisher::SweepOptions() {
@@ -160,7 +158,6 @@ CoroutineJob Finisher::Locate(std::optional<Grid>& found) {
 }
 
 CoroutineJob Finisher::Run() {
-  const Recipe& recipe = context_.recipe;
   for (CoroutineJob pass = PlaceFrames(); pass.Resume();) co_yield {};
   for (CoroutineJob review = sky_review_.Run(context_, records_, size_, stack_.layout().on_grid());
        review.Resume();)
@@ -168,7 +165,7 @@ CoroutineJob Finisher::Run() {
   for (const std::string& warning : sky_review_.warnings()) stack_.Warn(warning);
   if (sky_review_.outdates_first_pass()) kept_.clear();
 
-  if (stacked_ > 0 && (recipe.reject_outliers || recipe.sky_passes == 2)) {
+  if (stacked_ > 0 && NeedsDeepModel(context_.recipe)) {
     for (CoroutineJob models = MakeModels(); models.Resume();) co_yield {};
   }
 

@@ -24,6 +24,11 @@
 
 namespace nightjar {
 
+// Whether finishing makes one, between its first pass and its last.
+inline bool NeedsDeepModel(const Recipe& recipe) {
+  return recipe.reject_outliers || recipe.sky_passes == 2;
+}
+
 class Finisher {
  public:
   struct Options {

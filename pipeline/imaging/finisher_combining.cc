@@ -55,13 +55,12 @@ CoroutineJob Finisher::Combine() {
       delivered = options_.on_reduced_frame(record.result, ProductOf(frame, record));
   };
   Sweep sweep(context_, records_, size_, options);
-  std::vector<Sweep::Reduced> kept = std::exchange(kept_, {});
-  for (std::size_t batch = 0; kept.empty() ? !sweep.done() : batch < kept.size(); ++batch) {
-    Sweep::Reduced reduced = kept.empty() ? sweep.Next() : std::move(kept[batch]);
-    if (!kept.empty()) CombineFrames(context_, options.pass, reduced.frames, reduced.records);
+  sweep.Replay(std::exchange(kept_, {}));
+  while (!sweep.done()) {
+    const Sweep::Reduced reduced = sweep.Next();
     if (!delivered.ok()) co_return delivered;
     // Frames that are on the device anyway go in together, which reads and writes the stack once.
-    if (kept.empty() || options_.in_background) stack_.Drizzle(std::exchange(inputs, {}));
+    if (last_pass_.swept || options_.in_background) stack_.Drizzle(std::exchange(inputs, {}));
     co_yield {};
   }
   stack_.Drizzle(inputs);

@@ -49,9 +49,9 @@ CoroutineJob Finisher::MakeModel(std::span<SweptFrame> frames) {
   Sweep::Options options = SweepOptions();
   options.first = frames.data() - records_.data(), options.end = options.first + frames.size();
   Sweep sweep(context_, records_, size_, options);
-  std::vector<Sweep::Reduced> kept = std::exchange(kept_, {});
-  for (std::size_t batch = 0; kept.empty() ? !sweep.done() : batch < kept.size(); ++batch) {
-    const Sweep::Reduced reduced = kept.empty() ? sweep.Next() : std::move(kept[batch]);
+  sweep.Replay(std::exchange(kept_, {}));
+  while (!sweep.done()) {
+    const Sweep::Reduced reduced = sweep.Next();
     for (std::size_t k = 0; k < reduced.frames.size(); ++k) {
       const Reduction& frame = reduced.frames[k];
       const SweptFrame& record = *reduced.records[k];

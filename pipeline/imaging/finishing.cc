@@ -135,8 +135,7 @@ CoroutineJob ImagingEngine::ComputeFields(std::optional<GridRequest> grid, Reduc
 
 CoroutineJob ImagingEngine::ComputeFrame(std::string id, std::optional<Product>& found) {
   // Without a deep model, one pass gives the frame anyway.
-  const bool has_model = recipe().reject_outliers || recipe().sky_passes == 2;
-  std::vector<SweptFrame> records = has_model ? UnreducedRecords() : std::vector<SweptFrame>();
+  std::vector<SweptFrame> records = NeedsDeepModel(recipe()) ? UnreducedRecords() : std::vector<SweptFrame>();
   for (std::size_t field = 0; !records.empty(); ++field) {
     std::shared_ptr<Finisher> finisher;
     for (CoroutineJob job = StackField(nullptr, field == 0, field < FurtherStackTypes().size(), std::nullopt,

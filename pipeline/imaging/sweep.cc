@@ -147,7 +147,20 @@ std::size_t Sweep::ChooseNeighbours(std::size_t index, Reduction& frame) {
   return lowest;
 }
 
+void Sweep::Replay(std::vector<Reduced> batches) {
+  std::ranges::reverse(batches);
+  if (!batches.empty()) replay_ = std::move(batches);
+}
+
+Sweep::Reduced Sweep::NextReplayed() {
+  Reduced reduced = std::move(replay_->back());
+  replay_->pop_back();
+  if (options_.pass.drizzle) CombineFrames(context_, options_.pass, reduced.frames, reduced.records);
+  return reduced;
+}
+
 Sweep::Reduced Sweep::Next() {
+  if (replay_) return NextReplayed();
   const Recipe& recipe = context_.recipe;
   const std::size_t end = EndOfBatch();
   LoadBatch();
@@ -182,6 +195,7 @@ Sweep::Reduced Sweep::Next() {
       if (frame.mask_objects)
         frame.follow_drift = *options_.sky_drifts = *options_.sky_drifts || ShowsDrift(frame);
     }
+    record.missed_sky |= off_source_.missed_one();
     if (&record == reduced.records.back()) unload();  // before the next steps need the memory
   };
   if (options_.find_stars && !pass.place) pass.place = [](Reduction&, SweptFrame&) {};

@@ -36,7 +36,10 @@ class Sweep {
   // The records, which are in order of time, must stay in place. One that cannot be read is marked failed.
   Sweep(const ChainContext& context, std::span<SweptFrame> records, Size size, Options options);
 
-  bool done() const { return next_ == std::min(options_.end, records_.size()); }
+  // Unless there are none, Next gives these batches of an earlier sweep, and at most combines them.
+  void Replay(std::vector<Reduced> batches);
+
+  bool done() const { return replay_ ? replay_->empty() : next_ == std::min(options_.end, records_.size()); }
   Reduced Next();
 
  private:
@@ -48,6 +51,7 @@ class Sweep {
     std::optional<Pending<CellLevel>> level;
   };
 
+  Reduced NextReplayed();
   // Null for a frame that is not usable. Without `settle`, its level may still be under way.
   Loaded* Load(std::size_t index, bool settle);
   // Calibrates a frame, and gives it what the pass knows of it.
@@ -74,6 +78,7 @@ class Sweep {
   std::map<std::size_t, ReadAhead::Loaded> uploading_;  // read, but not yet loaded
   OffSourceSky off_source_;
   Persistence persistence_;
+  std::optional<std::vector<Reduced>> replay_;  // the next one last
 };
 
 }  // namespace nightjar

@@ -5,15 +5,6 @@
 #include "pipeline/base/status.h"
 
 namespace nightjar {
-namespace {
-
-constexpr std::string_view kUnusedSkyFrame = "the sky frame ";
-
-}  // namespace
-
-bool IsAboutUnusedSkyFrame(std::string_view warning) {
-  return warning.starts_with(kUnusedSkyFrame);
-}
 
 // Fringes and an imperfect flat grow with the sky. A sky lost in the noise gives no ratio, only an offset.
 SkyNeighbour Levelled(const SkyFrame& neighbour, Level own) {
@@ -53,12 +44,14 @@ bool OffSourceSky::Serve(const ChainContext& context, Reduction& frame) {
         SkyFrame{sky.info, sky.calibrated, MeasureLevel(context.backend, sky.calibrated)});
   };
   std::map<std::string, std::shared_ptr<const SkyFrame>> used;
+  missed_one_ = false;
   for (const StoredFrame* stored : ChooseOffSourceSky(context.masters.groups(), frame.info, context.recipe)) {
     if (const auto sky = calibrate(*stored); sky.ok()) {
       frame.neighbours.push_back(used[stored->id] = *sky);
     } else {
+      missed_one_ = true;
       frame.warnings.push_back(
-          fmt::format("{}{} is not used: {}", kUnusedSkyFrame, stored->info.name, MessageOf(sky.status())));
+          fmt::format("the sky frame {} is not used: {}", stored->info.name, MessageOf(sky.status())));
     }
   }
   frames_ = std::move(used);
