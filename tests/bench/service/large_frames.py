@@ -41,20 +41,29 @@ def card_with(gigabytes: float) -> Iterator[None]:
         cuda.cuMemFree_v2(ballast)
 
 
-def fits_in(gigabytes: float, night: Night, data: Path) -> tuple[bool, bool]:
+def stack_all(daemon: Daemon, night: Night) -> tuple[bool, bool]:
     """Whether every frame was in the live stack when it was answered, and whether all are in the finished."""
+    live = False
+    try:
+        with nightjar.Client(daemon.address) as client:
+            list(client.submit_all(night.calibrations))
+            results = [answer.result for answer in client.submit_all(night.science)]
+            live = not any(result.reason for result in results)
+            client.finish(results[0].observation_id, stack=False)
+            return live, client.observations()[0].stack.frames == FRAMES
+    except nightjar.NightjarError:
+        return live, False
+
+
+def fits_in(gigabytes: float, night: Night, data: Path) -> tuple[bool, bool]:
     with card_with(gigabytes):
         daemon = Daemon(data, "--device", "cuda:0", "--log-level", "error")
-        live = False
         try:
-            with nightjar.Client(daemon.address) as client:
-                list(client.submit_all(night.calibrations))
-                results = [answer.result for answer in client.submit_all(night.science)]
-                live = not any(result.reason for result in results)
-                client.finish(results[0].observation_id, stack=False)
-                return live, client.observations()[0].stack.frames == FRAMES
-        except nightjar.NightjarError:
-            return live, False
+            outcome = stack_all(daemon, night)
+            # A daemon whose card fails goes on with the CPU, where everything fits.
+            if daemon.metric("nightjar_device_failures"):
+                sys.exit(f"the card failed in {gigabytes:g} GB, where it should only have run out of memory")
+            return outcome
         finally:
             daemon.kill()
             shutil.rmtree(data)
