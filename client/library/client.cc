@@ -69,8 +69,8 @@ class WatchProgress {
     if (latest_) (*known_.mutable_observations())[latest_->first] = latest_->second;
     latest_.reset();
     caught_up_ |= response.has_caught_up();
-    if (response.has_removed_observation_id())
-      known_.mutable_observations()->erase(response.removed_observation_id());
+    if (response.has_checkpoint()) *known_.mutable_checkpoint() = response.checkpoint();
+    if (response.has_removed_observation_id()) Forget(response.removed_observation_id());
     if (!response.has_observation()) return;
     const v1::Observation& observation = response.observation().observation();
     (*known_.mutable_observations())[observation.id()] = 0;
@@ -80,10 +80,17 @@ class WatchProgress {
 
   void Resume(v1::SubscribeRequest& request) {
     latest_.reset();
+    request.set_checkpoints(true);
     if (caught_up_) *request.mutable_resumption() = known_;
   }
 
  private:
+  void Forget(const std::string& id) {
+    known_.mutable_observations()->erase(id);
+    auto& passed_over = *known_.mutable_passed_over();
+    passed_over.erase(std::remove(passed_over.begin(), passed_over.end(), id), passed_over.end());
+  }
+
   v1::Resumption known_;
   std::optional<std::pair<std::string, std::uint64_t>> latest_;  // finished, with its stack's revision
   bool caught_up_ = false;

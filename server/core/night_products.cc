@@ -5,6 +5,19 @@
 #include "server/observations/product_choice.h"
 
 namespace nightjar {
+namespace {
+
+// For an observation that has no stack, which is then a loss.
+absl::Status CheckNoneFailed(const ObservationHost& observation) {
+  if (observation.View().stack.frames > 0) return absl::OkStatus();
+  for (const FrameView& frame : observation.Frames(0, SIZE_MAX)) {
+    if (frame.result.status == FrameStatus::kFailed)
+      return absl::DataLossError(fmt::format("frame {} failed: {}", frame.result.id, frame.result.reason));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
 
 absl::StatusOr<NightProducts> NightProducts::Of(const Observatory& observatory, const ObservationQuery& query,
                                                 bool compress) {
@@ -39,10 +52,12 @@ absl::StatusOr<ProductFile> NightProducts::Make(const Wanted& wanted, const Aban
                                                 bool& live) {
   NIGHTJAR_ASSIGN_OR_RETURN(const auto observation, observatory_->Find(wanted.observation_id));
   live = !GivesFinished(observation->View(), wanted.product);
-  NIGHTJAR_ASSIGN_OR_RETURN(ProductFile file, live ? observation->LiveProduct(wanted.product, abandoned)
-                                                   : observation->FinishedProduct(wanted.product));
-  file.file_name = ClaimName(wanted, live);
-  return compress_ ? Compressed(std::move(file)) : file;
+  absl::StatusOr<ProductFile> file = live ? observation->LiveProduct(wanted.product, abandoned)
+                                          : observation->FinishedProduct(wanted.product);
+  if (absl::IsFailedPrecondition(file.status())) NIGHTJAR_RETURN_IF_ERROR(CheckNoneFailed(*observation));
+  NIGHTJAR_RETURN_IF_ERROR(file.status());
+  file->file_name = ClaimName(wanted, live);
+  return compress_ ? Compressed(*std::move(file)) : file;
 }
 
 absl::StatusOr<std::optional<NightProduct>> NightProducts::Next(const Abandoned& abandoned) {

@@ -166,9 +166,10 @@ void Intake::Submit(Submission submission, const std::shared_ptr<Receipt>& recei
                            .decoded = Clock::now()};
   receipt->ExpectParts(parts->size());
   // Before any part is refused, since the parts of one file do not replace each other.
-  context_.loose->NoteReadable(submission.record);
   for (const Part& part : *parts) {
-    if (part.record.name() != submission.record.name()) context_.loose->NoteReadable(part.record);
+    context_.loose->NoteReadable(submission.record.name(), part.record);
+    if (part.record.name() != submission.record.name())
+      context_.loose->NoteReadable(part.record.name(), part.record);
   }
   for (std::size_t index = 0; index < parts->size(); ++index) {
     const Part& part = (*parts)[index];

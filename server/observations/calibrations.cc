@@ -30,16 +30,21 @@ std::map<std::string, std::uint64_t> Calibrations::SoundFrames() const {
   return frames;
 }
 
+bool Calibrations::CanRebuild() const {
+  return std::ranges::all_of(entries_, [](const auto& entry) { return entry.second.frame->loadable; });
+}
+
 void Calibrations::ForgetDamagedMasters() {
-  const auto loadable = [](const auto& entry) { return entry.second.frame->loadable; };
   const auto decayed = [](const auto& entry) {
     return entry.second.status != FrameStatus::kFailed && entry.second.frame->damaged;
   };
-  if (std::ranges::any_of(entries_, decayed) && std::ranges::all_of(entries_, loadable)) library_.reset();
+  if (std::ranges::any_of(entries_, decayed) && CanRebuild()) library_.reset();
 }
 
 Outcome Calibrations::Answer(const Arrival& arrival) {
   const FrameRecord& record = arrival.frame->record;
+  // A master may have been made without the frame that this copy mends.
+  if (arrival.frame->missed.exchange(false) && CanRebuild()) ++revision_, library_.reset();
   const auto library = Library();
   if (!library.ok()) return Refusal(record, library.status());
   Entry& entry = entries_.try_emplace(record.number, Entry{arrival.frame}).first->second;
@@ -104,8 +109,7 @@ bool Calibrations::Tidy() {
 }
 
 void Calibrations::MakeRoom() {
-  const auto loadable = [](const auto& entry) { return entry.second.frame->loadable; };
-  if (library_.use_count() == 1 && std::all_of(entries_.begin(), entries_.end(), loadable)) library_.reset();
+  if (library_.use_count() == 1 && CanRebuild()) library_.reset();
 }
 
 }  // namespace nightjar

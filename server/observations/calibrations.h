@@ -82,6 +82,8 @@ class Calibrations final : public Resident, public std::enable_shared_from_this<
   // Resolving one parses its text, and a year's frames have only a few.
   using Recipes = std::map<std::tuple<const Settings*, std::string, bool>, absl::StatusOr<Recipe>>;
 
+  // False once a frame has come with the spool off.
+  bool CanRebuild() const;
   absl::Status LoadEntries();
   absl::Status Build();
   // False if it has to be read.

@@ -169,8 +169,7 @@ absl::StatusOr<std::shared_ptr<CalibrationLibrary>> Calibrations::LibraryFor(
     for (const FrameInfo& frame : frames)
       AddCalibrationsOf(frame, library->masters().groups(), recipe, seen, needed);
     NIGHTJAR_ASSIGN_OR_RETURN(const bool as_judged, ReadUnread(needed));
-    const auto loadable = [](const auto& entry) { return entry.second.frame->loadable; };
-    if (as_judged || !std::ranges::all_of(entries_, loadable)) return library;
+    if (as_judged || !CanRebuild()) return library;
     ++revision_;
     library_.reset();
   }

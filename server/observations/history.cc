@@ -89,7 +89,7 @@ std::future<absl::Status> ObservationHistory::SetExcluded(const std::string& fra
     view_.rebuilding = resident_ = true;
     RecordLive(rows_.size());
   }
-  return context_.storage->Record(
+  return context_.storage->Insist(
       [id = id_, frame_id, excluded, places = places_, reopen = !IsFinished()](Index& index) {
         NIGHTJAR_RETURN_IF_ERROR(places->StoreAll(index));
         NIGHTJAR_RETURN_IF_ERROR(index.SetExcluded(id, frame_id, excluded));
@@ -171,10 +171,11 @@ absl::Status ObservationHistory::SetNote(const std::string& key, std::optional<s
   }
   TakeZeroPoint();
   Changed();
-  std::future<absl::Status> stored = context_.storage->Record([&](Index& index) {
-    NIGHTJAR_RETURN_IF_ERROR(places_->StoreAll(index));  // a mark rests on them
-    return index.SetNote(id_, key, value);
-  });
+  std::future<absl::Status> stored =
+      context_.storage->Insist([id = id_, key, value = std::move(value), places = places_](Index& index) {
+        NIGHTJAR_RETURN_IF_ERROR(places->StoreAll(index));  // a mark rests on them
+        return index.SetNote(id, key, value);
+      });
   lock.unlock();
   return stored.get();
 }

@@ -46,7 +46,7 @@ void ObservationHistory::Restore(StoredObservation stored,
 void ObservationHistory::ForgetPixelPositions() {
   for (const std::string& key : photometry::NotesOfPixels(notes_)) {
     notes_.erase(key);
-    context_.storage->Record([id = id_, key](Index& index) { return index.SetNote(id, key, std::nullopt); });
+    context_.storage->Insist([id = id_, key](Index& index) { return index.SetNote(id, key, std::nullopt); });
     lost_coordinates_ = true;
   }
   if (lost_coordinates_)

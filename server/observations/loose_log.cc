@@ -53,17 +53,19 @@ absl::Status LooseLog::Restore() {
   return storage_.Read([&](Index& index) {
     NIGHTJAR_ASSIGN_OR_RETURN(last_number_, index.LastLooseNumber());
     NIGHTJAR_ASSIGN_OR_RETURN(const std::vector<LooseRecord> records,
-                              index.LooseAfter(last_number_ - kRecent));
+                              index.LooseAfter(last_number_ - kRecent, kRecent));
     recent_.assign(records.begin(), records.end());
     return absl::OkStatus();
   });
 }
 
-void LooseLog::EndNoticesOf(const std::string& name) {
+void LooseLog::EndNoticesOf(const std::string& name, const std::string& workspace,
+                            const std::string& detector) {
   for (LooseRecord& record : recent_) {
-    if (!record.unused || FileOf(record) != name) continue;
+    const bool of_another = !detector.empty() && !record.detector.empty() && record.detector != detector;
+    if (!record.unused || FileOf(record) != name || record.workspace != workspace || of_another) continue;
     record.unused = false;
-    storage_.Record([record](Index& index) { return index.Put(record); });
+    storage_.Insist([record](Index& index) { return index.Put(record); });
     changes_.Note();
   }
 }
@@ -71,7 +73,7 @@ void LooseLog::EndNoticesOf(const std::string& name) {
 void LooseLog::Add(const FrameView& frame, std::function<void()> done) {
   std::lock_guard lock(mutex_);
   const LooseRecord record = RecordOfLoose(frame, ++last_number_);
-  if (record.unused) EndNoticesOf(FileOf(record));
+  if (record.unused) EndNoticesOf(FileOf(record), record.workspace, record.detector);
   std::erase_if(recent_, [&](const LooseRecord& other) {
     return other.number <= last_number_ - kRecent || KeyOfLoose(other) == KeyOfLoose(record);
   });
@@ -81,15 +83,15 @@ void LooseLog::Add(const FrameView& frame, std::function<void()> done) {
   changes_.Note();
 }
 
-void LooseLog::NoteReadable(const FrameRecord& frame) {
+void LooseLog::NoteReadable(const std::string& name, const FrameRecord& frame) {
   std::lock_guard lock(mutex_);
-  EndNoticesOf(frame.name());
+  EndNoticesOf(name, frame.workspace, frame.detector);
 }
 
 void LooseLog::ForgetWorkspace(const std::string& workspace) {
   std::lock_guard lock(mutex_);
   std::erase_if(recent_, [&](const LooseRecord& record) { return record.workspace == workspace; });
-  storage_.Record([workspace](Index& index) { return index.RemoveLooseIn(workspace); });
+  storage_.Insist([workspace](Index& index) { return index.RemoveLooseIn(workspace); });
   changes_.Note();
 }
 
@@ -116,6 +118,13 @@ std::vector<FrameView> LooseLog::After(std::uint64_t* cursor) const {
   return frames;
 }
 
+std::uint64_t LooseLog::CursorAt(std::uint64_t cursor, absl::Time time) const {
+  std::lock_guard lock(mutex_);
+  const auto later =
+      std::ranges::find_if(recent_, [&](const LooseRecord& one) { return one.received > time; });
+  return std::min<std::uint64_t>(cursor, later == recent_.end() ? last_number_ : later->number - 1);
+}
+
 std::vector<FrameView> LooseLog::Unused() const {
   std::lock_guard lock(mutex_);
   std::vector<FrameView> frames;
@@ -126,19 +135,27 @@ std::vector<FrameView> LooseLog::Unused() const {
 }
 
 absl::StatusOr<std::vector<FrameView>> LooseLog::All() const {
-  std::vector<LooseRecord> records;
-  NIGHTJAR_RETURN_IF_ERROR(storage_.Read([&](Index& index) {
-    NIGHTJAR_ASSIGN_OR_RETURN(records, index.LooseAfter(0));
-    return absl::OkStatus();
-  }));
-  // The index may not have caught up with the recent ones.
-  std::lock_guard lock(mutex_);
+  // Frames wait for the same connection, so it is given back between pieces.
+  constexpr std::int64_t kPiece = 1000;
   std::vector<FrameView> frames;
-  for (const LooseRecord& record : records) {
-    if (record.number <= last_number_ - kRecent) frames.push_back(ViewOfLoose(record));
+  for (std::int64_t read = 0;;) {
+    std::unique_lock lock(mutex_);
+    // The index may not have caught up with the recent ones.
+    const std::int64_t last_old = last_number_ - kRecent;
+    if (read >= last_old) {
+      for (const LooseRecord& record : recent_) frames.push_back(ViewOfLoose(record));
+      return frames;
+    }
+    lock.unlock();
+    std::vector<LooseRecord> piece;
+    NIGHTJAR_RETURN_IF_ERROR(storage_.Read([&](Index& index) {
+      NIGHTJAR_ASSIGN_OR_RETURN(piece, index.LooseAfter(read, kPiece));
+      return absl::OkStatus();
+    }));
+    std::erase_if(piece, [&](const LooseRecord& record) { return record.number > last_old; });
+    read = std::ssize(piece) == kPiece ? piece.back().number : last_old;
+    for (const LooseRecord& record : piece) frames.push_back(ViewOfLoose(record));
   }
-  for (const LooseRecord& record : recent_) frames.push_back(ViewOfLoose(record));
-  return frames;
 }
 
 }  // namespace nightjar

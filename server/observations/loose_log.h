@@ -27,20 +27,23 @@ class LooseLog {
   // A file that comes to the same end again keeps one entry. `done` is called on the journal's thread, once
   // the entry is stored or the disk has refused it.
   void Add(const FrameView& frame, std::function<void()> done);
-  // Ends the notice of an earlier file of this name, because this one can be read.
-  void NoteReadable(const FrameRecord& frame);
+  // Ends the notice of an earlier file of this name, because `frame` of this one can be read.
+  void NoteReadable(const std::string& name, const FrameRecord& frame);
   void ForgetWorkspace(const std::string& workspace);
   void ForgetBefore(absl::Time received);
 
   // The recent ones that came after `*cursor`, which starts at 0 and is moved on.
   std::vector<FrameView> After(std::uint64_t* cursor) const;
+  // For one who had `cursor` at `time`, perhaps from an earlier run, whose last numbers a crash may have
+  // freed.
+  std::uint64_t CursorAt(std::uint64_t cursor, absl::Time time) const;
   // The recent ones that could not be used, and in whose place no other has come. The newest is first.
   std::vector<FrameView> Unused() const;
   absl::StatusOr<std::vector<FrameView>> All() const;
 
  private:
-  // Needs the mutex.
-  void EndNoticesOf(const std::string& name);
+  // Needs the mutex. Cameras use the same names, but a file that cannot be read may have no detector.
+  void EndNoticesOf(const std::string& name, const std::string& workspace, const std::string& detector);
 
   Storage& storage_;
   ChangeFeed& changes_;

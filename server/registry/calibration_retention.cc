@@ -12,6 +12,8 @@ namespace {
 // core.
 constexpr int kRestsInLook = 20;
 constexpr auto kRestAfterFailure = std::chrono::minutes(10);
+// A detector that is never idle frees nothing, and must not let the folder grow for ever.
+constexpr auto kLongestWait = std::chrono::hours(24);
 
 absl::StatusOr<std::vector<Calibrations::Judged>> JudgedFrames(const Registry::IdleDetector& detector) {
   using Task = std::packaged_task<absl::StatusOr<std::vector<Calibrations::Judged>>()>;
@@ -35,14 +37,36 @@ absl::Status CalibrationRetention::Apply(absl::Time oldest, const Abandoned& aba
     // Finishing again may free the masters that the earlier product named.
     const bool same = last.changes == detector.changes && last.revisions == detector.revisions &&
                       oldest <= last.next_to_age;
+    if (same) last.oldest = oldest;
     if (same || began < last.rest_until) continue;
     const absl::Status looked = Look(detector, oldest, abandoned, last);
+    if (absl::IsAborted(looked)) continue;
+    last.workspace = detector.workspace, last.detector = detector.name, last.oldest = oldest;
     last.rest_until =
         Clock::now() + (looked.ok() ? kRestsInLook * (Clock::now() - began) : kRestAfterFailure);
     if (looked.ok()) last.changes = detector.changes, last.revisions = detector.revisions;
     outcome.Update(looked);
   }
   return outcome;
+}
+
+std::uint64_t CalibrationRetention::BytesAwaitingLook(absl::Time oldest) {
+  if (storage_.mode() == SpoolMode::kOff) return 0;
+  std::map<std::pair<std::string, std::string>, absl::Time> looked;
+  for (const auto& [calibrations, last] : looks_) looked[{last.workspace, last.detector}] = last.oldest;
+  std::uint64_t bytes = 0;
+  const auto count = [&](Index& index) {
+    NIGHTJAR_ASSIGN_OR_RETURN(const std::vector<FrameRecord> frames, index.CalibrationsBefore(oldest));
+    for (const FrameRecord& frame : frames) {
+      const auto last = looked.find({frame.workspace, frame.detector});
+      if (last == looked.end() || frame.received >= last->second) bytes += frame.size;
+    }
+    return absl::OkStatus();
+  };
+  storage_.Read(count).IgnoreError();  // which reports a damaged index
+  const Clock::time_point now = Clock::now();
+  awaiting_since_ = bytes == 0 ? std::nullopt : std::optional(awaiting_since_.value_or(now));
+  return now - awaiting_since_.value_or(now) < kLongestWait ? bytes : 0;
 }
 
 absl::Status CalibrationRetention::Look(const Registry::IdleDetector& detector, absl::Time oldest,
@@ -64,7 +88,7 @@ absl::Status CalibrationRetention::Look(const Registry::IdleDetector& detector, 
   if (unneeded.empty()) return absl::OkStatus();
   std::optional<std::future<absl::Status>> removed =
       registry_.RemoveIfUnchanged(detector, std::move(unneeded));
-  if (!removed) return absl::OkStatus();
+  if (!removed) return absl::AbortedError("the detector has changed meanwhile");
   for (const auto& removal : removals) {
     Log(LogLevel::kInfo, removal.frames.front()->record.log_fields(), "{} is removed by retention",
         removal.description);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,9 +18,14 @@ class CalibrationRetention {
 
   // Frames received before `oldest` are old.
   absl::Status Apply(absl::Time oldest, const Abandoned& abandoned);
+  // Of the old frames that Apply has yet to look at. Most will go once their detector is idle, and no
+  // observation should go in their stead. It is 0 when some have waited for a day.
+  std::uint64_t BytesAwaitingLook(absl::Time oldest);
 
  private:
   struct LastLook {
+    std::string workspace, detector;
+    absl::Time oldest = absl::InfinitePast();  // what could go of the frames before it has gone
     std::uint64_t changes = 0, revisions = 0;
     absl::Time next_to_age = absl::InfinitePast();
     Clock::time_point rest_until;
@@ -36,6 +42,7 @@ class CalibrationRetention {
   Storage& storage_;
   Registry& registry_;
   std::map<std::weak_ptr<Calibrations>, LastLook, std::owner_less<>> looks_;
+  std::optional<Clock::time_point> awaiting_since_;
 };
 
 }  // namespace nightjar

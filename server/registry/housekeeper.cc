@@ -89,8 +89,8 @@ void Housekeeper::ApplyRetention() {
       retention_.seconds > 0 ? now - absl::Seconds(retention_.seconds) : absl::InfinitePast();
 
   MeasureFilesEvery(std::chrono::minutes(1));
-  RemoveObservations(registry_.Standings(), oldest);
-  context_.loose->ForgetBefore(std::max(oldest, std::min(crowded_out_, now - kCalibrationsInUse)));
+  RemoveObservations(registry_.Standings(), oldest, now);
+  context_.loose->ForgetBefore(OldestCalibration(oldest, now));
 
   bool too_large = IsTooLarge(0), stuck = false;
   if (too_large) {
@@ -112,7 +112,12 @@ void Housekeeper::ApplyRetention() {
   }
 }
 
-void Housekeeper::RemoveObservations(const std::vector<Registry::Standing>& standings, absl::Time oldest) {
+absl::Time Housekeeper::OldestCalibration(absl::Time oldest, absl::Time now) const {
+  return std::max(oldest, std::min(crowded_out_, now - kCalibrationsInUse));
+}
+
+void Housekeeper::RemoveObservations(const std::vector<Registry::Standing>& standings, absl::Time oldest,
+                                     absl::Time now) {
   std::multimap<absl::Time, const Registry::Standing*> removable;
   std::set<std::string> workspaces_in_use;
   for (const Registry::Standing& one : standings) {
@@ -125,9 +130,12 @@ void Housekeeper::RemoveObservations(const std::vector<Registry::Standing>& stan
   for (const auto& [updated, one] : removable) {
     const bool for_room = updated >= oldest;
     if (stopping_ || (for_room && !IsTooLarge(0))) break;
+    const std::uint64_t going =
+        for_room ? calibrations_.BytesAwaitingLook(OldestCalibration(oldest, now)) : 0;
+    if (for_room && !IsTooLarge(going)) break;
     // A batch passes: it must neither cost the instruments their nights, nor lose a part of itself.
-    if (for_room &&
-        (one->of_batch ? workspaces_in_use.contains(one->workspace) : !IsTooLarge(BytesOfBatches(standings))))
+    if (for_room && (one->of_batch ? workspaces_in_use.contains(one->workspace)
+                                   : !IsTooLarge(going + BytesOfBatches(standings))))
       continue;
     const LogFields fields = {.detector = one->detector, .observation = one->id, .workspace = one->workspace};
     const absl::Status removed = registry_.RemoveObservation(one->id, false);

@@ -35,7 +35,10 @@ class Housekeeper {
   void Finish(const std::shared_ptr<HostedObservation>& observation);
   void ApplyRetention();
   // Those that are older than `oldest`, and more while the folder is too large.
-  void RemoveObservations(const std::vector<Registry::Standing>& standings, absl::Time oldest);
+  void RemoveObservations(const std::vector<Registry::Standing>& standings, absl::Time oldest,
+                          absl::Time now);
+  // Calibration frames that came earlier go with the observations, if nothing needs them.
+  absl::Time OldestCalibration(absl::Time oldest, absl::Time now) const;
   std::uint64_t BytesOfBatches(const std::vector<Registry::Standing>& standings) const;
   bool IsTooLarge(std::uint64_t uncounted_bytes) const;
   void MeasureFilesEvery(std::chrono::seconds interval);

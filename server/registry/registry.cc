@@ -231,7 +231,7 @@ absl::StatusOr<std::shared_ptr<HostedObservation>> Registry::Open(ObservationRec
     return absl::AlreadyExistsError(fmt::format("observation {} is in another workspace", wanted.id));
   }
   std::future<absl::Status> stored =
-      context_.storage->Record([&](Index& index) { return index.Put(record); });
+      context_.storage->Insist([record](Index& index) { return index.Put(record); });
   lock.unlock();
   NIGHTJAR_RETURN_IF_ERROR(stored.get());
   return observation;

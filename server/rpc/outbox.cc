@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include "pipeline/backend/errors.h"
 #include "pipeline/base/status.h"
 
 namespace nightjar {
@@ -14,7 +15,12 @@ constexpr std::size_t kMostUnderway = 8;  // messages
 
 // It lets go of the outcome, which would otherwise keep all those before it.
 absl::Status AwaitOutcome(std::shared_future<absl::Status>& outcome) {
-  return outcome.valid() ? std::exchange(outcome, {}).get() : absl::OkStatus();
+  if (!outcome.valid()) return absl::OkStatus();
+  try {
+    return CatchingDeviceErrors([&] { return std::exchange(outcome, {}).get(); });
+  } catch (const std::exception& error) {  // the destructor waits too
+    return absl::InternalError(error.what());
+  }
 }
 
 }  // namespace
@@ -31,12 +37,16 @@ absl::Status Outbox::Flush() {
   return sent;
 }
 
-absl::Status Outbox::Send(v1::SubscribeResponse response) {
-  const auto is_over = [](const Entry& entry) {
-    return entry.sent.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
-  };
-  while (!underway_.empty() && (underway_.size() >= kMostUnderway || is_over(underway_.front())))
+absl::Status Outbox::Collect() {
+  while (!underway_.empty() &&
+         underway_.front().sent.wait_for(std::chrono::seconds(0)) == std::future_status::ready)
     NIGHTJAR_RETURN_IF_ERROR(AwaitOldest());
+  return absl::OkStatus();
+}
+
+absl::Status Outbox::Send(v1::SubscribeResponse response) {
+  while (underway_.size() >= kMostUnderway) NIGHTJAR_RETURN_IF_ERROR(AwaitOldest());
+  NIGHTJAR_RETURN_IF_ERROR(Collect());
   auto send = [this, before = Last(), response = std::move(response)]() mutable {
     NIGHTJAR_RETURN_IF_ERROR(AwaitOutcome(before));
     return write_(response) ? absl::OkStatus() : ClientGone();

@@ -22,6 +22,8 @@ class Outbox {
   // Call it before a frame is downloaded, so that a slow watcher gets a recent one.
   absl::Status AwaitRoomForFrame();
   void SendFrame(std::string observation_id, ProductFile frame);
+  // Gives the error of a message that has failed by now, without waiting.
+  absl::Status Collect();
   // After it, the caller may write to the stream itself.
   absl::Status Flush();
 

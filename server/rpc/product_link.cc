@@ -90,7 +90,8 @@ std::shared_ptr<std::byte> ProductLink::TakeFreePiece(std::size_t bytes) {
 std::shared_ptr<std::byte> ProductLink::Allocate(std::size_t bytes, const std::function<bool()>& abandoned) {
   for (std::unique_lock lock(mutex_); bytes >= kSmallestLent && TakeBackPieces(); lock.lock()) {
     if (std::shared_ptr<std::byte> memory = TakeFreePiece(bytes)) return memory;
-    if (std::ranges::none_of(pieces_, &Piece::taken) || abandoned()) break;
+    // A client counts on all the pieces that it asked for, and may keep the fewer that could be made.
+    if (pieces_.empty() || !std::ranges::all_of(pieces_, &Piece::taken) || abandoned()) break;
     pollfd watched = {socket_.get(), POLLIN};
     lock.unlock();
     poll(&watched, 1, static_cast<int>(kPatience.count()));

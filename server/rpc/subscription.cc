@@ -2,6 +2,8 @@
 // present ones, so a slow watcher costs nothing but its own thread and a few messages.
 #include "server/rpc/subscription.h"
 
+#include <google/protobuf/util/time_util.h>
+
 #include <map>
 #include <set>
 
@@ -12,6 +14,8 @@
 
 namespace nightjar {
 namespace {
+
+using google::protobuf::util::TimeUtil;
 
 constexpr std::size_t kMostFramesInEvent = 100;
 
@@ -26,7 +30,11 @@ class Subscription {
                const std::function<bool(const v1::SubscribeResponse&)>& write)
       : observatory_(observatory), request_(request), stream_(stream), outbox_(stream, write) {
     for (const auto& known : request.resumption().observations()) sent_[known.first].announced = true;
-    if (request.has_resumption() && request.observation_id().empty()) PassOverUnwanted();
+    if (request.resumption().passed_over_size() > 0 && request.observation_id().empty()) PassOverUnwanted();
+    const v1::Checkpoint& last = request.resumption().checkpoint();
+    loose_cursor_ =
+        observatory.loose().CursorAt(last.other_frames(), absl::FromUnixSeconds(last.time().seconds()) +
+                                                              absl::Nanoseconds(last.time().nanos()));
   }
 
   absl::Status Run() {
@@ -34,6 +42,7 @@ class Subscription {
       const std::uint64_t changes = AwaitChange(seen);
       const bool last = observatory_.stopping();
       NIGHTJAR_RETURN_IF_ERROR(SendChanges(std::exchange(seen, changes)));
+      NIGHTJAR_RETURN_IF_ERROR(outbox_.Collect());
       if (last) return absl::UnavailableError("the daemon is stopping");
       if (!std::exchange(caught_up_, true)) {
         v1::SubscribeResponse response;
@@ -53,13 +62,14 @@ class Subscription {
     std::optional<absl::Time> opened;
   };
 
-  // A finished observation that the watcher knows by the highest revision of all is not sent until it
-  // changes.
+  // They count as sent, so that only a change or a removal is.
   void PassOverUnwanted() {
-    const auto& known = request_.resumption().observations();
+    std::set<std::string> unwanted;
+    for (const std::string& id : request_.resumption().passed_over()) {
+      if (!std::exchange(sent_[id].announced, true)) unwanted.insert(id);
+    }
     for (const ObservationOutline& outline : observatory_.Outlines()) {
-      const auto told = known.find(outline.record.id);
-      if (outline.finished && told != known.end() && told->second == UINT64_MAX)
+      if (outline.finished && unwanted.contains(outline.record.id))
         sent_[outline.record.id].revision = outline.revision;
     }
   }
@@ -121,13 +131,23 @@ class Subscription {
   }
 
   absl::Status SendLooseFrames() {
-    for (const FrameView& frame : observatory_.loose().After(&loose_cursor_)) {
-      if (!Wanted(frame.workspace, frame.detector)) continue;
+    std::vector<FrameView> frames = observatory_.loose().After(&loose_cursor_);
+    std::erase_if(frames, [&](const FrameView& frame) { return !Wanted(frame.workspace, frame.detector); });
+    for (const FrameView& frame : frames) {
       v1::SubscribeResponse response;
       Fill(frame, {}, response.mutable_frame());
       NIGHTJAR_RETURN_IF_ERROR(outbox_.Send(std::move(response)));
     }
-    return absl::OkStatus();
+    return frames.empty() ? absl::OkStatus() : SendCheckpoint();
+  }
+
+  absl::Status SendCheckpoint() {
+    if (!request_.checkpoints()) return absl::OkStatus();
+    v1::SubscribeResponse response;
+    response.mutable_checkpoint()->set_other_frames(loose_cursor_);
+    *response.mutable_checkpoint()->mutable_time() =
+        TimeUtil::NanosecondsToTimestamp(absl::GetCurrentTimeNanos());
+    return outbox_.Send(std::move(response));
   }
 
   absl::Status SendRemoval(const std::string& id) {
@@ -197,12 +217,11 @@ class Subscription {
     if (new_stack && request_.previews())
       NIGHTJAR_RETURN_IF_ERROR(Offer(observation, v1::PRODUCT_KIND_PREVIEW));
     if (frame) outbox_.SendFrame(observation.id(), *std::move(frame));
-    if (!new_stack) return absl::OkStatus();
     for (const std::string& name : view.products) {
-      if (request_.products() || (request_.stacks() && name == view.products.front()))
+      if (new_stack && (request_.products() || (request_.stacks() && name == view.products.front())))
         NIGHTJAR_RETURN_IF_ERROR(Offer(observation, v1::PRODUCT_KIND_STACK, name));
     }
-    return absl::OkStatus();
+    return finished ? SendCheckpoint() : absl::OkStatus();
   }
 
   absl::Status Offer(ObservationHost& observation, v1::ProductKind kind, const std::string& name = "") {

@@ -44,12 +44,14 @@ class Index {
                                                        const std::string& detector, const std::string& id);
   absl::StatusOr<StoredCalibrations> CalibrationsOf(const std::string& workspace, const std::string& detector,
                                                     std::int64_t below);
+  // Of all detectors.
+  absl::StatusOr<std::vector<FrameRecord>> CalibrationsBefore(absl::Time received);
   absl::StatusOr<std::set<std::int64_t>> FrameNumbers(std::int64_t from, std::int64_t below);
   // The spool's folders that have had frames, with their stamps; see spool_audit.h.
   absl::StatusOr<std::map<std::int64_t, std::int64_t>> SpoolFolders();
   // The highest that was ever stored, or 0.
   absl::StatusOr<std::int64_t> LastLooseNumber();
-  absl::StatusOr<std::vector<LooseRecord>> LooseAfter(std::int64_t number);
+  absl::StatusOr<std::vector<LooseRecord>> LooseAfter(std::int64_t number, std::int64_t most);
   absl::StatusOr<bool> HasLooseBefore(absl::Time received);
   // Under stacks/.
   absl::StatusOr<std::vector<std::string>> ProductFiles();

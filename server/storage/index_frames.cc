@@ -114,6 +114,11 @@ absl::StatusOr<StoredCalibrations> Index::CalibrationsOf(const std::string& work
   return stored;
 }
 
+absl::StatusOr<std::vector<FrameRecord>> Index::CalibrationsBefore(absl::Time received) {
+  return SelectFrames("SELECT " FRAME_COLUMNS " FROM frames WHERE observation = '' AND received < ?",
+                      {Nanoseconds(received)});
+}
+
 absl::Status Index::Put(const FrameRecord& f) {
   const Settings& settings = *f.settings;
   NIGHTJAR_RETURN_IF_ERROR(database_->Run("INSERT OR IGNORE INTO settings (recipe, instrument) VALUES (?, ?)",

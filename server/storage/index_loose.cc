@@ -38,11 +38,11 @@ absl::StatusOr<std::int64_t> Index::LastLooseNumber() {
   return last;
 }
 
-absl::StatusOr<std::vector<LooseRecord>> Index::LooseAfter(std::int64_t number) {
+absl::StatusOr<std::vector<LooseRecord>> Index::LooseAfter(std::int64_t number, std::int64_t most) {
   std::vector<LooseRecord> records;
-  NIGHTJAR_RETURN_IF_ERROR(database_->Run("SELECT " LOOSE_COLUMNS
-                                          " FROM loose_frames WHERE number > ? ORDER BY number",
-                                          {number}, [&](SqlRow row) { records.push_back(ReadLoose(row)); }));
+  NIGHTJAR_RETURN_IF_ERROR(
+      database_->Run("SELECT " LOOSE_COLUMNS " FROM loose_frames WHERE number > ? ORDER BY number LIMIT ?",
+                     {number, most}, [&](SqlRow row) { records.push_back(ReadLoose(row)); }));
   return records;
 }
 

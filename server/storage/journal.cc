@@ -35,6 +35,14 @@ Journal::~Journal() {
   thread_.join();
 }
 
+std::future<absl::Status> Journal::PostAwaited(Change change) {
+  const auto outcome = std::make_shared<std::promise<absl::Status>>();
+  std::future<absl::Status> future = outcome->get_future();
+  change.done = [outcome](const absl::Status& status) { outcome->set_value(status); };
+  Post(std::move(change));
+  return future;
+}
+
 absl::Status Journal::Checkpoint() {
   if (!index_) return absl::OkStatus();
   const auto outcome = std::make_shared<std::promise<absl::Status>>();

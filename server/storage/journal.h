@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <functional>
+#include <future>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -36,6 +37,8 @@ class Journal {
   ~Journal();
 
   void Post(Change change) { changes_.Push(std::move(change)); }
+  // The future takes the place of `done`.
+  std::future<absl::Status> PostAwaited(Change change);
   // Waits for the changes so far, and for those that they post, and leaves the index whole in its one file.
   absl::Status Checkpoint();
   // Why the last changes failed, if they did.

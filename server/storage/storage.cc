@@ -162,6 +162,7 @@ void Storage::NoteDamage(KeptFrame& frame, const absl::Status& failure) {
   if (frame.stored)
     Log(LogLevel::kError, frame.record.log_fields(), "frame {}: {}", frame.record.id, MessageOf(failure));
   SetStored(frame, false);
+  frame.missed = true;
 }
 
 absl::StatusOr<Payload> Storage::Submitted(KeptFrame& frame) {
@@ -200,11 +201,11 @@ StoredFrame Storage::ForEngine(const std::shared_ptr<KeptFrame>& frame, FrameInf
 }
 
 std::future<absl::Status> Storage::Record(Recorder record) {
-  const auto outcome = std::make_shared<std::promise<absl::Status>>();
-  std::future<absl::Status> future = outcome->get_future();
-  journal_->Post({.record = std::move(record),
-                  .done = [outcome](const absl::Status& status) { outcome->set_value(status); }});
-  return future;
+  return journal_->PostAwaited({.record = std::move(record)});
+}
+
+std::future<absl::Status> Storage::Insist(Recorder record) {
+  return journal_->PostAwaited({.record = std::move(record), .insist = true});
 }
 
 void Storage::Record(Recorder record, std::function<void(const absl::Status&)> done) {

@@ -43,6 +43,7 @@ struct KeptFrame {
   const bool of_batch;                // it came deferred, into a private workspace, since the daemon started
   std::atomic<bool> stored = false;   // it is in the spool and the index, and not known to be damaged
   std::atomic<bool> damaged = false;  // its file could not be written, or read again
+  std::atomic<bool> missed = false;   // a read has failed; only the one who makes up for that clears it
 };
 
 // Any thread.
@@ -82,6 +83,8 @@ class Storage {
   std::future<absl::Status> Record(Recorder record);
   // `done` is called on the journal's thread.
   void Record(Recorder record, std::function<void(const absl::Status&)> done);
+  // For what is in force in memory already. If the disk refuses it, later commits try again.
+  std::future<absl::Status> Insist(Recorder record);
   // `also` may be run more than once. On a full disk the files go first, to make room for it.
   std::future<absl::Status> Remove(std::vector<std::shared_ptr<KeptFrame>> frames, Recorder also);
 

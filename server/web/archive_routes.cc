@@ -97,6 +97,8 @@ absl::StatusOr<HttpResponse> DownloadNight(const Observatory& observatory, const
 }
 
 absl::StatusOr<HttpResponse> Delete(Observatory& observatory, const HttpRequest& request) {
+  if (request.query.contains("workspace") && request.query.contains("observation"))
+    return BadInput("give an observation or a workspace, and not both");
   NIGHTJAR_RETURN_IF_ERROR(
       request.query.contains("workspace")
           ? observatory.DeleteWorkspace(TextOf(request, "workspace"))

@@ -85,7 +85,9 @@ def test_several_daemons_give_one_night_and_lose_one_workspace(start_daemon, obs
     fetch = ["fetch", "--night", "2026-01-14", "--out", tmp_path, "--compress", *both]
     programs.run(*fetch)
     assert {file.name for file in tmp_path.glob("stacks/*")} == {"M31_same.fits.fz", "M31_same-2.fits.fz"}
+    (tmp_path / "stacks/M31_same-2.fits.fz").unlink()
     assert "--overwrite" in programs.run(*fetch, expect=2).stderr
+    assert (tmp_path / "stacks/M31_same-2.fits.fz").exists()
     programs.run(*fetch, "--overwrite")
 
     assert "several daemons" in programs.run("delete", "same", "--yes", *both, expect=1).stderr
@@ -93,6 +95,22 @@ def test_several_daemons_give_one_night_and_lose_one_workspace(start_daemon, obs
     assert listed(both[1]) == ["same", "same"]
     daemons[0].kill()
     assert daemons[0].address in programs.run(*fetch, "--overwrite", "--wait", 0, expect=1).stderr
+
+
+def test_a_workspace_goes_only_with_what_the_user_has_agreed_to(daemon, observe):
+    for detector in "east", "west":
+        observe(daemon, detector, "M31", 14, workspace="trial", detector=detector)
+    delete = ["delete", "--workspace", "trial", "--server", daemon.address]
+    assert "has west too" in programs.run(*delete, "--detector", "east", "--yes", expect=2).stderr
+
+    keyboard, line = pty.openpty()
+    with open(keyboard, "wb", buffering=0) as keys, open(line) as stdin, subprocess.Popen(
+            [programs.BIN / "nightjar", *delete], stdin=stdin, stderr=subprocess.PIPE, text=True) as asking:
+        assert "this deletes" in asking.stderr.readline()
+        observe(daemon, "late", "M33", 14, finish=False, workspace="trial")
+        keys.write(b"y\n")
+        assert "(late) has begun meanwhile" in asking.stderr.read() and asking.wait() == 1
+    assert listed(daemon.address, "--workspace", "trial") == ["east", "west", "late"]
 
 
 def test_python_finds_saves_and_deletes(daemon, observe, tmp_path):
@@ -105,8 +123,10 @@ def test_python_finds_saves_and_deletes(daemon, observe, tmp_path):
         assert set(night.files) == {file for file in tmp_path.rglob("*") if file.is_file()}
         assert {file.name for file in tmp_path.glob("stacks/*")} == {"M31_two.fits", "M31_three_live.fits"}
         assert (tmp_path / "stacks/M31_two.fits").read_bytes() == client.fetch("two").data
+        night.files[-1].unlink()
         with pytest.raises(FileExistsError):
             client.fetch_night("2026-01-15", tmp_path)
+        assert night.files[-1].exists()
         with pytest.raises(nightjar.NightjarError, match="not finished"):
             client.delete_observation("three")
 

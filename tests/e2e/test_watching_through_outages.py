@@ -77,3 +77,28 @@ def test_python_gets_the_stacks_and_watch_the_removals_that_they_missed(ccd_nigh
             if update.observation.id == "last":
                 break
         assert stacks == expected
+
+
+def test_a_restart_repeats_no_calibration_and_no_finished_stack(ccd_night, daemon, start_command):
+    *early, late = ccd_night.calibrations
+    with nightjar.Client(daemon.address, patience=TIMEOUT) as client:
+        watcher = start_command("watch", "--server", daemon.address)
+        watcher.next("caught_up")
+        client.open_observation("done")
+        updates = client.watch(stacks=True)
+        next(updates)
+        list(client.submit_all(early))
+        observe(client, "done", ccd_night.science[:1])
+        client.finish("done")
+        next(one for one in updates if one.product and one.observation.state == FINISHED)
+        told = [watcher.next("frame")["id"] for _ in early]
+        while watcher.next("observation")["state"] != "finished":
+            pass
+
+        assert daemon.stop() == 0  # a kill would also take the checkpoint that Python has yet to read
+        daemon.start()
+        answer = client.submit(late).result()
+        client.open_observation("last")
+        assert watcher.next("frame")["id"] == answer.id not in told
+        while (update := next(updates)).observation.id != "last":
+            assert not update.product

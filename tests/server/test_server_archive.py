@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import io
+import itertools
 import json
 import sqlite3
 import tarfile
@@ -13,7 +14,7 @@ import pytest
 
 from daemons import calibration_frame, spool_files
 from programs import http_request, wait_until
-from small_nights import calibrations, observe, science, take
+from small_nights import calibrations, lose, observe, science, take
 from wire import Wire, code_of, file_frame, gather, name_of, planes, star_frame
 
 
@@ -175,6 +176,17 @@ def test_a_lost_product_is_named_and_costs_the_night_nothing_else(daemon, tmp_pa
     assert len(list(tmp_path.rglob("*.fits"))) == len(products)
 
 
+def test_an_open_observation_is_lost_with_its_frames_but_not_without_any(daemon):
+    wire = Wire(daemon)
+    lost = open_with(wire, "only", "2026-01-15T03:00:00")
+    _, [missing] = night_of(lose(daemon, "only", "missing"), "2026-01-14")
+    assert (missing.observation_id, missing.lost) == (lost, True)
+    wire = Wire(daemon)
+    wire.call("OpenObservation", id="planned")
+    _, [missing] = night_of(wire, wire.describe("planned").observation.night)
+    assert (missing.observation_id, missing.lost) == ("planned", False)
+
+
 def test_deleting_takes_the_files_for_good_and_leaves_the_calibrations(daemon):
     wire = Wire(daemon)
     take(wire, calibrations(15, "BIAS", "FLAT"))
@@ -236,6 +248,22 @@ def test_a_subscriber_tells_a_new_observation_from_a_deleted_one_of_its_id(daemo
     assert next(events)[1].observation.target == "Second"
 
 
+def test_an_observation_that_a_subscriber_passes_over_is_sent_once_it_changes(daemon):
+    wire = Wire(daemon)
+    quiet, doomed, known, new = (observe(wire, science(day))[0] for day in (14, 15, 16, 17))
+    resumption = {"passed_over": [quiet, doomed, known, "gone"], "observations": {known: 0}}
+    events = gather(restarted(daemon).call("Subscribe", resumption=resumption))
+    first = list(itertools.takewhile(lambda event: event[0] != "caught_up", events))
+    assert {value.observation.id for kind, value in first if kind == "observation"} == {known, new}
+    assert [value for kind, value in first if kind == "removed_observation_id"] == ["gone"]
+
+    wire = Wire(daemon)
+    wire.call("DeleteObservation", observation_id=doomed)
+    assert next(value for kind, value in events if kind == "removed_observation_id") == doomed
+    wire.call("ExcludeFrame", observation_id=quiet, frame_id=wire.describe(quiet).frames[0].id)
+    assert next(value for kind, value in events if kind == "observation").observation.id == quiet
+
+
 def test_deleting_over_http_needs_the_role_submit(start_daemon, tmp_path):
     tokens = {role: f"{role}-0123456789abcdef" for role in ("watch", "submit")}
     (tmp_path / "tokens").write_text("".join(f"{role} {token}\n" for role, token in tokens.items()))
@@ -253,6 +281,7 @@ def test_deleting_over_http_needs_the_role_submit(start_daemon, tmp_path):
 
     assert delete("watch", "observation=mine&open=1") == 403
     assert delete("submit", "workspace=") == 400 and delete("submit", "observation=mine") == 409
+    assert delete("submit", "workspace=trial&observation=mine") == 400
     assert ids(wire) == ["mine"]
     assert delete("submit", "observation=mine&open=1") == 200 and not ids(wire)
 
@@ -323,3 +352,11 @@ def test_a_nights_log_has_its_afternoon_and_its_morning(start_daemon, tmp_path, 
     assert logged(daemon, "?night=2026-01-11") == []
     with pytest.raises(urllib.error.HTTPError, match="400"):
         daemon.get("/download/log?night=yesterday")
+
+
+def test_a_log_of_more_refused_files_than_are_read_at_once_has_each_once(daemon):
+    names = [f"cut{k:04}" for k in range(2400)]
+    Wire(daemon).submit(({"id": name}, b"SIMPLE  =") for name in names + names[::100])
+    assert logged(daemon) == names
+    restarted(daemon)
+    assert logged(daemon) == names

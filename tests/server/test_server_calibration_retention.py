@@ -4,6 +4,9 @@ import contextlib
 import re
 import sqlite3
 
+import pytest
+
+import stored_nights
 from daemons import await_housekeeping, calibration_frame, spool_files
 from programs import wait_until
 from small_nights import calibrations, observe, science, take
@@ -65,6 +68,29 @@ def test_replaced_calibrations_go_for_room_too_but_not_on_the_day_that_they_came
     assert held(daemon) == {"bias1", "dark1", "bias3", "bias5"}
     age(daemon, young=["bias3-0"], limit=("--keep-gb", 1e-6))
     assert_left(daemon, {"dark1", "bias3", "bias5"})
+
+
+@pytest.mark.parametrize("busy", [False, True])
+def test_no_observation_goes_for_the_room_of_replaced_calibrations(daemon, busy):
+    wire = Wire(daemon)
+    made = [stored_nights.store_night(wire, night, targets=1, frames=3, each=10)[0] for night in range(8)]
+    if busy:
+        wire.submit([stored_nights.science(8, 0, 0, observation_id=wire.call("OpenObservation").observation.id)])
+    assert daemon.stop() == 0
+    with contextlib.closing(sqlite3.connect(daemon.data_dir / "index.sqlite")) as index, index:
+        for night, observation in enumerate(made):
+            earlier = (10 - night) * 86400 * 10**9
+            index.execute("UPDATE observations SET updated = updated - ? WHERE id = ?", [earlier, observation])
+            index.execute("UPDATE frames SET received = received - ? WHERE id LIKE ?", [earlier, f"%-{night}-%"])
+    size = sum(file.stat().st_size for file in daemon.data_dir.rglob("*") if file.is_file())
+    daemon.flags = ("--keep-gb", 0.6 * size / 1e9, "--grace-seconds", 0)
+    daemon.start()
+    wire = Wire(daemon)
+    wait_until(lambda: made[2] not in [one.id for one in wire.observations()], "retention")
+    for _ in range(2):
+        await_housekeeping(daemon)
+    assert set(made[-3:]) <= {one.id for one in wire.observations()}
+    assert busy or sum(file.stat().st_size for file in spool_files(daemon)) < 0.6 * size
 
 
 def test_only_a_usable_calibration_of_the_same_kind_replaces_another(daemon):

@@ -214,3 +214,19 @@ def test_finishing_again_gives_the_stored_product_until_something_changes(daemon
     assert (finishings(), finishings()) == (3, 3)
     wire.submit(science(7, [3]))
     assert (finishings(), finishings()) == (4, 4)
+
+
+@pytest.mark.parametrize("how", ["missing", "damaged"])
+def test_a_master_that_was_made_without_a_frame_has_it_once_it_is_sent_again(daemon, how):
+    darks = [calibration_frame("DARK", f"dark{n}") for n in range(4)]
+    wire = Wire(daemon)
+    take(wire, darks)
+    _, whole = observe(wire, science(15))
+    wire = lose(daemon, "dark", how)
+    for dark in darks:
+        take(wire, [dark])
+        await_housekeeping(daemon)  # time to make the master
+    again = [({**header, "id": f"again-{header['id']}"}, pixels) for header, pixels in science(15)]
+    wire.call("OpenObservation", id="again")
+    wire.submit(({**header, "observation_id": "again"}, pixels) for header, pixels in again)
+    assert same_planes(wire.stack("again"), whole)

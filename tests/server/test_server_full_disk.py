@@ -10,6 +10,7 @@ import pytest
 
 from daemons import await_housekeeping, spool_files
 from programs import Daemon, wait_until
+from sights import ask, night_log
 from wire import Wire, code_of, name_of, same_planes, star_frame
 
 
@@ -118,3 +119,27 @@ def test_it_is_unhealthy_while_frames_fit_and_a_stack_does_not(daemon, disk):
     disk.free()
     wait_until(lambda: health(daemon) == 200, "the daemon to find the room")
     assert wire.finish(observation)[0].stack.frames == 2
+
+
+def test_what_is_in_force_after_a_full_disk_refused_it_outlasts_a_restart(daemon, disk):
+    wire = Wire(daemon)
+    observation = observe(wire, "R", 4)
+    wire.submit([({"id": "junk"}, b"no FITS")], workspace="trial")
+    assert daemon.stop() == 0  # which empties the write-ahead log
+    daemon.start()
+    wire = Wire(daemon)
+    for call in (lambda: wire.call("ExcludeFrame", observation_id=observation, frame_id="R1"),
+                 lambda: ask(wire, "MarkTarget", observation_id=observation, name="star",
+                             position={"x": 22, "y": 17}, goal=100),
+                 lambda: wire.call("DeleteWorkspace", workspace="trial")):
+        disk.fill()
+        assert code_of(call) == "UNAVAILABLE"
+    disk.free()
+    wait_until(lambda: health(daemon) == 200, "the daemon to find the room")
+    for _ in range(2):
+        assert [frame.id for frame in wire.describe(observation).frames if frame.excluded] == ["R1"]
+        assert len(ask(wire, "ListTargets", observation_id=observation)["targets"]) == 1
+        assert "junk" not in {row["frame"] for row in night_log(daemon)}
+        daemon.kill()
+        daemon.start()
+        wire = Wire(daemon)

@@ -213,6 +213,24 @@ def test_the_night_log_has_a_row_for_every_file(daemon):
     assert notice.startswith("M1-8.fits was not used")
 
 
+def test_a_notice_ends_only_for_a_file_of_its_own_workspace_and_detector(daemon):
+    def flat(detector, **options):
+        return calibration_frame("FLAT", f"flat{options}", path="/raw/flat.fits", detector=detector, **options)
+
+    def noticed():
+        daemon.kill()
+        daemon.start()
+        return len(page_state(daemon)["daemon"]["lostFrames"])
+
+    Wire(daemon).submit([flat("east", level=65535), flat("west", level=65535)])
+    assert noticed() == 2
+    Wire(daemon).submit([flat("east")], workspace="other")
+    Wire(daemon).submit([flat("west")])
+    assert noticed() == 1
+    Wire(daemon).submit([flat("east")])
+    assert noticed() == 0
+
+
 def test_the_calibrations_of_an_earlier_stored_format_get_their_rows(tmp_path):
     folder = unpack(tmp_path)
     with contextlib.closing(sqlite3.connect(folder / "index.sqlite")) as index:

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <iostream>
+#include <set>
 
 #include "client/cli/commands/commands.h"
 #include "client/cli/connect.h"
@@ -63,9 +64,37 @@ absl::StatusOr<Doomed> ObservationsOfWorkspace(const Daemons& daemons, const std
     NIGHTJAR_ASSIGN_OR_RETURN(auto observations, client::Client(daemons[daemon]).ListObservations(request));
     for (v1::Observation& observation : observations) doomed.push_back({daemon, std::move(observation)});
   }
-  if (doomed.empty())
-    PrintNote(fmt::format("warning: no observation is in a workspace named '{}'", workspace));
   return doomed;
+}
+
+absl::Status CheckDeletable(const DeleteFlags& flags, const Doomed& doomed) {
+  for (const auto& [daemon, observation] : doomed) {
+    const std::string& detector = observation.detector();
+    if (!flags.workspace.empty() && !flags.detector.empty() && !detector.empty() &&
+        detector != flags.detector) {
+      return UsageError(
+          "a workspace goes with all its detectors, and this one has {} too: give ids, or no --detector",
+          detector);
+    }
+    if (flags.even_if_open || observation.state() == v1::OBSERVATION_STATE_FINISHED) continue;
+    return absl::FailedPreconditionError(
+        fmt::format("{} ({}) is not finished, so nothing was deleted: finish it, or give --even-if-open",
+                    observation.name(), observation.id()));
+  }
+  return absl::OkStatus();
+}
+
+// A camera may have gone on while the question waited.
+absl::Status CheckUnchanged(const DeleteFlags& flags, const Daemons& daemons, const Doomed& listed) {
+  std::set<std::pair<std::size_t, std::string>> agreed;
+  for (const auto& [daemon, observation] : listed) agreed.emplace(daemon, observation.id());
+  NIGHTJAR_ASSIGN_OR_RETURN(const Doomed present, ObservationsOfWorkspace(daemons, flags.workspace));
+  for (const auto& [daemon, observation] : present) {
+    if (agreed.contains({daemon, observation.id()})) continue;
+    return absl::FailedPreconditionError(fmt::format("{} ({}) has begun meanwhile, so nothing was deleted",
+                                                     observation.name(), observation.id()));
+  }
+  return CheckDeletable(flags, present);
 }
 
 absl::Status Confirm(const DeleteFlags& flags, const Doomed& doomed) {
@@ -104,13 +133,12 @@ absl::StatusOr<int> Run(const DeleteFlags& flags) {
   NIGHTJAR_ASSIGN_OR_RETURN(const Doomed doomed, flags.workspace.empty()
                                                      ? NamedObservations(daemons, flags.observations)
                                                      : ObservationsOfWorkspace(daemons, flags.workspace));
-  for (const auto& [daemon, observation] : doomed) {
-    if (flags.even_if_open || observation.state() == v1::OBSERVATION_STATE_FINISHED) continue;
-    return absl::FailedPreconditionError(
-        fmt::format("{} ({}) is not finished, so nothing was deleted: finish it, or give --even-if-open",
-                    observation.name(), observation.id()));
-  }
+  if (doomed.empty())
+    PrintNote(fmt::format("warning: no observation is in a workspace named '{}'", flags.workspace));
+  NIGHTJAR_RETURN_IF_ERROR(CheckDeletable(flags, doomed));
   NIGHTJAR_RETURN_IF_ERROR(Confirm(flags, doomed));
+  if (!flags.workspace.empty() && !flags.yes)
+    NIGHTJAR_RETURN_IF_ERROR(CheckUnchanged(flags, daemons, doomed));
 
   bool all_went = true;
   if (flags.workspace.empty()) {
@@ -140,8 +168,7 @@ Command DeleteCommand() {
       .summary = "Removes observations or a workspace from a daemon, for good.",
       .description =
           "An observation goes with its frames and products, and calibrations stay. A workspace goes with "
-          "its "
-          "observations and its calibrations. The command lists what will go, and asks first.",
+          "all its detectors' observations and calibrations. The command lists what will go, and asks first.",
       .options = {{"observations", "OBSERVATION", "Ids, or names or targets that only one observation has.",
                    &flags->observations},
                   {"--workspace", "NAME", "A whole workspace, on each of the daemons.", &flags->workspace},

@@ -59,20 +59,23 @@ absl::StatusOr<int> FetchNight(const Daemons& daemons, const v1::ListObservation
 
   NightFolder folder(saving);
   bool whole = listing.complete;
+  absl::Status refused;
   for (const std::size_t daemon : holders) {
     std::filesystem::path file;
     const client::ProductSink save = client::SaveProducts(
         [&](const v1::ProductInfo& product) { return file = folder.PathOf(daemon, product); },
         saving.overwrite);
     const auto sink = [&](const client::ProductPart& part) {
-      NIGHTJAR_RETURN_IF_ERROR(save(part));
-      if (part.last()) PrintProduct(part.info, file, saving.json);
+      absl::Status saved = save(part);
+      if (saved.ok() && part.last()) PrintProduct(part.info, file, saving.json);
+      if (!absl::IsAlreadyExists(saved)) return saved;
+      // The rest is still fetched, so that a run that was interrupted can be completed.
+      refused.Update(OverwriteRefused(file));
       return absl::OkStatus();
     };
     const auto missing =
         client::Client(daemons[daemon])
             .FetchNight(NightRequestOf(search, daemons[daemon].detector, saving.compress), sink);
-    if (absl::IsAlreadyExists(missing.status())) return OverwriteRefused(file);
     if (absl::IsCancelled(missing.status())) return missing.status();
     if (!missing.ok()) {
       PrintNote(fmt::format("cannot fetch all of the night from {}: {}", daemons[daemon].address,
@@ -85,6 +88,7 @@ absl::StatusOr<int> FetchNight(const Daemons& daemons, const v1::ListObservation
       whole &= !product.lost();
     }
   }
+  NIGHTJAR_RETURN_IF_ERROR(refused);
   return whole ? kSuccess : kFailure;
 }
 

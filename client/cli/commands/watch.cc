@@ -69,8 +69,8 @@ absl::StatusOr<std::size_t> PassOverEarlier(const client::Client& client, v1::Su
   among.set_detector(request.detector());
   NIGHTJAR_ASSIGN_OR_RETURN(const RecentObservations recent, ListRecent(client, among));
   if (recent.earlier.empty()) return 0;
+  request.mutable_resumption()->mutable_passed_over()->Add(recent.earlier.begin(), recent.earlier.end());
   auto& known = *request.mutable_resumption()->mutable_observations();
-  for (const std::string& id : recent.earlier) known[id] = UINT64_MAX;
   for (const v1::Observation& one : recent.shown)
     known[one.id()] = one.state() == v1::OBSERVATION_STATE_FINISHED ? one.stack_revision() : 0;
   return recent.earlier.size();

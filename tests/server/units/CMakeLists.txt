@@ -1,1 +1,1 @@
-nightjar_test(server_test nightjar_server_core)
+nightjar_test(server_test nightjar_server)

@@ -25,11 +25,9 @@ def _plain(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9_.+-]", "_", name).lstrip(".") or "_"
 
 
-def _save(first: observation_pb2.ProductChunk, rest: Iterator[reducer_pb2.FetchNightResponse], path: Path,
-          overwrite: bool) -> None:
+def _save(first: observation_pb2.ProductChunk, rest: Iterator[reducer_pb2.FetchNightResponse],
+          path: Path) -> None:
     """The file gets its name only when it is whole."""
-    if not overwrite and os.path.lexists(path):
-        raise FileExistsError(f"{path} exists")
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".nightjar-{uuid.uuid4().hex}.part")
     try:
@@ -46,6 +44,7 @@ def save_night(call: Call, request: reducer_pb2.FetchNightRequest, folder: Path,
                overwrite: bool) -> SavedNight:
     night = SavedNight()
     saved: set[tuple[str, str]] = set()  # observations and their products, which a retry sends again
+    in_the_way: list[Path] = []
     for attempt in call.attempts():
         with attempt:
             night.missing.clear()
@@ -56,8 +55,13 @@ def save_night(call: Call, request: reducer_pb2.FetchNightRequest, folder: Path,
                     night.missing.append(response.missing)
                 elif response.product.HasField("info") and (info.observation_id, info.name) not in saved:
                     path = folder / _plain(info.collection) / _plain(info.file_name)
-                    _save(response.product, responses, path, overwrite)
+                    if overwrite or not os.path.lexists(path):
+                        _save(response.product, responses, path)
+                        night.files.append(path)
+                    else:
+                        in_the_way.append(path)
                     saved.add((info.observation_id, info.name))
-                    night.files.append(path)
                     call.progress()
+    if in_the_way:
+        raise FileExistsError(f"{in_the_way[0]} exists; the {len(night.files)} files that did not are saved")
     return night

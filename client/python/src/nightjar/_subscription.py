@@ -34,6 +34,7 @@ class _Progress:
 
     def resume(self, request: reducer_pb2.SubscribeRequest) -> None:
         self._latest = {}
+        request.checkpoints = True
         if self._caught_up:
             request.resumption.CopyFrom(reducer_pb2.Resumption(observations=self._known))
 

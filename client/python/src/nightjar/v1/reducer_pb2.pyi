@@ -1,3 +1,4 @@
+from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from nightjar.v1 import frame_pb2 as _frame_pb2
 from nightjar.v1 import insight_pb2 as _insight_pb2
 from nightjar.v1 import observation_pb2 as _observation_pb2
@@ -11,6 +12,14 @@ DESCRIPTOR: _descriptor.FileDescriptor
 class CaughtUp(_message.Message):
     __slots__ = []
     def __init__(self) -> None: ...
+
+class Checkpoint(_message.Message):
+    __slots__ = ["other_frames", "time"]
+    OTHER_FRAMES_FIELD_NUMBER: _ClassVar[int]
+    TIME_FIELD_NUMBER: _ClassVar[int]
+    other_frames: int
+    time: _timestamp_pb2.Timestamp
+    def __init__(self, other_frames: _Optional[int] = ..., time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
 
 class DeleteObservationRequest(_message.Message):
     __slots__ = ["even_if_open", "observation_id"]
@@ -370,7 +379,7 @@ class ProductLinkOffer(_message.Message):
     def __init__(self, socket_name: _Optional[str] = ..., token: _Optional[bytes] = ...) -> None: ...
 
 class Resumption(_message.Message):
-    __slots__ = ["observations"]
+    __slots__ = ["checkpoint", "observations", "passed_over"]
     class ObservationsEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -378,9 +387,13 @@ class Resumption(_message.Message):
         key: str
         value: int
         def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+    CHECKPOINT_FIELD_NUMBER: _ClassVar[int]
     OBSERVATIONS_FIELD_NUMBER: _ClassVar[int]
+    PASSED_OVER_FIELD_NUMBER: _ClassVar[int]
+    checkpoint: Checkpoint
     observations: _containers.ScalarMap[str, int]
-    def __init__(self, observations: _Optional[_Mapping[str, int]] = ...) -> None: ...
+    passed_over: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, observations: _Optional[_Mapping[str, int]] = ..., passed_over: _Optional[_Iterable[str]] = ..., checkpoint: _Optional[_Union[Checkpoint, _Mapping]] = ...) -> None: ...
 
 class ShareMemoryRequest(_message.Message):
     __slots__ = []
@@ -415,8 +428,9 @@ class SubmitResponse(_message.Message):
     def __init__(self, answer: _Optional[_Union[_frame_pb2.FrameAnswer, _Mapping]] = ..., stored: _Optional[_Union[_frame_pb2.FrameStored, _Mapping]] = ...) -> None: ...
 
 class SubscribeRequest(_message.Message):
-    __slots__ = ["candidates", "detector", "observation_id", "preview_size", "previews", "products", "reduced_frames", "resumption", "science_only", "shared_pieces", "stacks", "workspace"]
+    __slots__ = ["candidates", "checkpoints", "detector", "observation_id", "preview_size", "previews", "products", "reduced_frames", "resumption", "science_only", "shared_pieces", "stacks", "workspace"]
     CANDIDATES_FIELD_NUMBER: _ClassVar[int]
+    CHECKPOINTS_FIELD_NUMBER: _ClassVar[int]
     DETECTOR_FIELD_NUMBER: _ClassVar[int]
     OBSERVATION_ID_FIELD_NUMBER: _ClassVar[int]
     PREVIEWS_FIELD_NUMBER: _ClassVar[int]
@@ -429,6 +443,7 @@ class SubscribeRequest(_message.Message):
     STACKS_FIELD_NUMBER: _ClassVar[int]
     WORKSPACE_FIELD_NUMBER: _ClassVar[int]
     candidates: bool
+    checkpoints: bool
     detector: str
     observation_id: str
     preview_size: int
@@ -440,12 +455,13 @@ class SubscribeRequest(_message.Message):
     shared_pieces: int
     stacks: bool
     workspace: str
-    def __init__(self, observation_id: _Optional[str] = ..., workspace: _Optional[str] = ..., detector: _Optional[str] = ..., previews: bool = ..., reduced_frames: bool = ..., stacks: bool = ..., preview_size: _Optional[int] = ..., products: bool = ..., candidates: bool = ..., science_only: bool = ..., shared_pieces: _Optional[int] = ..., resumption: _Optional[_Union[Resumption, _Mapping]] = ...) -> None: ...
+    def __init__(self, observation_id: _Optional[str] = ..., workspace: _Optional[str] = ..., detector: _Optional[str] = ..., previews: bool = ..., reduced_frames: bool = ..., stacks: bool = ..., preview_size: _Optional[int] = ..., products: bool = ..., candidates: bool = ..., science_only: bool = ..., shared_pieces: _Optional[int] = ..., resumption: _Optional[_Union[Resumption, _Mapping]] = ..., checkpoints: bool = ...) -> None: ...
 
 class SubscribeResponse(_message.Message):
-    __slots__ = ["candidates", "caught_up", "frame", "link", "observation", "product", "removed_observation_id"]
+    __slots__ = ["candidates", "caught_up", "checkpoint", "frame", "link", "observation", "product", "removed_observation_id"]
     CANDIDATES_FIELD_NUMBER: _ClassVar[int]
     CAUGHT_UP_FIELD_NUMBER: _ClassVar[int]
+    CHECKPOINT_FIELD_NUMBER: _ClassVar[int]
     FRAME_FIELD_NUMBER: _ClassVar[int]
     LINK_FIELD_NUMBER: _ClassVar[int]
     OBSERVATION_FIELD_NUMBER: _ClassVar[int]
@@ -453,9 +469,10 @@ class SubscribeResponse(_message.Message):
     REMOVED_OBSERVATION_ID_FIELD_NUMBER: _ClassVar[int]
     candidates: _insight_pb2.CandidateList
     caught_up: CaughtUp
+    checkpoint: Checkpoint
     frame: _frame_pb2.FrameResult
     link: ProductLinkOffer
     observation: ObservationEvent
     product: _observation_pb2.ProductChunk
     removed_observation_id: str
-    def __init__(self, observation: _Optional[_Union[ObservationEvent, _Mapping]] = ..., frame: _Optional[_Union[_frame_pb2.FrameResult, _Mapping]] = ..., product: _Optional[_Union[_observation_pb2.ProductChunk, _Mapping]] = ..., caught_up: _Optional[_Union[CaughtUp, _Mapping]] = ..., removed_observation_id: _Optional[str] = ..., candidates: _Optional[_Union[_insight_pb2.CandidateList, _Mapping]] = ..., link: _Optional[_Union[ProductLinkOffer, _Mapping]] = ...) -> None: ...
+    def __init__(self, observation: _Optional[_Union[ObservationEvent, _Mapping]] = ..., frame: _Optional[_Union[_frame_pb2.FrameResult, _Mapping]] = ..., product: _Optional[_Union[_observation_pb2.ProductChunk, _Mapping]] = ..., caught_up: _Optional[_Union[CaughtUp, _Mapping]] = ..., removed_observation_id: _Optional[str] = ..., candidates: _Optional[_Union[_insight_pb2.CandidateList, _Mapping]] = ..., link: _Optional[_Union[ProductLinkOffer, _Mapping]] = ..., checkpoint: _Optional[_Union[Checkpoint, _Mapping]] = ...) -> None: ...
