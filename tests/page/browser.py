@@ -28,6 +28,7 @@ class Page:
         self.driver, self.downloads = driver, driver.downloads
         driver.get("about:blank")
         self.resize(*size)
+        self.move_to(0, 0)  # from wherever the last test left the mouse
         driver.take_errors()
         for path in self.downloads.glob("*"):
             path.unlink()
@@ -46,7 +47,8 @@ class Page:
         return self.driver.find_elements(By.CSS_SELECTOR, selector)
 
     def text(self, selector):
-        return self.find(selector).text
+        """The page may replace the element between finding it and reading it."""
+        return self.until(lambda: [self.driver.find_element(By.CSS_SELECTOR, selector).text], selector)[0]
 
     def number(self, selector, word=0):
         return float(self.until(lambda: self.text(selector).strip("–"), selector).split()[word])
@@ -60,8 +62,12 @@ class Page:
             raise AssertionError(f"waited in vain for {what}; the page shows:\n{shown}") from None
 
     def wait_for(self, selector, text):
-        self.until(lambda: text in self.text(selector), f"{text!r} in {selector}")
-        return self.text(selector)
+        """Returns the very reading that had the text."""
+        return self.until(lambda: text in (said := self.text(selector)) and said, f"{text!r} in {selector}")
+
+    def wait_for_stack(self, frames):
+        """Until the summary begins with its count of frames, and not with "rebuilding" or "refining"."""
+        self.until(lambda: self.text("#summary").startswith(frames), f"the whole stack of {frames}")
 
     def click(self, selector):
         element = self.find(selector)
@@ -69,7 +75,9 @@ class Page:
         element.click()
 
     def choose(self, selector, text):
-        Select(self.find(selector)).select_by_visible_text(text)
+        menu = Select(self.find(selector))
+        self.until(lambda: text in [option.text for option in menu.options], f"{text!r} in {selector}")
+        menu.select_by_visible_text(text)
 
     def type(self, selector, *keys):
         self.find(selector).clear()
@@ -93,10 +101,13 @@ class Page:
         self.centre = self.centre or (box["width"] / 2, box["height"] / 2)
         return round(box["x"] + self.centre[0] + x), round(box["y"] + self.centre[1] + y)
 
-    def point_in_image(self, x, y, click=False):
+    def move_to(self, x, y, click=False):
         actions = ActionChains(self.driver, 0)
-        actions.w3c_actions.pointer_action.move_to_location(*self.on_screen(x, y))
+        actions.w3c_actions.pointer_action.move_to_location(x, y)
         (actions.click() if click else actions).perform()
+
+    def point_in_image(self, x, y, click=False):
+        self.move_to(*self.on_screen(x, y), click)
 
     def scroll_in_image(self, x, y, down):
         origin = ScrollOrigin.from_viewport(*self.on_screen(x, y))

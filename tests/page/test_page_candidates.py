@@ -32,6 +32,7 @@ def test_a_supernova_is_shown_beside_the_template_with_its_curve(supernovae, sta
     page.wait_for("#caption", "Score: 3 frames")
     place = {"x": LATE[0], "y": LATE[1]}
     insight(daemon, "MarkTarget", daemon.observations()[0]["id"], name="<b>GRB</b>", position=place, goal=5)
-    assert "limit" in page.wait_for("#candidate-rows", "<b>GRB</b>")
+    page.wait_for("#candidate-rows", "<b>GRB</b>")
+    page.wait_for("#candidate-rows", "limit")
     page.click("#candidate-rows button")
     page.wait_for("#candidate-facts", "at 3 sigma")

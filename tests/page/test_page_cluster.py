@@ -45,7 +45,7 @@ def test_the_focal_plane_shows_the_detectors_of_every_daemon(start_daemon, open_
 
     offset_of = screen_of_plane(page)
     for star, truth, detector in zip((STAR, FAR_STAR), camera.truth["stars"][-2:], ("CCD1", "CCD4")):
-        assert page.colour(*offset_of(*star[:2])) == [255] * 4
+        page.until(lambda: page.colour(*offset_of(*star[:2])) == [255] * 4, f"the star on {detector}")
         name, *_, sky = page.cursor(*offset_of(*star[:2]))[1]
         assert name == detector and separation(sky, truth).arcsec < 1.5
     page.click("#sources")

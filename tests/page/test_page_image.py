@@ -104,13 +104,14 @@ def test_a_stack_of_10000_pixels_zooms_to_single_pixels(open_page, daemon):
     page = open_page(daemon)
     page.wait_for("#caption", "Live stack: 1 frame")
     assert page.cursor(200, 0)[0][0] - page.cursor(-200, 0)[0][0] > 4000
+    ruler = page.find("#ruler")  # which changes when a zoom ends. Until then, Leaflet ignores the keys.
     for _ in range(4):
+        before = ruler.get_property("outerHTML")
         page.find("#map").send_keys(Keys.SHIFT, "=")  # three steps at once
-        page.until(lambda: not page.all(".leaflet-zoom-anim"), "the zoom")
-        page.cursor(0, 0)
+        page.until(lambda: ruler.get_property("outerHTML") != before, "the zoom")
     assert page.cursor(64, 0)[0][0] - page.cursor(-64, 0)[0][0] == 2
     page.until(lambda: page.colour(0, 0)[3] == 255, "the tile")
-    assert len(page.all("#map canvas")) < 20
+    page.until(lambda: len(page.all("#map canvas")) < 20, "the tiles of earlier zooms to go")
 
 
 def test_a_binned_tile_is_the_mean_of_the_stack(daemon, observation):

@@ -26,6 +26,7 @@ def test_the_night_lists_observations_with_their_troubles(page, daemon, tmp_path
     (tmp_path / "broken.fits").write_text("not a frame")
     daemon.run("submit", tmp_path / "broken.fits", expect=1)
     page.wait_for("#night", "guider")
+    page.wait_for("#problems", "broken.fits")  # which moves the cards
     assert page.text("#title") == "Field · Ks"
     page.click("#night section:nth-child(2) .card")
     page.wait_for("#title", "Other · R")
@@ -50,6 +51,7 @@ def test_a_point_leads_to_its_frame_which_can_be_excluded_and_restored(page, dae
     weight = float(page.cursor(0, 0)[1][0].split()[0])
     page.click("tr.chosen .toggle")
     page.wait_for("#caption", "Weight: 8 frames")
+    page.wait_for_stack("8/9 frames")
     assert page.text("tr.chosen .outcome").startswith("excluded")
     page.click("#fit")
     assert float(page.cursor(0, 0)[1][0].split()[0]) < 0.95 * weight

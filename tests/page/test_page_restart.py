@@ -33,5 +33,5 @@ def test_figures_say_that_they_are_being_rebuilt_until_they_are(open_page, field
 
         daemon.kill()
         daemon.start()
-        page.until(lambda: page.text("#summary").startswith("8/9 frames"), "the new stack")
+        page.wait_for_stack("8/9 frames")
         page.wait_for(".target .forecast", "reached")

@@ -41,6 +41,8 @@ def test_a_solved_field_shows_its_catalogue_sources_scale_and_magnitudes(start_d
     daemon.run("submit", night.folder)
     page = open_page(daemon)
     page.wait_for("#caption", "Live stack: 4 frames")
+    page.wait_for_stack("4 frames")
+    page.wait_for("#field-facts", "of its pointing")
     centre, scale, angle, _, zero_point, offset = page.wait_for("#field-facts", "zero point").split(" · ")
     assert separation(centre, {"ra": 150, "dec": 2}).arcsec < 3
     assert (scale, angle) == ("0.300″/px", "PA 0.0°")
@@ -85,10 +87,10 @@ def test_the_focal_plane_shows_every_detector_live(start_daemon, open_page, came
     page.wait_for("#caption", "Focal plane: 4 detectors, 3 frames")
 
     offset_of = screen_of_plane(page)
-    assert page.colour(*offset_of(210, 100))[3] == 0, "the gap"
     for star, truth, detector in zip((STAR, FAR_STAR), camera.truth["stars"][-2:], ("CCD1", "CCD4")):
         place = offset_of(*star[:2])
-        assert page.colour(*place) == [255] * 4
+        page.until(lambda: page.colour(*place) == [255] * 4, f"the tile of {detector}")
+        assert page.colour(*offset_of(210, 100))[3] == 0, "the gap"
         name, *_, sky = page.cursor(*place)[1]
         assert name == detector and separation(sky, truth).arcsec < 1.5
         page.point_in_image(*place, click=True)

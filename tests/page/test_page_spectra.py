@@ -132,14 +132,16 @@ def test_a_dragged_range_reaches_its_goal_about_when_the_page_said(spectra, daem
     ActionChains(page.driver, 0).move_to_element_with_offset(graph, -300, 0).click_and_hold() \
         .move_by_offset(200, 0).release().perform()
     page.type("#range-goal", "100", Keys.ENTER)
-    goal = round(1.5 * page.number(".target .ratio"), 1)  # which takes 2.25 times the frames
+    ratio = page.number(".target .ratio")
+    goal = round(1.5 * ratio, 1)  # which takes 2.25 times the frames
     page.retype(".target input", str(goal))
     target = programs.wait_until(lambda: [one for one in insight(daemon, "ListTargets", galaxy)["targets"]
                                           if one["goal"] == goal])[0]
     assert target["forecast"]["secondsLeft"] == pytest.approx(3.75 * CADENCE, rel=0.03)
     daemon.run("submit", *slit.science[3:5])
     page.wait_for("#spectrum-caption", "5 frames")
-    assert "About" in page.text(".target .forecast")
+    page.until(lambda: page.number(".target .ratio") > ratio, "the target to follow")
+    page.wait_for(".target .forecast", "About")
     daemon.run("submit", *slit.science[5:9])
     page.wait_for(".target .forecast", "reached")
 

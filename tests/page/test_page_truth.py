@@ -14,12 +14,16 @@ from selenium.webdriver.common.keys import Keys
 
 pytestmark = pytest.mark.firefox
 
-# Notes where each canvas last wrote its times: from the left end of each to its right end.
+# Notes where each canvas last wrote its times: from the left end of each to its right end. Counts its dots.
 NOTE_TIME_LABELS = """
-    const pen = CanvasRenderingContext2D.prototype, {clearRect, fillText} = pen;
+    const pen = CanvasRenderingContext2D.prototype, {arc, clearRect, fillText} = pen;
     pen.clearRect = function(...box) {
-      this.canvas.times = [];
+      Object.assign(this.canvas, {times: [], dots: 0});
       clearRect.apply(this, box);
+    };
+    pen.arc = function(...circle) {
+      ++this.canvas.dots;
+      arc.apply(this, circle);
     };
     pen.fillText = function(text, x, ...rest) {
       const {actualBoundingBoxLeft: left, actualBoundingBoxRight: right} = this.measureText(text);
@@ -59,7 +63,7 @@ def test_an_excluded_frame_keeps_its_values_and_is_chosen_beside_the_plots(page,
 def test_an_excluded_frame_stays_in_every_plot(page, field):
     page.click("#frame-rows .toggle")
     page.wait_for("#frame-rows .outcome", "excluded")
-    page.until(lambda: "refining" not in page.wait_for("#summary", "8/9 frames"), "the stack without it")
+    page.wait_for_stack("8/9 frames")
     for number in range(1, 6):
         click_the_last_dot(page, number)
         assert page.wait_for("#chosen", "excluded").startswith(field.science[8].name)
@@ -74,7 +78,8 @@ def test_the_times_under_a_plot_keep_apart(open_page, daemon, field, tmp_path, f
     daemon.run("submit", *(field.rewrite(index, tmp_path, **{"DATE-OBS": start.isoformat()})
                            for index, start in enumerate(starts)))
     page.wait_for("#caption", "4 frames")
-    page.wait_for("#conditions", page.text("#frame-rows td:nth-child(4)"))
+    page.until(lambda: page.find("#conditions canvas").get_property("dots") == 4, "a dot for each frame")
+    page.until(lambda: page.text("#frame-rows td:nth-child(4)") in page.text("#conditions"), "the last FWHM")
     plots = [plot.get_property("times") for plot in page.all("#conditions canvas")]
     assert len(plots) >= 6
     for labels in plots:
@@ -193,7 +198,7 @@ def test_finishing_without_a_frame_says_that_it_gave_no_stack(open_page, daemon,
     page.wait_for("#frame-rows .outcome", "excluded")
     page.click("#finish")
     page.wait_for("#troubles", "Finishing gave no stack")
-    assert page.text(".badge") == "empty"
+    page.until(lambda: page.text(".badge") == "empty", "the badge")
 
 
 def test_rows_hold_still_under_the_mouse(page, daemon, field):
@@ -216,6 +221,7 @@ def test_the_table_is_in_its_place_before_the_plots_are_drawn(open_page, daemon,
         window.gap = () => table.offsetTop - image.offsetTop;
         new MutationObserver(() => { window.firstGap ??= gap(); }).observe(rows, {childList: true});""")
     daemon.run("submit", field.science[0])
+    page.find("#frame-rows tr")  # the page may hear of the observation before its first frame
     page.wait_for("#conditions", "Latency")
     first, now = page.driver.execute_script("return [firstGap, gap()]")
     assert first == now

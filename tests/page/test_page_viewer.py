@@ -13,6 +13,7 @@ from astropy.wcs import WCS
 from browser import fetch, insight
 from field import BRIGHT, FAINT
 from selenium.webdriver.common.keys import Keys
+from selenium.webdriver.support.expected_conditions import alert_is_present
 
 pytestmark = pytest.mark.firefox
 
@@ -101,8 +102,9 @@ def test_a_wrong_position_is_questioned_and_can_be_taken_back(page, daemon, fiel
 
     page.type("#known-magnitude", "15")
     page.type("#known-place", f"{field.bright['ra']} {-field.bright['dec']}", Keys.ENTER)
-    assert "4.01°" in page.driver.switch_to.alert.text
-    page.driver.switch_to.alert.accept()
+    question = page.until(lambda: alert_is_present()(page.driver), "the question")
+    assert "4.01°" in question.text
+    question.accept()
     page.wait_for("#identified", "Press Finish again")
     assert page.wait_for("#star-magnitude", "±").startswith("15.00")
     page.click("#finish")
@@ -111,9 +113,11 @@ def test_a_wrong_position_is_questioned_and_can_be_taken_back(page, daemon, fiel
 
     blank = insight(daemon, "MeasureStar", observation, position={"x": BRIGHT[0] + 9, "y": BRIGHT[1]})["star"]
     assert "magnitude" not in blank
+    page.wait_for("#light-curve", "n=9")  # whose facts move the button
     page.click("#forget")
     page.wait_for("#star-place", "+02:")
-    assert page.text("#star-magnitude") == "–" and not page.find("#forget").is_displayed()
+    assert page.text("#star-magnitude") == "–"
+    page.until(lambda: not page.find("#forget").is_displayed(), "the button to go")
 
 
 def test_a_reduced_frame_has_the_corrected_pointing_that_the_page_shows(daemon, field, observation):
@@ -161,5 +165,5 @@ def test_a_raw_frame_is_shown_whole_in_the_files_own_pixels(open_page, daemon, f
         (x, y), rest = page.cursor(*offset)
         assert (x, y) == pytest.approx(place, abs=1) and (":" in rest[-1]) == on_the_sky
         assert float(rest[0].split()[0]) == fits.getdata(path)[y, x]
-        assert page.colour(*offset)[3] == 255
+        page.until(lambda: page.colour(*offset)[3] == 255, f"the tile at {place}")
     assert page.colour(*page.offset_of(5, 200)) == [255] * 4
