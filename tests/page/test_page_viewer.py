@@ -90,6 +90,23 @@ def test_a_faint_stars_flux_has_an_error_that_covers_the_truth(page):
     assert 10 < error < 30 and abs(flux - 0.98 * FAINT[2]) < 2.5 * error
 
 
+def test_a_slow_answer_leaves_no_other_stars_curve_and_takes_no_new_place(page):
+    faint = page.offset_of(*FAINT[:2])
+    page.point_in_image(*page.offset_of(*BRIGHT[:2]), click=True)
+    page.wait_for("#light-curve", "n=9")
+    page.driver.execute_script("""
+        const ask = fetch, held = new Promise(resolve => { window.release = resolve; });
+        const isSlow = address => /GetLightCurve|MarkTarget/.test(address);
+        window.fetch = async (address, options) => (isSlow(address) && await held, ask(address, options));""")
+    page.find("#mark-place").send_keys(Keys.ENTER)
+    page.point_in_image(*faint, click=True)
+    page.until(lambda: abs(page.number("#star-place", 1) - FAINT[0]) < 1, "the faint star")
+    assert "n=9" not in page.text("#light-curve")
+    page.driver.execute_script("release()")
+    page.find(".target")
+    assert float(page.find("#mark-place").get_property("value").split()[1]) == pytest.approx(FAINT[0], abs=1)
+
+
 def test_a_wrong_position_is_questioned_and_can_be_taken_back(page, daemon, field, observation):
     def header():
         return fits.getheader(io.BytesIO(fetch(daemon, f"/download/stack?observation={observation}")), "SCI")

@@ -90,6 +90,14 @@ export async function attempt(what: string, action: () => Promise<unknown>): Pro
   }
 }
 
+/** Empties the fields once what they hold has been taken, unless the user has gone on to the next. */
+export async function emptyAfter(fields: HTMLInputElement[], taken: Promise<unknown>): Promise<void> {
+  const sent = fields.map(({ value }) => value);
+  await taken;
+  if (fields.some(({ value }, index) => value !== sent[index])) return;
+  for (const field of fields) field.value = "";
+}
+
 export function onSubmit(form: HTMLElement, what: string, action: () => Promise<unknown>): void {
   form.onsubmit = (event) => {
     event.preventDefault();

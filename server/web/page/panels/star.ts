@@ -124,6 +124,7 @@ export class StarPanel {
       // From now on it is this star, and not a neighbour that comes out of the noise.
       Object.assign(choice, { star, position: star.position, reach: 1 });
       this.drawStar(star);
+      if (isNew) this.drawCurve(choice, ""); // in place of the last star's
       // On a laptop the panels above, which scroll with this last one, may have filled the column.
       const column = byId("star").closest("aside");
       if (isNew) column?.scrollTo(0, column.scrollHeight);

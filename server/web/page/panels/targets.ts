@@ -1,6 +1,6 @@
 // How much longer: each target's signal-to-noise ratio, its growth, and the forecast.
 import { type Observation, type Position, type Target, insight } from "../api";
-import { KeyedList, type Row, attempt, byId, make, onSubmit, setText } from "../dom";
+import { KeyedList, type Row, attempt, byId, emptyAfter, make, onSubmit, setText } from "../dom";
 import { parsePlace, positionText, significant, skyText } from "../format";
 import type { Ring } from "../image/map";
 import { afterImage, coalesced } from "../pace";
@@ -86,13 +86,8 @@ export class Targets {
   private async mark(): Promise<void> {
     const place = byId<HTMLInputElement>("mark-place");
     const goal = byId<HTMLInputElement>("mark-goal").valueAsNumber;
-    await insight("MarkTarget", this.observationId, {
-      name: "Target",
-      numbered: true,
-      goal,
-      ...parsePlace(place.value),
-    });
-    place.value = "";
+    const target = { name: "Target", numbered: true as const, goal, ...parsePlace(place.value) };
+    await emptyAfter([place], insight("MarkTarget", this.observationId, target));
     this.refresh();
   }
 

@@ -1,6 +1,6 @@
 // An observation of spectra: the 2-D spectrum above the 1-D one, their controls, and the marking of a range.
 import { type Observation, type SlitObject, type Spectra, type Target, insight } from "../api";
-import { KeyedList, attempt, byId, make, messageOf, onSubmit, setText } from "../dom";
+import { KeyedList, attempt, byId, emptyAfter, make, messageOf, onSubmit, setText } from "../dom";
 import { count, significant } from "../format";
 import { coalesced, goFirst } from "../pace";
 import { type Curves, Graph, type Overlay, type Span } from "./graph";
@@ -290,12 +290,9 @@ export class SpectrumPanel {
     const slitPosition = this.object?.slitPosition;
     const name = `${low} to ${high} Å${slitPosition === undefined ? "" : ` at ${slitPosition.toFixed(0)}`}`;
     const range = { low, high, slitPosition, bin: input("range-bin").valueAsNumber || 0 };
-    await insight("MarkTarget", this.observation?.id ?? "", {
-      name,
-      goal: input("range-goal").valueAsNumber,
-      range,
-    });
-    input("range-low").value = input("range-high").value = "";
+    const target = { name, goal: input("range-goal").valueAsNumber, range };
+    const marked = insight("MarkTarget", this.observation?.id ?? "", target);
+    await emptyAfter([input("range-low"), input("range-high")], marked);
     this.draw();
   }
 
