@@ -8,6 +8,7 @@
 #include "pipeline/calibration/row_order.h"
 #include "pipeline/calibration/slit_matching.h"
 #include "pipeline/detector/channels.h"
+#include "pipeline/frame/failed_load.h"
 #include "pipeline/instrument/bayer.h"
 #include "pipeline/registration/dither.h"
 
@@ -78,6 +79,7 @@ LoadedCalibration Balanced(Backend& backend, LoadedCalibration flat, const Frame
 }  // namespace
 
 CalibrationGroup& MasterStore::Add(StoredFrame frame, const Recipe& recipe, bool preferred) {
+  OnFailedLoad(frame, [count = failed_reads_] { ++*count; });
   CalibrationGroup& group = AddToGroups(groups_, std::move(frame), recipe, preferred);
   ++revision_;
   if (group.info().type == FrameType::kTemplate) return group;  // it calibrates nothing

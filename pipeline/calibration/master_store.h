@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <list>
 #include <map>
@@ -31,6 +32,8 @@ class MasterStore {
   const CalibrationGroups& groups() const { return groups_; }
   // Grows with every frame added.
   std::uint64_t revision() const { return revision_; }
+  // Of its frames. What was made before one may differ from what is made after.
+  std::uint64_t failed_reads() const { return *failed_reads_; }
 
   CalibrationGroup& Add(StoredFrame frame, const Recipe& recipe, bool preferred);
 
@@ -108,6 +111,8 @@ class MasterStore {
   Backend& backend_;
   CalibrationGroups groups_;
   std::uint64_t revision_ = 0;
+  std::shared_ptr<std::atomic<std::uint64_t>> failed_reads_ =
+      std::make_shared<std::atomic<std::uint64_t>>();  // on any thread
   std::vector<const CalibrationGroup*> outdated_;
   // Of whole groups, by id and the options that their choices depend on. Every science frame asks for them.
   mutable std::map<std::tuple<int, double, FlatSource>, std::string> signatures_;

@@ -7,6 +7,7 @@
 
 #include "pipeline/calibration/flat_fitting.h"
 #include "pipeline/calibration/illumination.h"
+#include "pipeline/frame/failed_load.h"
 #include "pipeline/geometry/measures.h"
 #include "pipeline/imaging/source_list.h"
 #include "pipeline/stacking/expectation.h"
@@ -46,18 +47,12 @@ Finisher::Finisher(ChainContext context, std::vector<SweptFrame> records, Option
   std::sort(records_.begin(), records_.end(),
             [](const SweptFrame& a, const SweptFrame& b) { return IsEarlier(a.stored, b.stored); });
   size_ = CommonSize(records_);
-  for (SweptFrame& record : records_) {
-    if (!record.stored.load) continue;
-    record.stored.load = [load = std::move(record.stored.load), failed = read_failed_] {
-      auto raw = load();
-      if (!raw.ok()) *failed = true;
-      return raw;
-    };
-  }
+  for (SweptFrame& record : records_)
+    OnFailedLoad(record.stored, [failed = read_failed_] { *failed = true; });
 }
 
 bool Finisher::has_missed_frames() const {
-  return *read_failed_ || std::ranges::any_of(records_, &SweptFrame::missed_sky);
+  return *read_failed_ || context_.masters.failed_reads() != failed_reads_before_;
 }
 
 Sweep::Options Finisher::SweepOptions() {

@@ -67,7 +67,7 @@ class Finisher {
   checks::Evidence evidence() { return survey_.evidence(); }
   // From the stack's coordinates to the observation's.
   const Affine& to_observation() const { return to_observation_; }
-  // Some read of a frame, or of its off-source sky, has failed, in Run or in a later sweep of the records.
+  // Some read of a frame, or of one of the library's, has failed, in Run or in a later sweep of the records.
   bool has_missed_frames() const;
   // The stack is as `on_own_pixels` draws it, whether that was asked for or not.
   bool is_on_own_pixels() const { return is_on_own_pixels_; }
@@ -129,6 +129,7 @@ class Finisher {
   LastPass last_pass_;
   const std::shared_ptr<std::atomic<bool>> read_failed_ =
       std::make_shared<std::atomic<bool>>();  // on any thread
+  const std::uint64_t failed_reads_before_ = context_.masters.failed_reads();
   bool is_on_own_pixels_ = true;
 };
 

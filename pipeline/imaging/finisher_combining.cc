@@ -74,7 +74,9 @@ std::optional<Persistence> Finisher::PersistenceBefore(std::size_t index) const 
   std::vector<const SweptFrame*> earlier;
   for (const SweptFrame& record : std::span(records_).first(index + 1)) {
     if (!record.usable()) continue;
-    if (!record.stored.info.start) return std::nullopt;
+    // A night's first frame decides whether persistence is kept by colour.
+    const FrameInfo &info = record.stored.info, &own = records_[index].stored.info;
+    if (!info.start || IsColour(info) != IsColour(own) || info.rgb != own.rgb) return std::nullopt;
     earlier.push_back(&record);
   }
   Persistence persistence(*earlier.front()->stored.info.start);

@@ -25,7 +25,6 @@ struct SweptFrame {
   Image<CellLevel> survey;                               // the cells behind `level`
   std::vector<std::size_t> neighbours;                   // the records that last gave it a running sky
   std::shared_ptr<const astrometry::Solution> solution;  // null unless it was solved
-  bool missed_sky = false;  // some sweep could not give it one of its off-source frames
 
   bool usable() const { return !result.excluded && result.status != FrameStatus::kFailed; }
   bool stacked() const { return result.status == FrameStatus::kStacked; }

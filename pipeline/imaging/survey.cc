@@ -42,7 +42,12 @@ Plane<float> OnDetector(Backend& backend, const Reduction& frame, Plane<float> R
 void FrameSurvey::Inspect(const ChainContext& context, std::span<const SweptFrame> records,
                           const Reduction& frame, const SweptFrame& record) {
   if (inspected_) return;
-  if (!middle_) middle_ = Spread(IndicesWhere(records, &SweptFrame::usable), 1).front();
+  // By headers alone: which frames are known to have failed by now depends on the size of a batch.
+  const auto is_alike = [&own = record.stored.info](const SweptFrame& other) {
+    return !other.result.excluded && other.stored.info.width == own.width &&
+           other.stored.info.height == own.height;
+  };
+  if (!middle_) middle_ = Spread(IndicesWhere(records, is_alike), 1).front();
   if (&record < &records[*middle_]) return;
   inspected_ = true;
   // A sky from other frames takes out whatever keeps still on the detector, and the thermal glow of an

@@ -195,7 +195,6 @@ Sweep::Reduced Sweep::Next() {
       if (frame.mask_objects)
         frame.follow_drift = *options_.sky_drifts = *options_.sky_drifts || ShowsDrift(frame);
     }
-    record.missed_sky |= off_source_.missed_one();
     if (&record == reduced.records.back()) unload();  // before the next steps need the memory
   };
   if (options_.find_stars && !pass.place) pass.place = [](Reduction&, SweptFrame&) {};

@@ -44,12 +44,10 @@ bool OffSourceSky::Serve(const ChainContext& context, Reduction& frame) {
         SkyFrame{sky.info, sky.calibrated, MeasureLevel(context.backend, sky.calibrated)});
   };
   std::map<std::string, std::shared_ptr<const SkyFrame>> used;
-  missed_one_ = false;
   for (const StoredFrame* stored : ChooseOffSourceSky(context.masters.groups(), frame.info, context.recipe)) {
     if (const auto sky = calibrate(*stored); sky.ok()) {
       frame.neighbours.push_back(used[stored->id] = *sky);
     } else {
-      missed_one_ = true;
       frame.warnings.push_back(
           fmt::format("the sky frame {} is not used: {}", stored->info.name, MessageOf(sky.status())));
     }

@@ -30,11 +30,8 @@ class OffSourceSky {
  public:
   // False when the library has none for this frame.
   bool Serve(const ChainContext& context, Reduction& frame);
-  // One that the latest frame should have had could not be read or calibrated.
-  bool missed_one() const { return missed_one_; }
 
  private:
-  bool missed_one_ = false;
   std::map<std::string, std::shared_ptr<const SkyFrame>> frames_;  // by id
   std::shared_ptr<const CalibrationSet> masters_;                  // of the latest frame
 };

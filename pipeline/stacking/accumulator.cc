@@ -59,7 +59,8 @@ Rect Union(Rect a, Rect b) {
 
 void Accumulator::Cover(Rect region) {
   const Rect grown = Union(grid_, Aligned(region, kGrowthTile));
-  if (grown != grid_) MoveTo(grown);
+  // Planes that a copy shares are taken over here too, so that Add needs no memory for them.
+  if (grown != grid_ || light_.storage.use_count() > 1) MoveTo(grown);
 }
 
 void Accumulator::MoveTo(Rect grid) {

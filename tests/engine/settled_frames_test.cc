@@ -183,6 +183,8 @@ TEST_P(SettledFrames, ACopyOfAStackIsNotChangedByLaterFrames) {
   live.Cover({0, 0, 32, 32});
   live.Add({&frame, 1});
   const Accumulator settled = live;
+  live.Cover({0, 0, 32, 32});  // which takes the memory, before a frame is counted
+  EXPECT_NE(live.weight().data(), settled.weight().data());
   live.Add({&frame, 1});
   EXPECT_FLOAT_EQ(backend.Download(settled.weight()).Get()(9, 9), 1);
   EXPECT_FLOAT_EQ(backend.Download(live.weight()).Get()(9, 9), 2);
