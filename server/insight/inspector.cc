@@ -183,9 +183,10 @@ absl::Status Inspector::IdentifyStar(Point star, std::optional<double> magnitude
 
 absl::Status Inspector::ForgetStars() {
   const std::lock_guard lock(mutex_);
+  absl::Status stored;
   for (const auto& [key, value] : ReadCalibration(*host_).ToNotes())
-    NIGHTJAR_RETURN_IF_ERROR(host_->SetNote(key, std::nullopt));
-  return absl::OkStatus();
+    stored.Update(host_->SetNote(key, std::nullopt));
+  return stored;
 }
 
 }  // namespace nightjar::insight

@@ -36,8 +36,9 @@ photometry::FieldCalibration ReadCalibration(const ObservationHost& host) {
 }
 
 absl::Status WriteCalibration(ObservationHost& host, const photometry::FieldCalibration& calibration) {
-  for (const auto& [key, value] : calibration.ToNotes()) NIGHTJAR_RETURN_IF_ERROR(host.SetNote(key, value));
-  return absl::OkStatus();
+  absl::Status stored;  // a note that a full disk refuses is in force, so the others must follow
+  for (const auto& [key, value] : calibration.ToNotes()) stored.Update(host.SetNote(key, value));
+  return stored;
 }
 
 }  // namespace nightjar::insight

@@ -4,6 +4,7 @@
 
 #include "pipeline/calibration/master_store.h"
 #include "pipeline/calibration/slit_matching.h"
+#include "pipeline/calibration/templates.h"
 #include "pipeline/sky/neighbours.h"
 #include "server/observations/stored_masters.h"
 
@@ -12,6 +13,7 @@ namespace {
 
 // One for each setting that differs, and less than one for the nights between them.
 double Mismatch(const FrameInfo& master, const FrameInfo& frame, const Recipe& recipe) {
+  if (master.type == FrameType::kTemplate) return 0;  // which is meant to be of another time
   const bool unlit = master.type == FrameType::kBias || master.type == FrameType::kDark;
   const double degrees = std::abs(master.temperature.value_or(NAN) - frame.temperature.value_or(NAN));
   const std::array differs = {master.type == FrameType::kFlat && master.filter != frame.filter,
@@ -47,12 +49,16 @@ class MastersInUse {
   }
 
   void ServeSkies(const FrameInfo& frame, std::uint64_t checksum) {
-    for (const StoredFrame* sky : ChooseOffSourceSky(groups_, frame, recipe_)) {
-      const auto group =
-          std::ranges::find_if(groups_, [&](const CalibrationGroup& one) { return one.Holds(sky); });
-      Serve(*group, frame, checksum);
-      Include(*group, *sky);
-    }
+    for (const StoredFrame* sky : ChooseOffSourceSky(groups_, frame, recipe_))
+      ServeAlone(sky, frame, checksum);
+  }
+
+  // `member` is one of a group's own, and serves without the others.
+  void ServeAlone(const StoredFrame* member, const FrameInfo& frame, std::uint64_t checksum) {
+    const auto group =
+        std::ranges::find_if(groups_, [&](const CalibrationGroup& one) { return one.Holds(member); });
+    Serve(*group, frame, checksum);
+    Include(*group, *member);
   }
 
   bool HasLost(const UsedMaster& old) const {
@@ -106,11 +112,26 @@ class MastersInUse {
   std::map<int, UsedMaster> masters_;  // by group
 };
 
+// The library's own. Null for none.
+const StoredFrame* TemplateOf(const Engine& engine, const Finished& finished) {
+  if (finished.products.empty() || !finished.products.front().wcs || engine.stored().empty()) return nullptr;
+  const Rect bounds = finished.summary.bounds;
+  const TemplateChoice choice =
+      ChooseTemplate(engine.masters(), engine.stored().front().info.filter, finished.products.front().wcs,
+                     {0, 0, bounds.width, bounds.height});
+  for (const CalibrationGroup& group : engine.masters().groups()) {
+    if (choice.frame && group.frames.front().id == choice.frame->id) return &group.frames.front();
+  }
+  return nullptr;
+}
+
 }  // namespace
 
-CalibrationCheck CheckCalibration(const Engine& engine, const ObservationHistory& history,
-                                  const Calibrations& calibrations, const std::vector<UsedMaster>& earlier) {
+CalibrationCheck CheckCalibration(const Engine& engine, const Finished& finished,
+                                  const ObservationHistory& history, const Calibrations& calibrations,
+                                  const std::vector<UsedMaster>& earlier) {
   MastersInUse masters(engine, calibrations);
+  const StoredFrame* subtracted = TemplateOf(engine, finished);
   for (std::size_t k = 0; k < engine.stored().size(); ++k) {
     const StoredFrame& frame = engine.stored()[k];
     const auto kept = history.FindFrame(frame.id);
@@ -118,6 +139,7 @@ CalibrationCheck CheckCalibration(const Engine& engine, const ObservationHistory
     const std::uint64_t checksum = (*kept)->record.AwaitChecksum();
     masters.Calibrate(frame.info, checksum);
     if (UsesNeighbours(engine.recipe())) masters.ServeSkies(frame.info, checksum);
+    if (subtracted) masters.ServeAlone(subtracted, frame.info, checksum);
   }
   std::vector<std::string> losses;
   for (const UsedMaster& old : earlier) {

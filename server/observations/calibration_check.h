@@ -14,7 +14,8 @@ struct CalibrationCheck {
 };
 
 // On the worker, once the engine has finished and so has met any damaged file. Headers alone decide.
-CalibrationCheck CheckCalibration(const Engine& engine, const ObservationHistory& history,
-                                  const Calibrations& calibrations, const std::vector<UsedMaster>& earlier);
+CalibrationCheck CheckCalibration(const Engine& engine, const Finished& finished,
+                                  const ObservationHistory& history, const Calibrations& calibrations,
+                                  const std::vector<UsedMaster>& earlier);
 
 }  // namespace nightjar

@@ -175,7 +175,8 @@ absl::StatusOr<HostedObservation::Computed> HostedObservation::Compute(const Fin
   FinishCallbacks options{.grid = sinks.grid};
   options.on_finished = [&](Finished finished) {
     computed.finished = std::move(finished);
-    computed.calibration = CheckCalibration(*finishing, *history_, live()->calibrations(), earlier);
+    computed.calibration =
+        CheckCalibration(*finishing, computed.finished, *history_, live()->calibrations(), earlier);
     if (!computed.calibration.losses.empty()) live()->calibrations().ForgetDamagedMasters();
   };
   std::function<bool()> ready;

@@ -17,6 +17,12 @@ const std::string& FileOf(const LooseRecord& record) {
   return record.path.empty() ? record.id : record.path;
 }
 
+// Cameras use the same names, but a file that cannot be read may have no detector.
+bool IsOfFile(const LooseRecord& old, const std::string& name, const auto& frame) {
+  return FileOf(old) == name && old.workspace == frame.workspace &&
+         (old.detector == frame.detector || old.detector.empty() || frame.detector.empty());
+}
+
 FrameView ViewOfLoose(const LooseRecord& r) {
   return {.result = {.id = r.id, .status = r.status, .reason = r.reason, .warnings = r.warnings},
           .workspace = r.workspace,
@@ -59,11 +65,9 @@ absl::Status LooseLog::Restore() {
   });
 }
 
-void LooseLog::EndNoticesOf(const std::string& name, const std::string& workspace,
-                            const std::string& detector) {
+void LooseLog::EndNotices(const std::function<bool(const LooseRecord&)>& is_replaced) {
   for (LooseRecord& record : recent_) {
-    const bool of_another = !detector.empty() && !record.detector.empty() && record.detector != detector;
-    if (!record.unused || FileOf(record) != name || record.workspace != workspace || of_another) continue;
+    if (!record.unused || !is_replaced(record)) continue;
     record.unused = false;
     storage_.Insist([record](Index& index) { return index.Put(record); });
     changes_.Note();
@@ -73,19 +77,25 @@ void LooseLog::EndNoticesOf(const std::string& name, const std::string& workspac
 void LooseLog::Add(const FrameView& frame, std::function<void()> done) {
   std::lock_guard lock(mutex_);
   const LooseRecord record = RecordOfLoose(frame, ++last_number_);
-  if (record.unused) EndNoticesOf(FileOf(record), record.workspace, record.detector);
+  if (record.unused)
+    EndNotices([&](const LooseRecord& old) { return IsOfFile(old, FileOf(record), record); });
   std::erase_if(recent_, [&](const LooseRecord& other) {
     return other.number <= last_number_ - kRecent || KeyOfLoose(other) == KeyOfLoose(record);
   });
   recent_.push_back(record);
-  storage_.Record([record](Index& index) { return index.Put(record); },
+  storage_.Insist([record](Index& index) { return index.Put(record); },
                   [done = std::move(done)](const absl::Status&) { done(); });
   changes_.Note();
 }
 
 void LooseLog::NoteReadable(const std::string& name, const FrameRecord& frame) {
   std::lock_guard lock(mutex_);
-  EndNoticesOf(name, frame.workspace, frame.detector);
+  EndNotices([&](const LooseRecord& old) {
+    // The very same file may have been refused for the detector that it was taken to be of.
+    const bool same = !old.path.empty() && std::tie(old.workspace, old.path, old.id) ==
+                                               std::tie(frame.workspace, frame.path, frame.id);
+    return same || IsOfFile(old, name, frame);
+  });
 }
 
 void LooseLog::ForgetWorkspace(const std::string& workspace) {

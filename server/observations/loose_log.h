@@ -42,8 +42,8 @@ class LooseLog {
   absl::StatusOr<std::vector<FrameView>> All() const;
 
  private:
-  // Needs the mutex. Cameras use the same names, but a file that cannot be read may have no detector.
-  void EndNoticesOf(const std::string& name, const std::string& workspace, const std::string& detector);
+  // Needs the mutex.
+  void EndNotices(const std::function<bool(const LooseRecord&)>& is_replaced);
 
   Storage& storage_;
   ChangeFeed& changes_;

@@ -37,11 +37,11 @@ absl::Status CalibrationRetention::Apply(absl::Time oldest, const Abandoned& aba
     // Finishing again may free the masters that the earlier product named.
     const bool same = last.changes == detector.changes && last.revisions == detector.revisions &&
                       oldest <= last.next_to_age;
-    if (same) last.oldest = oldest;
+    if (same) backlogs_[{detector.workspace, detector.name}] = {oldest};
     if (same || began < last.rest_until) continue;
     const absl::Status looked = Look(detector, oldest, abandoned, last);
     if (absl::IsAborted(looked)) continue;
-    last.workspace = detector.workspace, last.detector = detector.name, last.oldest = oldest;
+    backlogs_[{detector.workspace, detector.name}] = {oldest};
     last.rest_until =
         Clock::now() + (looked.ok() ? kRestsInLook * (Clock::now() - began) : kRestAfterFailure);
     if (looked.ok()) last.changes = detector.changes, last.revisions = detector.revisions;
@@ -52,21 +52,26 @@ absl::Status CalibrationRetention::Apply(absl::Time oldest, const Abandoned& aba
 
 std::uint64_t CalibrationRetention::BytesAwaitingLook(absl::Time oldest) {
   if (storage_.mode() == SpoolMode::kOff) return 0;
-  std::map<std::pair<std::string, std::string>, absl::Time> looked;
-  for (const auto& [calibrations, last] : looks_) looked[{last.workspace, last.detector}] = last.oldest;
-  std::uint64_t bytes = 0;
-  const auto count = [&](Index& index) {
-    NIGHTJAR_ASSIGN_OR_RETURN(const std::vector<FrameRecord> frames, index.CalibrationsBefore(oldest));
-    for (const FrameRecord& frame : frames) {
-      const auto last = looked.find({frame.workspace, frame.detector});
-      if (last == looked.end() || frame.received >= last->second) bytes += frame.size;
-    }
+  std::vector<FrameRecord> frames;
+  const auto read = [&](Index& index) {
+    NIGHTJAR_ASSIGN_OR_RETURN(frames, index.CalibrationsBefore(oldest));
     return absl::OkStatus();
   };
-  storage_.Read(count).IgnoreError();  // which reports a damaged index
+  storage_.Read(read).IgnoreError();  // which reports a damaged index
   const Clock::time_point now = Clock::now();
-  awaiting_since_ = bytes == 0 ? std::nullopt : std::optional(awaiting_since_.value_or(now));
-  return now - awaiting_since_.value_or(now) < kLongestWait ? bytes : 0;
+  std::uint64_t bytes = 0;
+  for (const FrameRecord& frame : frames) {
+    Backlog& backlog = backlogs_[{frame.workspace, frame.detector}];
+    if (frame.received < backlog.from) continue;
+    if (!backlog.since) backlog.since = now;
+    if (now - *backlog.since < kLongestWait) bytes += frame.size;
+  }
+  return bytes;
+}
+
+void CalibrationRetention::NoteRemoval(const std::string& workspace, const std::string& detector) {
+  if (const auto backlog = backlogs_.find({workspace, detector}); backlog != backlogs_.end())
+    backlog->second.from = absl::InfinitePast();
 }
 
 absl::Status CalibrationRetention::Look(const Registry::IdleDetector& detector, absl::Time oldest,

@@ -19,13 +19,18 @@ class CalibrationRetention {
   // Frames received before `oldest` are old.
   absl::Status Apply(absl::Time oldest, const Abandoned& abandoned);
   // Of the old frames that Apply has yet to look at. Most will go once their detector is idle, and no
-  // observation should go in their stead. It is 0 when some have waited for a day.
+  // observation should go in their stead. Those of a detector that has not been idle for a day do not count.
   std::uint64_t BytesAwaitingLook(absl::Time oldest);
+  // One of its observations has gone, so the frames that were kept for that await a look again.
+  void NoteRemoval(const std::string& workspace, const std::string& detector);
 
  private:
+  using DetectorKey = std::pair<std::string, std::string>;  // its workspace and name
+  struct Backlog {
+    absl::Time from = absl::InfinitePast();  // what could go of the earlier frames has gone
+    std::optional<Clock::time_point> since;
+  };
   struct LastLook {
-    std::string workspace, detector;
-    absl::Time oldest = absl::InfinitePast();  // what could go of the frames before it has gone
     std::uint64_t changes = 0, revisions = 0;
     absl::Time next_to_age = absl::InfinitePast();
     Clock::time_point rest_until;
@@ -42,7 +47,7 @@ class CalibrationRetention {
   Storage& storage_;
   Registry& registry_;
   std::map<std::weak_ptr<Calibrations>, LastLook, std::owner_less<>> looks_;
-  std::optional<Clock::time_point> awaiting_since_;
+  std::map<DetectorKey, Backlog> backlogs_;
 };
 
 }  // namespace nightjar

@@ -127,15 +127,15 @@ void Housekeeper::RemoveObservations(const std::vector<Registry::Standing>& stan
   }
   // Somebody may have made room since.
   if (!removable.empty() && IsTooLarge(0)) MeasureFilesEvery(std::chrono::seconds(0));
+  std::optional<std::uint64_t> going;  // bytes of calibrations, since the last removal
   for (const auto& [updated, one] : removable) {
     const bool for_room = updated >= oldest;
     if (stopping_ || (for_room && !IsTooLarge(0))) break;
-    const std::uint64_t going =
-        for_room ? calibrations_.BytesAwaitingLook(OldestCalibration(oldest, now)) : 0;
-    if (for_room && !IsTooLarge(going)) break;
+    if (for_room && !going) going = calibrations_.BytesAwaitingLook(OldestCalibration(oldest, now));
+    if (for_room && !IsTooLarge(*going)) break;
     // A batch passes: it must neither cost the instruments their nights, nor lose a part of itself.
     if (for_room && (one->of_batch ? workspaces_in_use.contains(one->workspace)
-                                   : !IsTooLarge(going + BytesOfBatches(standings))))
+                                   : !IsTooLarge(*going + BytesOfBatches(standings))))
       continue;
     const LogFields fields = {.detector = one->detector, .observation = one->id, .workspace = one->workspace};
     const absl::Status removed = registry_.RemoveObservation(one->id, false);
@@ -144,6 +144,8 @@ void Housekeeper::RemoveObservations(const std::vector<Registry::Standing>& stan
     if (!removed.ok()) continue;
     Log(LogLevel::kInfo, fields, "observation {} is removed by retention", one->id);
     if (for_room && !one->of_batch) crowded_out_ = std::max(crowded_out_, updated);
+    calibrations_.NoteRemoval(one->workspace, one->detector);
+    going.reset();
   }
 }
 

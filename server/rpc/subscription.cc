@@ -24,6 +24,10 @@ absl::Status UnlessOutdated(const absl::Status& failure) {
   return absl::IsFailedPrecondition(failure) || absl::IsNotFound(failure) ? absl::OkStatus() : failure;
 }
 
+absl::Time TimeOf(const v1::Checkpoint& checkpoint) {
+  return absl::FromUnixSeconds(checkpoint.time().seconds()) + absl::Nanoseconds(checkpoint.time().nanos());
+}
+
 class Subscription {
  public:
   Subscription(Observatory& observatory, const v1::SubscribeRequest& request, const ProductStream& stream,
@@ -32,9 +36,7 @@ class Subscription {
     for (const auto& known : request.resumption().observations()) sent_[known.first].announced = true;
     if (request.resumption().passed_over_size() > 0 && request.observation_id().empty()) PassOverUnwanted();
     const v1::Checkpoint& last = request.resumption().checkpoint();
-    loose_cursor_ =
-        observatory.loose().CursorAt(last.other_frames(), absl::FromUnixSeconds(last.time().seconds()) +
-                                                              absl::Nanoseconds(last.time().nanos()));
+    loose_cursor_ = observatory.loose().CursorAt(last.other_frames(), TimeOf(last));
   }
 
   absl::Status Run() {
@@ -45,6 +47,7 @@ class Subscription {
       NIGHTJAR_RETURN_IF_ERROR(outbox_.Collect());
       if (last) return absl::UnavailableError("the daemon is stopping");
       if (!std::exchange(caught_up_, true)) {
+        NIGHTJAR_RETURN_IF_ERROR(SendCheckpoint());
         v1::SubscribeResponse response;
         response.mutable_caught_up();
         NIGHTJAR_RETURN_IF_ERROR(outbox_.Send(std::move(response)));
@@ -64,12 +67,15 @@ class Subscription {
 
   // They count as sent, so that only a change or a removal is.
   void PassOverUnwanted() {
+    const v1::Resumption& known = request_.resumption();
     std::set<std::string> unwanted;
-    for (const std::string& id : request_.resumption().passed_over()) {
+    for (const std::string& id : known.passed_over()) {
       if (!std::exchange(sent_[id].announced, true)) unwanted.insert(id);
     }
     for (const ObservationOutline& outline : observatory_.Outlines()) {
-      if (outline.finished && unwanted.contains(outline.record.id))
+      const bool grew_meanwhile =
+          known.has_checkpoint() && outline.record.updated > TimeOf(known.checkpoint());
+      if (outline.finished && !grew_meanwhile && unwanted.contains(outline.record.id))
         sent_[outline.record.id].revision = outline.revision;
     }
   }

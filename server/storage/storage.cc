@@ -212,6 +212,10 @@ void Storage::Record(Recorder record, std::function<void(const absl::Status&)> d
   journal_->Post({.record = std::move(record), .done = std::move(done)});
 }
 
+void Storage::Insist(Recorder record, std::function<void(const absl::Status&)> done) {
+  journal_->Post({.record = std::move(record), .done = std::move(done), .insist = true});
+}
+
 std::future<absl::Status> Storage::Remove(std::vector<std::shared_ptr<KeptFrame>> frames, Recorder also) {
   std::vector<std::int64_t> numbers;
   for (const auto& frame : frames) numbers.push_back(frame->record.number);

@@ -85,6 +85,7 @@ class Storage {
   void Record(Recorder record, std::function<void(const absl::Status&)> done);
   // For what is in force in memory already. If the disk refuses it, later commits try again.
   std::future<absl::Status> Insist(Recorder record);
+  void Insist(Recorder record, std::function<void(const absl::Status&)> done);
   // `also` may be run more than once. On a full disk the files go first, to make room for it.
   std::future<absl::Status> Remove(std::vector<std::shared_ptr<KeptFrame>> frames, Recorder also);
 

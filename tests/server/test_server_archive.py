@@ -264,6 +264,17 @@ def test_an_observation_that_a_subscriber_passes_over_is_sent_once_it_changes(da
     assert next(value for kind, value in events if kind == "observation").observation.id == quiet
 
 
+def test_an_observation_that_grew_since_the_checkpoint_is_not_passed_over(daemon):
+    wire = Wire(daemon)
+    quiet, grown = (observe(wire, science(day))[0] for day in (14, 15))
+    events = gather(wire.call("Subscribe", checkpoints=True, resumption={"passed_over": [quiet, grown]}))
+    assert (first := next(events))[0] == "checkpoint"
+    assert observe(wire, science(15, [3]))[0] == grown
+    resumption = {"passed_over": [quiet, grown], "checkpoint": first[1]}
+    events = gather(wire.call("Subscribe", resumption=resumption))
+    assert next(events)[1].observation.id == grown and next(events)[0] == "caught_up"
+
+
 def test_deleting_over_http_needs_the_role_submit(start_daemon, tmp_path):
     tokens = {role: f"{role}-0123456789abcdef" for role in ("watch", "submit")}
     (tmp_path / "tokens").write_text("".join(f"{role} {token}\n" for role, token in tokens.items()))

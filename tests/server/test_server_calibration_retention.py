@@ -70,18 +70,28 @@ def test_replaced_calibrations_go_for_room_too_but_not_on_the_day_that_they_came
     assert_left(daemon, {"dark1", "bias3", "bias5"})
 
 
+def query(daemon, sql, *values):
+    with contextlib.closing(sqlite3.connect(daemon.data_dir / "index.sqlite")) as index, index:
+        return index.execute(sql, values).fetchall()
+
+
+def backdate(daemon, observations, nights):
+    """Stops it, and has each of its stored nights arrive on its own day."""
+    assert daemon.stop() == 0
+    for night, ids in zip(nights, observations):
+        earlier = (30 - night) * 86400 * 10**9
+        query(daemon, "UPDATE frames SET received = received - ? WHERE id LIKE ?", earlier, f"%-{night}-%")
+        for one in ids:
+            query(daemon, "UPDATE observations SET updated = updated - ? WHERE id = ?", earlier, one)
+
+
 @pytest.mark.parametrize("busy", [False, True])
 def test_no_observation_goes_for_the_room_of_replaced_calibrations(daemon, busy):
     wire = Wire(daemon)
     made = [stored_nights.store_night(wire, night, targets=1, frames=3, each=10)[0] for night in range(8)]
     if busy:
-        wire.submit([stored_nights.science(8, 0, 0, observation_id=wire.call("OpenObservation").observation.id)])
-    assert daemon.stop() == 0
-    with contextlib.closing(sqlite3.connect(daemon.data_dir / "index.sqlite")) as index, index:
-        for night, observation in enumerate(made):
-            earlier = (10 - night) * 86400 * 10**9
-            index.execute("UPDATE observations SET updated = updated - ? WHERE id = ?", [earlier, observation])
-            index.execute("UPDATE frames SET received = received - ? WHERE id LIKE ?", [earlier, f"%-{night}-%"])
+        wire.submit([stored_nights.science(8, 0, 0)])
+    backdate(daemon, [[one] for one in made], nights=range(8))
     size = sum(file.stat().st_size for file in daemon.data_dir.rglob("*") if file.is_file())
     daemon.flags = ("--keep-gb", 0.6 * size / 1e9, "--grace-seconds", 0)
     daemon.start()
@@ -91,6 +101,24 @@ def test_no_observation_goes_for_the_room_of_replaced_calibrations(daemon, busy)
         await_housekeeping(daemon)
     assert set(made[-3:]) <= {one.id for one in wire.observations()}
     assert busy or sum(file.stat().st_size for file in spool_files(daemon)) < 0.6 * size
+
+
+def test_a_nights_calibrations_count_as_room_when_its_last_observation_goes(daemon):
+    wire = Wire(daemon)
+    made = [stored_nights.store_night(wire, 5 * night, targets=3, frames=3, each=20) for night in range(4)]
+    backdate(daemon, made, nights=range(0, 20, 5))
+    [(calibrations_in_all,)] = query(daemon, "SELECT sum(size) FROM frames WHERE observation = ''")
+    [(in_use,)] = query(daemon, """
+        SELECT (SELECT sum(size) FROM frames) + page_size * (page_count - freelist_count)
+        FROM pragma_page_size, pragma_page_count, pragma_freelist_count""")
+    stacks = sum(file.stat().st_size for file in daemon.data_dir.glob("stacks/*"))
+    one_night = (stacks + 0.8 * calibrations_in_all) / 4
+    daemon.flags = ("--keep-gb", (in_use + stacks - one_night) / 1e9, "--grace-seconds", 0)
+    daemon.start()
+    wire = Wire(daemon)
+    wait_until(lambda: len(query(daemon, "SELECT 1 FROM frames WHERE id LIKE 'flat%-0-%'")) == 0, "retention")
+    await_housekeeping(daemon)
+    assert [one.id for one in wire.observations()] == made[1] + made[2] + made[3]
 
 
 def test_only_a_usable_calibration_of_the_same_kind_replaces_another(daemon):

@@ -230,3 +230,39 @@ def test_a_master_that_was_made_without_a_frame_has_it_once_it_is_sent_again(dae
     wire.call("OpenObservation", id="again")
     wire.submit(({**header, "observation_id": "again"}, pixels) for header, pixels in again)
     assert same_planes(wire.stack("again"), whole)
+
+
+def test_a_sky_frame_that_decays_after_finishing_is_in_no_part_of_a_fetched_frame(start_daemon):
+    daemon = start_daemon("--cache-mib", 0)
+    wire = Wire(daemon)
+    take(wire, [calibration_frame("SKY", f"sky{n}", 7) for n in range(4)])
+    observation, _ = observe(wire, science(7, range(6)), recipe=b"sky.method = 'running'")
+    wait_until(lambda: not wire.describe(observation).observation.refining, "refinement")
+
+    def fetched():
+        return wire.fetch("REDUCED_FRAME", observation_id=observation, frame_id="science7-2")[1]
+
+    before = fetched()
+    [file] = [file for file in spool_files(daemon) if b"\nid=sky1\n" in file.read_bytes()]
+    file.write_bytes(b"\xff\xff" + file.read_bytes()[2:])
+    after = fetched()
+    *_, products = wire.finish(observation, send_reduced_frames=True, allow_less_calibrated=True)
+    [plain] = [data for info, data in products if info.frame_id == "science7-2"]
+    assert same_planes(after, plain) and not same_planes(after, before)
+
+
+def test_a_difference_outlasts_its_template_until_that_is_sent_again(start_daemon, supernovae):
+    def finished():
+        return [hdu.name for hdu in client.finish(observation).stack.hdulist()]
+
+    daemon = start_daemon("--catalog", supernovae.catalog)
+    with nightjar.Client(daemon.address, patience=20) as client:
+        client.submit(supernovae.template, id="deep", type="template").result()
+        *_, last = client.submit_all(supernovae.calibrations + supernovae.science[:3])
+        observation = last.observation_id
+        assert "DIFFERENCE" in finished()
+        lose(daemon, "deep", "missing")
+        with pytest.raises(nightjar.NightjarError, match="template .* is missing or damaged"):
+            finished()
+        client.submit(supernovae.template, id="deep", type="template").result()
+        assert "DIFFERENCE" in finished()

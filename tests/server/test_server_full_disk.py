@@ -134,12 +134,13 @@ def test_what_is_in_force_after_a_full_disk_refused_it_outlasts_a_restart(daemon
                  lambda: wire.call("DeleteWorkspace", workspace="trial")):
         disk.fill()
         assert code_of(call) == "UNAVAILABLE"
+    wire.submit([({"id": "cut"}, b"no FITS")])
     disk.free()
     wait_until(lambda: health(daemon) == 200, "the daemon to find the room")
     for _ in range(2):
         assert [frame.id for frame in wire.describe(observation).frames if frame.excluded] == ["R1"]
         assert len(ask(wire, "ListTargets", observation_id=observation)["targets"]) == 1
-        assert "junk" not in {row["frame"] for row in night_log(daemon)}
+        assert {"junk", "cut"} & {row["frame"] for row in night_log(daemon)} == {"cut"}
         daemon.kill()
         daemon.start()
         wire = Wire(daemon)

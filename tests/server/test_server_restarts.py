@@ -215,7 +215,8 @@ def test_the_night_log_has_a_row_for_every_file(daemon):
 
 def test_a_notice_ends_only_for_a_file_of_its_own_workspace_and_detector(daemon):
     def flat(detector, **options):
-        return calibration_frame("FLAT", f"flat{options}", path="/raw/flat.fits", detector=detector, **options)
+        name = f"{detector}{options}"
+        return calibration_frame("FLAT", name, path="/raw/flat.fits", detector=detector, **options)
 
     def noticed():
         daemon.kill()
@@ -229,6 +230,12 @@ def test_a_notice_ends_only_for_a_file_of_its_own_workspace_and_detector(daemon)
     assert noticed() == 1
     Wire(daemon).submit([flat("east")])
     assert noticed() == 0
+
+    wire = Wire(daemon)
+    wire.call("OpenObservation", id="mine", detector="east")
+    for detector, notices in ("west", 1), ("east", 0):
+        Wire(daemon).submit([star_frame(0, path="/raw/star.fits", observation_id="mine", detector=detector)])
+        assert noticed() == notices
 
 
 def test_the_calibrations_of_an_earlier_stored_format_get_their_rows(tmp_path):
