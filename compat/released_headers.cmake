@@ -137,7 +137,7 @@ released(products/header_builder.h INCLUDED <set> <string> <vector> fits/header.
 released(products/preview.h INCLUDED <cstdint> <optional> <string> <absl/status/statusor.h> base/image.h)
 released(products/product.h INCLUDED <cstdint> <optional> <string> <variant> <vector> base/image.h
   frame/flags.h geometry/wcs.h)
-released(products/vectorised.h)
+released(products/vectorised.h NOW base/vectorised.h)
 released(products/wcs_keywords.h INCLUDED <vector> products/product.h)
 released(products/writer.h INCLUDED <filesystem> <string> <vector> <absl/status/status.h> fits/disk.h
   frame/frame.h products/product.h)

@@ -3,6 +3,7 @@ nightjar_sources(format_sources base/*.cc fits/*.cc formats/*.cc frame/*.cc inst
                  geometry/*.cc)
 add_library(nightjar_formats STATIC ${format_sources})
 target_include_directories(nightjar_formats PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
+target_compile_options(nightjar_formats PRIVATE -fopenmp-simd)
 target_compile_features(nightjar_formats PUBLIC cxx_std_20)
 target_link_libraries(nightjar_formats
   PUBLIC absl::status absl::statusor absl::strings absl::time absl::flat_hash_map fmt::fmt Threads::Threads

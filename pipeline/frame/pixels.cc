@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "pipeline/base/bytes.h"
+#include "pipeline/base/vectorised.h"
 #include "pipeline/frame/stored_type.h"
 
 namespace nightjar {
@@ -32,10 +33,26 @@ void VisitRow(const RawImage& image, std::size_t row, Visit visit) {
   });
 }
 
+// What VisitRow gives for FITS floats without a scale, as in all products, in a loop that can be vectorised.
+void CopyFloats(const std::byte* from, std::span<float> to) {
+  float* const out = to.data();
+  const std::size_t count = to.size();
+#pragma omp simd
+  for (std::size_t k = 0; k < count; ++k) {
+    const float value = Load<float>(from + k * sizeof(float)) + 0.0F;  // as BZERO does, it makes 0 of -0
+    out[k] = std::abs(value) < INFINITY ? value : NAN;
+  }
+}
+
 }  // namespace
 
 Image<float> ToFloat(const RawImage& image, int plane) {
   Image<float> out(image.width, image.height);
+  if (image.type == PixelType::kFloat32 && image.big_endian && image.bscale == 1 && image.bzero == 0) {
+    const std::byte* const from = image.pixels.bytes.data() + plane * out.pixels().size_bytes();
+    Vectorised([&] { CopyFloats(from, out.pixels()); });
+    return out;
+  }
   for (int y = 0; y < image.height; ++y) {
     VisitRow(image, static_cast<std::size_t>(plane) * image.height + y,
              [&](int x, double value) { out(x, y) = static_cast<float>(value); });

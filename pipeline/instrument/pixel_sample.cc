@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "pipeline/base/bytes.h"
+#include "pipeline/base/vectorised.h"
 #include "pipeline/frame/pixels.h"
 #include "pipeline/frame/stored_type.h"
-#include "pipeline/products/vectorised.h"
 
 namespace nightjar {
 namespace {

@@ -11,6 +11,7 @@
 #include <tuple>
 
 #include "pipeline/base/bytes.h"
+#include "pipeline/base/vectorised.h"
 #include "pipeline/frame/stored_type.h"
 #include "pipeline/instrument/mosaic_evidence.h"
 
@@ -24,31 +25,41 @@ constexpr int kPatchSide = 64, kPatchMargin = 6, kPatchCore = kPatchSide - 2 * k
 // them are round.
 constexpr double kRoundHitRate = 1, kSharpHitRate = 15;
 
+template <class T, bool kBigEndian>
+std::uint64_t LoadRectOf(const RawImage& image, Rect rect, float* out) {
+  const auto scale = static_cast<float>(image.bscale), zero = static_cast<float>(image.bzero);
+  const auto row_at = [&](int y) {
+    return image.pixels.bytes.data() + (static_cast<std::size_t>(y) * image.width + rect.x) * sizeof(T);
+  };
+  using Bits = std::conditional_t<std::is_integral_v<T>, T, int>;
+  const auto blank = static_cast<Bits>(image.blank.value_or(0));
+  const bool has_blank = image.blank == static_cast<std::int64_t>(blank);
+  const T first = Load<T>(row_at(rect.y), kBigEndian);
+  Bits differing = 0;
+  for (int y = rect.y; y < rect.top(); ++y, out += rect.width) {
+    const std::byte* const row = row_at(y);
+#pragma omp simd reduction(| : differing)
+    for (int x = 0; x < rect.width; ++x) {
+      const T stored = Load<T>(row + x * sizeof(T), kBigEndian);
+      const float value = zero + scale * static_cast<float>(stored);
+      bool defined = std::abs(value) < 1e30f;
+      if constexpr (std::is_integral_v<T>) {
+        defined &= !has_blank | (stored != blank);
+        differing |= stored ^ first;
+      }
+      out[x] = defined ? value : 0;
+    }
+  }
+  return static_cast<std::uint64_t>(differing);
+}
+
 // Fills `out` row by row, with 0 where a pixel is undefined. Gives the bits in which integers differ.
 std::uint64_t LoadRect(const RawImage& image, Rect rect, float* out) {
   return WithStoredType(image.type, [&]<class T>(T) {
-    const auto scale = static_cast<float>(image.bscale), zero = static_cast<float>(image.bzero);
-    const auto row_at = [&](int y) {
-      return image.pixels.bytes.data() + (static_cast<std::size_t>(y) * image.width + rect.x) * sizeof(T);
-    };
-    const bool big_endian = image.big_endian;
-    const std::optional<std::int64_t> blank = image.blank;
-    const T first = Load<T>(row_at(rect.y), big_endian);
-    std::uint64_t differing = 0;
-    for (int y = rect.y; y < rect.top(); ++y) {
-      const std::byte* const row = row_at(y);
-      for (int x = 0; x < rect.width; ++x) {
-        const T stored = Load<T>(row + x * sizeof(T), big_endian);
-        const float value = zero + scale * static_cast<float>(stored);
-        bool defined = std::abs(value) < 1e30f;
-        if constexpr (std::is_integral_v<T>) {
-          defined = defined && blank != static_cast<std::int64_t>(stored);
-          differing |= static_cast<std::uint64_t>(stored ^ first);
-        }
-        *out++ = defined ? value : 0;
-      }
-    }
-    return differing;
+    return Vectorised([&] {
+      return image.big_endian ? LoadRectOf<T, true>(image, rect, out)
+                              : LoadRectOf<T, false>(image, rect, out);
+    });
   });
 }
 

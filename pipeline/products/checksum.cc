@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "pipeline/base/bytes.h"
+#include "pipeline/base/vectorised.h"
 #include "pipeline/fits/card.h"
 #include "pipeline/fits/text.h"
-#include "pipeline/products/vectorised.h"
 
 namespace nightjar {
 

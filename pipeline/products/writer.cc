@@ -12,6 +12,7 @@
 
 #include "pipeline/base/bytes.h"
 #include "pipeline/base/status.h"
+#include "pipeline/base/vectorised.h"
 #include "pipeline/fits/card.h"
 #include "pipeline/frame/stored_type.h"
 #include "pipeline/products/binary_table.h"
@@ -19,7 +20,6 @@
 #include "pipeline/products/header_builder.h"
 #include "pipeline/products/unit_power.h"
 #include "pipeline/products/units.h"
-#include "pipeline/products/vectorised.h"
 #include "pipeline/products/wcs_keywords.h"
 
 namespace nightjar {

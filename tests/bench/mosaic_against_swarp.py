@@ -25,13 +25,10 @@ NIGHTJAR = BIN / "nightjar"
 Command = Sequence[str | Path]
 
 
-def seconds(command: Command, folder: Path, repeats: int) -> float:
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        subprocess.run(command, check=True, capture_output=True, cwd=folder)
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
+def seconds(command: Command, folder: Path) -> float:
+    start = time.perf_counter()
+    subprocess.run(command, check=True, capture_output=True, cwd=folder)
+    return time.perf_counter() - start
 
 
 def write_for_swarp(reduced: Path, folder: Path) -> Path:
@@ -64,16 +61,20 @@ def time_night(folder: Path, night: Path | None, device: str, repeats: int) -> N
     out = folder / "out"
     reduce: Command = [NIGHTJAR, "reduce", night.resolve() / "raw", "--catalog",
                        night.resolve() / "catalog.csv", "--out", out, "--device", device, "--overwrite"]
-    seconds(reduce, folder, 1)
+    seconds(reduce, folder)
     frames = [write_for_swarp(path, folder) for path in sorted((out / "reduced").glob("*.fits"))]
-    ours = seconds([*reduce, "--products", "stacks"], folder, repeats)
-    assert fits.getval(next((out / "mosaics").glob("*.fits")), "NSTACKS") == 4 and len(frames) == 36
     settings = ["-WEIGHT_TYPE", "MAP_WEIGHT", "-COMBINE_TYPE", "CLIPPED", "-RESAMPLING_TYPE", "LANCZOS3",
                 "-WRITE_XML", "N", "-NTHREADS", str(len(os.sched_getaffinity(0)))]
-    theirs = seconds([shutil.which("SWarp") or "swarp", *frames, *settings], folder, repeats)
+    coadd: Command = [shutil.which("SWarp") or "swarp", *frames, *settings]
+    # In turns, since a shared machine's speed drifts.
+    pairs = [(seconds([*reduce, "--products", "stacks"], folder), seconds(coadd, folder))
+             for _ in range(repeats)]
+    assert fits.getval(next((out / "mosaics").glob("*.fits")), "NSTACKS") == 4 and len(frames) == 36
     assert np.count_nonzero(fits.getdata(folder / "coadd.weight.fits")) > 1024**2
+    ours, theirs = map(statistics.median, zip(*pairs))
+    ratios = [swarp / nightjar for nightjar, swarp in pairs]
     print(f"SWarp, from calibrated and solved frames {theirs:.2f} s   nightjar, from raw files {ours:.2f} s"
-          f"   {theirs / ours:.1f} times as fast")
+          f"   {theirs / ours:.1f} times as fast ({min(ratios):.1f} to {max(ratios):.1f} in single turns)")
 
 
 def device_megabytes() -> float:
@@ -109,7 +110,7 @@ def main() -> None:
     parser.add_argument("table", choices=["speed", "memory"])
     parser.add_argument("--night", type=Path, help="for speed: one that the reference has simulated already")
     parser.add_argument("--side", type=int, default=30000, help="for memory: takes 14 bytes of disk a pixel")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=9)
     parser.add_argument("--device", default="cpu")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

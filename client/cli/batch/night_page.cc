@@ -1,10 +1,14 @@
 #include "client/cli/batch/night_page.h"
 
+#include <tbb/parallel_for.h>
+#include <tbb/task_arena.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <map>
 
 #include "absl/strings/escaping.h"
+#include "absl/strings/str_join.h"
 #include "client/cli/batch/condition_plots.h"
 #include "client/cli/batch/filter_pictures.h"
 #include "client/cli/batch/html.h"
@@ -19,6 +23,8 @@
 
 namespace nightjar::cli {
 namespace {
+
+using FramesOfEach = std::map<std::string, std::vector<const v1::FrameResult*>>;  // by observation
 
 constexpr int kPictureSide = 700;  // pixels
 
@@ -133,6 +139,20 @@ std::string ObservationHtml(const Report::Observation& reported,
   return html + "</section>\n";
 }
 
+// Takes each one's frames out of `frames_of`.
+std::string ObservationsHtml(const std::vector<Report::Observation>& observations, FramesOfEach& frames_of) {
+  constexpr int kMostAtOnce = 4;  // each holds a whole stack while it draws the picture
+  std::vector<FramesOfEach::mapped_type> frames;
+  for (const Report::Observation& reported : observations)
+    frames.push_back(std::exchange(frames_of[reported.observation.id()], {}));
+  std::vector<std::string> sections(observations.size());
+  tbb::task_arena(std::min(kMostAtOnce, tbb::this_task_arena::max_concurrency())).execute([&] {
+    tbb::parallel_for(std::size_t{0}, sections.size(),
+                      [&](std::size_t k) { sections[k] = ObservationHtml(observations[k], frames[k]); });
+  });
+  return absl::StrJoin(sections, "");
+}
+
 std::string MosaicHtml(const Report::Gathered& mosaic) {
   return fmt::format(
       R"(<section><h2>Mosaic of {}</h2><div class="product"><img alt="The mosaic" src="data:image/png;base64,{}">)"
@@ -146,7 +166,7 @@ std::string MosaicHtml(const Report::Gathered& mosaic) {
 }  // namespace
 
 std::string NightPage(const Report& report) {
-  std::map<std::string, std::vector<const v1::FrameResult*>> frames_of;
+  FramesOfEach frames_of;
   std::map<std::string, std::size_t> counts;
   for (const Report::Frame& frame : report.frames) {
     frames_of[frame.result.observation_id()].push_back(&frame.result);
@@ -157,8 +177,7 @@ std::string NightPage(const Report& report) {
                       counts["calibration"], counts["rejected"], counts["failed"]);
   for (const Report::Gathered& mosaic : report.mosaics) html += MosaicHtml(mosaic);
   html += Listed("Not gathered", report.not_gathered) + Listed("Failed", report.failures);
-  for (const Report::Observation& reported : report.observations)
-    html += ObservationHtml(reported, std::exchange(frames_of[reported.observation.id()], {}));
+  html += ObservationsHtml(report.observations, frames_of);
   html += FilterPictures(report, kPictureSide);
   std::vector<const v1::FrameResult*> others;
   for (const auto& [id, frames] : frames_of) others.insert(others.end(), frames.begin(), frames.end());
