@@ -71,7 +71,7 @@ def fits_in(gigabytes: float, night: Night, data: Path) -> tuple[bool, bool]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--gigabytes", type=float, nargs="+", default=[6, 7, 8, 9, 10, 12, 16])
+    parser.add_argument("--gigabytes", type=float, nargs="+", default=[5, 6, 7, 8, 9, 10, 12, 16])
     options = parser.parse_args()
     for kind in ("nir", "ccd"):
         with tempfile.TemporaryDirectory() as folder:
