@@ -24,12 +24,10 @@ foreach(target function IN ZIP_LISTS targets functions)
   target_link_options(fuzz_${target} PRIVATE -fsanitize=fuzzer)
 endforeach()
 
-# A Submit stream takes a small part of the daemon and of the API. Instrumenting all of them would make the
-# build five times as long.
-foreach(name frame observation reducer)
-  list(APPEND definitions ${PROJECT_SOURCE_DIR}/proto/nightjar/v1/${name}.proto)
-  list(APPEND messages nightjar/v1/${name}.pb.cc)
-endforeach()
+# A Submit stream takes a small part of the daemon, and the API's messages without its services. Instrumenting
+# all of them would make the build five times as long.
+nightjar_sources(definitions ${PROJECT_SOURCE_DIR}/proto/*.proto)
+list(TRANSFORM definitions REPLACE ".*/(.+)\\.proto$" nightjar/v1/\\1.pb.cc OUTPUT_VARIABLE messages)
 add_custom_command(OUTPUT ${messages}
   COMMAND ${PROTOC} -I ${PROJECT_SOURCE_DIR}/proto --cpp_out=. ${definitions} DEPENDS ${definitions} VERBATIM)
 add_library(fuzz_messages STATIC ${messages})
