@@ -131,6 +131,7 @@ CoroutineJob Finisher::Register() {
   }
   AlignFrames(subjects, placements);
   if (options_.grid && stacked_ > 0) MoveToGrid(subjects);
+  survey_.InspectIfMissed(context_, records_, size_);
   survey_.TakeStars(records_, subjects, stack_.layout().bounds());
   for (CoroutineJob job = survey_.FindLineRepair(context_, records_, size_); job.Resume();) co_yield {};
   if (context_.line_repair) kept_.clear();

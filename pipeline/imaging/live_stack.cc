@@ -151,8 +151,7 @@ LiveStack::Outcome LiveStack::Add(const RawFrame& raw, const KnownFrames& known)
   pass.expect = [&](Reduction& frame, SweptFrame& record) { return ExpectFromStack(frame, record); };
   pass.drizzle = [&](Reduction& frame, SweptFrame& record) {
     for (Reduction& part : frame.parts()) part.expected = {}, part.quota = {};
-    if (record.stacked())
-      stack_.Drizzle(std::array{stack_.Count(frame, *record.alignment, 1, record.result)});
+    if (record.stacked()) stack_.Add(frame, *record.alignment, record.result);
   };
   SweptFrame swept;
   // A frame that runs out of memory before it is counted must not leave the stack wider than its planes.

@@ -48,7 +48,19 @@ void FrameSurvey::Inspect(const ChainContext& context, std::span<const SweptFram
            other.stored.info.height == own.height;
   };
   if (!middle_) middle_ = Spread(IndicesWhere(records, is_alike), 1).front();
-  if (&record < &records[*middle_]) return;
+  if (&record >= &records[*middle_]) Measure(context, frame);
+}
+
+void FrameSurvey::InspectIfMissed(const ChainContext& context, std::span<SweptFrame> records, Size size) {
+  if (inspected_) return;
+  for (const std::size_t index : Spread(IndicesWhere(records, &SweptFrame::stacked), 1)) {
+    Sweep::Options options{.first = index};
+    options.pass.inspect = [&](Reduction& frame, SweptFrame&) { Measure(context, frame); };
+    Sweep(context, records, size, options).Next();
+  }
+}
+
+void FrameSurvey::Measure(const ChainContext& context, const Reduction& frame) {
   inspected_ = true;
   // A sky from other frames takes out whatever keeps still on the detector, and the thermal glow of an
   // infrared sky says nothing of the flat.

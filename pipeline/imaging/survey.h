@@ -18,6 +18,9 @@ class FrameSurvey {
   void Inspect(const ChainContext& context, std::span<const SweptFrame> records, const Reduction& frame,
                const SweptFrame& record);
 
+  // After that pass. Where no frame from the middle on could be reduced, it reduces an earlier one again.
+  void InspectIfMissed(const ChainContext& context, std::span<SweptFrame> records, Size size);
+
   // Once the frames are aligned. `subjects` has each record's stars.
   void TakeStars(std::span<const SweptFrame> records, std::span<const Subject> subjects, Rect bounds);
 
@@ -27,6 +30,7 @@ class FrameSurvey {
   checks::Evidence evidence();
 
  private:
+  void Measure(const ChainContext& context, const Reduction& frame);
   void SampleLines(const ChainContext& context, std::span<SweptFrame> records, Size size, std::size_t index);
 
   std::optional<double> exposure_;

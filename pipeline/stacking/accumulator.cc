@@ -74,21 +74,27 @@ void Accumulator::MoveTo(Rect grid) {
 }
 
 void Accumulator::Add(std::span<const DrizzleInput> frames) {
-  if (light_.storage.use_count() > 1) MoveTo(grid_);
+  Cover(grid_);
   const StepScope step(*backend_, Step::kDrizzle);
+  for (const Mapped& mapped : Map(frames)) AddMapped(mapped);
+}
+
+std::vector<Accumulator::Mapped> Accumulator::Map(std::span<const DrizzleInput> frames) const {
+  std::vector<Mapped> all;
   while (!frames.empty()) {
     std::size_t count = 1;
     while (count < std::min<std::size_t>(frames.size(), kMaxDrizzleFrames) &&
            AreAlike(frames[0].distortion.get(), frames[count].distortion.get()))
       ++count;
-    AddAlike(frames.first(count));
+    if (Mapped mapped = MapAlike(frames.first(count)); mapped.tiles) all.push_back(std::move(mapped));
     frames = frames.subspan(count);
   }
+  return all;
 }
 
 template <class Drop, bool kFull>
-void Accumulator::Run(Drop drop, std::span<const DrizzleInput> frames, Rect area,
-                      const Plane<TileMap>& tiles) {
+void Accumulator::Run(Drop drop, const Mapped& mapped) {
+  const auto& [frames, area, tiles] = mapped;
   Drizzle<Drop, kFull> op{
       drop,      {},    static_cast<int>(frames.size()), frames[0].planes.science.size, area, light_, weight_,
       variance_, flags_};
@@ -105,10 +111,9 @@ void Accumulator::Run(Drop drop, std::span<const DrizzleInput> frames, Rect area
   backend_->Run(op);
 }
 
-void Accumulator::AddAlike(std::span<const DrizzleInput> frames) {
+Accumulator::Mapped Accumulator::MapAlike(std::span<const DrizzleInput> frames) const {
   const Size size = frames[0].planes.science.size;
-  const float drop_size = static_cast<float>(drop_.pixfrac / drop_.output_scale);
-  const int reach = static_cast<int>(3 * std::max(drop_size, 1.f)) + 1;  // of the widest kernel
+  const int reach = static_cast<int>(3 * std::max(drop_.size(), 1.f)) + 1;  // of the widest kernel
   MapTiles map{frames[0].distortion ? *frames[0].distortion : Distortion{}, {}, size};
   Rect area;
   for (std::size_t k = 0; k < frames.size(); ++k) {
@@ -117,7 +122,7 @@ void Accumulator::AddAlike(std::span<const DrizzleInput> frames) {
     map.from_outputs[k] = frames[k].to_stack.Inverse().After(Affine::Shift(grid_.x, grid_.y));
   }
   area = Intersection(Aligned(area, kDrizzleTile), grid_);
-  if (area.empty()) return;
+  if (area.empty()) return {};
   area.x -= grid_.x, area.y -= grid_.y;
   map.area = {area.x / kDrizzleTile, area.y / kDrizzleTile, area.width / kDrizzleTile,
               area.height / kDrizzleTile};
@@ -126,18 +131,20 @@ void Accumulator::AddAlike(std::span<const DrizzleInput> frames) {
       backend_->New<TileMap>({map.area.width, map.area.height * static_cast<int>(frames.size())});
   map.tiles = tiles;
   backend_->Run(map);
+  return {frames, area, tiles};
+}
 
+void Accumulator::AddMapped(const Mapped& mapped) {
+  const float drop_size = drop_.size();
   const auto shaped = [&](ShapedDrop::Shape shape, float width) {
-    Run<ShapedDrop, true>({shape, static_cast<float>(drop_.pixfrac), width}, frames, area, tiles);
+    Run<ShapedDrop, true>({shape, static_cast<float>(drop_.pixfrac), width}, mapped);
   };
   const TurboDrop turbo = TurboDrop::Of(drop_size);
   switch (drop_.kernel) {
     case DrizzleKernel::kPoint:
-      return full_ ? Run<PointDrop, true>({}, frames, area, tiles)
-                   : Run<PointDrop, false>({}, frames, area, tiles);
+      return full_ ? Run<PointDrop, true>({}, mapped) : Run<PointDrop, false>({}, mapped);
     case DrizzleKernel::kTurbo:
-      return full_ ? Run<TurboDrop, true>(turbo, frames, area, tiles)
-                   : Run<TurboDrop, false>(turbo, frames, area, tiles);
+      return full_ ? Run<TurboDrop, true>(turbo, mapped) : Run<TurboDrop, false>(turbo, mapped);
     case DrizzleKernel::kSquare:
       return shaped(ShapedDrop::Shape::kSquare, drop_size);
     case DrizzleKernel::kGaussian:

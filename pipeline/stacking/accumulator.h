@@ -2,6 +2,7 @@
 #pragma once
 
 #include <span>
+#include <vector>
 
 #include "pipeline/detector/detector.h"
 #include "pipeline/recipe/recipe.h"
@@ -20,6 +21,8 @@ struct DropShape {
   DrizzleKernel kernel = DrizzleKernel::kTurbo;
   double pixfrac = 1;
   double output_scale = 1;  // input pixels in an output pixel
+
+  float size() const { return static_cast<float>(pixfrac / output_scale); }  // output pixels
 };
 
 // The weight below which an output pixel has no value, where the lightest frame has `frame_weight`. Lanczos
@@ -45,6 +48,16 @@ class Accumulator {
   // What falls outside the planes is lost. The frames have one size.
   void Add(std::span<const DrizzleInput> frames);
 
+  // The same in two halves, after Cover and within the caller's step. Only the first needs memory, and only
+  // the second changes the sums. The frames must outlive both.
+  struct Mapped {
+    std::span<const DrizzleInput> frames;  // as many as one kernel takes, with one distortion
+    Rect area;                             // of the planes
+    Plane<TileMap> tiles;
+  };
+  std::vector<Mapped> Map(std::span<const DrizzleInput> frames) const;
+  void AddMapped(const Mapped& mapped);
+
   // Science, variance and flags in output units, and the weight. Needs `full`.
   std::pair<FramePlanes, Plane<float>> Resolve(Rect region, double least_weight) const;
 
@@ -57,9 +70,9 @@ class Accumulator {
 
  private:
   void MoveTo(Rect grid);  // new planes
-  void AddAlike(std::span<const DrizzleInput> frames);
+  Mapped MapAlike(std::span<const DrizzleInput> frames) const;
   template <class Drop, bool kFull>
-  void Run(Drop drop, std::span<const DrizzleInput> frames, Rect area, const Plane<TileMap>& tiles);
+  void Run(Drop drop, const Mapped& mapped);
 
   Backend* backend_;
   DropShape drop_;

@@ -34,7 +34,7 @@ Image<T> DownloadCube(Backend& backend, const ResolvedColours& colours, Plane<T>
 ColourSums::ColourSums(Backend& backend, DropShape drop, ColourForm form)
     : backend_(&backend), drop_(drop), form_(form), sums_(kColours, Accumulator(backend, drop, true)) {}
 
-void ColourSums::Count(const Reduction& frame, double undithered, DrizzleInput& whole) {
+void ColourSums::Split(const Reduction& frame, double undithered, DrizzleInput& whole) const {
   const StepScope step(*backend_, Step::kDrizzle);
   const FramePlanes mosaic = frame.info.rgb ? FramePlanes{} : JoinChannels(*backend_, frame);
   for (int colour = 0; colour < kColours; ++colour) {
@@ -44,23 +44,33 @@ void ColourSums::Count(const Reduction& frame, double undithered, DrizzleInput& 
         variance += part.noise * part.noise, master_variance += MasterVarianceOf(part), ++count;
     }
     const double weight = count / (variance * whole.scale * whole.scale);
-    weights_[colour] += weight, least_weight_ = std::min(least_weight_, weight);
     whole.colours.push_back(
         {frame.info.rgb ? frame.channels[colour].planes : OneColourOf(*backend_, mosaic, frame, colour),
          whole.distortion, whole.to_stack, weight, whole.scale, (undithered - 1) * master_variance / count});
   }
-  grey_weight_ += whole.weight;
   whole.planes = {};
 }
 
 void ColourSums::Add(Rect bounds, std::span<const DrizzleInput> frames) {
-  // All grow before any is added to, so that running out of memory leaves the colours with the same frames.
   for (Accumulator& sums : sums_) sums.Cover(bounds);
+  const StepScope step(*backend_, Step::kDrizzle);
+  std::array<std::vector<DrizzleInput>, kColours> own;
+  std::array<std::vector<Accumulator::Mapped>, kColours> maps;
   for (int colour = 0; colour < kColours; ++colour) {
-    std::vector<DrizzleInput> own;
-    for (const DrizzleInput& frame : frames) own.push_back(frame.colours[colour]);
-    sums_[colour].Add(own);
+    for (const DrizzleInput& frame : frames) own[colour].push_back(frame.colours[colour]);
+    maps[colour] = sums_[colour].Map(own[colour]);
   }
+  for (int colour = 0; colour < kColours; ++colour) {
+    for (const Accumulator::Mapped& mapped : maps[colour]) sums_[colour].AddMapped(mapped);
+  }
+}
+
+void ColourSums::Count(const DrizzleInput& whole) {
+  for (int colour = 0; colour < kColours; ++colour) {
+    const double weight = whole.colours[colour].weight;
+    weights_[colour] += weight, least_weight_ = std::min(least_weight_, weight);
+  }
+  grey_weight_ += whole.weight;
 }
 
 ResolvedPlanes ColourSums::Resolve(int colour, Rect region) const {

@@ -22,8 +22,10 @@ class ColourSums {
 
   // Gives `whole`, which has the frame's place and scale, an input for each colour. `undithered` is as in
   // Stack.
-  void Count(const Reduction& frame, double undithered, DrizzleInput& whole);
+  void Split(const Reduction& frame, double undithered, DrizzleInput& whole) const;
+  // These take what Split has made. If memory runs out, no colour is added to.
   void Add(Rect bounds, std::span<const DrizzleInput> frames);
+  void Count(const DrizzleInput& whole);
 
   // `region` lies within the planes. What a mosaic's dither leaves empty is filled, and flagged.
   ResolvedPlanes Resolve(int colour, Rect region) const;

@@ -43,17 +43,36 @@ void Stack::Warn(const std::string& warning) {
 
 DrizzleInput Stack::Count(const Reduction& frame, const Alignment& alignment, double undithered,
                           FrameResult& result) {
-  // The planes grow first, so that running out of memory leaves no frame counted that they could not hold.
+  DrizzleInput input = InputOf(frame, alignment, undithered, result.registration);
+  AddToTotals(frame, alignment, input, result);
+  return input;
+}
+
+void Stack::Add(const Reduction& frame, const Alignment& alignment, FrameResult& result) {
+  const DrizzleInput input = InputOf(frame, alignment, 1, result.registration);
+  Drizzle({&input, 1});
+  AddToTotals(frame, alignment, input, result);
+}
+
+DrizzleInput Stack::InputOf(const Reduction& frame, const Alignment& alignment, double undithered,
+                            const Registration& registration) {
   if (frames_ == 0) colours_.reset();
   if (frames_ == 0 && !frame.channels.empty())
     colours_.emplace(*backend_, DropOf(*recipe_), FormOf(frame.info));
-  if (colours_) {
-    colours_->Add(layout_.bounds(), {});
-  } else {
-    pixels_.Cover(layout_.bounds());
-  }
+  // The masters' noise is in each frame's variance once. Where frames share pixels it does not average
+  // down. A running sky takes it out altogether.
+  DrizzleInput input{
+      frame.planes,          registration.distortion,
+      registration.to_stack, WeightOf(frame, alignment),
+      alignment.scale,       frame.has_running_sky ? 0 : (undithered - 1) * MasterVarianceOf(frame)};
+  if (colours_) colours_->Split(frame, undithered, input);
+  return input;
+}
 
-  const double weight = WeightOf(frame, alignment), exposure = frame.detector.exposure;
+void Stack::AddToTotals(const Reduction& frame, const Alignment& alignment, const DrizzleInput& input,
+                        FrameResult& result) {
+  const double weight = input.weight, exposure = frame.detector.exposure;
+  if (colours_) colours_->Count(input);
   if (frames_++ == 0) first_ = frame.info, master_keywords_ = frame.masters->keywords;
   if (std::exchange(last_masters_, frame.masters).lock() != frame.masters) {
     for (const std::string& line : frame.masters->history) {
@@ -80,17 +99,6 @@ DrizzleInput Stack::Count(const Reduction& frame, const Alignment& alignment, do
   if (!pointing_) pointing_ = frame.info.pointing;
   result.weight = weight;
   result.stack_depth = Depth();
-
-  // The masters' noise is in each frame's variance once. Where frames share pixels it does not average
-  // down. A running sky takes it out altogether.
-  DrizzleInput input{frame.planes,
-                     result.registration.distortion,
-                     result.registration.to_stack,
-                     weight,
-                     alignment.scale,
-                     frame.has_running_sky ? 0 : (undithered - 1) * MasterVarianceOf(frame)};
-  if (colours_) colours_->Count(frame, undithered, input);
-  return input;
 }
 
 void Stack::Drizzle(std::span<const DrizzleInput> frames) {

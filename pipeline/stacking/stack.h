@@ -34,6 +34,8 @@ class Stack {
   DrizzleInput Count(const Reduction& frame, const Alignment& alignment, double undithered,
                      FrameResult& result);
   void Drizzle(std::span<const DrizzleInput> frames);
+  // Both, for one dithered frame. If memory runs out it is neither counted nor drizzled, and may come again.
+  void Add(const Reduction& frame, const Alignment& alignment, FrameResult& result);
   void Warn(const std::string& warning);
 
   StackSummary Summary() const;
@@ -55,6 +57,11 @@ class Stack {
   double whole_weight() const { return weight_ * first_.width * first_.height; }
 
  private:
+  DrizzleInput InputOf(const Reduction& frame, const Alignment& alignment, double undithered,
+                       const Registration& registration);
+  // Needs no device memory.
+  void AddToTotals(const Reduction& frame, const Alignment& alignment, const DrizzleInput& input,
+                   FrameResult& result);
   double Depth() const;
   std::vector<Keyword> Keywords(const StackSummary& summary) const;
 

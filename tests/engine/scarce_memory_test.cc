@@ -38,12 +38,26 @@ simulator::Night DriftingNight(bool colour) {
   return night;
 }
 
-// Wherever it runs out, and however often, the live stack must stay one that can be read and added to.
+// The sum of the weight plane, or of each colour's.
+std::vector<double> WeightsOf(const Product& stack) {
+  const Image<float>& weight = stack.colours.weight.empty() ? stack.weight : stack.colours.weight;
+  const std::size_t plane = stack.weight.pixels().size();
+  std::vector<double> sums(weight.pixels().size() / plane);
+  for (std::size_t k = 0; k < weight.pixels().size(); ++k) sums[k / plane] += weight.pixels()[k];
+  return sums;
+}
+
+// Wherever it runs out, and however often, the live stack must stay one that can be read and added to, and
+// must take the frame once.
 TEST(ScarceMemory, ALiveFrameMayRunOutOfItAtAnyAllocation) {
   for (const auto& [colour, starved] : {std::pair(false, 0), {false, 2}, {true, 0}}) {
     const simulator::Night night = DriftingNight(colour);
     std::vector<StoredFrame> frames;
     for (const simulator::Exposure& exposure : night.science) frames.push_back(night.Take(exposure).Stored());
+    ScarceBackend ample;
+    NightRun undisturbed(ample, night);
+    for (const StoredFrame& frame : frames) undisturbed.AddLive(frame);
+    const std::vector<double> weights = WeightsOf(undisturbed.observation.DownloadStack().value());
     int refusals = 0;
     for (int allowed = 0; allowed == refusals; ++allowed) {
       SCOPED_TRACE(testing::Message()
@@ -60,13 +74,18 @@ TEST(ScarceMemory, ALiveFrameMayRunOutOfItAtAnyAllocation) {
       if (added.ok()) continue;
       ++refusals;
       ASSERT_TRUE(absl::IsResourceExhausted(added)) << added;
-      if (const StackSummary stack = run.observation.summary(); stack.frames > 0) {
+      const StackSummary stack = run.observation.summary();
+      ASSERT_EQ(stack.frames, starved);
+      if (starved > 0) {
         EXPECT_EQ(run.observation.DownloadStack().value().science.width, stack.bounds.width);
-        // Only a frame that was counted may have widened the stack.
-        EXPECT_EQ(stack.bounds.width > 132, starved == 2 && stack.frames > 2);
+        EXPECT_LE(stack.bounds.width, 132);
       }
       for (int k = starved; k < 4; ++k) ASSERT_EQ(run.AddLive(frames[k]).status, FrameStatus::kStacked);
       EXPECT_EQ(run.observation.refinement(), Engine::Refinement::kDue);
+      const std::vector<double> sums = WeightsOf(run.observation.DownloadStack().value());
+      ASSERT_EQ(sums.size(), colour ? 3u : 1u);
+      // A frame more or less would make a quarter.
+      for (std::size_t k = 0; k < sums.size(); ++k) EXPECT_NEAR(sums[k] / weights[k], 1, 0.01);
     }
     EXPECT_GT(refusals, 10);
   }

@@ -174,6 +174,24 @@ TEST_P(SettledFrames, AFrameThatDecaysOrIsMendedUnsettlesThem) {
   ExpectSameProduct(run.Finish().product, PlainStack(device(), run.night, 9));
 }
 
+TEST_P(SettledFrames, TheSkyIsCheckedWhicheverFramesCanBeRead) {
+  simulator::NightOptions options{
+      .kind = simulator::NightKind::kCcd, .width = 384, .height = 384, .frames = 4, .calibration_frames = 0};
+  const simulator::Night night =
+      simulator::MakeNight(options, {.width = 384, .height = 384, .vignetting = 0.2});
+  for (const int first_lost : {0, 2}) {
+    NightRun run(device(), night);
+    for (int k = 0; k < 4; ++k) {
+      StoredFrame frame = night.Take(night.science[k]).Stored();
+      if (k == first_lost || k == first_lost + 1)
+        frame.load = [] { return absl::DataLossError("it is damaged"); };
+      run.observation.engine().Enlist(frame);
+    }
+    EXPECT_THAT(run.Finish().summary.doubts, testing::Contains(testing::HasSubstr("darker in the corners")))
+        << first_lost;
+  }
+}
+
 TEST_P(SettledFrames, ACopyOfAStackIsNotChangedByLaterFrames) {
   Backend& backend = device().backend();
   const std::vector<float> ones(32 * 32, 1);
@@ -183,7 +201,7 @@ TEST_P(SettledFrames, ACopyOfAStackIsNotChangedByLaterFrames) {
   live.Cover({0, 0, 32, 32});
   live.Add({&frame, 1});
   const Accumulator settled = live;
-  live.Cover({0, 0, 32, 32});  // which takes the memory, before a frame is counted
+  live.Cover({0, 0, 32, 32});  // which takes the memory, before any colour is added to
   EXPECT_NE(live.weight().data(), settled.weight().data());
   live.Add({&frame, 1});
   EXPECT_FLOAT_EQ(backend.Download(settled.weight()).Get()(9, 9), 1);
