@@ -43,20 +43,6 @@ std::vector<Point> PeaksOf(Backend& backend, const Subtraction& subtraction, dou
   return places;
 }
 
-// The noise varies across a host, which moves the score's peak a little from the light's.
-Corner TopOf(Patch<float> filtered, int reach) {
-  const float sign = filtered(0, 0) > 0 ? 1 : -1;
-  Corner top{0, 0};
-  for (int round = 0; round < reach; ++round) {
-    const Corner from = top;
-    for (int k = 0; k < 9; ++k) {
-      const Corner next{from.x + k % 3 - 1, from.y + k / 3 - 1};
-      if (sign * filtered(next.x, next.y) > sign * filtered(top.x, top.y)) top = next;
-    }
-  }
-  return top;
-}
-
 // A star's slope adds to the variance on all sides of it but not at its centre, so that too is interpolated.
 Flux FluxAt(const MatchedFilter& filter, Patch<float> filtered, Patch<float> error, Point place,
             Point offset) {
@@ -75,6 +61,7 @@ Flux FluxAt(const MatchedFilter& filter, Patch<float> filtered, Patch<float> err
 // Fills in the rest of `around`.
 Candidate MeasurePeak(const Subtraction& subtraction, Point pixel, Surroundings& around) {
   const MatchedFilter& filter = *subtraction.filter;
+  // The noise varies across a host, which moves the score's peak a little from the light's.
   const Corner top = around.top =
       TopOf(around.filtered, static_cast<int>(std::ceil(subtraction.match.sigma)));
   std::array<double, 9> values;

@@ -39,7 +39,7 @@ struct Candidate {
   Weed weed = Weed::kNone;
   bool saturated = false;       // tonight, so that the flux is too low
   bool moving = false;          // between the frames, or since the template
-  bool only_in_frames = false;  // the stack rejected it: see strays.h
+  bool only_in_frames = false;  // the stack rejected it: see strays.h and variables.h
   int frames = 0;               // that show its place; 0 until they have been judged
   Point motion{NAN, NAN};       // px an hour, when the frames show it
   Cutouts cutouts;

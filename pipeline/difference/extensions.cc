@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "pipeline/difference/planes.h"
+#include "pipeline/geometry/measures.h"
 #include "pipeline/products/wcs_keywords.h"
 #include "pipeline/products/writer.h"
 #include "pipeline/results/columns.h"
@@ -34,14 +36,19 @@ TableExtension PointsTable(std::string name, const std::vector<Candidate>& rows,
   return table;
 }
 
+void AddFlagColumns(const std::vector<Candidate>& rows, TableExtension& table) {
+  AddColumn<std::int32_t>(table, "IN_STACK", "", rows,
+                          [](const Candidate& row) { return !row.only_in_frames; });
+  AddColumn<std::int32_t>(table, "SATURATED", "", rows, &Candidate::saturated);
+}
+
 TableExtension CandidatesTable(const std::vector<Candidate>& rows, const SkyGrid& grid, double zero_point) {
   using Row = const Candidate&;
   const Affine& to_plane = grid.wcs.to_plane;
   TableExtension table = PointsTable("CANDIDATES", rows, grid, zero_point);
   AddColumn<float>(table, "TEMPLATE_FLUX", "adu/s", rows, &Candidate::template_flux);
   AddColumn<std::int32_t>(table, "FRAMES", "", rows, &Candidate::frames);
-  AddColumn<std::int32_t>(table, "IN_STACK", "", rows, [](Row row) { return !row.only_in_frames; });
-  AddColumn<std::int32_t>(table, "SATURATED", "", rows, &Candidate::saturated);
+  AddFlagColumns(rows, table);
   AddColumn<std::int32_t>(table, "MOVING", "", rows, &Candidate::moving);
   AddColumn<float>(table, "RATE_EAST", "arcsec/h", rows,
                    [&](Row row) { return 3600 * (to_plane.xx * row.motion.x + to_plane.xy * row.motion.y); });
@@ -50,21 +57,42 @@ TableExtension CandidatesTable(const std::vector<Candidate>& rows, const SkyGrid
   return table;
 }
 
+// Where the stack has rejected a source, the flux is that of its candidate.
+std::vector<Candidate> ForcedRows(Backend& backend, const Subtraction& subtraction,
+                                  std::span<const Point> places, std::span<const Candidate> candidates) {
+  const std::vector<Flux> fluxes = MeasureAt(backend, subtraction, places);
+  Patches<Flags> flags = Cutter(backend, places, 0).Cut(subtraction.science.planes.flags);
+  std::vector<Candidate> rows;
+  for (std::size_t k = 0; k < places.size(); ++k) {
+    const auto rejected = std::ranges::find_if(candidates, [&](const Candidate& one) {
+      return one.only_in_frames && !one.moving &&
+             Distance(one.position, places[k]) < subtraction.match.fwhm();
+    });
+    const bool in_stack = rejected == candidates.end();
+    rows.push_back({.position = places[k],
+                    .flux = in_stack ? fluxes[k] : rejected->flux,
+                    .saturated = (flags[k](0, 0) & flag::kSaturated) != 0,
+                    .only_in_frames = !in_stack});
+  }
+  return rows;
+}
+
 TableExtension ForcedTable(Backend& backend, const Subtraction& subtraction,
-                           std::span<const NamedPlace> marks, double zero_point) {
+                           std::span<const NamedPlace> marks, std::span<const Candidate> candidates,
+                           double zero_point) {
   std::vector<Point> places;
   std::vector<std::string> names;
   for (const NamedPlace& mark : marks) places.push_back(mark.position), names.push_back(mark.name);
-  std::vector<Candidate> rows;
-  for (const Flux flux : MeasureAt(backend, subtraction, places)) rows.push_back({places[rows.size()], flux});
+  const std::vector<Candidate> rows = ForcedRows(backend, subtraction, places, candidates);
   const auto limit = [](const Candidate& row) {
-    return row.flux.snr() < Flux::kDetected ? row.flux.upper_limit() : NAN;
+    return std::abs(row.flux.snr()) < Flux::kDetected ? row.flux.upper_limit() : NAN;
   };
   TableExtension table = PointsTable("FORCED", rows, subtraction.science.grid, zero_point);
   table.columns.insert(table.columns.begin(), {"NAME", "", std::move(names)});
   AddColumn<float>(table, "FLUX_LIMIT", "adu/s", rows, limit);
   AddColumn<float>(table, "MAG_LIMIT", "mag", rows,
                    [&](const Candidate& row) { return MagnitudeOf(limit(row), zero_point); });
+  AddFlagColumns(rows, table);
   return table;
 }
 
@@ -125,7 +153,8 @@ void AddToProduct(Backend& backend, const Subtraction& subtraction, const std::s
   TableExtension table = PointsTable("WEEDED", weeded, grid, zero_point);
   AddColumn<std::string>(table, "REASON", "", weeded, [](const Candidate& row) { return NameOf(row.weed); });
   product.extensions.emplace_back(std::move(table));
-  if (!marks.empty()) product.extensions.emplace_back(ForcedTable(backend, subtraction, marks, zero_point));
+  if (!marks.empty())
+    product.extensions.emplace_back(ForcedTable(backend, subtraction, marks, kept, zero_point));
 }
 
 }  // namespace nightjar::difference

@@ -90,6 +90,19 @@ double Interpolate(Patch<float> patch, Point offset) {
   return sum;
 }
 
+Corner TopOf(Patch<float> patch, int reach) {
+  const float sign = patch(0, 0) > 0 ? 1 : -1;
+  Corner top{0, 0};
+  for (int round = 0; round < reach; ++round) {
+    const Corner from = top;
+    for (int k = 0; k < 9; ++k) {
+      const Corner next{from.x + k % 3 - 1, from.y + k / 3 - 1};
+      if (sign * patch(next.x, next.y) > sign * patch(top.x, top.y)) top = next;
+    }
+  }
+  return top;
+}
+
 Corner NearestPixel(Point place) {
   constexpr double kFar = 1e6;
   const auto nearest = [](double at) {

@@ -54,6 +54,9 @@ struct Patch {
 // By the six-point cubic, which needs three pixels on each side.
 double Interpolate(Patch<float> patch, Point offset);
 
+// Where at most `reach` steps from the middle lead, uphill from a positive value and else downhill.
+Corner TopOf(Patch<float> patch, int reach);
+
 // Squares that are on their way from the device.
 template <class T>
 class Patches {

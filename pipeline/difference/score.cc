@@ -138,8 +138,9 @@ void Score(Backend& backend, In<float> shares, std::span<const PointSource> poin
   match.shape_scatter = std::max(std::sqrt(at_peak * at_peak - of_flux * of_flux), kLeastShapeScatter);
   match.position_scatter = std::max(stars.PositionScatter(factor), kLeastPositionScatter * match.sigma);
   std::vector<double> levels;
+  const float fullest = std::ranges::max(cells.Get().pixels(), {}, &CellLevel::share).share;
   for (std::size_t k = 0; k < grid.area(); ++k) {
-    if (cells.Get().pixels()[k].share > 0.5f) levels.push_back(variances.Get().pixels()[k].mean);
+    if (cells.Get().pixels()[k].share > 0.5f * fullest) levels.push_back(variances.Get().pixels()[k].mean);
   }
   match.depth = 5 * factor * std::sqrt(Median(levels)) / filter.response.values[4];
   if (match.flux_scatter > 0.05) {

@@ -42,6 +42,15 @@ Patch<float> PatchOf(const Image<float>& square) {
   return {&square(square.width / 2, square.width / 2), square.width / 2};
 }
 
+bool IsDefinedWithin(Patch<float> patch, int reach) {
+  for (int y = -reach; y <= reach; ++y) {
+    for (int x = -reach; x <= reach; ++x) {
+      if (std::isnan(patch(x, y))) return false;
+    }
+  }
+  return true;
+}
+
 // One frame, on the pixels of a subtraction. Each of the two images is smoothed with the other's stars, which
 // makes those alike.
 struct FrameView {
@@ -74,8 +83,10 @@ struct FrameView {
     };
     const Corner pixel = NearestPixel(place);
     const Point offset{place.x - pixel.x, place.y - pixel.y};
-    Sighting sighting{.flux = flux_at(Interpolate(PatchOf(light), offset), Interpolate(PatchOf(host), offset),
-                                      kHostError / 2)};
+    const double in_template = Interpolate(PatchOf(host), offset);
+    Sighting sighting{.flux = flux_at(Interpolate(PatchOf(light), offset), in_template, kHostError / 2),
+                      .template_flux = area * in_template,
+                      .whole = IsDefinedWithin(frame, static_cast<int>(match.fwhm()))};
 
     const auto change = [&](Corner at) {
       return flux_at(PatchOf(light)(at.x, at.y), PatchOf(host)(at.x, at.y), kHostError);

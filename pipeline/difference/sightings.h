@@ -18,6 +18,8 @@ struct Sighting {
   Point peak{NAN, NAN};
   double peak_error = NAN;  // px on each axis
   Flux peak_flux;
+  double template_flux = NAN;  // what the measurement of `flux` finds in the template
+  bool whole = false;          // the frame has every pixel within a FWHM of the place
 };
 
 // One for each place. `result` is the frame's, and `to_pixels` takes its stack coordinates to the pixels of

@@ -59,8 +59,9 @@ class Subtractor {
     for (const StarPair& pair : pairs) sizes.push_back(VarianceOf(pair.science));
     const double sigma = std::sqrt(std::fmax(Quantile(sizes, 0.3), 0.25));
     const SkyNoise tonight = MeasureSkyNoise(backend_, raw, std::clamp(static_cast<int>(2 * sigma), 3, 8));
-    template_variance_ =
-        MedianOf(StartMeasuringVariance(backend_, theirs().variance).Get(), &CellLevel::mean);
+    Pending<CellLevel> our_cells = StartMeasuringVariance(backend_, raw.variance),
+                       their_cells = StartMeasuringVariance(backend_, theirs().variance);
+    template_variance_ = MedianOf(their_cells.Get(), &CellLevel::mean);
     science_variance_ = tonight.variance;
     NIGHTJAR_ASSIGN_OR_RETURN(stars_, ChooseStars(pairs, std::sqrt(science_variance_), size_));
     if (!(science_variance_ > 0 && template_variance_ > 0))
@@ -70,6 +71,7 @@ class Subtractor {
     made_.match.blurred_science = stars_.science_sigma * (deeper ? 1.03 : 0.97) < stars_.template_sigma;
     made_.match.sigma = made_.match.blurred_science ? stars_.template_sigma : stars_.science_sigma;
     WarnOfStars();
+    WarnOfCover(our_cells.Get(), their_cells.Get());
 
     ours_ = {backend_.New<float>(size_), backend_.New<float>(size_), raw.flags};
     backend_.Run(MendScience{raw.science, raw.variance, raw.flags, static_cast<float>(tonight.factor),
@@ -92,6 +94,21 @@ class Subtractor {
           fmt::format("stars {:.0f} px wide lose their wings in the difference's PSF, so candidates' fluxes "
                       "are too low: raise drizzle.scale",
                       made_.match.fwhm()));
+    }
+  }
+
+  void WarnOfCover(const Image<CellLevel>& ours, const Image<CellLevel>& theirs) {
+    // A template of the same size that is turned by 45 degrees covers 83%.
+    constexpr double kLeastCover = 0.75;
+    double all = 0, covered = 0;
+    for (std::size_t k = 0; k < ours.size(); ++k) {
+      const float own = Or(ours.pixels()[k].share, 0.f);
+      all += own, covered += std::min(own, Or(theirs.pixels()[k].share, 0.f));
+    }
+    if (covered < kLeastCover * all) {
+      made_.warnings.push_back(
+          fmt::format("the template covers about {:.0f}% of the stack, and the rest is not searched",
+                      5 * std::ceil(20 * covered / all - 0.5)));
     }
   }
 

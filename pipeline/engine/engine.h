@@ -31,6 +31,7 @@ struct Finished {
   StackSummary summary;
   std::vector<FrameResult> frames;              // by start time and then id
   std::map<std::string, StackSummary> further;  // of the further products, by name
+  std::string template_id;                      // of the library's frame that was subtracted; empty for none
 
   // In the summary, and at the top of the first product's history.
   void Warn(const std::string& warning) {

@@ -19,6 +19,12 @@ difference::Science ScienceOf(const Stack& stack, const Stack::Planes& planes, c
 std::vector<difference::NamedPlace> MarkedPlaces(const Recipe& recipe, const Notes& notes,
                                                  const StackSummary& stack, const difference::SkyGrid& grid);
 
+// The subtraction's own, and one if it shows that the WCS of a stack that was not solved may be wrong.
+std::vector<std::string> WarningsOf(const difference::Subtraction& subtraction, const StackSummary& stack);
+
+// The warning about a template that has failed.
+std::string NotSubtracted(const StoredFrame& reference, const absl::Status& cause);
+
 // An error says why no stack of this recipe can have a template subtracted.
 absl::Status CheckSubtractable(const Recipe& recipe);
 

@@ -6,7 +6,6 @@
 #include <set>
 
 #include "pipeline/base/status.h"
-#include "pipeline/calibration/templates.h"
 #include "pipeline/curves/request.h"
 #include "pipeline/geometry/measures.h"
 #include "pipeline/imaging/imaging_engine.h"
@@ -68,6 +67,11 @@ void LiveSearch::Clear() {
   comparing_.reset(), looking_back_.reset();
   compared_.reset(), template_.reset(), last_.reset();
   lacks_frames_ = false;
+}
+
+TemplateChoice LiveSearch::Choose(const StackSummary& stack) const {
+  return ChooseTemplate(engine_.masters(), engine_.stored().front().info.filter, stack.wcs, stack.bounds,
+                        unfit_);
 }
 
 absl::Status LiveSearch::OpenTemplate(const StoredFrame& chosen) {
@@ -143,10 +147,10 @@ CoroutineJob LiveSearch::Compare() {
   const auto comparison = std::make_shared<Comparison>(Comparison{engine_.summary()});
   StackSummary& summary = comparison->summary;
   summary.wcs = curves::SkyOf(engine_.notes(), summary);
-  TemplateChoice choice =
-      ChooseTemplate(engine_.masters(), engine_.stored().front().info.filter, summary.wcs, summary.bounds);
+  TemplateChoice choice = Choose(summary);
   comparison->warnings = std::move(choice.warnings);
   if (!choice.frame) {
+    unfit_.clear();
     TellOnly(comparison->warnings);
     co_return absl::OkStatus();
   }
@@ -166,8 +170,13 @@ CoroutineJob LiveSearch::Compare() {
     subtracted = job.status();
   }
   if (!subtracted.ok()) {
-    TellOnly({fmt::format("the template {} is not subtracted: {}", comparison->template_name,
-                          MessageOf(subtracted))});
+    unfit_.push_back(choice.frame->id);
+    if (Choose(summary).frame) {
+      compared_.reset();  // so that the next is tried at once
+    } else {
+      unfit_.clear();  // the fault may be the stack's, and pass
+      TellOnly({NotSubtracted(*choice.frame, subtracted)});
+    }
     co_return absl::OkStatus();
   }
 

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 
+#include "pipeline/calibration/templates.h"
 #include "pipeline/engine/engine.h"
 #include "pipeline/engine/search.h"
 #include "pipeline/imaging/alert_ledger.h"
@@ -92,6 +93,7 @@ class LiveSearch final : public Search {
 
   bool IsOutdated();
   CoroutineJob Compare();
+  TemplateChoice Choose(const StackSummary& stack) const;
   absl::Status OpenTemplate(const StoredFrame& chosen);
   CoroutineJob SubtractFrom(const difference::Science& science, difference::Subtraction& subtraction);
   std::optional<LatestFrame> Latest() const;
@@ -116,6 +118,7 @@ class LiveSearch final : public Search {
   bool has_templates_ = false;
   std::optional<Inputs> compared_;
   std::string template_id_;
+  std::vector<std::string> unfit_;  // ids of better templates, which could not be subtracted
   std::optional<difference::Template> template_;
 
   std::shared_ptr<const Comparison> last_;

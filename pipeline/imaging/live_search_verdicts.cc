@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "pipeline/geometry/measures.h"
 #include "pipeline/imaging/imaging_engine.h"
 #include "pipeline/imaging/live_search.h"
 #include "pipeline/photometry/field_calibration.h"
@@ -88,8 +89,8 @@ Alerts LiveSearch::Revised(const Comparison& comparison, const difference::Searc
   Alerts alerts = alerts_ ? *alerts_ : Alerts();
   alerts.template_name = comparison.template_name, alerts.frames = stack.frames;
   alerts.warnings = comparison.warnings;
-  for (const auto* more : {&comparison.subtraction.warnings, &found.warnings})
-    alerts.warnings.insert(alerts.warnings.end(), more->begin(), more->end());
+  std::ranges::move(WarningsOf(comparison.subtraction, stack), std::back_inserter(alerts.warnings));
+  std::ranges::copy(found.warnings, std::back_inserter(alerts.warnings));
 
   AlertLedger ledger(std::move(alerts), comparison.subtraction.match.fwhm());
   std::vector<Finding> findings = FindingsOf(found.candidates, stack, comparison.subtraction.science.grid);
@@ -140,9 +141,17 @@ void LiveSearch::MeasureTargets(const Comparison& comparison, Alerts& alerts) co
                                                 comparison.subtraction.science.grid))
     alerts.targets.push_back({name}), pixels.push_back(pixel);
   if (pixels.empty()) return;
-  const std::vector<Flux> fluxes = MeasureAt(engine_.backend(), comparison.subtraction, pixels);
+  std::vector<Flux> fluxes = MeasureAt(engine_.backend(), comparison.subtraction, pixels);
   for (std::size_t k = 0; k < pixels.size(); ++k) {
     if (std::isnan(fluxes[k].snr())) continue;
+    // The stack would give a limit for a source that it has rejected.
+    const Point place = comparison.FluxAt(pixels[k], fluxes[k]).position;
+    const auto rejected = std::ranges::find_if(alerts.candidates, [&](const Alert& alert) {
+      return IsOnlyInFrames(alert) && alert.state == Alert::State::kConfirmed &&
+             Distance(alert.measured.position, place) < comparison.subtraction.match.fwhm();
+    });
+    if (rejected != alerts.candidates.end())
+      fluxes[k] = {rejected->measured.flux, rejected->measured.flux_error};
     ForcedFlux& target = alerts.targets[k];
     target.measured = comparison.FluxAt(pixels[k], fluxes[k]);
     if (std::abs(fluxes[k].snr()) >= Flux::kDetected) continue;

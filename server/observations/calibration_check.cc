@@ -4,7 +4,6 @@
 
 #include "pipeline/calibration/master_store.h"
 #include "pipeline/calibration/slit_matching.h"
-#include "pipeline/calibration/templates.h"
 #include "pipeline/sky/neighbours.h"
 #include "server/observations/stored_masters.h"
 
@@ -49,16 +48,17 @@ class MastersInUse {
   }
 
   void ServeSkies(const FrameInfo& frame, std::uint64_t checksum) {
-    for (const StoredFrame* sky : ChooseOffSourceSky(groups_, frame, recipe_))
-      ServeAlone(sky, frame, checksum);
+    for (const StoredFrame* sky : ChooseOffSourceSky(groups_, frame, recipe_)) {
+      const auto holds_it = [&](const CalibrationGroup& group) { return group.Holds(sky); };
+      ServeAlone(*std::ranges::find_if(groups_, holds_it), *sky, frame, checksum);
+    }
   }
 
-  // `member` is one of a group's own, and serves without the others.
-  void ServeAlone(const StoredFrame* member, const FrameInfo& frame, std::uint64_t checksum) {
-    const auto group =
-        std::ranges::find_if(groups_, [&](const CalibrationGroup& one) { return one.Holds(member); });
-    Serve(*group, frame, checksum);
-    Include(*group, *member);
+  // `member` serves without the others of its group.
+  void ServeAlone(const CalibrationGroup& group, const StoredFrame& member, const FrameInfo& frame,
+                  std::uint64_t checksum) {
+    Serve(group, frame, checksum);
+    Include(group, member);
   }
 
   bool HasLost(const UsedMaster& old) const {
@@ -112,26 +112,15 @@ class MastersInUse {
   std::map<int, UsedMaster> masters_;  // by group
 };
 
-// The library's own. Null for none.
-const StoredFrame* TemplateOf(const Engine& engine, const Finished& finished) {
-  if (finished.products.empty() || !finished.products.front().wcs || engine.stored().empty()) return nullptr;
-  const Rect bounds = finished.summary.bounds;
-  const TemplateChoice choice =
-      ChooseTemplate(engine.masters(), engine.stored().front().info.filter, finished.products.front().wcs,
-                     {0, 0, bounds.width, bounds.height});
-  for (const CalibrationGroup& group : engine.masters().groups()) {
-    if (choice.frame && group.frames.front().id == choice.frame->id) return &group.frames.front();
-  }
-  return nullptr;
-}
-
 }  // namespace
 
 CalibrationCheck CheckCalibration(const Engine& engine, const Finished& finished,
                                   const ObservationHistory& history, const Calibrations& calibrations,
                                   const std::vector<UsedMaster>& earlier) {
   MastersInUse masters(engine, calibrations);
-  const StoredFrame* subtracted = TemplateOf(engine, finished);
+  const CalibrationGroups& groups = engine.masters().groups();
+  const auto subtracted = std::ranges::find(
+      groups, finished.template_id, [](const CalibrationGroup& one) { return one.frames.front().id; });
   for (std::size_t k = 0; k < engine.stored().size(); ++k) {
     const StoredFrame& frame = engine.stored()[k];
     const auto kept = history.FindFrame(frame.id);
@@ -139,7 +128,8 @@ CalibrationCheck CheckCalibration(const Engine& engine, const Finished& finished
     const std::uint64_t checksum = (*kept)->record.AwaitChecksum();
     masters.Calibrate(frame.info, checksum);
     if (UsesNeighbours(engine.recipe())) masters.ServeSkies(frame.info, checksum);
-    if (subtracted) masters.ServeAlone(subtracted, frame.info, checksum);
+    if (subtracted != groups.end())
+      masters.ServeAlone(*subtracted, subtracted->frames.front(), frame.info, checksum);
   }
   std::vector<std::string> losses;
   for (const UsedMaster& old : earlier) {

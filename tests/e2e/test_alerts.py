@@ -72,6 +72,9 @@ def test_candidates_stream_and_keep_their_ids_through_a_crash_and_finishing(supe
         assert at(LATE, client.candidates(observation).candidates).id == late.id
         list(client.submit_all(supernovae.science[LATE_FRAME:]))
         compared(client, observation, len(supernovae.science), confirmed(LATE))
+        client.mark_target(observation, "late", 10, position=LATE[:2])
+        [forced] = compared(client, observation, len(supernovae.science), lambda listed: listed.targets).targets
+        assert forced.detected and forced.measured.flux > 0.3 * LATE[2]
         table = client.finish(observation).stack.table("CANDIDATES")
         final = standing(client.candidates(observation))
         assert [one.id for one in final] == [first.id, late.id]
@@ -143,6 +146,17 @@ def test_a_flash_is_withdrawn_and_marks_get_fluxes_or_limits(supernovae, start_d
         kept = client.candidates(observation)
         assert [(one.name, one.detected) for one in kept.targets] == [("new", True), ("not yet", False)]
         assert refuted.id in [one.id for one in kept.candidates if one.state == refuted.state]
+
+
+def test_a_template_whose_stars_do_not_match_gives_way_to_one_that_came_earlier(supernovae, daemon, tmp_path):
+    pixels, header = fits.getdata(supernovae.template, header=True)
+    fits.writeto(tmp_path / "mirrored.fits", pixels[::-1], header)
+    with nightjar.Client(daemon.address, patience=TIMEOUT) as client:
+        for template in supernovae.template, tmp_path / "mirrored.fits":
+            client.submit(template, type="template").result()
+        *_, last = client.submit_all(supernovae.calibrations + supernovae.science[:2])
+        listed = compared(client, last.observation_id, 2, confirmed(EARLY))
+        assert listed.template_name == str(supernovae.template)
 
 
 def test_an_asteroid_is_marked_as_moving_and_a_blemish_on_the_detector_is_not(supernovae, start_daemon,

@@ -5,6 +5,7 @@ import re
 
 import grpc
 import pytest
+from astropy.io import fits
 
 import nightjar
 import released_folder
@@ -251,7 +252,7 @@ def test_a_sky_frame_that_decays_after_finishing_is_in_no_part_of_a_fetched_fram
     assert same_planes(after, plain) and not same_planes(after, before)
 
 
-def test_a_difference_outlasts_its_template_until_that_is_sent_again(start_daemon, supernovae):
+def test_a_difference_outlasts_its_template_until_that_is_sent_again(start_daemon, supernovae, tmp_path):
     def finished():
         return [hdu.name for hdu in client.finish(observation).stack.hdulist()]
 
@@ -262,6 +263,12 @@ def test_a_difference_outlasts_its_template_until_that_is_sent_again(start_daemo
         observation = last.observation_id
         assert "DIFFERENCE" in finished()
         lose(daemon, "deep", "missing")
+        with pytest.raises(nightjar.NightjarError, match="template .* is missing or damaged"):
+            finished()
+        # Nor can one stand in whose stars do not match.
+        pixels, header = fits.getdata(supernovae.template, header=True)
+        fits.writeto(tmp_path / "mirrored.fits", pixels[::-1], header)
+        client.submit(tmp_path / "mirrored.fits", type="template").result()
         with pytest.raises(nightjar.NightjarError, match="template .* is missing or damaged"):
             finished()
         client.submit(supernovae.template, id="deep", type="template").result()
