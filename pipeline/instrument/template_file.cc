@@ -12,6 +12,7 @@
 #include "pipeline/instrument/header_wcs.h"
 #include "pipeline/instrument/reader.h"
 #include "pipeline/instrument/settings.h"
+#include "pipeline/instrument/sky_images.h"
 #include "pipeline/instrument/timing.h"
 #include "pipeline/products/header_builder.h"
 #include "pipeline/products/writer.h"
@@ -20,13 +21,6 @@ namespace nightjar {
 namespace {
 
 constexpr std::size_t kTemplateVariance = 1, kTemplateFlags = 2;  // places among the frame's images
-
-const Hdu* ImageNamed(const FitsFile& file, std::string_view names) {
-  const auto found = std::ranges::find_if(file.hdus, [&](const Hdu& hdu) {
-    return hdu.has_pixels() && IsOneOf(UpperCase(hdu.header.Text("EXTNAME").value_or("?")), names);
-  });
-  return found == file.hdus.end() ? nullptr : &*found;
-}
 
 RawImage MixedColours(const RawImage& cube, const std::array<float, 3>& shares) {
   if (cube.planes == 1) return cube;
@@ -102,30 +96,28 @@ const RawImage* TemplatePlane(const RawFrame& frame, std::size_t place) {
 }  // namespace
 
 absl::StatusOr<RawFrame> ReadTemplate(const FitsFile& file, std::string_view name, bool with_pixels) {
-  const Hdu* light = ImageNamed(file, "SCI");
-  if (!light) {
-    const auto first = std::ranges::find_if(file.hdus, &Hdu::has_pixels);
-    if (first == file.hdus.end()) return BadInput("it has no image");
-    light = &*first;
-  }
+  const std::vector<SkyImage> images = SkyImagesIn(file);
+  if (images.empty()) return BadInput("it has no image");
+  const Hdu* light = images[0].science;
   const Header& primary = file.hdus[0].header;
   const Header header = light->index == 0 ? primary : light->header.Inheriting(primary);
   NIGHTJAR_ASSIGN_OR_RETURN(const RawImage format, ImageFormat(*light));
   NIGHTJAR_ASSIGN_OR_RETURN(RawFrame frame, DescribeTemplate(format, header, &file, name));
   frame.warnings.insert(frame.warnings.end(), file.warnings.begin(), file.warnings.end());
+  if (images.size() > 1) {
+    frame.warnings.push_back(fmt::format(
+        "only the first of its {} images is the template: 'nightjar mosaic' can join them", images.size()));
+  }
   if (!with_pixels) return frame;
 
   frame.images.resize(kTemplateFlags + 1);
   NIGHTJAR_ASSIGN_OR_RETURN(const RawImage image, ReadImage(*light));
   frame.images[0] = TemplateLight(image, header);
-  const auto fits = [&](const Hdu* hdu) {
-    return hdu && hdu->width == light->width && hdu->height == light->height && hdu->planes == light->planes;
-  };
-  if (const Hdu* hdu = ImageNamed(file, "VAR VARIANCE"); fits(hdu)) {
+  if (const Hdu* hdu = images[0].variance) {
     NIGHTJAR_ASSIGN_OR_RETURN(const RawImage variance, ReadImage(*hdu));
     frame.images[kTemplateVariance] = MixedColours(variance, {0.0625F, 0.25F, 0.0625F});
   }
-  if (const Hdu* hdu = ImageNamed(file, "DQ"); fits(hdu) && primary.Logical(kProductKeyword) == true) {
+  if (const Hdu* hdu = images[0].flags; hdu && primary.Logical(kProductKeyword) == true) {
     NIGHTJAR_ASSIGN_OR_RETURN(const RawImage flags, ReadImage(*hdu));
     frame.images[kTemplateFlags] = FlagsOfAnyColour(flags);
   }

@@ -39,7 +39,15 @@ void CopyCommonTexts(std::span<const Piece> pieces, Product& product) {
     if (first && std::ranges::all_of(pieces, agrees)) product.Set({name, *first, ""});
   }
   if (const std::string target = CommonTarget(pieces); !target.empty()) product.Set({"OBJECT", target, ""});
-  product.Set({"BUNIT", pieces[0].file.header().Text("BUNIT").value_or(""), ""});
+}
+
+// Of stacks in several units, that of one that has kept its scale. Empty if none has.
+std::string UnitOf(std::span<const Piece> pieces, std::span<const double> factors) {
+  const auto unit = [](const Piece& piece) { return piece.file.header().Text("BUNIT").value_or(""); };
+  if (std::ranges::all_of(pieces, [&](const Piece& piece) { return unit(piece) == unit(pieces[0]); }))
+    return unit(pieces[0]);
+  const auto kept = std::ranges::min_element(factors, {}, [](double factor) { return std::abs(factor - 1); });
+  return std::abs(*kept - 1) < 0.02 ? unit(pieces[kept - factors.begin()]) : "";
 }
 
 void AddTotals(std::span<const Piece> pieces, const Blend& blend, Product& product) {
@@ -129,6 +137,7 @@ Product Describe(std::span<const Piece> pieces, std::span<const Blend> blends,
   const Blend& middle = blends[blends.size() / 2];
   Product product;
   CopyCommonTexts(pieces, product);
+  product.Set({"BUNIT", UnitOf(pieces, middle.scales.factors), ""});
   product.Set({"NSTACKS", std::int64_t{std::ssize(pieces)}, "stacks in this mosaic"});
   product.Set({"NRESAMP", std::int64_t{std::ranges::count_if(middle.layers, &Layer::resampled)},
                "of them, resampled again onto this grid"});

@@ -62,7 +62,7 @@ absl::Status Layer::Resample(Rect block, int colour, Rect region, Product& tile)
   }
   if (window.empty()) return absl::OkStatus();
   window = Grown(window, kInterpolationReach + 1);
-  NIGHTJAR_ASSIGN_OR_RETURN(const Product source, piece_->file.Read(window, colour, piece_->noise));
+  NIGHTJAR_ASSIGN_OR_RETURN(const Product source, piece_->file.Read(window, colour, piece_->unit_noise));
   const auto area = static_cast<float>(1 / (zoom_ * zoom_));
   tbb::parallel_for(0, block.height, [&](int y) {
     const int j = y / kNodeStep, row = block.y - region.y + y;
@@ -87,7 +87,7 @@ absl::StatusOr<Product> Layer::Read(Rect region, int colour) const {
   constexpr int kBlockSide = 512;
   if (!resampled_) {
     return piece_->file.Read({region.x - bounds_.x, region.y - bounds_.y, region.width, region.height},
-                             colour, piece_->noise);
+                             colour, piece_->unit_noise);
   }
   Product tile = BlankTile(region.width, region.height);
   for (const Rect block : TilesOf(Intersection(bounds_, region), kBlockSide))

@@ -12,13 +12,26 @@
 #include "pipeline/statistics/levels.h"
 
 namespace nightjar::mosaic {
+namespace {
 
-absl::StatusOr<Piece> OpenPiece(const std::string& path) {
-  NIGHTJAR_ASSIGN_OR_RETURN(const StackFile file, StackFile::Open(path));
+// The noise that a pixel of weight 1 would have. It spoils the tile's weights.
+double NoiseAtUnitWeight(Backend& backend, const Product& tile, double sky) {
+  const std::span<float> scaled = tile.weight.pixels();
+  std::ranges::transform(tile.science.pixels(), scaled, scaled.begin(), [sky](float value, float weight) {
+    return static_cast<float>(value - sky) * std::sqrt(weight);
+  });
+  return MeasureLevel(backend, backend.Table(scaled.data(), {tile.weight.width, tile.weight.height})).spread;
+}
+
+}  // namespace
+
+absl::StatusOr<Piece> OpenPiece(const std::string& path, std::size_t image) {
+  NIGHTJAR_ASSIGN_OR_RETURN(const StackFile file, StackFile::Open(path, image));
   const Header& header = file.header();
   const auto text = [&](std::string_view keyword) { return header.Text(keyword).value_or(""); };
   Piece piece{file, ToUtf8(std::filesystem::path(path).filename().string()), text("OBJECT"), text("FILTER"),
               text("DETECTOR")};
+  if (file.images_in_file() > 1) piece.name += fmt::format(" (image {})", image + 1);
   if (!file.sky().wcs) return piece;
   piece.plate = {*file.sky().wcs, file.sky().distortion};
   if (header.Has("WCSSTARS")) piece.placed_by = PlacedBy::kSolution, piece.claimed = ReadClaim(header);
@@ -32,14 +45,17 @@ absl::Status Examine(Backend& backend, Piece& piece) {
   const int side = DivideUp(longest, DivideUp(longest, kTileSide));  // so that none is a sliver
   const double shot_variance = std::fmax(1 / piece.file.header().Number("GAIN").value_or(INFINITY), 0);
   std::vector<Star> all;
-  std::vector<double> noises, widths;
+  std::vector<double> noises, unit_noises, widths;
   piece.stars = {};
   for (const Rect tile : TilesOf(bounds, side)) {
     NIGHTJAR_ASSIGN_OR_RETURN(const Product pixels, piece.file.Read(tile, piece.file.colours() / 2, 1));
     const Size size{tile.width, tile.height};
     const Plane<float> science = backend.Table(pixels.science.storage.get(), size);
     const Plane<Flags> flags = backend.Table(pixels.flags.storage.get(), size);
-    noises.push_back(MeasureLevel(backend, science).spread);
+    const Level sky = MeasureLevel(backend, science);
+    noises.push_back(sky.spread);
+    unit_noises.push_back(piece.file.has_foreign_weights() ? NoiseAtUnitWeight(backend, pixels, sky.mean)
+                                                           : sky.spread);
     const StarList found = astrometry::FindStarsOverSky(backend, science, flags,
                                                         std::isfinite(shot_variance) ? shot_variance : 0);
     widths.push_back(found.fwhm);
@@ -49,9 +65,17 @@ absl::Status Examine(Backend& backend, Piece& piece) {
   piece.file.Release();
   std::ranges::stable_sort(all, std::greater(), &Star::flux);
   piece.stars.count = static_cast<int>(all.size()), piece.stars.stars = std::move(all);
-  piece.stars.fwhm = Median(widths), piece.noise = Median(noises);
+  piece.stars.fwhm = Median(widths), piece.noise = Median(noises), piece.unit_noise = Median(unit_noises);
   if (std::isnan(piece.noise)) return BadInput("{}: it has no pixels with a value", piece.name);
-  if (piece.noise == 0) piece.noise = 1;  // a model without noise, whose weight is then arbitrary
+  // The weight of a model without noise is arbitrary.
+  if (piece.noise == 0) piece.noise = 1;
+  if (!(piece.unit_noise > 0)) piece.unit_noise = 1;
+  constexpr double kLeastNoise = 1e-18;  // whose square and its inverse fit a float, with room for sums
+  if (piece.noise < kLeastNoise || piece.noise > 1 / kLeastNoise) {
+    return BadInput(
+        "{}: in its units the noise is {:.1g}, whose variance does not fit a float: scale its pixels",
+        piece.name, piece.noise);
+  }
   return absl::OkStatus();
 }
 

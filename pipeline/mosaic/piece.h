@@ -28,13 +28,15 @@ struct Piece {
 
   // From Examine.
   StarList stars;
-  double noise = NAN;  // of one pixel
+  double noise = NAN;       // of one pixel
+  double unit_noise = NAN;  // as StackFile::Read takes it
 
   // Without the distortion. It must have a plate.
   Grid outline() const { return {plate->wcs, file.bounds()}; }
 };
 
-absl::StatusOr<Piece> OpenPiece(const std::string& path);
+// One of the file's images.
+absl::StatusOr<Piece> OpenPiece(const std::string& path, std::size_t image = 0);
 
 // Finds its stars and its noise, a tile at a time. It throws what a back end throws.
 absl::Status Examine(Backend& backend, Piece& piece);

@@ -11,6 +11,7 @@
 #include "pipeline/frame/pixels.h"
 #include "pipeline/frame/stored_type.h"
 #include "pipeline/geometry/icrs.h"
+#include "pipeline/instrument/sky_images.h"
 #include "pipeline/mosaic/tiles.h"
 #include "pipeline/products/header_builder.h"
 #include "pipeline/stacking/accumulator.h"
@@ -29,22 +30,23 @@ absl::StatusOr<FitsFile> ParseStack(const SharedBytes& bytes) {
 }
 
 // Null for a plane that it lacks.
-std::array<const Hdu*, 4> PlanesIn(const FitsFile& file) {
-  const auto named = [&](std::string_view names) -> const Hdu* {
-    const auto found = std::ranges::find_if(file.hdus, [&](const Hdu& hdu) {
-      return hdu.has_pixels() &&
-             (names.empty() || IsOneOf(UpperCase(hdu.header.Text("EXTNAME").value_or("?")), names));
-    });
-    return found == file.hdus.end() ? nullptr : &*found;
-  };
-  const Hdu* science = named("SCI") ? named("SCI") : named("");
-  std::array<const Hdu*, 4> planes = {science, named("VAR VARIANCE"), named("DQ"), named("WHT WEIGHT")};
-  for (const Hdu*& hdu : planes) {
-    if (hdu &&
-        (hdu->width != science->width || hdu->height != science->height || hdu->planes != science->planes))
-      hdu = nullptr;
+std::array<const Hdu*, 4> PlanesOf(std::span<const SkyImage> images, std::size_t number) {
+  if (number >= images.size()) return {};
+  const auto [science, variance, flags, weight] = images[number];
+  return {science, variance, flags, weight};
+}
+
+// A weight that followed each star's own noise would favour whichever image has it fainter. So this is a
+// median of five pixels, so many apart.
+constexpr int kSkyVarianceStep = 12;
+float SkyVarianceAt(const Image<float>& row, int x) {
+  std::array<float, 5> near;
+  for (int k = 0; k < 5; ++k) {
+    const float variance = row(std::clamp(x + (k - 2) * kSkyVarianceStep, 0, row.width - 1), 0);
+    near[k] = variance > 0 ? variance : row(x, 0);
   }
-  return planes;
+  std::ranges::nth_element(near, near.begin() + 2);
+  return near[2];
 }
 
 // Empty for an absent image.
@@ -67,18 +69,21 @@ Product BlankTile(int width, int height) {
   return tile;
 }
 
-absl::StatusOr<StackFile> StackFile::Open(const std::string& path) {
+absl::StatusOr<StackFile> StackFile::Open(const std::string& path, std::size_t image) {
   NIGHTJAR_ASSIGN_OR_RETURN(const SharedBytes bytes, MapFile(path));
   const absl::StatusOr<FitsFile> file = ParseStack(bytes);
   StackFile stack;
-  stack.path_ = path;
+  stack.path_ = path, stack.image_ = image;
   NIGHTJAR_RETURN_IF_ERROR(About(ToUtf8(path), file.ok() ? stack.Describe(*file) : file.status()));
   return stack;
 }
 
 absl::Status StackFile::Describe(const FitsFile& file) {
   constexpr int kLeastSide = 16;
-  const Hdu* image = PlanesIn(file)[kScience];
+  const std::vector<SkyImage> images = SkyImagesIn(file);
+  const std::array<const Hdu*, 4> planes = PlanesOf(images, image_);
+  const Hdu* image = planes[kScience];
+  images_in_file_ = images.size();
   if (!image) return BadInput("it has no image");
   if (image->planes != 1 && image->planes != 3)
     return BadInput("a stack is one image or three colours, and this has {} planes", image->planes);
@@ -90,6 +95,7 @@ absl::Status StackFile::Describe(const FitsFile& file) {
     return BadInput("its pixels are on an asinh scale (BSOFTEN), and must be linear");
   bounds_ = {0, 0, image->width, image->height}, colours_ = image->planes;
   is_ours_ = header_.Logical(kProductKeyword) == true;
+  has_foreign_weights_ = !is_ours_ && (planes[kWeight] || planes[kVariance]);
   if (is_ours_) standards_ = ReadStandards(file);
   NIGHTJAR_ASSIGN_OR_RETURN(sky_, ReadHeaderWcs(header_, {}, image->width, image->height, &file));
   if (sky_.wcs) sky_.wcs = InIcrs(*sky_.wcs);
@@ -102,7 +108,7 @@ absl::StatusOr<std::shared_ptr<const StackFile::Images>> StackFile::Load() const
   if (unpacked_) return unpacked_;
   NIGHTJAR_ASSIGN_OR_RETURN(const SharedBytes bytes, MapFile(path_));
   NIGHTJAR_ASSIGN_OR_RETURN(const FitsFile file, ParseStack(bytes));
-  const std::array<const Hdu*, 4> planes = PlanesIn(file);
+  const std::array<const Hdu*, 4> planes = PlanesOf(SkyImagesIn(file), image_);
   const Hdu* science = planes[kScience];
   if (!science || Rect{0, 0, science->width, science->height} != bounds_ || science->planes != colours_)
     return BadInput("it has changed since it was opened");
@@ -121,22 +127,24 @@ absl::StatusOr<Product> StackFile::Read(Rect region, int colour, double noise) c
   if (part.empty()) return tile;
   const absl::StatusOr<std::shared_ptr<const Images>> images = Load();
   if (!images.ok()) return About(ToUtf8(path_), images.status());
-  const auto plain_variance = static_cast<float>(noise * noise);
   const auto saturation =
       static_cast<float>(is_ours_ ? INFINITY : header_.Number("SATURATE").value_or(INFINITY));
-  // Wider, so that a run of blanks is seen as one wherever the region cuts it.
-  const Rect wide = Intersection(Grown(part, kLeastBlankRun), bounds_);
+  // Wider, so that no pixel depends on where the region cuts its row.
+  const Rect wide = Intersection(Grown(part, std::max(kLeastBlankRun, 2 * kSkyVarianceStep)), bounds_);
   tbb::parallel_for(part.y, part.top(), [&](int y) {
     const auto row = [&](StackPlane plane) {
       return RowOf((**images)[plane], colour, wide.x, y, wide.width);
     };
     const Image<float> science = row(kScience), variance = row(kVariance), flags = row(kFlags),
                        weight = row(kWeight);
+    const double unit = is_ours_ && !weight.empty() ? 1 : 1 / (noise * noise);  // of the file's weights
     if (!is_ours_ && weight.empty()) UndefineBlanks(science.pixels());
     for (int x = part.x; x < part.right(); ++x) {
       const int k = x - wide.x, u = x - region.x, v = y - region.y;
-      const float own_variance = variance.empty() ? plain_variance : variance(k, 0);
       const float stated = weight.empty() ? 1 : weight(k, 0);
+      const double sky_variance = has_foreign_weights_ && weight.empty() ? SkyVarianceAt(variance, k) : 0;
+      const double own_weight = (sky_variance > 0 ? 1 / sky_variance : stated) * unit;
+      const float own_variance = variance.empty() ? static_cast<float>(1 / own_weight) : variance(k, 0);
       const auto raised = static_cast<Flags>(flags.empty() ? 0 : Clamp(Or(flags(k, 0), 0), 0.F, 65535.F));
       if (std::isnan(science(k, 0)) || !(stated > 0 && own_variance >= 0)) {
         tile.flags(u, v) |= raised & flag::kUnusable;
@@ -144,8 +152,7 @@ absl::StatusOr<Product> StackFile::Read(Rect region, int colour, double noise) c
       }
       tile.science(u, v) = science(k, 0), tile.variance(u, v) = own_variance;
       tile.flags(u, v) = raised | (science(k, 0) >= saturation ? flag::kSaturated : 0);
-      // The weights of other programs are in any unit.
-      tile.weight(u, v) = is_ours_ && !weight.empty() ? stated : 1 / plain_variance;
+      tile.weight(u, v) = static_cast<float>(own_weight);
     }
   });
   return tile;

@@ -16,10 +16,14 @@ namespace nightjar::mosaic {
 // For one thread at a time.
 class StackFile {
  public:
-  // Its image is the extension SCI, or else the first. Errors name the file, here and below.
-  static absl::StatusOr<StackFile> Open(const std::string& path);
+  // One of the file's images of the sky. Errors name the file, here and below.
+  static absl::StatusOr<StackFile> Open(const std::string& path, std::size_t image = 0);
 
   const std::string& path() const { return path_; }
+  std::size_t images_in_file() const { return images_in_file_; }
+  bool is_ours() const { return is_ours_; }
+  // Whether another program says, in a unit of its own, how its depth varies.
+  bool has_foreign_weights() const { return has_foreign_weights_; }
   // The image's, and then the primary's.
   const Header& header() const { return header_; }
   const HeaderWcs& sky() const { return sky_; }  // ICRS
@@ -28,7 +32,8 @@ class StackFile {
   const Standards& standards() const { return standards_; }
 
   // All four planes of a region, which may reach past the bounds. A pixel has a value, a variance and a
-  // weight above 0, or else NaN, NaN and 0. What the file does not have follows from `noise`.
+  // weight above 0, or else NaN, NaN and 0. What the file does not have follows from `noise`, which is that
+  // of a pixel whose foreign weight is 1.
   absl::StatusOr<Product> Read(Rect region, int colour, double noise) const;
   // Drops the pixels of a compressed file, which Read keeps so as not to unpack them again.
   void Release() const { unpacked_.reset(); }
@@ -40,12 +45,13 @@ class StackFile {
   absl::Status Describe(const FitsFile& file);
 
   std::string path_;
+  std::size_t image_ = 0, images_in_file_ = 0;
   Header header_;
   HeaderWcs sky_;
   Standards standards_;
   Rect bounds_;
   int colours_ = 1;
-  bool is_ours_ = false;
+  bool is_ours_ = false, has_foreign_weights_ = false;
   mutable std::shared_ptr<const Images> unpacked_;
 };
 

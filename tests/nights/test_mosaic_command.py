@@ -1,15 +1,17 @@
 """`nightjar mosaic` on stacks of a known sky."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 from astropy.coordinates import FK5, SkyCoord
 from astropy.io import fits
+from astropy.stats import mad_std
 from astropy.wcs import WCS
-from mosaic_sky import DEC, RA, Array, Sky, grid, plain_pixels, write_stack
+from mosaic_sky import DEC, RA, Array, Sky, grid, plain_pixels, write_night, write_stack
 from scipy.ndimage import gaussian_filter
-from programs import BIN, DEVICE, SANITIZED, peak_bytes, run
+from programs import BIN, DEVICE, SANITIZED, peak_bytes, reduce, run
 
 pytestmark = pytest.mark.filterwarnings("ignore::astropy.wcs.FITSFixedWarning")
 SHAPE = (288, 301)
@@ -201,6 +203,60 @@ def test_a_bad_stack_is_named_and_the_rest_are_joined(tmp_path: Path) -> None:
     far = write_stack(tmp_path / "far.fits", sky.image(grid(), SHAPE), grid(120_000, 0))
     assert "over the limit" in run("mosaic", tmp_path / "a.fits", far, *out, "--overwrite", expect=1).stderr
     assert not list(tmp_path.glob(".*"))
+
+
+@pytest.mark.parametrize("plane", ["WHT", "VAR"])
+def test_another_programs_weights_count_in_whatever_unit(tmp_path: Path, plane: str) -> None:
+    sky = Sky(700, 400)
+    write_stack(tmp_path / "a.fits", sky.image(grid(-250, -140), SHAPE), grid(-250, -140), **SOLVED)
+    # It is ten times as noisy at both ends, of which one lies on the first.
+    noise = np.where(abs(np.arange(SHAPE[1]) - 160) > 100, 10, 1) * np.ones(SHAPE)
+    light = sky.light(grid(-80, -140), SHAPE)
+    stated = 3e4 / noise**2 if plane == "WHT" else noise**2 + light / 50
+    fits.HDUList([fits.PrimaryHDU((light + noise * sky.random.normal(size=SHAPE)).astype("f4"),
+                                  grid(-80, -140).to_header()),
+                  fits.ImageHDU(stated.astype("f4"), name=plane)]).writeto(tmp_path / "b.fits")
+    mosaic = Mosaic(tmp_path)
+    residual, variance = mosaic.residual(sky), mosaic.hdus["VAR"].data
+    for first, expected in (180, 1), (250, 0.5**0.5), (340, 1), (435, 10):
+        columns = np.s_[first:first + 35]
+        assert mad_std(residual[:, columns], ignore_nan=True) == pytest.approx(expected, rel=0.1)
+        assert np.sqrt(np.nanmedian(variance[:, columns])) == pytest.approx(expected, rel=0.1)
+
+
+def test_each_image_of_a_file_is_joined_but_not_its_mask(tmp_path: Path) -> None:
+    sky, hdus = Sky(700, 400), [fits.PrimaryHDU()]
+    for x in -250, -80:
+        hdus += [fits.ImageHDU(sky.image(grid(x, -140), SHAPE), grid(x, -140).to_header(), f"CCD{x}"),
+                 fits.ImageHDU(np.ones(SHAPE, "u1"), grid(x, -140).to_header(), f"MASK{x}")]
+    fits.HDUList(hdus).writeto(tmp_path / "camera.fits")
+    mosaic = Mosaic(tmp_path)
+    assert mosaic.header["NSTACKS"] == 2 and "camera.fits (image 2)" in mosaic.history
+    assert mosaic.image.shape == (288, 471) and worst_block(mosaic.residual(sky)) < 0.2
+
+
+def test_units_are_named_only_where_true_and_refused_where_they_do_not_fit(tmp_path: Path) -> None:
+    sky = Sky(700, 400)
+    write_stack(tmp_path / "a.fits", sky.image(grid(-250, -140), SHAPE), grid(-250, -140), **SOLVED)
+    write_stack(tmp_path / "b.fits", sky.image(grid(-80, -140), SHAPE) / 4, grid(-80, -140), 0.25, **SOLVED,
+                BUNIT="nanomaggy", MAGZERO=22.5)
+    fits.writeto(tmp_path / "cgs.fits", 1e-20 * sky.image(grid(), SHAPE).astype("f4"), grid().to_header())
+    mosaic = Mosaic(tmp_path, expect=1)
+    assert "cgs.fits: in its units the noise is 1e-20" in mosaic.notes
+    assert mosaic.header["BUNIT"] == "nanomaggy"
+    assert np.median(sky.measure(mosaic.image, mosaic.wcs)["ratio"]) == pytest.approx(0.25, rel=0.01)
+
+
+def test_no_frame_counts_twice(tmp_path: Path) -> None:
+    sky, result = Sky(600, 600), tmp_path / "result"
+    reduce(result, write_night(tmp_path / "raw", sky, 2), "--catalog", sky.write_catalog(tmp_path / "stars.csv"))
+    (first, _), (own,) = (sorted((result / folder).glob("*.fits")) for folder in ("stacks", "mosaics"))
+    shutil.copy(first, result / "stacks" / "copy.fits")
+    for name, paths, passed_over in ("all", [result], 13), ("stacks", [result / "stacks"], 1):
+        notes = run("mosaic", *paths, "--out", tmp_path / f"{name}.fits").stderr
+        assert notes.count("is passed over") == passed_over
+        assert np.nanmedian(fits.getdata(tmp_path / f"{name}.fits", "VAR")) == pytest.approx(
+            np.nanmedian(fits.getdata(own, "VAR")), rel=0.03)
 
 
 def test_memory_follows_the_tiles_and_not_the_bounding_box(tmp_path: Path) -> None:
