@@ -147,6 +147,7 @@ std::optional<FieldValue> FindPossibleFilter(const Fields& fields) {
   int most = 0;
   for (std::size_t i = 0; i < header.size(); ++i) {
     const std::string keyword = UpperCase(SplitCard(header.card(i)).keyword);
+    if (ToUtf8(keyword) != keyword) continue;  // a damaged card, which no message or profile could name
     const FieldValue value = {keyword, header.Text(keyword).value_or("")};
     const bool by_keyword = Contains(keyword, "FILT") || Contains(keyword, "FLTR") ||
                             Contains(keyword, "WHEEL") || keyword.ends_with("BAND") ||

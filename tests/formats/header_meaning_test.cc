@@ -245,7 +245,8 @@ TEST(Settings, AFilterUnderAnUnknownKeywordDrawsAWarning) {
   EXPECT_THAT(warnings(odd), AllOf(HasSubstr("no filter was found"), HasSubstr("CAMFILT is 'V'")));
   for (const std::string& quiet :
        {warnings(odd, "keywords.filter = 'CAMFILT'"), warnings(odd, "keywords.filter = []"),
-        warnings(odd + Cards{"FILTER  = 'V'"}), warnings({"IMAGETYP= 'BIAS'", "CAMFILT = 'V'"}),
+        warnings(kLight + Cards{"\xe9_FILT = 'V'"}), warnings(odd + Cards{"FILTER  = 'V'"}),
+        warnings({"IMAGETYP= 'BIAS'", "CAMFILT = 'V'"}),
         warnings(kLight + Cards{"FILTER  = 'Not available'", "MEDFILT = T", "CAMFILT = 'none'"})}) {
     EXPECT_THAT(quiet, testing::Not(HasSubstr("no filter")));
   }
