@@ -127,16 +127,20 @@ void Housekeeper::RemoveObservations(const std::vector<Registry::Standing>& stan
   }
   // Somebody may have made room since.
   if (!removable.empty() && IsTooLarge(0)) MeasureFilesEvery(std::chrono::seconds(0));
-  std::optional<std::uint64_t> going;  // bytes of calibrations, since the last removal
+  std::uint64_t going = 0;  // bytes of calibrations
+  bool counted = false;     // since the last removal
   for (const auto& [updated, one] : removable) {
     const bool for_room = updated >= oldest;
     if (stopping_ || (for_room && !IsTooLarge(0))) break;
-    if (for_room && !going) going = calibrations_.BytesAwaitingLook(OldestCalibration(oldest, now));
-    if (for_room && !IsTooLarge(*going)) break;
-    // A batch passes: it must neither cost the instruments their nights, nor lose a part of itself.
-    if (for_room && (one->of_batch ? workspaces_in_use.contains(one->workspace)
-                                   : !IsTooLarge(*going + BytesOfBatches(standings))))
-      continue;
+    if (for_room) {
+      if (!std::exchange(counted, true))
+        going = calibrations_.BytesAwaitingLook(OldestCalibration(oldest, now));
+      if (!IsTooLarge(going)) break;
+      // A batch passes: it must neither cost the instruments their nights, nor lose a part of itself.
+      if (one->of_batch ? workspaces_in_use.contains(one->workspace)
+                        : !IsTooLarge(going + BytesOfBatches(standings)))
+        continue;
+    }
     const LogFields fields = {.detector = one->detector, .observation = one->id, .workspace = one->workspace};
     const absl::Status removed = registry_.RemoveObservation(one->id, false);
     if (absl::IsFailedPrecondition(removed) || absl::IsNotFound(removed)) continue;  // it has changed since
@@ -145,7 +149,7 @@ void Housekeeper::RemoveObservations(const std::vector<Registry::Standing>& stan
     Log(LogLevel::kInfo, fields, "observation {} is removed by retention", one->id);
     if (for_room && !one->of_batch) crowded_out_ = std::max(crowded_out_, updated);
     calibrations_.NoteRemoval(one->workspace, one->detector);
-    going.reset();
+    counted = false;
   }
 }
 
