@@ -119,11 +119,13 @@ void Score(Backend& backend, In<float> shares, std::span<const PointSource> poin
   subtraction.filtered = Correlated(backend, subtraction.difference, filter.taps);
   subtraction.filtered_template = Correlated(backend, subtraction.matched, filter.taps);
   const Plane<float> variance = Correlated(backend, shares, filter.variance_taps),
-                     plain = backend.New<float>(size);
+                     plain = backend.New<float>(size), noise = backend.New<float>(size);
   backend.Run(Standardise{subtraction.filtered, variance, subtraction.difference, plain});
+  // The variance over its root, and undefined where the difference is.
+  backend.Run(Standardise{variance, variance, subtraction.difference, noise});
   const Size grid = GridOf(size, static_cast<int>(32 * match.fwhm()));
   Pending<CellLevel> cells = StartMeasuringCells(backend, plain, grid, filter.step),
-                     variances = StartMeasuringCells(backend, variance, grid, 8);
+                     noises = StartMeasuringCells(backend, noise, grid, 8);
   StarResiduals stars(backend, subtraction, variance, points);
 
   // Changes and artefacts only ever add to a cell's spread.
@@ -140,9 +142,9 @@ void Score(Backend& backend, In<float> shares, std::span<const PointSource> poin
   std::vector<double> levels;
   const float fullest = std::ranges::max(cells.Get().pixels(), {}, &CellLevel::share).share;
   for (std::size_t k = 0; k < grid.area(); ++k) {
-    if (cells.Get().pixels()[k].share > 0.5f * fullest) levels.push_back(variances.Get().pixels()[k].mean);
+    if (cells.Get().pixels()[k].share > 0.5f * fullest) levels.push_back(noises.Get().pixels()[k].mean);
   }
-  match.depth = 5 * factor * std::sqrt(Median(levels)) / filter.response.values[4];
+  match.depth = 5 * factor * Median(levels) / filter.response.values[4];
   if (match.flux_scatter > 0.05) {
     subtraction.warnings.push_back(
         fmt::format("the stars differ from the template's by {:.0f}%, as they do in another filter: smaller "

@@ -84,9 +84,17 @@ struct FrameView {
     const Corner pixel = NearestPixel(place);
     const Point offset{place.x - pixel.x, place.y - pixel.y};
     const double in_template = Interpolate(PatchOf(host), offset);
-    Sighting sighting{.flux = flux_at(Interpolate(PatchOf(light), offset), in_template, kHostError / 2),
-                      .template_flux = area * in_template,
-                      .whole = IsDefinedWithin(frame, static_cast<int>(match.fwhm()))};
+    const auto excess_at = [&](double dx, double dy) {
+      const Point at{offset.x + dx, offset.y + dy};
+      return scale * Interpolate(PatchOf(light), at) - Interpolate(PatchOf(host), at) - sky;
+    };
+    const double slope =
+        std::hypot(excess_at(1, 0) - excess_at(-1, 0), excess_at(0, 1) - excess_at(0, -1)) / 2;
+    Sighting sighting{
+        .flux = flux_at(Interpolate(PatchOf(light), offset), in_template, kHostError / 2),
+        .template_flux = area * in_template,
+        .off_centre = (sigma * sigma + match.sigma * match.sigma) * slope / std::abs(excess_at(0, 0)),
+        .whole = IsDefinedWithin(frame, static_cast<int>(match.fwhm()))};
 
     const auto change = [&](Corner at) {
       return flux_at(PatchOf(light)(at.x, at.y), PatchOf(host)(at.x, at.y), kHostError);
@@ -166,13 +174,11 @@ bool RestsOnOneFrame(std::vector<Flux> fluxes, const Candidate& candidate) {
 Patches<float> WarpedSquares(Backend& backend, const Reduction& frame, const FrameResult& result,
                              const Affine& to_pixels, std::span<const Point> places, int half) {
   const int side = 2 * half + 1;
-  const Affine to_ideal = to_pixels.After(result.registration.to_stack).Inverse();
-  const SkyGrid optics{{}, result.registration.distortion, frame.size()};
   std::vector<Affine> maps;
   for (const Point place : places) {
     const Corner pixel = NearestPixel(place);
     const auto in_frame = [&](double dx, double dy) {
-      return optics.Distorted(to_ideal({pixel.x + dx, pixel.y + dy}));
+      return OnDetector(frame, result, to_pixels, {pixel.x + dx, pixel.y + dy});
     };
     const Point at = in_frame(0, 0), x = in_frame(1, 0), y = in_frame(0, 1);
     maps.push_back(Affine{x.x - at.x, y.x - at.x, at.x, x.y - at.y, y.y - at.y, at.y}.After(
@@ -196,6 +202,11 @@ double ClearingOf(const Subtraction& subtraction, const FrameResult& result) {
 }
 
 }  // namespace
+
+Point OnDetector(const Reduction& frame, const FrameResult& result, const Affine& to_pixels, Point place) {
+  const Affine to_ideal = to_pixels.After(result.registration.to_stack).Inverse();
+  return SkyGrid{{}, result.registration.distortion, frame.size()}.Distorted(to_ideal(place));
+}
 
 double PeakErrorOf(const Match& match, Flux flux) {
   return match.sigma * std::hypot(1.6 / flux.snr(), 0.05);

@@ -19,6 +19,7 @@ struct Sighting {
   double peak_error = NAN;  // px on each axis
   Flux peak_flux;
   double template_flux = NAN;  // what the measurement of `flux` finds in the template
+  double off_centre = NAN;     // px from the place to a point source that would give the slope of `flux`
   bool whole = false;          // the frame has every pixel within a FWHM of the place
 };
 
@@ -32,6 +33,9 @@ std::vector<Sighting> LookInFrame(Backend& backend, const Subtraction& subtracti
 std::vector<Cutouts> CutOutOfFrame(Backend& backend, const Subtraction& subtraction, const Reduction& frame,
                                    const FrameResult& result, const Affine& to_pixels,
                                    std::span<const Point> places);
+
+// The frame's own pixel at a place. The arguments are as above.
+Point OnDetector(const Reduction& frame, const FrameResult& result, const Affine& to_pixels, Point place);
 
 // Pixels on each axis, for a peak of that flux in one frame.
 double PeakErrorOf(const Match& match, Flux flux);

@@ -25,21 +25,30 @@ class VariableSearch {
   std::vector<Candidate> Found(std::span<const Candidate> of_stack) const;
 
  private:
+  // A star in one frame.
+  struct Look {
+    Flux change;  // since the template
+    Point on_detector;
+    bool changed = false;  // clearly, and unlike the stars around it
+  };
+
   struct Suspect {
     Point place;
-    std::vector<Flux> changes;  // since the template, in each frame that shows the star whole
-    double strongest = 0;       // sigmas, in the frame of the next two
+    std::vector<Point> neighbours;
+    std::vector<Look> looks;  // in each frame that shows it whole
+    double strongest = 0;     // sigmas, in the frame of the next two
     double template_flux = NAN;
     Cutouts cutouts;
   };
 
+  bool IsClear(Flux change, double template_flux) const;
+  Look BesideNeighbours(const Sighting& own, std::span<const Sighting> neighbours) const;
   std::optional<Candidate> CandidateOf(const Suspect& suspect) const;
 
   Backend& backend_;
   const double threshold_;  // sigmas
   const Subtraction& subtraction_;
   std::vector<Suspect> suspects_;
-  std::vector<Point> comparisons_;  // bright stars that the stack has whole
 };
 
 }  // namespace nightjar::difference

@@ -29,6 +29,13 @@ difference::Science ScienceOfFrame(Backend& backend, const Reduction& frame, dif
   return science;
 }
 
+// A finished observation's candidates are those of its product, whatever template has come since.
+void NoteUnsearched(const std::string& template_name, Alerts& alerts) {
+  if (alerts.template_name == template_name) return;
+  alerts.warnings = {
+      fmt::format("the finished stack was not compared with {}: finish again to search it", template_name)};
+}
+
 }  // namespace
 
 bool LiveSearch::IsOutdated() {
@@ -39,17 +46,25 @@ bool LiveSearch::IsOutdated() {
     });
   }
   // After a restart, a stack of only the newest frames would refute what the earlier ones have shown.
-  if (!has_templates_ || !engine_.ready() || engine_.frames_seen_ < engine_.stored().size()) return false;
+  if (!has_templates_ || !engine_.ready() || std::ranges::all_of(engine_.frames(), &FrameResult::excluded) ||
+      engine_.frames_seen_ < engine_.stored().size())
+    return false;
   return !compared_ || compared_->stack != engine_.revision() || compared_->library != library.revision() ||
          compared_->notes != engine_.notes();
 }
 
+bool LiveSearch::HasLostItsFrames() const {
+  return alerts_ && alerts_->frames > 0 && !engine_.frames().empty() &&
+         std::ranges::all_of(engine_.frames(), &FrameResult::excluded);
+}
+
 bool LiveSearch::due() {
-  return comparing_ || looking_back_ || lacks_frames_ || IsOutdated();
+  return comparing_ || looking_back_ || lacks_frames_ || HasLostItsFrames() || IsOutdated();
 }
 
 absl::Status LiveSearch::Advance(bool settled) {
   settled_ = settled;
+  if (HasLostItsFrames()) WithdrawAll();
   if (!comparing_ && IsOutdated()) comparing_.emplace(Compare());
   if (!comparing_ && !looking_back_ && lacks_frames_) looking_back_.emplace(LookBack());
   std::optional<CoroutineJob>& job = comparing_ ? comparing_ : looking_back_;
@@ -71,7 +86,7 @@ void LiveSearch::Clear() {
 
 TemplateChoice LiveSearch::Choose(const StackSummary& stack) const {
   return ChooseTemplate(engine_.masters(), engine_.stored().front().info.filter, stack.wcs, stack.bounds,
-                        unfit_);
+                        unfit_.ids);
 }
 
 absl::Status LiveSearch::OpenTemplate(const StoredFrame& chosen) {
@@ -147,10 +162,13 @@ CoroutineJob LiveSearch::Compare() {
   const auto comparison = std::make_shared<Comparison>(Comparison{engine_.summary()});
   StackSummary& summary = comparison->summary;
   summary.wcs = curves::SkyOf(engine_.notes(), summary);
-  TemplateChoice choice = Choose(summary);
-  comparison->warnings = std::move(choice.warnings);
+  // The fault may have been the stack's, as under cloud.
+  if (summary.frames >= 2 * unfit_.frames) unfit_ = {};
+  const TemplateChoice choice = Choose(summary);
+  comparison->warnings = unfit_.warnings;
+  std::ranges::copy(choice.warnings, std::back_inserter(comparison->warnings));
   if (!choice.frame) {
-    unfit_.clear();
+    unfit_ = {};
     TellOnly(comparison->warnings);
     co_return absl::OkStatus();
   }
@@ -170,12 +188,12 @@ CoroutineJob LiveSearch::Compare() {
     subtracted = job.status();
   }
   if (!subtracted.ok()) {
-    unfit_.push_back(choice.frame->id);
+    unfit_.ids.push_back(choice.frame->id), unfit_.frames = summary.frames;
+    unfit_.warnings.push_back(NotSubtracted(*choice.frame, subtracted));
     if (Choose(summary).frame) {
       compared_.reset();  // so that the next is tried at once
     } else {
-      unfit_.clear();  // the fault may be the stack's, and pass
-      TellOnly({NotSubtracted(*choice.frame, subtracted)});
+      TellOnly(std::exchange(unfit_, {}).warnings);
     }
     co_return absl::OkStatus();
   }
@@ -189,6 +207,7 @@ CoroutineJob LiveSearch::Compare() {
     for (CoroutineJob job = SearchFrame(*latest, *comparison); job.Resume();) co_yield {};
   }
   Alerts alerts = searches ? Revised(*comparison, found) : alerts_ ? *alerts_ : Alerts();
+  if (!searches) NoteUnsearched(comparison->template_name, alerts);
   MeasureTargets(*comparison, alerts);
   Follow(alerts);
   if (latest)

@@ -49,6 +49,9 @@ class LiveSearch final : public Search {
   void Settle(const Changes& changes, Finished& finished);
   void Label(const Changes& changes, Finished& live) const;
 
+  // Withdraws the candidates of a stack that has no frame left.
+  void WithdrawAll();
+
   // Frees the device's memory. The alerts stay.
   void Clear();
 
@@ -73,6 +76,12 @@ class LiveSearch final : public Search {
     }
   };
 
+  // Better templates than the one in use, which could not be subtracted.
+  struct Unfit {
+    std::vector<std::string> ids, warnings;
+    int frames = 0;  // in the stack at the time
+  };
+
   // A copy shares the engine's planes.
   struct LatestFrame {
     Reduction frame;
@@ -92,6 +101,7 @@ class LiveSearch final : public Search {
   };
 
   bool IsOutdated();
+  bool HasLostItsFrames() const;
   CoroutineJob Compare();
   TemplateChoice Choose(const StackSummary& stack) const;
   absl::Status OpenTemplate(const StoredFrame& chosen);
@@ -118,7 +128,7 @@ class LiveSearch final : public Search {
   bool has_templates_ = false;
   std::optional<Inputs> compared_;
   std::string template_id_;
-  std::vector<std::string> unfit_;  // ids of better templates, which could not be subtracted
+  Unfit unfit_;
   std::optional<difference::Template> template_;
 
   std::shared_ptr<const Comparison> last_;

@@ -233,6 +233,18 @@ void LiveSearch::Settle(const Changes& changes, Finished& finished) {
   alerts_ = std::make_shared<const Alerts>(std::move(ledger).Close());
 }
 
+void LiveSearch::WithdrawAll() {
+  Clear();
+  in_stack_.clear(), searched_.reset();
+  if (!alerts_) return;
+  Alerts alerts = *alerts_;
+  alerts.frames = 0, alerts.targets.clear();
+  for (Alert& alert : alerts.candidates) {
+    if (alert.stands()) Withdraw(alert, "the stack has no frames");
+  }
+  alerts_ = std::make_shared<const Alerts>(std::move(alerts));
+}
+
 void LiveSearch::Label(const Changes& changes, Finished& live) const {
   std::vector<Finding> findings = FindingsOf(changes, live);
   AlertLedger(alerts_ ? *alerts_ : Alerts(),

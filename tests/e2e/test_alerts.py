@@ -73,7 +73,7 @@ def test_candidates_stream_and_keep_their_ids_through_a_crash_and_finishing(supe
         list(client.submit_all(supernovae.science[LATE_FRAME:]))
         compared(client, observation, len(supernovae.science), confirmed(LATE))
         client.mark_target(observation, "late", 10, position=LATE[:2])
-        [forced] = compared(client, observation, len(supernovae.science), lambda listed: listed.targets).targets
+        [forced] = wait_until(lambda: client.candidates(observation).targets, "the forced flux")
         assert forced.detected and forced.measured.flux > 0.3 * LATE[2]
         table = client.finish(observation).stack.table("CANDIDATES")
         final = standing(client.candidates(observation))
@@ -157,6 +157,29 @@ def test_a_template_whose_stars_do_not_match_gives_way_to_one_that_came_earlier(
         *_, last = client.submit_all(supernovae.calibrations + supernovae.science[:2])
         listed = compared(client, last.observation_id, 2, confirmed(EARLY))
         assert listed.template_name == str(supernovae.template)
+
+
+def test_a_finished_observation_tells_of_a_late_template_and_loses_candidates_with_its_frames(
+        supernovae, daemon):
+    with nightjar.Client(daemon.address, patience=TIMEOUT) as client:
+        answers = list(client.submit_all(supernovae.calibrations + supernovae.science[:3]))[-3:]
+        observation = answers[0].observation_id
+        client.finish(observation, stack=False)
+        client.submit(supernovae.template, type="template").result()
+        client.fetch(observation, "live_stack")
+        wait_until(lambda: "finish again" in "".join(client.candidates(observation).warnings), "the notice")
+        client.finish(observation, stack=False)
+        listed = client.candidates(observation)
+        assert confirmed(EARLY)(listed) and "finish again" not in "".join(listed.warnings)
+
+        for answer in answers:
+            client.exclude(observation, answer.id)
+        with pytest.raises(nightjar.NightjarError, match="it is excluded: restore it"):
+            client.fetch(observation, "reduced_frame", frame_id=answers[0].id)
+        assert not standing(compared(client, observation, 0))
+        client.exclude(observation, answers[0].id, restore=True)
+        [back] = standing(compared(client, observation, 1))
+        assert back.id == at(EARLY, listed.candidates).id
 
 
 def test_an_asteroid_is_marked_as_moving_and_a_blemish_on_the_detector_is_not(supernovae, start_daemon,

@@ -1,4 +1,4 @@
-"""Differences of a sky that astropy draws: stars that change meanwhile, and templates as surveys give them."""
+"""Differences of a sky that astropy draws: stars that change meanwhile, and templates of surveys."""
 
 import json
 
@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from astropy.coordinates import FK4, SkyCoord
 from astropy.io import fits
-from mosaic_sky import DEC, RA, Sky, grid
+from mosaic_sky import DEC, RA, SIGMA, Sky, grid
 from programs import reduce
 
 pytestmark = pytest.mark.filterwarnings("ignore::astropy.wcs.FITSFixedWarning")
@@ -25,14 +25,15 @@ def sky_with(fluxes):
     return sky
 
 
-def write_frames(folder, skies, header_error=0, spoil=lambda number, light: light):
+def write_frames(folder, skies, header_error=0, dither=1, spoil=lambda number, light: light):
     folder.mkdir()
     for number, (sky, (dx, dy)) in enumerate(zip(skies, DITHERS)):
-        x, y = dx - SIDE / 2, dy - SIDE / 2
+        x, y = dither * dx - SIDE / 2, dither * dy - SIDE / 2
         light = spoil(number, sky.light(grid(x, y), (SIDE, SIDE)))
         header = grid(x + header_error, y).to_header()
-        header.update({"IMAGETYP": "LIGHT", "OBJECT": "Field", "FILTER": "R", "EXPTIME": SECONDS, "GAIN": GAIN,
-                       "RDNOISE": 1, "SATURATE": 1e6, "DATE-OBS": f"2026-03-14T01:{number:02}:00"})
+        header.update({"IMAGETYP": "LIGHT", "OBJECT": "Field", "FILTER": "R", "EXPTIME": SECONDS,
+                       "GAIN": GAIN, "RDNOISE": 1, "SATURATE": 1e6,
+                       "DATE-OBS": f"2026-03-14T01:{number:02}:00"})
         counts = np.random.default_rng(number).poisson(GAIN * SECONDS * (light + 100)) / GAIN
         fits.writeto(folder / f"{number}.fits", counts.astype("f4"), header)
     return folder
@@ -77,7 +78,8 @@ def assert_only_the_fading(hdus):
 
 def test_stars_that_flare_or_are_eclipsed_meanwhile_are_found_whatever_the_stack_rejects(tmp_path):
     factors = np.array([0, 0.15, 0.3, 0.6, 1.3, 1.7, 2, 4])
-    frames = write_frames(tmp_path / "raw", [sky_with(FLUX * factors**0)] * 5 + [sky_with(FLUX * factors)] * 3)
+    skies = [sky_with(FLUX * factors**0)] * 5 + [sky_with(FLUX * factors)] * 3
+    frames = write_frames(tmp_path / "raw", skies)
     hdus, _ = subtract(tmp_path, frames, "--template", write_template(tmp_path / "deep.fits", deep_image()))
     found, forced = by_place(hdus["CANDIDATES"].data), hdus["FORCED"].data
     assert len(found) == len(PLACES) and 0 < found["IN_STACK"].sum() < 5
@@ -97,16 +99,29 @@ def clouded(light):
     return light * np.linspace(0.35, 1, SIDE)
 
 
-@pytest.mark.parametrize("mishap", [shaken, clouded])
-def test_what_befalls_all_stars_in_some_frames_is_no_change(tmp_path, mishap):
+def under_a_clouds_edge(light):
+    return light * np.where(np.arange(SIDE) > 240, 0.4, 1)
+
+
+@pytest.mark.parametrize("mishap", [shaken, clouded, under_a_clouds_edge])
+def test_what_befalls_its_neighbours_too_is_no_change_of_a_star(tmp_path, mishap):
     frames = write_frames(tmp_path / "raw", [sky_with([FLUX] * len(PLACES))] * 8,
                           spoil=lambda number, light: mishap(light) if number in (4, 5) else light)
     hdus, _ = subtract(tmp_path, frames, "--template", write_template(tmp_path / "deep.fits", deep_image()))
     assert hdus["CANDIDATES"].data["IN_STACK"].all()
 
 
+def test_dead_pixels_that_no_map_names_make_no_eclipses(tmp_path):
+    dead = np.random.default_rng(1).random((SIDE, SIDE)) < 0.003
+    frames = write_frames(tmp_path / "raw", [sky_with([FLUX] * len(PLACES))] * 8, dither=0.25,
+                          spoil=lambda _, light: np.where(dead, -95, light))
+    hdus, _ = subtract(tmp_path, frames, "--template", write_template(tmp_path / "deep.fits", deep_image()))
+    assert hdus["CANDIDATES"].data["IN_STACK"].all()
+
+
 def test_a_fading_has_no_upper_limit_and_a_steady_star_has_one(faded, tmp_path):
-    hdus, warnings = subtract(tmp_path, faded, "--template", write_template(tmp_path / "a.fits", deep_image()))
+    template = write_template(tmp_path / "deep.fits", deep_image())
+    hdus, warnings = subtract(tmp_path, faded, "--template", template)
     assert_only_the_fading(hdus)
     assert np.isnan(hdus["FORCED"].data["FLUX_LIMIT"]).tolist() == [True] + [False] * 7
     assert "template" not in warnings
@@ -146,7 +161,9 @@ def test_the_part_that_a_template_leaves_unsearched_is_told(faded, tmp_path):
 def test_a_small_cutout_has_a_depth(faded, tmp_path):
     cutout = write_template(tmp_path / "small.fits", deep_image(grid(-150, -120), (130, 130)))
     hdus, _ = subtract(tmp_path, faded, "--template", cutout)
-    assert hdus["DIFFERENCE"].header["DEPTH"] == pytest.approx(5 * hdus["FORCED"].data["FLUX_ERROR"][0], rel=0.7)
+    # Of a point source at 5 sigma, by the sky's noise in three frames.
+    ideal = 5 * np.sqrt(4 * np.pi * SIGMA**2 * 100 / (3 * GAIN * SECONDS))
+    assert hdus["DIFFERENCE"].header["DEPTH"] == pytest.approx(ideal, rel=0.15)
 
 
 def test_headers_that_the_template_contradicts_are_warned_of(tmp_path):
