@@ -1,10 +1,10 @@
 #include "pipeline/instrument/sky_images.h"
 
-#include <array>
+#include <algorithm>
 #include <optional>
-#include <set>
 
 #include "pipeline/fits/text.h"
+#include "pipeline/instrument/header_wcs.h"
 
 namespace nightjar {
 namespace {
@@ -18,19 +18,28 @@ std::vector<const Hdu*> ImagesNamed(const FitsFile& file, std::string_view names
   return found;
 }
 
-// A mask or a weight map has no WCS, or that of its image. A preview is far smaller.
+// A mask or a weight map has no WCS, or that of its image. A preview has that image's middle too.
 std::vector<const Hdu*> ImagesAtOwnPlaces(const FitsFile& file) {
+  constexpr double kLeastPixelsApart = 4;
   std::vector<const Hdu*> found;
-  std::set<std::array<std::optional<double>, 4>> places;
+  std::vector<SkyPosition> middles;
+  if (std::ranges::count_if(file.hdus, &Hdu::has_pixels) == 1)
+    return {&*std::ranges::find_if(file.hdus, &Hdu::has_pixels)};
   for (const Hdu& hdu : file.hdus) {
-    if (!hdu.has_pixels()) continue;
-    const Header& header = hdu.header;
-    const bool is_new = places
-                            .insert({header.Number("CRVAL1"), header.Number("CRVAL2"),
-                                     header.Number("CRPIX1"), header.Number("CRPIX2")})
-                            .second;
-    if (found.empty() || (is_new && header.Has("CRPIX1") && hdu.width > found[0]->width / 2))
-      found.push_back(&hdu);
+    if (!hdu.has_pixels() || (!found.empty() && !hdu.header.Has("CRPIX1"))) continue;
+    const std::optional<Wcs> wcs =
+        ReadHeaderWcs(hdu.header.Inheriting(file.hdus[0].header), {}, hdu.width, hdu.height, &file)
+            .value_or(HeaderWcs())
+            .wcs;
+    bool is_new = false;
+    if (wcs) {
+      const SkyPosition middle = wcs->ToSky({hdu.width / 2.0, hdu.height / 2.0});
+      const double least = kLeastPixelsApart * std::sqrt(std::abs(wcs->to_plane.determinant()));
+      is_new = std::ranges::none_of(
+          middles, [&](SkyPosition other) { return SeparationInDegrees(middle, other) < least; });
+      middles.push_back(middle);
+    }
+    if (found.empty() || is_new) found.push_back(&hdu);
   }
   return found;
 }

@@ -12,7 +12,7 @@ struct SkyImage {
   const Hdu *science = nullptr, *variance = nullptr, *flags = nullptr, *weight = nullptr;
 };
 
-// The extensions SCI. Without any, the first image, and those of a like size whose WCS puts them elsewhere.
+// The extensions SCI. Without any, the first image, and those whose WCS puts them elsewhere.
 std::vector<SkyImage> SkyImagesIn(const FitsFile& file);
 
 }  // namespace nightjar

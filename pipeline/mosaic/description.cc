@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "pipeline/frame/names.h"
+#include "pipeline/mosaic/repeats.h"
 #include "pipeline/results/zero_point.h"
 #include "pipeline/stacking/product_header.h"
 #include "pipeline/statistics/fitting.h"
@@ -154,6 +155,7 @@ Product Describe(std::span<const Piece> pieces, std::span<const Blend> blends,
                                                               : "  shifted by whole pixels");
     product.history.push_back(
         fmt::format("  times {:.6g}, less a sky of {:.4g}", fmt::join(scales, " "), fmt::join(skies, " ")));
+    std::ranges::move(ContentsLines(pieces[k]), std::back_inserter(product.history));
   }
   return product;
 }

@@ -25,13 +25,16 @@ double NoiseAtUnitWeight(Backend& backend, const Product& tile, double sky) {
 
 }  // namespace
 
-absl::StatusOr<Piece> OpenPiece(const std::string& path, std::size_t image) {
-  NIGHTJAR_ASSIGN_OR_RETURN(const StackFile file, StackFile::Open(path, image));
+absl::StatusOr<Piece> OpenPiece(const std::string& path) {
+  NIGHTJAR_ASSIGN_OR_RETURN(const StackFile file, StackFile::Open(path));
+  return PieceOf(file);
+}
+
+Piece PieceOf(const StackFile& file) {
   const Header& header = file.header();
   const auto text = [&](std::string_view keyword) { return header.Text(keyword).value_or(""); };
-  Piece piece{file, ToUtf8(std::filesystem::path(path).filename().string()), text("OBJECT"), text("FILTER"),
-              text("DETECTOR")};
-  if (file.images_in_file() > 1) piece.name += fmt::format(" (image {})", image + 1);
+  Piece piece{file, ToUtf8(std::filesystem::path(file.path()).filename().string()) + file.suffix(),
+              text("OBJECT"), text("FILTER"), text("DETECTOR")};
   if (!file.sky().wcs) return piece;
   piece.plate = {*file.sky().wcs, file.sky().distortion};
   if (header.Has("WCSSTARS")) piece.placed_by = PlacedBy::kSolution, piece.claimed = ReadClaim(header);

@@ -35,8 +35,9 @@ struct Piece {
   Grid outline() const { return {plate->wcs, file.bounds()}; }
 };
 
-// One of the file's images.
-absl::StatusOr<Piece> OpenPiece(const std::string& path, std::size_t image = 0);
+Piece PieceOf(const StackFile& file);
+// Of the file's first image.
+absl::StatusOr<Piece> OpenPiece(const std::string& path);
 
 // Finds its stars and its noise, a tile at a time. It throws what a back end throws.
 absl::Status Examine(Backend& backend, Piece& piece);

@@ -1,91 +1,122 @@
 #include "pipeline/mosaic/repeats.h"
 
+#include <fmt/format.h>
+#include <zlib.h>
+
 #include <algorithm>
+#include <set>
 
 #include "pipeline/fits/text.h"
 #include "pipeline/frame/names.h"
-#include "pipeline/mosaic/grids.h"
 
 namespace nightjar::mosaic {
 namespace {
 
+constexpr std::string_view kFrameLine = "frame:", kContentsLine = "contents ";
+
 // What a product's header says of the frames in it.
 struct Contents {
-  enum class Kind : std::uint8_t { kFrame, kStack, kMosaic };
-
   const Piece* piece;
-  Kind kind;
-  std::string instrument;
-  double begin, end;   // MJD; NaN for another program's image
-  std::string stacks;  // a mosaic's history, which names them
+  bool is_mosaic = false, is_stack = false;
+  std::string camera;
+  double begin = NAN, end = NAN;  // MJD
+  // Without blanks, at which long lines are broken. Later history may follow a reduced frame's own.
+  std::set<std::string> frames;
+  std::set<std::string> marks;  // its own, or those of a mosaic's stacks
 };
 
-// A long line of history is broken at a blank.
-std::string WithoutBlanks(std::string text) {
-  std::erase(text, ' ');
-  return text;
+void ReadHistory(const Header& header, Contents& contents) {
+  std::vector<std::string> frames;
+  for (const HeaderEntry& entry : header.Entries()) {
+    if (!entry.commentary) continue;
+    if (entry.text.starts_with(kContentsLine)) contents.marks.insert(entry.text.substr(kContentsLine.size()));
+    if (entry.text.starts_with(kFrameLine)) frames.emplace_back();
+    if (!frames.empty()) std::ranges::remove_copy(entry.text, std::back_inserter(frames.back()), ' ');
+  }
+  for (const std::string& line : frames) contents.frames.insert(line.substr(0, line.find("(weight")));
 }
 
 Contents ContentsOf(const Piece& piece) {
-  using enum Contents::Kind;
   const Header& header = piece.file.header();
-  Contents contents{&piece,
-                    header.Has("NSTACKS")    ? kMosaic
-                    : header.Has("NCOMBINE") ? kStack
-                                             : kFrame,
-                    header.Text("INSTRUME").value_or(""), NAN, NAN};
-  if (!piece.file.is_ours()) return contents;
+  Contents contents{&piece, header.Has("NSTACKS"), header.Has("NCOMBINE"),
+                    fmt::format("{}|{}|{}|{}", header.Text("TELESCOP").value_or(""),
+                                header.Text("INSTRUME").value_or(""), piece.detector, piece.filter)};
+  if (piece.file.is_ours()) ReadHistory(header, contents);
   contents.begin = header.Number("MJD-BEG").value_or(NAN),
   contents.end = header.Number("MJD-END").value_or(NAN);
   if (absl::Time start;
-      contents.kind == kFrame &&
+      !contents.is_stack &&
       absl::ParseTime("%Y-%m-%dT%H:%M:%E*S", header.Text("DATE-OBS").value_or(""), &start, nullptr))
     contents.begin = contents.end = ModifiedJulianDate(start);
-  for (const HeaderEntry& entry : header.Entries()) {
-    if (contents.kind == kMosaic && entry.commentary) contents.stacks += WithoutBlanks(entry.text);
+  if (contents.marks.empty()) {
+    // Where no frames are named, the measured noise tells images of one header apart.
+    const std::string own =
+        contents.frames.empty()
+            ? fmt::format("{}|{}", fmt::join(header.Cards(), ""), piece.noise)
+            : fmt::format("{}|{:.8f}|{}", contents.camera, contents.begin, fmt::join(contents.frames, "|"));
+    contents.marks = {
+        fmt::format("{:08x}", crc32_z(0, reinterpret_cast<const Bytef*>(own.data()), own.size()))};
   }
   return contents;
 }
 
-bool HoldsAllOf(const Contents& whole, const Contents& part) {
-  using enum Contents::Kind;
+// The share of `part` that `whole` has too.
+double ShareIn(const Contents& whole, const Contents& part) {
+  const auto share = [](const std::set<std::string>& all, auto is_held) {
+    return all.empty()
+               ? 0
+               : static_cast<double>(std::ranges::count_if(all, is_held)) / static_cast<double>(all.size());
+  };
+  if (whole.is_mosaic)
+    return share(part.marks, [&](const std::string& mark) { return whole.marks.contains(mark); });
+  // File names come again from night to night.
   constexpr double kMillisecond = 1e-3 / 86400;
-  const Piece &outer = *whole.piece, &inner = *part.piece;
-  const double before = part.begin - whole.begin, after = whole.end - part.end;
-  if (!(before > -kMillisecond && after > -kMillisecond) || whole.kind < part.kind ||
-      whole.instrument != part.instrument || outer.filter != inner.filter)
-    return false;
-  if (whole.kind == kMosaic && part.kind != kMosaic)
-    return Contains(whole.stacks, "stack:" + WithoutBlanks(ToAscii(inner.name)));
-  if (outer.detector != inner.detector || outer.target != inner.target) return false;
-  if (whole.kind != part.kind) return true;
-  // Stacks of the odd and the even frames have neither end in common.
-  return (before < kMillisecond || after < kMillisecond) &&
-         (!outer.plate || !inner.plate || AreOneField(outer.outline(), inner.outline()));
+  const bool meanwhile = part.begin < whole.end + kMillisecond && whole.begin < part.end + kMillisecond;
+  if (!meanwhile || whole.camera != part.camera) return 0;
+  return share(part.frames, [&](const std::string& frame) {
+    const auto after = whole.frames.upper_bound(frame);
+    return after != whole.frames.begin() && frame.starts_with(*std::prev(after));
+  });
 }
 
 }  // namespace
 
+std::vector<std::string> ContentsLines(const Piece& piece) {
+  std::vector<std::string> lines;
+  const Contents contents = ContentsOf(piece);
+  for (const std::string& mark : contents.marks) lines.push_back(fmt::format("  {}{}", kContentsLine, mark));
+  return lines;
+}
+
 std::vector<std::string> RemoveRepeats(std::vector<Piece>& pieces) {
   std::vector<Contents> all;
   std::ranges::transform(pieces, std::back_inserter(all), ContentsOf);
-  std::vector<bool> repeats;
+  const auto path_of = [](const Contents& one) { return ToUtf8(one.piece->file.path()); };
+  std::vector<std::string> notes;
+  std::vector<const Contents*> staying;
   for (const Contents& part : all) {
-    repeats.push_back(std::ranges::any_of(all, [&](const Contents& whole) {
-      return HoldsAllOf(whole, part) && (&whole < &part || !HoldsAllOf(part, whole));
-    }));
-  }
-  std::vector<std::string> names;
-  std::vector<Piece> kept;
-  for (std::size_t k = 0; k < pieces.size(); ++k) {
-    if (repeats[k]) {
-      names.push_back(pieces[k].name);
+    const auto holder = std::ranges::find_if(all, [&](const Contents& whole) {
+      return ShareIn(whole, part) == 1 && (&whole < &part || ShareIn(part, whole) < 1);
+    });
+    if (holder == all.end()) {
+      staying.push_back(&part);
     } else {
-      kept.push_back(std::move(pieces[k]));
+      notes.push_back(
+          fmt::format("{} is passed over, since {} has its frames", path_of(part), path_of(*holder)));
     }
   }
+  std::vector<Piece> kept;
+  for (auto one = staying.begin(); one != staying.end(); ++one) {
+    const auto other = std::find_if(staying.begin(), one,
+                                    [&](const Contents* earlier) { return ShareIn(*earlier, **one) > 0; });
+    if (other != one) {
+      notes.push_back(fmt::format("warning: {} and {} share frames, so VAR is too low where they overlap",
+                                  path_of(**other), path_of(**one)));
+    }
+    kept.push_back(*(*one)->piece);
+  }
   pieces = std::move(kept);
-  return names;
+  return notes;
 }
 
 }  // namespace nightjar::mosaic

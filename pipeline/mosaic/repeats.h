@@ -9,8 +9,11 @@
 
 namespace nightjar::mosaic {
 
-// Takes out each piece whose frames are all in another, and gives their names. Of two copies the first stays.
-// Headers alone decide.
+// Lines for the history of a mosaic, by which RemoveRepeats knows later that it holds this piece.
+std::vector<std::string> ContentsLines(const Piece& piece);
+
+// Takes out each piece whose frames are all in another; of two copies the first stays. Gives a note for each,
+// and for those that stay although they share some frames. Headers alone decide.
 std::vector<std::string> RemoveRepeats(std::vector<Piece>& pieces);
 
 }  // namespace nightjar::mosaic

@@ -11,7 +11,6 @@
 #include "pipeline/frame/pixels.h"
 #include "pipeline/frame/stored_type.h"
 #include "pipeline/geometry/icrs.h"
-#include "pipeline/instrument/sky_images.h"
 #include "pipeline/mosaic/tiles.h"
 #include "pipeline/products/header_builder.h"
 #include "pipeline/stacking/accumulator.h"
@@ -27,13 +26,6 @@ absl::StatusOr<FitsFile> ParseStack(const SharedBytes& bytes) {
   if (bytes.bytes.size() > limits.max_bytes)
     limits.max_bytes = bytes.bytes.size(), limits.max_pixels = limits.max_side * limits.max_side;
   return ParseFits(bytes, limits);
-}
-
-// Null for a plane that it lacks.
-std::array<const Hdu*, 4> PlanesOf(std::span<const SkyImage> images, std::size_t number) {
-  if (number >= images.size()) return {};
-  const auto [science, variance, flags, weight] = images[number];
-  return {science, variance, flags, weight};
 }
 
 // A weight that followed each star's own noise would favour whichever image has it fainter. So this is a
@@ -69,22 +61,34 @@ Product BlankTile(int width, int height) {
   return tile;
 }
 
-absl::StatusOr<StackFile> StackFile::Open(const std::string& path, std::size_t image) {
-  NIGHTJAR_ASSIGN_OR_RETURN(const SharedBytes bytes, MapFile(path));
-  const absl::StatusOr<FitsFile> file = ParseStack(bytes);
-  StackFile stack;
-  stack.path_ = path, stack.image_ = image;
-  NIGHTJAR_RETURN_IF_ERROR(About(ToUtf8(path), file.ok() ? stack.Describe(*file) : file.status()));
-  return stack;
+std::vector<absl::StatusOr<StackFile>> StackFile::OpenAll(const std::string& path) {
+  const absl::StatusOr<SharedBytes> bytes = MapFile(path);
+  if (!bytes.ok()) return {bytes.status()};
+  const absl::StatusOr<FitsFile> file = ParseStack(*bytes);
+  if (!file.ok()) return {About(ToUtf8(path), file.status())};
+  const std::vector<SkyImage> images = SkyImagesIn(*file);
+  if (images.empty()) return {About(ToUtf8(path), BadInput("it has no image"))};
+  std::vector<absl::StatusOr<StackFile>> stacks;
+  for (const SkyImage& image : images) {
+    StackFile stack;
+    stack.path_ = path;
+    if (images.size() > 1) stack.suffix_ = fmt::format(" (image {})", stacks.size() + 1);
+    if (const absl::Status described = stack.Describe(*file, image); described.ok()) {
+      stacks.emplace_back(std::move(stack));
+    } else {
+      stacks.emplace_back(About(ToUtf8(path) + stack.suffix_, described));
+    }
+  }
+  return stacks;
 }
 
-absl::Status StackFile::Describe(const FitsFile& file) {
+absl::Status StackFile::Describe(const FitsFile& file, const SkyImage& planes) {
   constexpr int kLeastSide = 16;
-  const std::vector<SkyImage> images = SkyImagesIn(file);
-  const std::array<const Hdu*, 4> planes = PlanesOf(images, image_);
-  const Hdu* image = planes[kScience];
-  images_in_file_ = images.size();
-  if (!image) return BadInput("it has no image");
+  const Hdu* image = planes.science;
+  const auto number = [&](const Hdu* hdu) {
+    return hdu ? std::optional<std::size_t>(hdu - file.hdus.data()) : std::nullopt;
+  };
+  hdus_ = {number(image), number(planes.variance), number(planes.flags), number(planes.weight)};
   if (image->planes != 1 && image->planes != 3)
     return BadInput("a stack is one image or three colours, and this has {} planes", image->planes);
   if (std::min(image->width, image->height) < kLeastSide)
@@ -95,7 +99,7 @@ absl::Status StackFile::Describe(const FitsFile& file) {
     return BadInput("its pixels are on an asinh scale (BSOFTEN), and must be linear");
   bounds_ = {0, 0, image->width, image->height}, colours_ = image->planes;
   is_ours_ = header_.Logical(kProductKeyword) == true;
-  has_foreign_weights_ = !is_ours_ && (planes[kWeight] || planes[kVariance]);
+  has_foreign_weights_ = !is_ours_ && (planes.weight || planes.variance);
   if (is_ours_) standards_ = ReadStandards(file);
   NIGHTJAR_ASSIGN_OR_RETURN(sky_, ReadHeaderWcs(header_, {}, image->width, image->height, &file));
   if (sky_.wcs) sky_.wcs = InIcrs(*sky_.wcs);
@@ -108,16 +112,21 @@ absl::StatusOr<std::shared_ptr<const StackFile::Images>> StackFile::Load() const
   if (unpacked_) return unpacked_;
   NIGHTJAR_ASSIGN_OR_RETURN(const SharedBytes bytes, MapFile(path_));
   NIGHTJAR_ASSIGN_OR_RETURN(const FitsFile file, ParseStack(bytes));
-  const std::array<const Hdu*, 4> planes = PlanesOf(SkyImagesIn(file), image_);
-  const Hdu* science = planes[kScience];
-  if (!science || Rect{0, 0, science->width, science->height} != bounds_ || science->planes != colours_)
-    return BadInput("it has changed since it was opened");
+  std::array<const Hdu*, 4> planes = {};
+  for (std::size_t k = 0; k < planes.size(); ++k) {
+    if (!hdus_[k]) continue;
+    const Hdu* hdu = planes[k] = *hdus_[k] < file.hdus.size() ? &file.hdus[*hdus_[k]] : nullptr;
+    if (!hdu || !hdu->has_pixels() || Rect{0, 0, hdu->width, hdu->height} != bounds_ ||
+        hdu->planes != colours_)
+      return BadInput("it has changed since it was opened");
+  }
   auto images = std::make_shared<Images>();
   for (std::size_t k = 0; k < planes.size(); ++k) {
     if (!planes[k] || (k == kFlags && !is_ours_)) continue;  // the bits of other programs mean other things
     NIGHTJAR_ASSIGN_OR_RETURN((*images)[k], ReadImage(*planes[k]));
   }
-  if (science->compressed || file.hdus[0].whole.bytes.data() != bytes.bytes.data()) unpacked_ = images;
+  if (planes[kScience]->compressed || file.hdus[0].whole.bytes.data() != bytes.bytes.data())
+    unpacked_ = images;
   return images;
 }
 

@@ -3,11 +3,14 @@
 
 #include <array>
 #include <memory>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "pipeline/fits/file.h"
 #include "pipeline/instrument/header_wcs.h"
+#include "pipeline/instrument/sky_images.h"
 #include "pipeline/mosaic/standards.h"
 #include "pipeline/products/product.h"
 
@@ -16,11 +19,13 @@ namespace nightjar::mosaic {
 // For one thread at a time.
 class StackFile {
  public:
-  // One of the file's images of the sky. Errors name the file, here and below.
-  static absl::StatusOr<StackFile> Open(const std::string& path, std::size_t image = 0);
+  // The first of the file's images of the sky, or each of them. Errors name the file, here and below.
+  static absl::StatusOr<StackFile> Open(const std::string& path) { return OpenAll(path).front(); }
+  static std::vector<absl::StatusOr<StackFile>> OpenAll(const std::string& path);
 
   const std::string& path() const { return path_; }
-  std::size_t images_in_file() const { return images_in_file_; }
+  // Such as " (image 2)"; empty for a file's only one.
+  const std::string& suffix() const { return suffix_; }
   bool is_ours() const { return is_ours_; }
   // Whether another program says, in a unit of its own, how its depth varies.
   bool has_foreign_weights() const { return has_foreign_weights_; }
@@ -42,10 +47,10 @@ class StackFile {
   using Images = std::array<RawImage, 4>;  // as in Product; without pixels where absent
 
   absl::StatusOr<std::shared_ptr<const Images>> Load() const;
-  absl::Status Describe(const FitsFile& file);
+  absl::Status Describe(const FitsFile& file, const SkyImage& planes);
 
-  std::string path_;
-  std::size_t image_ = 0, images_in_file_ = 0;
+  std::string path_, suffix_;
+  std::array<std::optional<std::size_t>, 4> hdus_;  // of the planes, by number
   Header header_;
   HeaderWcs sky_;
   Standards standards_;

@@ -228,7 +228,8 @@ def test_each_image_of_a_file_is_joined_but_not_its_mask(tmp_path: Path) -> None
     sky, hdus = Sky(700, 400), [fits.PrimaryHDU()]
     for x in -250, -80:
         hdus += [fits.ImageHDU(sky.image(grid(x, -140), SHAPE), grid(x, -140).to_header(), f"CCD{x}"),
-                 fits.ImageHDU(np.ones(SHAPE, "u1"), grid(x, -140).to_header(), f"MASK{x}")]
+                 fits.ImageHDU(np.ones(SHAPE, "u1"), grid(x + 1e-6, -140).to_header(), f"MASK{x}"),
+                 fits.ImageHDU(np.ones((144, 151), "u1"), grid(x, -140, zoom=2).to_header(), f"PREVIEW{x}")]
     fits.HDUList(hdus).writeto(tmp_path / "camera.fits")
     mosaic = Mosaic(tmp_path)
     assert mosaic.header["NSTACKS"] == 2 and "camera.fits (image 2)" in mosaic.history
@@ -249,7 +250,8 @@ def test_units_are_named_only_where_true_and_refused_where_they_do_not_fit(tmp_p
 
 def test_no_frame_counts_twice(tmp_path: Path) -> None:
     sky, result = Sky(600, 600), tmp_path / "result"
-    reduce(result, write_night(tmp_path / "raw", sky, 2), "--catalog", sky.write_catalog(tmp_path / "stars.csv"))
+    catalog = sky.write_catalog(tmp_path / "stars.csv")
+    reduce(result, write_night(tmp_path / "raw", sky, 2), "--catalog", catalog)
     (first, _), (own,) = (sorted((result / folder).glob("*.fits")) for folder in ("stacks", "mosaics"))
     shutil.copy(first, result / "stacks" / "copy.fits")
     for name, paths, passed_over in ("all", [result], 13), ("stacks", [result / "stacks"], 1):
@@ -257,6 +259,24 @@ def test_no_frame_counts_twice(tmp_path: Path) -> None:
         assert notes.count("is passed over") == passed_over
         assert np.nanmedian(fits.getdata(tmp_path / f"{name}.fits", "VAR")) == pytest.approx(
             np.nanmedian(fits.getdata(own, "VAR")), rel=0.03)
+
+
+def test_a_mosaic_stands_only_for_the_stacks_that_are_in_it(tmp_path: Path) -> None:
+    def join(name, *paths):
+        return run("mosaic", *paths, "--out", tmp_path / name).stderr
+
+    sky, stacks = Sky(900, 400), []
+    for night, x in enumerate([-400, -200, 0]):
+        (tmp_path / str(night)).mkdir()
+        cards = {"NCOMBINE": 1, "MJD-BEG": 60000 + night, "MJD-END": 60000.1 + night,
+                 "HISTORY": "frame: raw/1.fits (weight 1)"}
+        stacks.append(write_stack(tmp_path / str(night) / "Field_R.fits", sky.image(grid(x, -140), SHAPE),
+                                  grid(x, -140), **SOLVED, **cards))
+    join("outer.fits", stacks[0], stacks[2]), join("left.fits", stacks[0], stacks[1])
+    notes = join("all.fits", tmp_path / "outer.fits", *stacks)
+    assert [f"{stack} is passed over" in notes for stack in stacks] == [True, False, True]
+    notes = join("both.fits", tmp_path / "outer.fits", tmp_path / "left.fits")
+    assert "share frames" in notes and "passed over" not in notes
 
 
 def test_memory_follows_the_tiles_and_not_the_bounding_box(tmp_path: Path) -> None:

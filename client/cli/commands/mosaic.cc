@@ -31,16 +31,15 @@ absl::StatusOr<std::vector<mosaic::Piece>> OpenStacks(const MosaicFlags& flags,
   std::set<std::string> filters;
   for (const std::string& path : found.files) {
     if (CanonicalPath(path) == CanonicalPath(flags.out)) continue;  // the result of an earlier run
-    for (std::size_t image = 0, images = 1; image < images; ++image) {
-      absl::StatusOr<mosaic::Piece> piece = mosaic::OpenPiece(path, image);
-      if (!piece.ok()) {
-        left_out.push_back(MessageOf(piece.status()));
+    for (const absl::StatusOr<mosaic::StackFile>& file : mosaic::StackFile::OpenAll(path)) {
+      if (!file.ok()) {
+        left_out.push_back(MessageOf(file.status()));
         continue;
       }
-      images = piece->file.images_in_file();
-      if (!piece->filter.empty()) filters.insert(piece->filter);
-      if (flags.filter.empty() || flags.filter == "any" || flags.filter == piece->filter)
-        pieces.push_back(*std::move(piece));
+      mosaic::Piece piece = mosaic::PieceOf(*file);
+      if (!piece.filter.empty()) filters.insert(piece.filter);
+      if (flags.filter.empty() || flags.filter == "any" || flags.filter == piece.filter)
+        pieces.push_back(std::move(piece));
     }
   }
   if (flags.filter.empty() && filters.size() > 1) {
@@ -60,8 +59,7 @@ absl::StatusOr<int> RunMosaic(const MosaicFlags& flags) {
   if (!flags.overwrite && std::filesystem::exists(flags.out, ignored)) return OverwriteRefused(flags.out);
   std::vector<std::string> left_out;
   NIGHTJAR_ASSIGN_OR_RETURN(std::vector<mosaic::Piece> pieces, OpenStacks(flags, left_out));
-  for (const std::string& name : mosaic::RemoveRepeats(pieces))
-    PrintNote(name + " is passed over, since another file has its frames");
+  for (const std::string& note : mosaic::RemoveRepeats(pieces)) PrintNote(note);
   NIGHTJAR_ASSIGN_OR_RETURN(const OpenedDevice opened, Usage(OpenDevice(flags.device)));
   if (!opened.why_cpu.empty()) PrintNote(opened.why_cpu);
   Backend& backend = opened.device->backend();
