@@ -63,6 +63,7 @@ void RequireSameWhenCut(const SharedBytes& bytes, const RawFrame& frame) {
   const auto cut = CutDetector(bytes, "a.fits", frame.info.detector, kOptions);
   NIGHTJAR_REQUIRE(cut.ok());
   ReadOptions roomier = kOptions;
+  roomier.stored_type = frame.info.type;           // or a cube's planes would be judged anew
   roomier.limits.max_header_bytes += kBlockBytes;  // for the cards that name the detector
   const auto alone = ReadFrames(*cut, "a.fits", roomier);
   NIGHTJAR_REQUIRE(alone.ok() && alone->size() == 1);
