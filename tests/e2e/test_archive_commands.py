@@ -119,6 +119,8 @@ def test_python_finds_saves_and_deletes(daemon, observe, tmp_path):
     with nightjar.Client(daemon.address) as client:
         assert [one.id for one in client.observations(night=datetime.date(2026, 1, 15))] == ["two", "three"]
         assert [one.id for one in client.observations(target="m31", state="open")] == ["three"]
+        assert [one.id for one in client.observations(night="last", state="finished")] == ["two"]
+        assert b"ZCMPTYPE" in client.fetch("two", compress=True).data
         night = client.fetch_night("2026-01-15", tmp_path)
         assert set(night.files) == {file for file in tmp_path.rglob("*") if file.is_file()}
         assert {file.name for file in tmp_path.glob("stacks/*")} == {"M31_two.fits", "M31_three_live.fits"}

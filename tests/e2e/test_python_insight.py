@@ -39,11 +39,15 @@ def test_a_star_is_measured_marked_and_identified(field, daemon):
         client.remove_target(observation, "by pixel")
         assert [target.name for target in client.targets(observation)] == ["by sky"]
 
+        assert "MAGZERO" not in client.fetch(observation, "reduced_frame").hdulist()[0].header
         calibration = client.identify_star(observation, centre, magnitude=0)
+        assert "MAGZERO" in client.fetch(observation, "reduced_frame").hdulist()[0].header
         assert calibration.zero_point == pytest.approx(2.5 * math.log10(FLUX), abs=0.05)
         calibration = client.identify_star(observation, centre, sky=(truth["ra"], truth["dec"] + 2 / 3600))
         assert (calibration.offset_east, calibration.offset_north) == pytest.approx((0, 2), abs=0.1)
         assert client.measure_star(observation, centre).magnitude == pytest.approx(0, abs=0.01)
+        client.forget_stars(observation)
+        assert not client.measure_star(observation, centre).HasField("magnitude")
 
         with pytest.raises(ValueError, match="one of"):
             client.mark_target(observation, "both", 5, position=STAR, sky=(0, 0))

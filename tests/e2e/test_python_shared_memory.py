@@ -45,6 +45,16 @@ def test_every_layout_arrives_whole_though_the_caller_reuses_its_array(daemon, s
     wait_until(lambda: pieces_in(daemon) == 0, "the memory to be withdrawn")
 
 
+def test_an_allocated_array_is_locked_when_a_view_of_it_is_sent(daemon):
+    with nightjar.Client(daemon.address, recipe=PLAIN) as client:
+        flat = client.allocate((SHAPE[0] * SHAPE[1],))
+        flat[:] = pixels(1).ravel()
+        future = client.submit(flat.reshape(SHAPE), HEADER)
+        with pytest.raises(ValueError, match="read-only"):
+            flat[:] = 0
+        assert_kept(client, future, pixels(1))
+
+
 def test_an_allocated_array_is_sent_in_place_and_its_memory_reused(daemon):
     with nightjar.Client(daemon.address, recipe=PLAIN) as client:
         kept = client.allocate(SHAPE)[10:]  # a view alone must keep the memory

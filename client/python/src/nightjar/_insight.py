@@ -91,6 +91,10 @@ class InsightCalls(ABC):
             sky=None if sky is None else _sky(sky))
         return response.calibration
 
+    def forget_stars(self, observation_id: str) -> None:
+        """Takes back every magnitude and place that `identify_star` or the page has given."""
+        self._call("IdentifyStar", observation_id=observation_id, forget=True)
+
     def spectrum(self, observation_id: str,
                  slit_position: float | None = None) -> insight_pb2.GetSpectrumResponse:
         """The live spectrum of the object nearest to `slit_position`, or else of the likeliest target."""

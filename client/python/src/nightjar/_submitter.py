@@ -127,7 +127,10 @@ class Submitter:
         header.size = size = data.nbytes
         held: NDArray[Any] | list[bytes] = data
         if piece := self._memory.piece_of(data):
-            data.flags.writeable = False  # so that a camera loop that reuses it fails, and spoils no frame
+            # So that a camera loop that reuses it, or the array that it is a view of, spoils no frame.
+            view: Any = data
+            while isinstance(view, np.ndarray):
+                view.flags.writeable, view = False, view.base
         else:
             with self._changed:  # first, so that the frame can have the piece of one that is settled
                 self._changed.wait_for(lambda: self._has_room(size))

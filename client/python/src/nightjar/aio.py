@@ -79,9 +79,10 @@ class AsyncClient:
                                        allow_less_calibrated=allow_less_calibrated)
 
     async def fetch(self, observation_id: str, kind: ProductKind = "stack", *, frame_id: str = "",
-                    preview_size: int = 0, name: str = "", csv: bool = False) -> Product:
+                    preview_size: int = 0, name: str = "", csv: bool = False,
+                    compress: bool = False) -> Product:
         return await asyncio.to_thread(self._client.fetch, observation_id, kind, frame_id=frame_id,
-                                       preview_size=preview_size, name=name, csv=csv)
+                                       preview_size=preview_size, name=name, csv=csv, compress=compress)
 
     async def light_curves(self, observation_id: str, kind: ProductKind = "stack", *,
                            csv: bool = False) -> Product:
@@ -146,6 +147,9 @@ class AsyncClient:
                             sky: Pair | None = None) -> insight_pb2.FieldCalibration:
         return await asyncio.to_thread(self._client.identify_star, observation_id, position,
                                        magnitude=magnitude, sky=sky)
+
+    async def forget_stars(self, observation_id: str) -> None:
+        await asyncio.to_thread(self._client.forget_stars, observation_id)
 
     async def spectrum(self, observation_id: str,
                        slit_position: float | None = None) -> insight_pb2.GetSpectrumResponse:

@@ -142,11 +142,12 @@ class Client(InsightCalls):
     def observations(self, *, night: Night = "", target: str = "",
                      state: State | None = None) -> list[observation_pb2.Observation]:
         """Those of the client's workspace and detector, oldest first. A night runs from noon to noon, and has
-        the date of its evening. A target matches whatever its case, blanks and underscores."""
+        the date of its evening; "last" is the latest with a match. A target matches whatever its blanks, its
+        underscores and the case of A to Z."""
         found: list[observation_pb2.Observation] = []
-        token = ""
+        token, search = "", self._search(night, target, state)
         while True:
-            page = self._call("ListObservations", page_token=token, **self._search(night, target, state))
+            page = self._call("ListObservations", page_token=token, **search)
             if (night or target or state) and not all(one.night for one in page.observations):
                 # A daemon that names no nights has ignored the search, and listed everything.
                 raise NightjarError("the daemon is too old to search by night, target or state",
@@ -188,14 +189,14 @@ class Client(InsightCalls):
                         [product for product in sent if product.kind == "reduced_frame"], named)
 
     def fetch(self, observation_id: str, kind: ProductKind = "stack", *, frame_id: str = "",
-              preview_size: int = 0, name: str = "", csv: bool = False) -> Product:
+              preview_size: int = 0, name: str = "", csv: bool = False, compress: bool = False) -> Product:
         """ "stack" is the finished one of a finished observation, and otherwise the live one. `name` picks
         another of the observation's products. Without `frame_id`, a reduced or raw frame is the latest.
-        `csv` asks for a product's first table as CSV."""
+        `csv` asks for a product's first table as CSV, and `compress` for tile-compressed FITS."""
         return self._products(self._stream(
             "FetchProduct", kind=_enum(observation_pb2, "PRODUCT_KIND_", kind, ProductKind),
             observation_id=observation_id, frame_id=frame_id, preview_size=preview_size, name=name,
-            csv=csv))[0]
+            csv=csv, compress=compress))[0]
 
     def light_curves(self, observation_id: str, kind: ProductKind = "stack", *, csv: bool = False) -> Product:
         """Those of the marked targets or of every star, as the recipe says. `table()` has their points."""
@@ -269,6 +270,8 @@ class Client(InsightCalls):
         self.close(flush=error is None or isinstance(error, Exception))
 
     def _search(self, night: Night, target: str, state: State | None) -> dict[str, Any]:
+        if night == "last":
+            night = max((one.night for one in self.observations(target=target, state=state)), default="")
         return {"workspace": self._workspace, "detector": self._endpoint.detector, "night": str(night),
                 "target": target,
                 "state": _enum(observation_pb2, "OBSERVATION_STATE_", state, State) if state else None}
