@@ -56,14 +56,14 @@ class HostedObservation final : public ObservationHost {
   // The last product of one kind, so that many watchers cost one download and one encoding.
   class SharedProduct {
    public:
-    absl::StatusOr<ProductFile> Get(std::uint64_t not_before, int variant,
+    absl::StatusOr<ProductFile> Get(std::uint64_t not_before, std::uint64_t variant,
                                     const std::function<absl::StatusOr<ProductFile>()>& make);
     void ForgetIfStale();
 
    private:
     std::mutex mutex_;
     std::optional<ProductFile> file_;
-    int variant_ = 0;
+    std::uint64_t variant_ = 0;
     Clock::time_point made_;
   };
 

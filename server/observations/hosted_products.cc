@@ -30,6 +30,12 @@ std::string SafeStem(const FrameRecord& frame) {
   return stem;
 }
 
+// Empty unless its result shows why.
+std::string WhyNotReduced(const FrameResult& frame) {
+  if (frame.excluded) return "it is excluded: restore it to have it reduced";
+  return frame.status == FrameStatus::kFailed ? "it cannot be reduced: " + frame.reason : "";
+}
+
 ProductFile Encoded(ProductFile file) {
   file.bytes = std::exchange(file.encode, nullptr)(nullptr);
   return file;
@@ -51,7 +57,8 @@ absl::StatusOr<ProductFile> Compressed(ProductFile file) {
 }
 
 absl::StatusOr<ProductFile> HostedObservation::SharedProduct::Get(
-    std::uint64_t not_before, int variant, const std::function<absl::StatusOr<ProductFile>()>& make) {
+    std::uint64_t not_before, std::uint64_t variant,
+    const std::function<absl::StatusOr<ProductFile>()>& make) {
   std::lock_guard lock(mutex_);
   if (!file_ || file_->revision < not_before || variant_ != variant) {
     file_.reset();
@@ -154,35 +161,42 @@ absl::StatusOr<ProductFile> HostedObservation::FinishedProduct(const std::string
 }
 
 absl::StatusOr<ProductFile> HostedObservation::LatestReducedFrame(bool science_only) {
+  // The notes go into its header.
   SharedProduct& latest_product = science_only ? latest_science_ : latest_frame_;
-  return latest_product.Get(View().frame_revision, 0, [&]() -> absl::StatusOr<ProductFile> {
-    Product product;
-    ProductFile stamp;
-    NIGHTJAR_RETURN_IF_ERROR(Run([&](Engine& engine) {
-      NIGHTJAR_ASSIGN_OR_RETURN(product, engine.DownloadLatestFrame());
-      stamp = Stamped("");
-      const std::vector<FrameResult>& frames = engine.frames();
-      const auto latest = std::find_if(frames.rbegin(), frames.rend(), [](const FrameResult& frame) {
-        return frame.status == FrameStatus::kStacked || frame.status == FrameStatus::kRejected;
+  return latest_product.Get(
+      View().frame_revision, history_->notes_revision(), [&]() -> absl::StatusOr<ProductFile> {
+        Product product;
+        ProductFile stamp;
+        NIGHTJAR_RETURN_IF_ERROR(Run([&](Engine& engine) {
+          NIGHTJAR_ASSIGN_OR_RETURN(product, engine.DownloadLatestFrame());
+          stamp = Stamped("");
+          const std::vector<FrameResult>& frames = engine.frames();
+          const auto latest = std::find_if(frames.rbegin(), frames.rend(), [](const FrameResult& frame) {
+            return frame.status == FrameStatus::kStacked || frame.status == FrameStatus::kRejected;
+          });
+          if (latest != frames.rend()) stamp.frame_id = latest->id;
+          return absl::OkStatus();
+        }));
+        if (science_only) {
+          product.variance = product.colours.variance = {};
+          product.flags = product.colours.flags = {};
+        }
+        return FrameToEncode(stamp, stamp.frame_id, std::move(product));
       });
-      if (latest != frames.rend()) stamp.frame_id = latest->id;
-      return absl::OkStatus();
-    }));
-    if (science_only) {
-      product.variance = product.colours.variance = {};
-      product.flags = product.colours.flags = {};
-    }
-    return FrameToEncode(stamp, stamp.frame_id, std::move(product));
-  });
 }
 
 absl::StatusOr<ProductFile> HostedObservation::ReducedFrame(const std::string& frame_id,
                                                             const Abandoned& abandoned) {
-  NIGHTJAR_ASSIGN_OR_RETURN(const auto frame, history_->FindFrame(frame_id));
+  NIGHTJAR_ASSIGN_OR_RETURN(auto frame, history_->FindFrame(frame_id));
   if (frame_id.empty()) {
     absl::StatusOr<ProductFile> latest = LatestReducedFrame(/*science_only=*/false);
     if (latest.ok()) return Encoded(*std::move(latest));
     if (!absl::IsFailedPrecondition(latest.status())) return latest;
+    const std::vector<std::shared_ptr<KeptFrame>> all = history_->KeptFrames();
+    const auto usable = std::find_if(all.rbegin(), all.rend(), [&](const auto& one) {
+      return WhyNotReduced(history_->OutcomeOf(one->record).frame.result).empty();
+    });
+    if (usable != all.rend()) frame = *usable;
   }
 
   const std::string& wanted = frame->record.id;
@@ -194,10 +208,11 @@ absl::StatusOr<ProductFile> HostedObservation::ReducedFrame(const std::string& f
   const absl::Status ran = history_->all_loadable() ? RunJob(reduce, abandoned) : absl::OkStatus();
   if (found) return Encoded(FrameToEncode(Stamped(""), wanted, *std::move(found)));
   NIGHTJAR_RETURN_IF_ERROR(ran);
-  return absl::FailedPreconditionError(
-      fmt::format("{}: {}", frame->record.name(),
-                  history_->all_loadable() ? "it cannot be reduced"
-                                           : "only the latest frame is at hand while the spool is off"));
+  std::string why = WhyNotReduced(history_->OutcomeOf(frame->record).frame.result);
+  if (!history_->all_loadable()) why = "only the latest frame is at hand while the spool is off";
+  if (why.empty())
+    why = fmt::format("this observation of the kind {} gives no reduced frame of it", View().kind_name);
+  return absl::FailedPreconditionError(fmt::format("{}: {}", frame->record.name(), why));
 }
 
 absl::StatusOr<ProductFile> HostedObservation::SubmittedFrame(const std::string& frame_id) {

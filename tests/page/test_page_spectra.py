@@ -120,8 +120,10 @@ def test_a_click_on_empty_slit_adds_an_object_that_finishing_keeps(spectra, daem
     with fits.open(tmp_path / "spectra.fits") as file:
         placed = [hdu.header["SLITPOS"] for hdu in file if hdu.name == "SPECTRUM" and hdu.header["PLACED"]]
     assert placed == pytest.approx([25], abs=0.6)
+    page.wait_for("#finish", "Finish again")
     page.click("#unplace")
     page.until(lambda: len(page.all("#slit-objects span")) == 2, "the object to go")
+    page.wait_for("#spectrum-caption", "Finish again")
 
 
 def test_a_dragged_range_reaches_its_goal_about_when_the_page_said(spectra, daemon, slit, galaxy):

@@ -110,7 +110,7 @@ absl::StatusOr<int> Run(FetchFlags flags) {
                             flags.server.EachDaemon(ServerFlags::kQuery, flags.detector));
   client::Client client;
   v1::FetchProductRequest request;
-  request.set_compress(flags.compress);
+  request.set_compress(flags.compress || (kind != "raw" && LowerCase(flags.out).ends_with(".fz")));
   if (flags.master.empty()) {
     NIGHTJAR_ASSIGN_OR_RETURN(const v1::ListObservationsRequest search, flags.search.Request(daemons));
     NIGHTJAR_ASSIGN_OR_RETURN(const auto listing, ListObservations(daemons, search));
