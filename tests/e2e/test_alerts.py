@@ -73,8 +73,8 @@ def test_candidates_stream_and_keep_their_ids_through_a_crash_and_finishing(supe
         list(client.submit_all(supernovae.science[LATE_FRAME:]))
         compared(client, observation, len(supernovae.science), confirmed(LATE))
         client.mark_target(observation, "late", 10, position=LATE[:2])
-        [forced] = wait_until(lambda: client.candidates(observation).targets, "the forced flux")
-        assert forced.detected and forced.measured.flux > 0.3 * LATE[2]
+        compared(client, observation, len(supernovae.science),
+                 lambda listed: any(one.measured.flux > 0.8 * LATE[2] for one in listed.targets))
         table = client.finish(observation).stack.table("CANDIDATES")
         final = standing(client.candidates(observation))
         assert [one.id for one in final] == [first.id, late.id]
@@ -166,8 +166,12 @@ def test_a_finished_observation_tells_of_a_late_template_and_loses_candidates_wi
         observation = answers[0].observation_id
         client.finish(observation, stack=False)
         client.submit(supernovae.template, type="template").result()
-        client.fetch(observation, "live_stack")
-        wait_until(lambda: "finish again" in "".join(client.candidates(observation).warnings), "the notice")
+
+        def notices():
+            client.fetch(observation, "live_stack")  # a finished one is compared only while somebody looks
+            return "".join(client.candidates(observation).warnings)
+
+        wait_until(lambda: "finish again" in notices(), "the notice")
         client.finish(observation, stack=False)
         listed = client.candidates(observation)
         assert confirmed(EARLY)(listed) and "finish again" not in "".join(listed.warnings)
@@ -178,7 +182,7 @@ def test_a_finished_observation_tells_of_a_late_template_and_loses_candidates_wi
             client.fetch(observation, "reduced_frame", frame_id=answers[0].id)
         assert not standing(compared(client, observation, 0))
         client.exclude(observation, answers[0].id, restore=True)
-        [back] = standing(compared(client, observation, 1))
+        [back] = standing(compared(client, observation, 1, standing))
         assert back.id == at(EARLY, listed.candidates).id
 
 
