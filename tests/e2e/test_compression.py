@@ -54,8 +54,8 @@ def test_downloads_can_be_compressed(night, daemon, tmp_path):
         daemon.run("fetch", "--out", tmp_path, *flags)
     [plain], [packed] = tmp_path.glob("*.fits"), tmp_path.glob("*.fits.fz")
     assert_as_good(packed, plain)
-    daemon.run("fetch", "--out", tmp_path / "named.fz")
-    assert (tmp_path / "named.fz").read_bytes() == packed.read_bytes()
+    assert "not compressed" in daemon.run("fetch", "--out", tmp_path / "named.fz").stderr
+    assert (tmp_path / "named.fz").read_bytes() == plain.read_bytes()
     [observation] = daemon.observations()
     assert daemon.get(f"/download/stack?observation={observation['id']}&format=fz") == packed.read_bytes()
     refused = daemon.run("fetch", "--kind", "raw", "--compress", "--out", tmp_path, expect=None)

@@ -110,7 +110,10 @@ absl::StatusOr<int> Run(FetchFlags flags) {
                             flags.server.EachDaemon(ServerFlags::kQuery, flags.detector));
   client::Client client;
   v1::FetchProductRequest request;
-  request.set_compress(flags.compress || (kind != "raw" && LowerCase(flags.out).ends_with(".fz")));
+  request.set_compress(flags.compress);
+  // The name alone does not choose, since compression changes the pixels.
+  if (!flags.compress && kind != "raw" && LowerCase(flags.out).ends_with(".fz"))
+    PrintNote(fmt::format("warning: {} is not compressed without --compress", flags.out));
   if (flags.master.empty()) {
     NIGHTJAR_ASSIGN_OR_RETURN(const v1::ListObservationsRequest search, flags.search.Request(daemons));
     NIGHTJAR_ASSIGN_OR_RETURN(const auto listing, ListObservations(daemons, search));
