@@ -89,7 +89,7 @@ CoroutineJob ImagingEngine::MeasureField(Finisher& finisher, bool main, Finished
        more.Resume();)
     co_yield {};
   if (main && !changes.template_name.empty()) search_.Settle(changes, finished);
-  if (main && finished.products.empty()) search_.WithdrawAll();
+  if (main) search_.WithdrawIfAllExcluded();
   for (CoroutineJob more = AddLightCurves(finisher, main, field_notes, finished); more.Resume();) co_yield {};
   co_return absl::OkStatus();
 }

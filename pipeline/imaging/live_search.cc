@@ -46,25 +46,24 @@ bool LiveSearch::IsOutdated() {
     });
   }
   // After a restart, a stack of only the newest frames would refute what the earlier ones have shown.
-  if (!has_templates_ || !engine_.ready() || std::ranges::all_of(engine_.frames(), &FrameResult::excluded) ||
+  if (!has_templates_ || !engine_.ready() || AreAllExcluded() ||
       engine_.frames_seen_ < engine_.stored().size())
     return false;
   return !compared_ || compared_->stack != engine_.revision() || compared_->library != library.revision() ||
          compared_->notes != engine_.notes();
 }
 
-bool LiveSearch::HasLostItsFrames() const {
-  return alerts_ && alerts_->frames > 0 && !engine_.frames().empty() &&
-         std::ranges::all_of(engine_.frames(), &FrameResult::excluded);
+bool LiveSearch::AreAllExcluded() const {
+  return !engine_.frames().empty() && std::ranges::all_of(engine_.frames(), &FrameResult::excluded);
 }
 
 bool LiveSearch::due() {
-  return comparing_ || looking_back_ || lacks_frames_ || HasLostItsFrames() || IsOutdated();
+  return comparing_ || looking_back_ || lacks_frames_ || MustWithdrawAll() || IsOutdated();
 }
 
 absl::Status LiveSearch::Advance(bool settled) {
   settled_ = settled;
-  if (HasLostItsFrames()) WithdrawAll();
+  WithdrawIfAllExcluded();
   if (!comparing_ && IsOutdated()) comparing_.emplace(Compare());
   if (!comparing_ && !looking_back_ && lacks_frames_) looking_back_.emplace(LookBack());
   std::optional<CoroutineJob>& job = comparing_ ? comparing_ : looking_back_;

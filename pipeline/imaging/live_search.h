@@ -49,8 +49,8 @@ class LiveSearch final : public Search {
   void Settle(const Changes& changes, Finished& finished);
   void Label(const Changes& changes, Finished& live) const;
 
-  // Withdraws the candidates of a stack that has no frame left.
-  void WithdrawAll();
+  // Frames that merely cannot be read refute nothing.
+  void WithdrawIfAllExcluded();
 
   // Frees the device's memory. The alerts stay.
   void Clear();
@@ -101,7 +101,8 @@ class LiveSearch final : public Search {
   };
 
   bool IsOutdated();
-  bool HasLostItsFrames() const;
+  bool AreAllExcluded() const;
+  bool MustWithdrawAll() const { return alerts_ && alerts_->frames > 0 && AreAllExcluded(); }
   CoroutineJob Compare();
   TemplateChoice Choose(const StackSummary& stack) const;
   absl::Status OpenTemplate(const StoredFrame& chosen);

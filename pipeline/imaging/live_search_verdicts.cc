@@ -233,10 +233,10 @@ void LiveSearch::Settle(const Changes& changes, Finished& finished) {
   alerts_ = std::make_shared<const Alerts>(std::move(ledger).Close());
 }
 
-void LiveSearch::WithdrawAll() {
+void LiveSearch::WithdrawIfAllExcluded() {
+  if (!MustWithdrawAll()) return;
   Clear();
   in_stack_.clear(), searched_.reset();
-  if (!alerts_) return;
   Alerts alerts = *alerts_;
   alerts.frames = 0, alerts.targets.clear();
   for (Alert& alert : alerts.candidates) {

@@ -273,3 +273,20 @@ def test_a_difference_outlasts_its_template_until_that_is_sent_again(start_daemo
             finished()
         client.submit(supernovae.template, id="deep", type="template").result()
         assert "DIFFERENCE" in finished()
+
+
+def test_candidates_outlast_a_finishing_that_is_refused_for_lack_of_frames(start_daemon, supernovae):
+    daemon = start_daemon("--catalog", supernovae.catalog)
+    with nightjar.Client(daemon.address, patience=20) as client:
+        client.submit(supernovae.template, type="template").result()
+        list(client.submit_all(supernovae.calibrations))
+        for number in range(2):
+            answer = client.submit(supernovae.science[number], id=f"light{number}").result()
+        client.finish(answer.observation_id, stack=False)
+        before = client.candidates(answer.observation_id)
+        assert before.candidates
+        for number in range(2):
+            lose(daemon, f"light{number}", "missing")
+        with pytest.raises(nightjar.NightjarError):
+            client.finish(answer.observation_id, stack=False)
+        assert client.candidates(answer.observation_id) == before
