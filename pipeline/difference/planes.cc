@@ -75,7 +75,8 @@ SkyNoise MeasureSkyNoise(Backend& backend, const FramePlanes& planes, int bin) {
     noise = std::fmin(noise, MedianOf(StartMeasuringCells(backend, rough, grid).Get(), &CellLevel::spread));
   }
   const double variance = std::isinf(noise) ? NAN : std::pow(bin * noise, 2);
-  return {variance, stated.started() ? variance / MedianOf(stated.Get(), &CellLevel::mean) : NAN};
+  if (!stated.started()) return {variance, NAN};
+  return {variance, variance / MedianOf(stated.Get(), &CellLevel::mean), stated.Get()};
 }
 
 double Interpolate(Patch<float> patch, Point offset) {

@@ -31,8 +31,9 @@ void RemoveSky(Backend& backend, const Plane<float>& image);
 
 // An image's sky noise as a star meets it.
 struct SkyNoise {
-  double variance;  // of the white noise that would do as much
-  double factor;    // that, over what the variance plane says; NaN without one
+  double variance;          // of the white noise that would do as much
+  double factor;            // that, over what the variance plane says; NaN without one
+  Image<CellLevel> stated;  // that plane's cells, as StartMeasuringVariance gives them; empty without one
 };
 
 // Resampling lowers each pixel's variance, but hardly that of a mean over `bin` x `bin` pixels. Waits for the

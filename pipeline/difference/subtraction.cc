@@ -59,9 +59,8 @@ class Subtractor {
     for (const StarPair& pair : pairs) sizes.push_back(VarianceOf(pair.science));
     const double sigma = std::sqrt(std::fmax(Quantile(sizes, 0.3), 0.25));
     const SkyNoise tonight = MeasureSkyNoise(backend_, raw, std::clamp(static_cast<int>(2 * sigma), 3, 8));
-    Pending<CellLevel> our_cells = StartMeasuringVariance(backend_, raw.variance),
-                       their_cells = StartMeasuringVariance(backend_, theirs().variance);
-    template_variance_ = MedianOf(their_cells.Get(), &CellLevel::mean);
+    const Image<CellLevel> their_cells = StartMeasuringVariance(backend_, theirs().variance).Get();
+    template_variance_ = MedianOf(their_cells, &CellLevel::mean);
     science_variance_ = tonight.variance;
     NIGHTJAR_ASSIGN_OR_RETURN(stars_, ChooseStars(pairs, std::sqrt(science_variance_), size_));
     if (!(science_variance_ > 0 && template_variance_ > 0))
@@ -71,7 +70,7 @@ class Subtractor {
     made_.match.blurred_science = stars_.science_sigma * (deeper ? 1.03 : 0.97) < stars_.template_sigma;
     made_.match.sigma = made_.match.blurred_science ? stars_.template_sigma : stars_.science_sigma;
     WarnOfStars();
-    WarnOfCover(our_cells.Get(), their_cells.Get());
+    WarnOfCover(tonight.stated, their_cells);
 
     ours_ = {backend_.New<float>(size_), backend_.New<float>(size_), raw.flags};
     backend_.Run(MendScience{raw.science, raw.variance, raw.flags, static_cast<float>(tonight.factor),
@@ -102,8 +101,8 @@ class Subtractor {
     constexpr double kLeastCover = 0.75;
     double all = 0, covered = 0;
     for (std::size_t k = 0; k < ours.size(); ++k) {
-      const float own = Or(ours.pixels()[k].share, 0.f);
-      all += own, covered += std::min(own, Or(theirs.pixels()[k].share, 0.f));
+      const float own = ours.pixels()[k].share;
+      all += own, covered += std::min(own, theirs.pixels()[k].share);
     }
     if (covered < kLeastCover * all) {
       made_.warnings.push_back(

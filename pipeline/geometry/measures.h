@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "pipeline/geometry/transform.h"
+#include "pipeline/geometry/wcs.h"
 
 namespace nightjar {
 
@@ -11,6 +12,11 @@ inline constexpr double kRadiansPerDegree = std::numbers::pi / 180;
 
 inline double Distance(Point a, Point b) {
   return std::hypot(a.x - b.x, a.y - b.y);
+}
+
+// Degrees.
+inline double PixelScaleOf(const Wcs& wcs) {
+  return std::sqrt(std::abs(wcs.to_plane.determinant()));
 }
 
 }  // namespace nightjar

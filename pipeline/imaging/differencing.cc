@@ -8,6 +8,7 @@
 #include "pipeline/difference/stack_blur.h"
 #include "pipeline/difference/strays.h"
 #include "pipeline/difference/variables.h"
+#include "pipeline/geometry/measures.h"
 #include "pipeline/imaging/sweep.h"
 #include "pipeline/photometry/marks.h"
 
@@ -111,9 +112,8 @@ std::vector<std::string> WarningsOf(const difference::Subtraction& subtraction, 
       !stack.solved && shift > subtraction.match.fwhm() / 4) {
     warnings.push_back(
         fmt::format("the headers' WCS is {:.1f} arcsec from the template's, so candidates' coordinates and "
-                    "forced positions "
-                    "may be off by as much: give --catalog",
-                    3600 * shift * std::sqrt(std::abs(subtraction.science.grid.wcs.to_plane.determinant()))));
+                    "forced positions may be off by as much: give --catalog",
+                    3600 * shift * PixelScaleOf(subtraction.science.grid.wcs)));
   }
   return warnings;
 }

@@ -37,6 +37,14 @@ Plane<float> OnDetector(Backend& backend, const Reduction& frame, Plane<float> R
                                 : JoinChannels(backend, frame, plane, plane == &Reduction::calibrated);
 }
 
+// Reduces one of the records again, for `inspect`.
+void InspectOne(const ChainContext& context, std::span<SweptFrame> records, Size size, std::size_t index,
+                const std::function<void(const Reduction&)>& inspect) {
+  Sweep::Options options{.first = index};
+  options.pass.inspect = [&](Reduction& frame, SweptFrame&) { inspect(frame); };
+  Sweep(context, records, size, options).Next();
+}
+
 }  // namespace
 
 void FrameSurvey::Inspect(const ChainContext& context, std::span<const SweptFrame> records,
@@ -53,11 +61,8 @@ void FrameSurvey::Inspect(const ChainContext& context, std::span<const SweptFram
 
 void FrameSurvey::InspectIfMissed(const ChainContext& context, std::span<SweptFrame> records, Size size) {
   if (inspected_) return;
-  for (const std::size_t index : Spread(IndicesWhere(records, &SweptFrame::stacked), 1)) {
-    Sweep::Options options{.first = index};
-    options.pass.inspect = [&](Reduction& frame, SweptFrame&) { Measure(context, frame); };
-    Sweep(context, records, size, options).Next();
-  }
+  for (const std::size_t index : Spread(IndicesWhere(records, &SweptFrame::stacked), 1))
+    InspectOne(context, records, size, index, [&](const Reduction& frame) { Measure(context, frame); });
 }
 
 void FrameSurvey::Measure(const ChainContext& context, const Reduction& frame) {
@@ -88,14 +93,12 @@ void FrameSurvey::TakeStars(std::span<const SweptFrame> records, std::span<const
 void FrameSurvey::SampleLines(const ChainContext& context, std::span<SweptFrame> records, Size size,
                               std::size_t index) {
   static constexpr int kParts = 4;
-  Sweep::Options options{.first = index};
-  options.pass.inspect = [&](Reduction& frame, SweptFrame&) {
+  InspectOne(context, records, size, index, [&](const Reduction& frame) {
     lines_.sky_free.emplace_back(context.backend, OnDetector(context.backend, frame, &Reduction::sky_free),
                                  kParts);
     lines_.with_sky.emplace_back(context.backend, OnDetector(context.backend, frame, &Reduction::calibrated),
                                  kParts);
-  };
-  Sweep(context, records, size, options).Next();
+  });
 }
 
 CoroutineJob FrameSurvey::FindLineRepair(ChainContext& context, std::span<SweptFrame> records, Size size) {

@@ -119,8 +119,7 @@ void ReadAstrometry(const Fields& fields, const FitsFile* file, RawFrame& frame)
   if (const auto airmass = fields.Number(HeaderField::kAirmass); airmass > 0.99 && airmass < 40)
     info.airmass = airmass;
   info.site = ReadSite(fields, info);
-  info.pixel_scale =
-      info.wcs ? 3600 * std::sqrt(std::abs(info.wcs->to_plane.determinant())) : ReadPixelScale(fields);
+  info.pixel_scale = info.wcs ? 3600 * PixelScaleOf(*info.wcs) : ReadPixelScale(fields);
   if (!info.wcs) info.wcs = DeriveWcs(fields, info);
   const auto east = ReadOffset(fields, HeaderField::kDitherEast),
              north = ReadOffset(fields, HeaderField::kDitherNorth);

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "pipeline/fits/text.h"
+#include "pipeline/geometry/measures.h"
 #include "pipeline/instrument/header_wcs.h"
 
 namespace nightjar {
@@ -34,7 +35,7 @@ std::vector<const Hdu*> ImagesAtOwnPlaces(const FitsFile& file) {
     bool is_new = false;
     if (wcs) {
       const SkyPosition middle = wcs->ToSky({hdu.width / 2.0, hdu.height / 2.0});
-      const double least = kLeastPixelsApart * std::sqrt(std::abs(wcs->to_plane.determinant()));
+      const double least = kLeastPixelsApart * PixelScaleOf(*wcs);
       is_new = std::ranges::none_of(
           middles, [&](SkyPosition other) { return SeparationInDegrees(middle, other) < least; });
       middles.push_back(middle);

@@ -4,6 +4,7 @@
 
 #include "pipeline/geometry/direction.h"
 #include "pipeline/geometry/local_affine.h"
+#include "pipeline/geometry/measures.h"
 #include "pipeline/mosaic/tiles.h"
 #include "pipeline/stacking/accumulator.h"
 #include "pipeline/statistics/fitting.h"
@@ -37,10 +38,6 @@ Point MiddleOf(Rect rect) {
 
 SkyPosition MiddleOf(const Grid& grid) {
   return grid.wcs.ToSky(MiddleOf(grid.bounds));
-}
-
-double PixelScaleOf(const Wcs& wcs) {
-  return std::sqrt(std::abs(wcs.to_plane.determinant()));
 }
 
 Rect MappedBounds(Rect bounds, const std::function<Point(Point)>& map) {

@@ -16,7 +16,6 @@ inline constexpr double kMostLogZoom = 0.08;
 
 Point MiddleOf(Rect rect);
 SkyPosition MiddleOf(const Grid& grid);
-double PixelScaleOf(const Wcs& wcs);  // degrees
 
 // The pixels that `bounds` touches once `map` has moved it. Empty where the map is undefined.
 Rect MappedBounds(Rect bounds, const std::function<Point(Point)>& map);

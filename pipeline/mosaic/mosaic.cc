@@ -5,6 +5,7 @@
 #include "pipeline/backend/errors.h"
 #include "pipeline/base/status.h"
 #include "pipeline/census/table.h"
+#include "pipeline/geometry/measures.h"
 #include "pipeline/mosaic/description.h"
 #include "pipeline/mosaic/grids.h"
 #include "pipeline/mosaic/placing.h"

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "pipeline/fits/text.h"
+#include "pipeline/fits/values/time.h"
 #include "pipeline/frame/names.h"
 
 namespace nightjar::mosaic {
@@ -44,10 +45,9 @@ Contents ContentsOf(const Piece& piece) {
   if (piece.file.is_ours()) ReadHistory(header, contents);
   contents.begin = header.Number("MJD-BEG").value_or(NAN),
   contents.end = header.Number("MJD-END").value_or(NAN);
-  if (absl::Time start;
-      !contents.is_stack &&
-      absl::ParseTime("%Y-%m-%dT%H:%M:%E*S", header.Text("DATE-OBS").value_or(""), &start, nullptr))
-    contents.begin = contents.end = ModifiedJulianDate(start);
+  if (const std::optional<Date> start = ParseDate(header.Text("DATE-OBS").value_or(""));
+      start && !contents.is_stack)
+    contents.begin = contents.end = ModifiedJulianDate(start->time);
   if (contents.marks.empty()) {
     // Where no frames are named, the measured noise tells images of one header apart.
     const std::string own =

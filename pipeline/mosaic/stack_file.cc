@@ -85,8 +85,8 @@ std::vector<absl::StatusOr<StackFile>> StackFile::OpenAll(const std::string& pat
 absl::Status StackFile::Describe(const FitsFile& file, const SkyImage& planes) {
   constexpr int kLeastSide = 16;
   const Hdu* image = planes.science;
-  const auto number = [&](const Hdu* hdu) {
-    return hdu ? std::optional<std::size_t>(hdu - file.hdus.data()) : std::nullopt;
+  const auto number = [](const Hdu* hdu) {
+    return hdu ? std::optional<std::size_t>(hdu->index) : std::nullopt;
   };
   hdus_ = {number(image), number(planes.variance), number(planes.flags), number(planes.weight)};
   if (image->planes != 1 && image->planes != 3)

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "pipeline/base/status.h"
+#include "pipeline/geometry/measures.h"
 #include "server/insight/standing.h"
 
 namespace nightjar::insight {
@@ -151,7 +152,7 @@ absl::StatusOr<StarReport> Inspector::MeasureStar(Point near, double reach) cons
   }
   if (const std::optional<Wcs> wcs = WcsOf(*host_, view)) {
     star.sky = wcs->ToSky(star.detection.centre);
-    star.pixel_scale = 3600 * std::sqrt(std::abs(wcs->to_plane.determinant()));
+    star.pixel_scale = 3600 * PixelScaleOf(*wcs);
   }
   return star;
 }

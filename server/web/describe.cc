@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "pipeline/geometry/measures.h"
 #include "pipeline/imaging/filter_picture.h"
 #include "server/insight/notes.h"
 #include "server/web/troubles.h"
@@ -101,7 +102,7 @@ std::string DescribeObservation(const ObservationHost& host, const Edition::Entr
                {"zeroPoint", view.zero_point},
                {"identified", !insight::ReadCalibration(host).ToNotes().empty()},
                {"solved", SolvedJson(view.stack.solved)},
-               {"scale", wcs ? 3600 * std::sqrt(std::abs(wcs->to_plane.determinant())) : NAN},
+               {"scale", wcs ? 3600 * PixelScaleOf(*wcs) : NAN},
                {"frameToStack", placed ? AffineJson(latest.back().result.registration.to_stack) : Json()},
                {"products", view.products},
                {"verdict", nightjar::NameOf(view.stack.verdict)},

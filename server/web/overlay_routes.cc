@@ -6,6 +6,7 @@
 
 #include "pipeline/base/status.h"
 #include "pipeline/catalog/catalog.h"
+#include "pipeline/geometry/measures.h"
 #include "server/insight/notes.h"
 #include "server/web/relay.h"
 #include "server/web/request.h"
@@ -40,8 +41,7 @@ std::string OverlayJson(const std::vector<Overlaid>& objects, const std::string&
 
 std::vector<Overlaid> CatalogWithin(const StarCatalog& catalog, const Wcs& wcs, Rect bounds, double year) {
   const SkyPosition middle = wcs.ToSky({bounds.x + bounds.width / 2.0, bounds.y + bounds.height / 2.0});
-  const double radius =
-      std::sqrt(std::abs(wcs.to_plane.determinant())) * (std::hypot(bounds.width, bounds.height) / 2 + 1);
+  const double radius = PixelScaleOf(wcs) * (std::hypot(bounds.width, bounds.height) / 2 + 1);
   std::vector<Overlaid> stars;
   // The cone holds more than the stack does.
   for (const CatalogStar& star : catalog.Brightest(middle, radius, 4 * kMostOverlaid)) {

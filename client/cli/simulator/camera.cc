@@ -7,6 +7,7 @@
 #include <numbers>
 
 #include "client/cli/simulator/random.h"
+#include "pipeline/geometry/measures.h"
 
 namespace nightjar::simulator {
 namespace {
@@ -312,7 +313,7 @@ FrameInfo Camera::InfoOf(const Scene& scene, const Exposure& exposure) const {
     info.distortion = options_.distortion;
     info.wcs = FrameWcs(scene.wcs, believed, info.distortion ? info.distortion->origin : CentreOf(options_));
     info.pointing = info.wcs->ToSky(CentreOf(options_));
-    info.pixel_scale = 3600 * std::sqrt(std::abs(info.wcs->to_plane.determinant()));
+    info.pixel_scale = 3600 * PixelScaleOf(*info.wcs);
   }
   return info;
 }
