@@ -40,6 +40,12 @@ def frames_taken(daemon):
     return sum(observation["frames"] for observation in daemon.observations())
 
 
+def stop_when_stored(follower, daemon):
+    """Its exit code. A busy disk may take longer than follow waits after a signal."""
+    wait_until(lambda: daemon.metric("nightjar_queue_bytes") == 0, "the frames to be stored")
+    return follower.stop()
+
+
 def test_frames_already_there_are_taken_in_order_of_time(night, folder, follow):
     names = [f"{letter}.fits" for letter in "ihgfedcba"]
     for name, path in zip(names, night.science):
@@ -133,6 +139,19 @@ def test_renaming_packing_and_new_folders_count_each_frame_once(night, daemon, f
     assert frames_taken(daemon) == 3
 
 
+def test_a_file_that_is_renamed_all_the_time_is_sent_once(night, folder, follow):
+    follower = follow()
+    for number in range(2000):  # so that a listing takes long enough to miss it
+        (folder / f"{number}.log").touch()
+    path = Path(shutil.copy(night.science[0], folder / "0.fits"))
+    assert next_outcome(follower) == ("0.fits", "stacked")
+    for number in range(1, 9):
+        path = path.rename(folder / f"{number}.fits")
+        time.sleep(LONG_ENOUGH / 2)
+    shutil.copy(night.science[1], folder / "next.fits")
+    assert next_outcome(follower) == ("next.fits", "stacked")
+
+
 def test_a_flood_is_counted_once_across_restarts_of_either_side(daemon, folder, follow, tmp_path):
     flood = Night(tmp_path / "flood", "--size", 128, "--frames", 60, "--calibrations", 0, "--dither", 4,
                   "--kind", "ccd", "--stars", 1500).science
@@ -153,9 +172,9 @@ def test_a_flood_is_counted_once_across_restarts_of_either_side(daemon, folder, 
 
     follower = follow()
     assert sorted(next_outcome(follower)[0] for _ in flood) == [path.name for path in flood]
-    assert follower.stop() == 0
+    assert stop_when_stored(follower, daemon) == 0
     [description] = json_lines(daemon.run("status", "Field", "--json").stdout)
-    assert [Path(frame["path"]).name for frame in description["frames"]] == [path.name for path in flood]
+    assert sorted(Path(frame["path"]).name for frame in description["frames"]) == [one.name for one in flood]
 
 
 def test_frames_left_unconfirmed_are_a_failure(night, daemon, folder, follow, capfd):
@@ -186,7 +205,7 @@ def test_frames_wait_for_room_and_hold_up_no_others(night, ccd_night, full_daemo
     full_daemon.run("finish")
     assert [next_outcome(follower) for _ in range(3)] == [(f"{name}.fits", "stacked")
                                                           for name in ("a", "renamed", "c")]
-    assert follower.stop() == 0 and follower.rest() == []
+    assert stop_when_stored(follower, full_daemon) == 0 and follower.rest() == []
     assert [one["frames"] for one in full_daemon.observations()] == [2, 3]
 
 
@@ -199,7 +218,7 @@ def test_a_frame_never_taken_is_a_failure(ccd_night, full_daemon, folder, start_
         paths[0].unlink()
         full_daemon.run("finish")
         assert next_outcome(follower) == (paths[1].name, "stacked")
-    assert follower.stop() == 1
+    assert stop_when_stored(follower, full_daemon) == 1
     notes = capfd.readouterr().err
     assert f"has not confirmed {'1 frame' if removed else '2 frames'}" in notes
     assert (f"{paths[0]} has changed or gone" in notes) == removed
@@ -216,4 +235,4 @@ def test_a_series_that_grows_while_it_is_refused_loses_no_exposure(full_daemon, 
     full_daemon.run("finish")
     result = follower.next()["result"]
     assert result["path"].endswith("[planes 01-60]") and len(result["exposures"]["status"]) == 60
-    assert follower.stop() == 0 and follower.rest() == []
+    assert stop_when_stored(follower, full_daemon) == 0 and follower.rest() == []

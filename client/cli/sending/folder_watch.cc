@@ -126,9 +126,13 @@ absl::Status FolderWatch::Poll(const Receiver& receive) {
     Record record = known != records_.end() ? known->second
                                             : Record{.first_seen = began,
                                                      .done = absl::FromUnixNanos(version->modified) < oldest};
-    record.path = path;
+    record.path = path, record.missed = false;
     records.emplace(*version, record);
     if (!record.done) versions.emplace(path, *version);
+  }
+  // A listing misses a file that is renamed while it is being made.
+  for (auto& [version, record] : records_) {
+    if (record.done && !std::exchange(record.missed, true)) records.emplace(version, record);
   }
   records_ = std::move(records);
   listing_seconds_ = SecondsBetween(began, Clock::now());

@@ -50,6 +50,7 @@ class FolderWatch {
     std::string path;         // at the last poll
     bool unfinished = false;  // by its contents, so that it need not be read again until it stalls
     bool done = false;
+    bool missed = false;  // by the last poll
   };
 
   static std::optional<Version> VersionOf(const std::string& path);
