@@ -184,10 +184,7 @@ absl::Status Inspector::IdentifyStar(Point star, std::optional<double> magnitude
 
 absl::Status Inspector::ForgetStars() {
   const std::lock_guard lock(mutex_);
-  absl::Status stored;
-  for (const auto& [key, value] : ReadCalibration(*host_).ToNotes())
-    stored.Update(host_->SetNote(key, std::nullopt));
-  return stored;
+  return WriteCalibration(*host_, photometry::FieldCalibration::FromNotes({}));
 }
 
 }  // namespace nightjar::insight

@@ -36,9 +36,10 @@ photometry::FieldCalibration ReadCalibration(const ObservationHost& host) {
 }
 
 absl::Status WriteCalibration(ObservationHost& host, const photometry::FieldCalibration& calibration) {
-  absl::Status stored;  // a note that a full disk refuses is in force, so the others must follow
-  for (const auto& [key, value] : calibration.ToNotes()) stored.Update(host.SetNote(key, value));
-  return stored;
+  NoteChanges changes;
+  for (const auto& [key, value] : ReadCalibration(host).ToNotes()) changes[key] = std::nullopt;
+  for (const auto& [key, value] : calibration.ToNotes()) changes[key] = value;
+  return host.SetNotes(std::move(changes));
 }
 
 }  // namespace nightjar::insight

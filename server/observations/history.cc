@@ -8,6 +8,7 @@
 #include "pipeline/instrument/grouping.h"
 #include "pipeline/photometry/field_calibration.h"
 #include "server/observations/nights.h"
+#include "server/observations/product_notes.h"
 
 namespace nightjar {
 namespace {
@@ -31,8 +32,9 @@ std::uint64_t ObservationHistory::Changed() {
   return revision;
 }
 
-void ObservationHistory::TakeZeroPoint() {
+void ObservationHistory::TakeNotes() {
   view_.zero_point = photometry::ZeroPointOf(notes_, recipe_.value_or(Recipe()));
+  notes_checksum_ = ChecksumOfProductNotes(notes_);
   ++notes_revision_;
 }
 
@@ -42,7 +44,7 @@ void ObservationHistory::Begin(const FrameRecord& first, const FrameInfo& info, 
   recipe_ = recipe;
   view_.device = std::move(device);
   view_.kind = &kind, record_.kind = kind.name;
-  TakeZeroPoint();
+  TakeNotes();
   if (!record_.recipe.empty()) return;  // it was begun before a restart
   FrameInfo named = info;
   if (!record_.target.empty()) named.target = record_.target;
@@ -156,25 +158,28 @@ absl::StatusOr<FinishReport> ObservationHistory::CommitFinish(Mark mark, FinishR
   return report;
 }
 
-absl::Status ObservationHistory::SetNote(const std::string& key, std::optional<std::string> value) {
+absl::Status ObservationHistory::SetNotes(NoteChanges changes) {
   std::unique_lock lock(mutex_);
   NIGHTJAR_RETURN_IF_ERROR(CheckPresent());
-  if (!value) {
-    notes_.erase(key);
-  } else if (key.size() > kMostKeyBytes || value->size() > kMostNoteBytes ||
-             (notes_.size() >= kMostNotes && !notes_.contains(key))) {
-    return absl::ResourceExhaustedError(
-        fmt::format("an observation may have {} notes of {} bytes, with keys of {}", kMostNotes,
-                    kMostNoteBytes, kMostKeyBytes));
-  } else {
-    notes_[key] = *value;
+  if (changes.empty()) return absl::OkStatus();
+  Notes notes = notes_;
+  for (const auto& [key, value] : changes) {
+    notes.erase(key);
+    if (!value) continue;
+    if (key.size() > kMostKeyBytes || value->size() > kMostNoteBytes || notes.size() >= kMostNotes) {
+      return absl::ResourceExhaustedError(
+          fmt::format("an observation may have {} notes of {} bytes, with keys of {}", kMostNotes,
+                      kMostNoteBytes, kMostKeyBytes));
+    }
+    notes[key] = *value;
   }
-  TakeZeroPoint();
+  notes_ = std::move(notes);
+  TakeNotes();
   Changed();
   std::future<absl::Status> stored =
-      context_.storage->Insist([id = id_, key, value = std::move(value), places = places_](Index& index) {
-        NIGHTJAR_RETURN_IF_ERROR(places->StoreAll(index));  // a mark rests on them
-        return index.SetNote(id, key, value);
+      context_.storage->Insist([id = id_, changes = std::move(changes), places = places_](Index& index) {
+        for (const auto& [key, value] : changes) NIGHTJAR_RETURN_IF_ERROR(index.SetNote(id, key, value));
+        return places->StoreAll(index);  // a mark rests on them
       });
   lock.unlock();
   return stored.get();

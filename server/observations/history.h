@@ -79,7 +79,9 @@ class ObservationHistory {
   Notes notes() const;
   // Grows when they change.
   std::uint64_t notes_revision() const { return notes_revision_; }
-  absl::Status SetNote(const std::string& key, std::optional<std::string> value);
+  // See ChecksumOfProductNotes.
+  std::uint64_t notes_checksum() const { return notes_checksum_; }
+  absl::Status SetNotes(NoteChanges changes);
   std::shared_ptr<const TrackRecords> tracks() const;
   void SetTracks(TrackRecords tracks);
 
@@ -109,9 +111,10 @@ class ObservationHistory {
   // Stores the live stack's figures, with the results from row `first` on.
   void RecordLive(std::size_t first);
   void FallBackOnFinish();
-  void TakeZeroPoint();
+  void TakeNotes();
   ZeroPoint CurrentZeroPoint() const;
   void ForgetPixelPositions();
+  bool ProductsLackNotes() const;
   StackSummary Annotated(StackSummary summary, bool finished) const;
   FrameView MakeFrameView(const Row& row) const;
   ObservationView MakeView() const;
@@ -120,7 +123,7 @@ class ObservationHistory {
   Context& context_;
   const std::string id_;
   std::atomic<std::uint64_t> revision_;
-  std::atomic<std::uint64_t> notes_revision_ = 1;
+  std::atomic<std::uint64_t> notes_revision_ = 1, notes_checksum_ = 0;
   std::atomic<bool> removed_ = false;
   // These are shared with the changes that wait in the journal.
   const std::shared_ptr<FramePlaces> places_;

@@ -18,7 +18,7 @@ void ObservationHistory::Restore(StoredObservation stored,
   places_->Restore(std::move(stored.places));
   if (stored.alerts) alerts_->Restore(*std::move(stored.alerts)), NoteAlerts();
   tracks_ = std::make_shared<const TrackRecords>(std::move(stored.tracks));
-  TakeZeroPoint();
+  TakeNotes();
   for (const auto& frame : frames) {
     const std::string& frame_id = frame->record.id;
     const auto known = stored.results.find(frame_id);

@@ -14,14 +14,24 @@ ZeroPoint ObservationHistory::CurrentZeroPoint() const {
   return measured.stars > 0 ? measured : ZeroPoint();
 }
 
+bool ObservationHistory::ProductsLackNotes() const {
+  return finish_ && !finish_->products.empty() && finish_->notes_checksum != 0 &&
+         finish_->notes_checksum != notes_checksum_;
+}
+
 StackSummary ObservationHistory::Annotated(StackSummary summary, bool finished) const {
   if (lost_coordinates_) summary.warnings.emplace_back(kLostCoordinates);
   const bool had_one = std::isfinite(std::exchange(summary.zero_point, CurrentZeroPoint()).magnitude);
   const double magnitude = photometry::MagnitudeOf(summary.depth, summary.zero_point.magnitude);
-  if (!std::isfinite(magnitude) && !(had_one && std::isfinite(summary.depth))) return summary;
-  if (finished && !(std::abs(magnitude - summary.depth_magnitude) < 1e-6))
-    summary.warnings.emplace_back("the finished stack's header lacks the latest zero point: finish it again");
-  summary.depth_magnitude = magnitude;
+  bool rescaled = false;
+  if (std::isfinite(magnitude) || (had_one && std::isfinite(summary.depth)))
+    rescaled = !(std::abs(magnitude - std::exchange(summary.depth_magnitude, magnitude)) < 1e-6);
+  if (!finished || !(rescaled || ProductsLackNotes())) return summary;
+  summary.warnings.push_back(
+      fmt::format("{}: {}",
+                  rescaled ? "the finished stack's header lacks the latest zero point"
+                           : "the finished products lack the latest marks, stars or slit objects",
+                  all_loadable_ ? "finish it again" : "its frames were not kept, so that cannot be mended"));
   return summary;
 }
 

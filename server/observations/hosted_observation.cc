@@ -163,7 +163,7 @@ absl::StatusOr<FinishReport> HostedObservation::SendStored(std::span<const Produ
 
 absl::StatusOr<HostedObservation::Computed> HostedObservation::Compute(const FinishSinks& sinks,
                                                                        bool* sent_any) {
-  Computed computed{.inputs = PresentInputs()};
+  Computed computed{.inputs = PresentInputs(), .notes_checksum = history_->notes_checksum()};
   std::map<std::string, FrameResult> unreadable;
   Channel<std::pair<std::string, Product>> reduced;
   std::atomic<int> unsent = 0;
@@ -226,6 +226,7 @@ absl::StatusOr<FinishReport> HostedObservation::Commit(const Computed& computed,
     if (result.status == FrameStatus::kStacked) finish.stacked.push_back(result.id);
   }
   finish.masters = std::make_shared<std::vector<UsedMaster>>(computed.calibration.used);
+  finish.notes_checksum = computed.notes_checksum;
   const FinishRecord earlier = history_->finish().value_or(FinishRecord());
   if (const auto kept = FindIrreplaceable(*context_.storage, earlier, results)) {
     NIGHTJAR_RETURN_IF_ERROR(context_.storage->CopyProducts(earlier, kept->destination));

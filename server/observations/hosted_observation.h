@@ -32,9 +32,7 @@ class HostedObservation final : public ObservationHost {
   std::shared_ptr<const Alerts> AwaitAlerts() const override { return history_->alerts().Await(); }
   void NoteWatched() override;
   Notes notes() const override { return history_->notes(); }
-  absl::Status SetNote(const std::string& key, std::optional<std::string> value) override {
-    return history_->SetNote(key, std::move(value));
-  }
+  absl::Status SetNotes(NoteChanges changes) override { return history_->SetNotes(std::move(changes)); }
   std::shared_ptr<const TrackRecords> tracks() const override { return history_->tracks(); }
   void SetTracks(TrackRecords tracks) override { history_->SetTracks(std::move(tracks)); }
 
@@ -85,6 +83,7 @@ class HostedObservation final : public ObservationHost {
     ObservationHistory::Mark mark;
     CalibrationCheck calibration;
     std::optional<Inputs> inputs;  // absent unless it is repeatable
+    std::uint64_t notes_checksum = 0;
   };
 
   absl::StatusOr<std::shared_ptr<LiveEngine>> BegunEngine() const;

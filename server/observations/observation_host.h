@@ -77,9 +77,12 @@ class ObservationHost {
   virtual void NoteWatched() = 0;
 
   // The observer's own notes, such as marks and zero points. They survive restarts. Keys have at most 200
-  // bytes and values 64 KiB. Setting one grows `revision`, and nullopt removes it.
+  // bytes and values 64 KiB. Setting them grows `revision`. No reader or crash sees only some of the changes.
   virtual Notes notes() const = 0;
-  virtual absl::Status SetNote(const std::string& key, std::optional<std::string> value) = 0;
+  virtual absl::Status SetNotes(NoteChanges changes) = 0;
+  absl::Status SetNote(const std::string& key, std::optional<std::string> value) {
+    return SetNotes({{key, std::move(value)}});
+  }
   // What was last measured of the marked targets; never null. That survives restarts too, but setting it
   // neither waits for the disk nor grows `revision`.
   virtual std::shared_ptr<const TrackRecords> tracks() const = 0;

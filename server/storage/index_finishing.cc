@@ -16,7 +16,7 @@ namespace {
 #define STACK_COLUMNS                                                                                \
   "observation, revision, current, x, y, width, height, frames, exposure, noise, fwhm, depth, "      \
   "depth_magnitude, " WCS_COLUMNS ", warnings, " AFFINE_COLUMNS ", verdict, doubts, " SOLVED_COLUMNS \
-  ", " ZERO_POINT_COLUMNS ", masters_recorded"
+  ", " ZERO_POINT_COLUMNS ", masters_recorded, notes_checksum"
 #define MASTER_COLUMNS "name, type, combined, mismatch, frames, served"
 
 const Names<Verdict> kVerdicts = {{Verdict::kGood, "good"}, {Verdict::kDoubtful, "doubtful"}};
@@ -69,7 +69,8 @@ FinishRecord ReadFinish(SqlRow& row) {
                       .doubts = Lines(row.Text()),
                       .solved = ReadSolvedField(row),
                       .zero_point = {row.Real(), row.Real(), row.Real(), row.Real(), row.Real(), row.Int()}},
-          .masters = row.Integer() != 0 ? std::make_shared<std::vector<UsedMaster>>() : nullptr};
+          .masters = row.Integer() != 0 ? std::make_shared<std::vector<UsedMaster>>() : nullptr,
+          .notes_checksum = static_cast<std::uint64_t>(row.Integer())};
 }
 
 }  // namespace
@@ -152,7 +153,7 @@ absl::Status Index::PutStack(const std::string& key, const FinishRecord& finish,
   return database_->Run(
       "INSERT OR REPLACE INTO stacks (" STACK_COLUMNS
       ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?"
-      ", ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      ", ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
       // clang-format off
       {key, Whole(finish.revision), Whole(finish.current),
        Whole(s.bounds.x), Whole(s.bounds.y), Whole(s.bounds.width), Whole(s.bounds.height),
@@ -163,7 +164,8 @@ absl::Status Index::PutStack(const std::string& key, const FinishRecord& finish,
        solved.centre.ra, solved.centre.dec, solved.scale, solved.angle, Whole(solved.mirrored),
        Whole(solved.stars), solved.residual,
        s.zero_point.magnitude, s.zero_point.error, s.zero_point.colour_term, s.zero_point.colour_term_error,
-       s.zero_point.colour, Whole(s.zero_point.stars), Whole(finish.masters != nullptr)});
+       s.zero_point.colour, Whole(s.zero_point.stars), Whole(finish.masters != nullptr),
+       Whole(finish.notes_checksum)});
   // clang-format on
 }
 

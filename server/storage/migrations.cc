@@ -149,6 +149,7 @@ ALTER TABLE stacks ADD COLUMN wcs_yy REAL;
 ALTER TABLE stacks ADD COLUMN wcs_dy REAL;
 ALTER TABLE stacks ADD COLUMN wcs_system TEXT;
 ALTER TABLE stacks ADD COLUMN wcs_equinox REAL;
+ALTER TABLE stacks ADD COLUMN notes_checksum INTEGER NOT NULL DEFAULT 0;
 CREATE TABLE live (observation TEXT PRIMARY KEY, frames INTEGER, resident INTEGER, rebuilding INTEGER);
 CREATE TABLE tracks (
   observation TEXT, target TEXT, x REAL, y REAL, frames INTEGER, lineup INTEGER, complete INTEGER,

@@ -158,12 +158,16 @@ struct FinishRecord {
   // Shared, since a record is copied for each download. Null for a finishing of stored format 1.
   std::shared_ptr<std::vector<UsedMaster>> masters;
   std::map<std::string, StackSummary> further;  // the same of the further products, by name
+  std::uint64_t notes_checksum = 0;             // of those it was made with; 0 for earlier stored formats
 
   const StackSummary& SummaryOf(const std::string& product) const {
     const auto found = further.find(product);
     return found == further.end() ? summary : found->second;
   }
 };
+
+// New values by key; nullopt removes a note.
+using NoteChanges = std::map<std::string, std::optional<std::string>>;
 
 struct StoredObservation {
   ObservationRecord record;
