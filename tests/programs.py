@@ -4,11 +4,14 @@ import json
 import os
 import queue
 import signal
+import socket
 import subprocess
 import sys
 import threading
 import time
+import urllib.parse
 import urllib.request
+import weakref
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -80,6 +83,16 @@ def wait_until(condition, what="the condition"):
     return value
 
 
+def reserve_port(holder):
+    """A port of loopback that a server may listen on, and that the system gives nobody else while `holder`
+    lasts. While no server does, it refuses connections."""
+    reservation = socket.socket()
+    weakref.finalize(holder, reservation.close)
+    reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    reservation.bind(("127.0.0.1", 0))
+    return reservation.getsockname()[1]
+
+
 class Process:
     """A program in the background that prints JSON lines."""
 
@@ -123,7 +136,7 @@ class Daemon:
 
     def __init__(self, data_dir, *flags):
         self.data_dir, self.flags = Path(data_dir), flags
-        self.address = self.http = "127.0.0.1:0"
+        self.address, self.http = (f"127.0.0.1:{reserve_port(self)}" for _ in range(2))
         self.start()
 
     def start(self):
@@ -157,6 +170,20 @@ class Daemon:
 
     def observations(self):
         return json.loads(self.run("status", "--json").stdout)["observations"]
+
+    def refine(self, observation):
+        """Has a live stack refined with all its frames. Otherwise the daemon does that when it next has a
+        quiet moment, which may be between two readings that a test compares. Returns `observation`."""
+        def described():
+            return json.loads(self.run("status", observation, "--json").stdout)
+
+        frames = described()["frames"]
+        query = urllib.parse.urlencode({"observation": observation, "frame": frames[len(frames) // 2]["id"]})
+        for action in "exclude", "restore":
+            url = f"http://{self.http}/page/{action}?{query}"
+            http_request(url, b"{}", {"Content-Type": "application/json"})
+        wait_until(lambda: not described()["observation"]["refining"], "refinement")
+        return observation
 
 
 class Night:

@@ -11,7 +11,7 @@ import tomllib
 import pytest
 
 from haproxy import SHIPPED
-from programs import BIN, ROOT, TIMEOUT, certificate, run, wait_until
+from programs import BIN, ROOT, TIMEOUT, certificate, reserve_port, run, wait_until
 
 yaml = pytest.importorskip("yaml")
 
@@ -48,11 +48,6 @@ def container_of(workload):
     return container
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
 @pytest.fixture(scope="module")
 def apply(tmp_path_factory):
     """Gives objects to `kubectl apply`, as a dry run on the server."""
@@ -61,7 +56,7 @@ def apply(tmp_path_factory):
     # Nothing of the user's own cluster, or of their HTTP proxy, reaches these programs.
     alone = {"cwd": folder, "env": {"PATH": os.environ["PATH"], "HOME": str(folder)}}
     certificate(folder, "api", "IP:127.0.0.1")
-    token, port = os.urandom(16).hex(), free_port()
+    token, port = os.urandom(16).hex(), reserve_port(tmp_path_factory)
     (folder / "tokens.csv").write_text(f"{token},test,1,system:masters\n")
     (folder / "kubeconfig").write_text(json.dumps({
         "apiVersion": "v1", "kind": "Config", "current-context": "test",
@@ -69,7 +64,7 @@ def apply(tmp_path_factory):
                                                   "certificate-authority": "api.crt"}}],
         "users": [{"name": "test", "user": {"token": token}}],
         "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}]}))
-    clients, peers = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
+    clients, peers = (f"http://127.0.0.1:{reserve_port(tmp_path_factory)}" for _ in range(2))
     commands = [
         ["etcd", "--data-dir=etcd", f"--listen-client-urls={clients}", f"--advertise-client-urls={clients}",
          f"--listen-peer-urls={peers}", f"--initial-advertise-peer-urls={peers}",

@@ -60,8 +60,8 @@ def main(address: str, pid: int) -> None:
             lambda record: record.threadName == "patient" and noticed.put(time.monotonic()))
         threading.Thread(target=list, args=[patient], name="patient", daemon=True).start()
 
-        os.kill(pid, signal.SIGSTOP)
         frozen = time.monotonic()
+        os.kill(pid, signal.SIGSTOP)
         stranger = nightjar.Client(f"127.0.0.1:{mute.getsockname()[1]}", connect_timeout=LIMIT)
         ends = {"connecting": pool.submit(gives_up, stranger.status),
                 "first frame": pool.submit(gives_up, submit, stranger),

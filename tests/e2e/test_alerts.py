@@ -57,6 +57,9 @@ def test_candidates_stream_and_keep_their_ids_through_a_crash_and_finishing(supe
         observation = client.submit(supernovae.science[0]).result().observation_id
         first = at(EARLY, compared(client, observation, 1).candidates)
         assert first.state == api.CANDIDATE_STATE_UNCONFIRMED
+        while (line := watcher.next("candidate"))["id"] != first.id:
+            pass
+        assert line["state"] == "unconfirmed"
         list(client.submit_all(supernovae.science[1:LATE_FRAME - 1]))
         assert not at(LATE, compared(client, observation, LATE_FRAME - 1, confirmed(EARLY)).candidates)
 
@@ -85,7 +88,7 @@ def test_candidates_stream_and_keep_their_ids_through_a_crash_and_finishing(supe
         assert final[0].measured.magnitude == pytest.approx(ZERO_POINT - 2.5 * math.log10(EARLY[2]), abs=0.06)
 
         told = [line for line in watcher.rest() if line["event"] == "candidate" and line["id"] == first.id]
-        assert (told[0]["state"], told[-1]["state"]) == ("unconfirmed", "confirmed")
+        assert told[-1]["state"] == "confirmed"
         assert told[-1]["measured"]["flux"] == final[0].measured.flux
 
         daemon.kill()

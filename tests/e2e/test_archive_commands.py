@@ -150,6 +150,8 @@ def test_status_and_watch_leave_out_what_was_finished_long_ago(daemon, observe, 
             client.finish(client.open_observation(name).id)
     observe(daemon, "last", "M31", 13)
     recent = ["spare", "left", *newest]
+    assert daemon.stop() == 0  # or it would free the finished ones' live stacks, which is a change too
+    daemon.start()
 
     text = daemon.run("status").stdout
     assert "(old)" not in text and "1 observation, which --all shows" in text

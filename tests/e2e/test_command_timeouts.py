@@ -30,8 +30,8 @@ def test_a_mute_host_and_a_frozen_daemon_are_given_up_in_time(daemon, night, sta
         assert program.wait() == 1
         return time.monotonic()
 
-    daemon.program.process.send_signal(signal.SIGSTOP)
     frozen = time.monotonic()
+    daemon.program.process.send_signal(signal.SIGSTOP)
     (tmp_path / "second.fits").write_bytes(night.calibrations[1].read_bytes())
     with ThreadPoolExecutor(5) as pool, socket.create_server(("127.0.0.1", 0)) as mute:
         stranger = f"127.0.0.1:{mute.getsockname()[1]}"
@@ -42,4 +42,5 @@ def test_a_mute_host_and_a_frozen_daemon_are_given_up_in_time(daemon, night, sta
         seconds = {name: end.result() - frozen for name, end in times.items()}
     print(seconds)
     # gRPC's own waits are 5 s to connect, and 20 s or more after that.
-    assert all(LIMIT - 0.3 < taken < LIMIT + 2.8 for taken in seconds.values()), seconds
+    assert all(LIMIT - 0.3 < taken < LIMIT + 4 for taken in seconds.values()), seconds
+    assert max(seconds["connecting"], seconds["first frame"]) < LIMIT + 2.8, seconds

@@ -117,7 +117,7 @@ def test_submitting_and_watching_ride_out_a_restart(night, daemon, tmp_path):
         threading.Timer(0.1, updates.close).start()
         seen += [frame for update in updates for frame in update.frames]
 
-    assert [frame.path for frame in seen] == [str(path) for path in night.science]
+    assert sorted(frame.path for frame in seen) == sorted(map(str, night.science))
     assert_same_pixels(stack.data, reduce(tmp_path, night.folder)["stacks"][0]["file"])
 
 

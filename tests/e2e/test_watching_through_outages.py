@@ -53,6 +53,8 @@ def test_python_gets_the_stacks_and_watch_the_removals_that_they_missed(ccd_nigh
             observe(client, name, paths)
             client.finish(name)
         observe(other, "removed", [first])
+        assert daemon.stop() == 0  # or it would free the finished ones' live stacks, which is an update too
+        daemon.start()
         watcher = start_command("watch", "--server", daemon.address)
         watcher.next("caught_up")
         updates = client.watch(stacks=True)

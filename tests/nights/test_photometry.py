@@ -113,7 +113,7 @@ def test_one_zero_point_serves_live_finished_and_restarted(sky: Sky, start_daemo
     for k, own in enumerate(figures):
         assert own["zero_point"] == pytest.approx(sky.zero_point(own["median_colour"], k), abs=0.03)
 
-    programs.wait_until(lambda: not daemon.observations()[0]["refining"])
+    daemon.refine(daemon.observations()[0]["id"])
     for state in "live", "finished", "restarted":
         if state == "finished":
             daemon.run("finish", daemon.observations()[0]["id"])

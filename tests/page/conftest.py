@@ -49,7 +49,7 @@ def camera(tmp_path_factory):
 def observation(daemon, field):
     """The id of an observation that has the field's first nine frames."""
     daemon.run("submit", *field.calibrations, *field.science[:9])
-    return programs.wait_until(lambda: [one["id"] for one in daemon.observations() if not one["refining"]])[0]
+    return daemon.refine(daemon.observations()[0]["id"])
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ import urllib.request
 import pytest
 from browser import fetch
 from camera import FAR_STAR, STAR, screen_of_plane, separation
-from programs import BIN, TIMEOUT, certificate
+from programs import BIN, TIMEOUT, certificate, wait_until
 
 TOKEN, OTHER_TOKEN = "0123456789abcdef0123456789abcdef", "fedcba9876543210fedcba9876543210"
 
@@ -138,7 +138,8 @@ def test_siblings_check_each_others_certificates_and_the_observers_token(start_d
     reasons = "not trusted", "not for that name", "refuses", "does not agree on TLS"
     for said, sibling, reason in zip(plane["missing"], siblings[1:], reasons, strict=True):
         assert sibling.http in said and reason in said
-    assert ask(daemon, f"{pixel}@0") == ask(sound, pixel)
+    # Refinement may come between two readings.
+    wait_until(lambda: ask(daemon, f"{pixel}@0") == ask(sound, pixel), "the sibling's own pixel")
     with pytest.raises(urllib.error.HTTPError, match="Unauthorized"):
         ask(daemon, f"{pixel}@0", OTHER_TOKEN)
 

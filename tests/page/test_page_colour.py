@@ -7,7 +7,7 @@ import pytest
 from astropy.io import fits
 from browser import fetch, insight
 from matplotlib.image import imread
-from programs import Night, wait_until
+from programs import Night
 
 STAR = (150, 110, 20000)  # x, y and ADU/s
 
@@ -20,7 +20,7 @@ def colour_night(tmp_path_factory):
 
 def test_a_live_colour_stack_is_shown_and_measured(daemon, open_page, colour_night):
     daemon.run("submit", colour_night.folder)
-    observation, = wait_until(lambda: [one["id"] for one in daemon.observations() if not one["refining"]])
+    observation = daemon.refine(daemon.observations()[0]["id"])
     page = open_page(daemon)
     page.wait_for("#caption", "Live stack: 6 frames")
 

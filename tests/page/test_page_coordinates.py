@@ -103,8 +103,7 @@ def test_a_known_position_gives_a_finished_wcs_without_the_first_frame(daemon, f
 
 def test_the_observers_zero_point_replaces_the_recipes_everywhere(daemon, field):
     daemon.run("submit", *field.calibrations, *field.science[:9], "--set", "quality.zero_point=20")
-    programs.wait_until(lambda: not daemon.observations()[0]["refining"])
-    observation = daemon.observations()[0]["id"]
+    observation = daemon.refine(daemon.observations()[0]["id"])
     said = insight(daemon, "IdentifyStar", observation, position=at(BRIGHT), magnitude=15)
     zero_point = said["calibration"]["zeroPoint"]
     assert zero_point == pytest.approx(15 + 2.5 * np.log10(0.98 * BRIGHT[2]), abs=0.03)
@@ -152,4 +151,32 @@ def test_a_zero_point_that_comes_after_finishing_asks_for_another(daemon, observ
     insight(daemon, "IdentifyStar", observation, position=at(BRIGHT), magnitude=15)
     assert asks()
     daemon.run("finish", observation)
+    assert not asks()
+
+
+def test_marks_and_star_positions_that_the_download_lacks_are_named_even_after_a_restart(
+        daemon, observation, field, open_page, tmp_path):
+    def asks():
+        return any("lack the latest marks" in text for text in daemon.observations()[0]["stack"]["warnings"])
+
+    insight(daemon, "MarkTarget", observation, name="first", goal=5, position=at(BRIGHT))
+    daemon.run("finish", observation)
+    insight(daemon, "MarkTarget", observation, name="first", goal=50)
+    assert not asks()
+
+    insight(daemon, "MarkTarget", observation, name="second", goal=5, position=at(FAINT))
+    assert asks()
+    insight(daemon, "RemoveTarget", observation, name="second")
+    assert not asks()
+
+    daemon.run("fetch", "--kind", "live", "--out", tmp_path)  # which brings the live stack back
+    sky = {"ra": field.bright["ra"], "dec": field.bright["dec"] + 3 / 3600}
+    insight(daemon, "IdentifyStar", observation, position=at(BRIGHT), sky=sky)
+    restart(daemon)
+    assert asks()
+    page = open_page(daemon)
+    page.wait_for("#troubles", "finish it again")
+    page.click("#finish")
+    programs.wait_until(lambda: daemon.observations()[0]["state"].lower().endswith("finished") and not asks())
+    restart(daemon)
     assert not asks()

@@ -1,6 +1,7 @@
 """What the page shows of a stack that is being rebuilt, and after a restart."""
 
 import contextlib
+import sqlite3
 
 import programs
 from browser import fetch, insight
@@ -31,6 +32,8 @@ def test_figures_say_that_they_are_being_rebuilt_until_they_are(open_page, field
         page.wait_for("#summary", "rebuilding")
         page.wait_for(".target .forecast", "being rebuilt")
 
+        with contextlib.closing(sqlite3.connect(tmp_path / "index.sqlite")) as index:
+            programs.wait_until(lambda: index.execute("SELECT * FROM exclusions").fetchall(), "its storing")
         daemon.kill()
         daemon.start()
         page.wait_for_stack("8/9 frames")

@@ -28,8 +28,7 @@ def slit(tmp_path_factory):
 def galaxy(daemon, slit):
     """The id of an observation that has the night's first three frames."""
     daemon.run("submit", *slit.calibrations, *slit.science[:3])
-    return programs.wait_until(lambda: [one["id"] for one in daemon.observations()
-                                        if one["target"] == "Galaxy" and not one["refining"]])[0]
+    return daemon.refine(next(one["id"] for one in daemon.observations() if one["target"] == "Galaxy"))
 
 
 @pytest.fixture
@@ -183,6 +182,17 @@ def test_marks_survive_a_restart_and_watch_waits_for_the_goal(daemon, slit, gala
         watch.process.kill()
     assert "outside the spectrum" in daemon.run("watch", galaxy, "--range", "20000,21000", "--until-goal",
                                                 expect=1).stdout
+
+
+def test_an_object_placed_after_finishing_asks_for_another_and_a_range_does_not(daemon, galaxy):
+    def asks():
+        return any("finish it again" in text for text in daemon.observations()[0]["stack"]["warnings"])
+
+    daemon.run("finish", galaxy)
+    insight(daemon, "MarkTarget", galaxy, name="any", goal=500, range=dict(low=6000, high=6500))
+    assert not asks()
+    insight(daemon, "PlaceObject", galaxy, slitPosition=25)
+    assert asks()
 
 
 def test_a_placed_object_is_there_at_once_and_takes_no_range_from_another(daemon, slit, galaxy):

@@ -8,7 +8,7 @@ from browser import Page
 from drivers import Chromium
 from selenium.common.exceptions import WebDriverException
 
-from programs import call, certificate
+from programs import call, certificate, wait_until
 
 TOKEN = "0123456789abcdef0123456789abcdef"
 
@@ -81,10 +81,12 @@ def test_a_certificate_of_another_authority_gets_the_page_only_where_a_token_wil
                 return error.msg
             return driver.page_source
 
+        def refusal():
+            assert "ERR_" in (said := shown(f"https://{by_certificate.http}/"))
+            return said
+
         # In TLS 1.3 the browser sends its request before the verdict, whose alert a reset may then overtake.
-        refusals = [shown(f"https://{by_certificate.http}/") for _ in range(5)]
-        assert all("ERR_" in refusal for refusal in refusals)
-        assert any("ERR_BAD_SSL_CLIENT_AUTH_CERT" in refusal for refusal in refusals)
+        wait_until(lambda: "ERR_BAD_SSL_CLIENT_AUTH_CERT" in refusal(), "the alert")
         assert "ERR_CERT_AUTHORITY_INVALID" in shown(f"https://{impostor.http}/")
         assert 'id="map"' not in shown(f"http://{by_token.http}/") + shown(f"https://{by_token.http}/")
         shown(f"https://observer:{TOKEN}@{by_token.http}/metrics")  # as typing it at the prompt would

@@ -96,8 +96,10 @@ def test_a_slow_answer_leaves_no_other_stars_curve_and_takes_no_new_place(page):
     page.wait_for("#light-curve", "n=9")
     page.driver.execute_script("""
         const ask = fetch, held = new Promise(resolve => { window.release = resolve; });
-        const isSlow = address => /GetLightCurve|MarkTarget/.test(address);
-        window.fetch = async (address, options) => (isSlow(address) && await held, ask(address, options));""")
+        const isSlow = (to, options) => /MarkTarget/.test(to) ||
+          /GetLightCurve/.test(to) && Math.abs(JSON.parse(options.body).position.x - arguments[0]) < 5;
+        window.fetch = async (to, options) => (isSlow(to, options) && await held, ask(to, options));""",
+                               FAINT[0])
     page.find("#mark-place").send_keys(Keys.ENTER)
     page.point_in_image(*faint, click=True)
     page.until(lambda: abs(page.number("#star-place", 1) - FAINT[0]) < 1, "the faint star")

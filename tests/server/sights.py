@@ -41,6 +41,14 @@ def finished_pixels(wire, observation):
     return {name: hashlib.sha256(plane.tobytes()).hexdigest() for name, plane in planes(product).items()}
 
 
+def targets_of(wire, observation):
+    listed = ask(wire, "ListTargets", observation_id=observation["id"])
+    for target in listed.get("targets", []):
+        if growth := target.get("growth"):
+            target["ends of growth"] = growth[0]["frames"], growth[-1]
+    return listed
+
+
 def look(daemon):
     """Observations go by their targets, which must differ, since two daemons give them other ids.
 
@@ -60,7 +68,7 @@ def look(daemon):
         "front page": page_state(daemon),
         "described": of_each(lambda one: MessageToDict(wire.describe(one["id"]))),
         "finished pixels": of_each(lambda one: finished_pixels(wire, one)),
-        "targets": of_each(lambda one: ask(wire, "ListTargets", observation_id=one["id"])),
+        "targets": of_each(lambda one: targets_of(wire, one)),
         "masters": MessageToDict(wire.call("ListMasters")),
         "subscription": caught_up(wire),
         "page": of_each(lambda one: page_state(daemon, one["id"])),

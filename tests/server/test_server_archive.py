@@ -140,7 +140,7 @@ def test_a_night_comes_whole_under_names_of_its_own(daemon, tmp_path):
         wire.call("OpenObservation", id=name, target="../../" + "long name " * 9)
         wire.submit([exposure(name, "2026-01-15T03:00:00", observation_id=name)])
         wire.finish(name)
-    unfinished = open_with(wire, "last", "2026-01-15T09:00:00")
+    unfinished = daemon.refine(open_with(wire, "last", "2026-01-15T09:00:00"))
     each = {(one.id, name): wire.fetch("STACK", observation_id=one.id, name=name)[1]
             for one in wire.observations(night="2026-01-14") for name in one.products}
     assert {key for key, _ in each} == {*awkward, unfinished}

@@ -97,6 +97,7 @@ def test_no_observation_goes_for_the_room_of_replaced_calibrations(daemon, busy)
     daemon.start()
     wire = Wire(daemon)
     wait_until(lambda: made[2] not in [one.id for one in wire.observations()], "retention")
+    wait_until(lambda: busy or daemon.metric("nightjar_spool_bytes") < 0.6 * size, "the calibrations to go")
     for _ in range(2):
         await_housekeeping(daemon)
     assert set(made[-3:]) <= {one.id for one in wire.observations()}

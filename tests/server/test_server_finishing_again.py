@@ -118,7 +118,7 @@ def test_a_flat_that_has_lost_its_own_dark_is_a_loss_too(daemon):
 
 @pytest.mark.parametrize("client", ["command", "python"])
 def test_the_daemon_says_once_that_it_cannot_finish_and_a_client_can_insist(daemon, capfd, client):
-    wire, recipe = Wire(daemon), b"observation.idle_time = 1"
+    wire, recipe = Wire(daemon), b"observation.idle_time = 3"
     frames = [star_frame(n, cards=["DATE-OBS= '2026-01-07T02:00:00'"]) for n in range(4)]
     take(wire, calibrations(7, "FLAT"))
     observation, stack = observe(wire, frames[:3], recipe=recipe)

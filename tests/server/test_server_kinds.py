@@ -55,7 +55,8 @@ def test_submit_subscribe_finish_restart_and_fetch(daemon):
     assert (second.name, second.file_name) == ("strip_chart", "Trial_R_strip_chart.fits")
     assert table(data) == levels(0, 1, 2)
     wire.submit([reading(3)])
-    assert table(next(sent)[1]) == levels(0, 1, 2, 3)
+    grown = next(data for info, data in sent if (info.name, info.stacked_frames) == ("levels", 4))
+    assert table(grown) == levels(0, 1, 2, 3)
     call.cancel()
 
     wire.call("ExcludeFrame", observation_id=observation.id, frame_id="f1")

@@ -141,6 +141,8 @@ def test_a_late_watcher_gets_the_present_state_and_then_each_change(daemon):
 
     wire.submit([star_frame(2), ({"id": "junk"}, b"junk")])
     changes = until(events, lambda kind, value: kind == "product" and value[0].stacked_frames == 3)
+    if not any(kind == "observation" and value.frames for kind, value in changes):  # refinement's came first
+        changes += until(events, lambda kind, value: kind == "observation" and value.frames)
     assert [f.id for kind, value in changes if kind == "observation" for f in value.frames] == ["f2"]
     finished = wire.stack(observation)
     changes += until(

@@ -29,8 +29,9 @@ OF_THE_DEVICE = ["refining", "stackBounds", "frameBounds", "rawBounds"]
 # What differs between any two daemons: addresses, clocks and timings.
 OF_EACH_DAEMON = ["httpAddress", "opened", "updated", "key", "received_utc",
                   "timings", "latency", "latency_s"]
-# The earlier points are of the live stack as it was then, so they depend on when refinement came.
-PAST_GROWTH = ["growth/.*/snr"]
+# A growth curve has a point for each time that it was measured, of the live stack as it was then. So all
+# but its ends depend on the pace of the frames, and on when refinement came.
+PAST_GROWTH = ["growth"]
 # A rebuilt stack is tied to its frames' stored places, which rounds differently.
 TOLERANCE = 1e-4
 
@@ -63,6 +64,9 @@ def await_rest(*daemons):
     def rested():
         before = busy()
         time.sleep(0.9)
+        if busy() != before:
+            return False
+        time.sleep(0.6)  # a slice of work is counted only when it ends
         return busy() == before
 
     wait_until(rested, "the workers to rest")

@@ -105,6 +105,9 @@ def test_a_stack_can_be_fetched_for_a_while_whatever_the_limits(start_daemon, fl
 def test_a_limit_that_cannot_be_met_is_said_once(start_daemon, capfd):
     daemon = start_daemon("--keep-gb", FRAME_GB / 2)
     Wire(daemon).submit([star_frame(0)])
+    said = []
+    wait_until(lambda: said.append(capfd.readouterr().err) or "alone exceed" in "".join(said), "the warning")
     await_housekeeping(daemon)
     await_housekeeping(daemon)
-    assert daemon.stop() == 0 and capfd.readouterr().err.count("alone exceed --keep-gb") == 1
+    assert daemon.stop() == 0
+    assert "".join([*said, capfd.readouterr().err]).count("alone exceed --keep-gb") == 1

@@ -156,6 +156,7 @@ def test_a_kept_target_keeps_its_arcs_flats_and_standard(daemon, spectra, tmp_pa
         a_night = len(later.lamps + later.standards)
         age(stars)
         wait_until(lambda: len(client.observations()) == 1, "retention")
+        wait_until(lambda: len(spool_files(daemon)) <= 2 * a_night + 3, "the files to go")
         await_housekeeping(daemon)
         assert len(spool_files(daemon)) == 2 * a_night + 3
         assert client.finish(target).stack.data == finished[target]

@@ -76,19 +76,18 @@ def damage(daemon, tree):
     daemon.start()
 
 
-def files_read(daemon, action):
-    """The spool files that `action` opens, by their times of access."""
-    for file in spool_files(daemon):
-        os.utime(file, (0, file.stat().st_mtime))
-    action()
-    return [file for file in spool_files(daemon) if file.stat().st_atime > 0]
-
-
 @pytest.mark.parametrize("night", [0, NIGHTS - 1])
 def test_a_restart_and_its_first_frame_read_a_few_nights_calibrations_and_no_observation(start_copy, night):
     daemon = start_copy()
     assert daemon.stop() == 0
-    read = files_read(daemon, lambda: (daemon.start(), observe(daemon, night, target=TARGETS + 5)))
+    for file in spool_files(daemon):
+        os.utime(file, (0, file.stat().st_mtime))
+    daemon.start()
+    result = observe(daemon, night, target=TARGETS + 5).result
+    received = Wire(daemon).describe(result.observation_id).observation.updated
+    # Half a second after its answer the daemon is idle, and prepares the latest masters.
+    answered = received.seconds + received.nanos / 1e9 + result.timings.total_seconds
+    read = [file for file in spool_files(daemon) if 0 < file.stat().st_atime < answered + 0.4]
     if not read:
         pytest.skip("this file system keeps no times of access")
     # Its bias, dark and flat; a look at four rival flats, with their biases and darks; and two last frames.

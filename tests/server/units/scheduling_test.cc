@@ -75,6 +75,7 @@ TEST(Worker, UnderEndlessFramesBackgroundTasksAndDueWorkGoOnButUsefulWorkWaits) 
   worker.PostFrame({.run = frame});
   const auto due = EnrolChore(worker, Resident::Urgency::kDue);
   const auto useful = EnrolChore(worker, Resident::Urgency::kUseful);
+  while (due->slices < 3) std::this_thread::sleep_for(1ms);
 
   std::vector<int> frames_at_slice;
   const auto slice = [&] {
@@ -84,7 +85,6 @@ TEST(Worker, UnderEndlessFramesBackgroundTasksAndDueWorkGoOnButUsefulWorkWaits) 
   };
   EXPECT_TRUE(worker.Run({slice}).ok());
   EXPECT_EQ(std::adjacent_find(frames_at_slice.begin(), frames_at_slice.end()), frames_at_slice.end());
-  while (due->slices < 3) std::this_thread::sleep_for(1ms);
   EXPECT_EQ(useful->slices, 0);
   flooding = false;
   while (useful->slices < 3) std::this_thread::sleep_for(10ms);
