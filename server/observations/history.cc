@@ -34,7 +34,7 @@ std::uint64_t ObservationHistory::Changed() {
 
 void ObservationHistory::TakeNotes() {
   view_.zero_point = photometry::ZeroPointOf(notes_, recipe_.value_or(Recipe()));
-  notes_checksum_ = ChecksumOfProductNotes(notes_);
+  notes_checksum_ = ChecksumOfProductNotes(notes_, record_.kind);
   ++notes_revision_;
 }
 

@@ -19,6 +19,8 @@ void ObservationHistory::Restore(StoredObservation stored,
   if (stored.alerts) alerts_->Restore(*std::move(stored.alerts)), NoteAlerts();
   tracks_ = std::make_shared<const TrackRecords>(std::move(stored.tracks));
   TakeNotes();
+  if (finish_ && finish_->notes_checksum == 0)
+    finish_->notes_checksum = notes_checksum_;  // all that is known
   for (const auto& frame : frames) {
     const std::string& frame_id = frame->record.id;
     const auto known = stored.results.find(frame_id);

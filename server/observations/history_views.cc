@@ -15,8 +15,7 @@ ZeroPoint ObservationHistory::CurrentZeroPoint() const {
 }
 
 bool ObservationHistory::ProductsLackNotes() const {
-  return finish_ && !finish_->products.empty() && finish_->notes_checksum != 0 &&
-         finish_->notes_checksum != notes_checksum_;
+  return finish_ && !finish_->products.empty() && finish_->notes_checksum != notes_checksum_;
 }
 
 StackSummary ObservationHistory::Annotated(StackSummary summary, bool finished) const {

@@ -8,10 +8,13 @@
 
 namespace nightjar {
 
-std::uint64_t ChecksumOfProductNotes(Notes notes) {
+std::uint64_t ChecksumOfProductNotes(Notes notes, std::string_view kind) {
   for (const auto& [number, range] : spectra::RangesIn(notes)) notes.erase(spectra::KeyOfRange(range.name));
-  for (const auto& [number, mark] : photometry::MarksIn(notes))
-    notes[photometry::KeyOfMark(mark.name)] = photometry::NoteOfMark({.place = mark.place}, 0);
+  for (const auto& [number, mark] : photometry::MarksIn(notes)) {
+    const std::string key = photometry::KeyOfMark(mark.name);
+    notes[key] = photometry::NoteOfMark({.place = mark.place}, 0);
+    if (kind == "series") notes.erase(key);  // which has no light curves or forced fluxes
+  }
   std::string text;
   for (const auto& [key, value] : notes) text += fmt::format("{}\n{}\n", key, value);
   return Checksum({}).Finish(text);

@@ -2,12 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
 #include "pipeline/results/results.h"
 
 namespace nightjar {
 
-// Of the notes that bear on products, which goals do not. It is part of the stored format.
-std::uint64_t ChecksumOfProductNotes(Notes notes);
+// Of the notes that bear on that kind's products, which goals never do. It is part of the stored format.
+std::uint64_t ChecksumOfProductNotes(Notes notes, std::string_view kind);
 
 }  // namespace nightjar

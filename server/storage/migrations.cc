@@ -149,7 +149,6 @@ ALTER TABLE stacks ADD COLUMN wcs_yy REAL;
 ALTER TABLE stacks ADD COLUMN wcs_dy REAL;
 ALTER TABLE stacks ADD COLUMN wcs_system TEXT;
 ALTER TABLE stacks ADD COLUMN wcs_equinox REAL;
-ALTER TABLE stacks ADD COLUMN notes_checksum INTEGER NOT NULL DEFAULT 0;
 CREATE TABLE live (observation TEXT PRIMARY KEY, frames INTEGER, resident INTEGER, rebuilding INTEGER);
 CREATE TABLE tracks (
   observation TEXT, target TEXT, x REAL, y REAL, frames INTEGER, lineup INTEGER, complete INTEGER,
@@ -171,6 +170,9 @@ CREATE INDEX loose_frames_by_time ON loose_frames (received);
 INSERT OR IGNORE INTO loose_frames (workspace, detector, id, path, type, start, exposure, received, status)
   SELECT workspace, detector, id, path, type, start, exposure, received, 'calibration' FROM frames
   WHERE observation = '' AND id NOT LIKE '% (as a standard)' ORDER BY number;
+)",
+    R"(
+ALTER TABLE stacks ADD COLUMN notes_checksum INTEGER NOT NULL DEFAULT 0;
 )",
 };
 

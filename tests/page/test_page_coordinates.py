@@ -180,3 +180,12 @@ def test_marks_and_star_positions_that_the_download_lacks_are_named_even_after_a
     programs.wait_until(lambda: daemon.observations()[0]["state"].lower().endswith("finished") and not asks())
     restart(daemon)
     assert not asks()
+
+
+def test_without_a_spool_a_late_mark_is_not_promised_to_the_download(start_daemon, field):
+    daemon = start_daemon("--spool", "off")
+    daemon.run("submit", *field.science[:3], "--observation", "one")
+    daemon.run("finish", "one")
+    insight(daemon, "MarkTarget", "one", name="late", goal=5, position=at(BRIGHT))
+    said = daemon.run("status", "one").stderr
+    assert "lack the latest marks" in said and "cannot be mended" in said and "finish it again" not in said

@@ -2,6 +2,7 @@
 
 import numpy as np
 from astropy.io import fits
+from browser import insight
 
 
 def test_a_series_is_counted_in_exposures(daemon, open_page, tmp_path):
@@ -13,3 +14,8 @@ def test_a_series_is_counted_in_exposures(daemon, open_page, tmp_path):
     page = open_page(daemon)
     page.wait_for("#caption", "Live stack: 40 frames")
     page.wait_for("body", "40 exposures · 2")
+
+    observation = daemon.observations()[0]["id"]
+    daemon.run("finish", observation)
+    insight(daemon, "MarkTarget", observation, name="star", goal=5, position={"x": 30, "y": 30})
+    assert "finish it again" not in daemon.run("status", observation).stderr  # no product of its has marks

@@ -122,7 +122,7 @@ def test_a_click_on_empty_slit_adds_an_object_that_finishing_keeps(spectra, daem
     page.wait_for("#finish", "Finish again")
     page.click("#unplace")
     page.until(lambda: len(page.all("#slit-objects span")) == 2, "the object to go")
-    page.wait_for("#spectrum-caption", "Finish again")
+    page.wait_for("#troubles", "finish it again")
 
 
 def test_a_dragged_range_reaches_its_goal_about_when_the_page_said(spectra, daemon, slit, galaxy):
@@ -186,7 +186,7 @@ def test_marks_survive_a_restart_and_watch_waits_for_the_goal(daemon, slit, gala
 
 def test_an_object_placed_after_finishing_asks_for_another_and_a_range_does_not(daemon, galaxy):
     def asks():
-        return any("finish it again" in text for text in daemon.observations()[0]["stack"]["warnings"])
+        return "finish it again" in daemon.run("status", galaxy).stderr
 
     daemon.run("finish", galaxy)
     insight(daemon, "MarkTarget", galaxy, name="any", goal=500, range=dict(low=6000, high=6500))

@@ -124,7 +124,7 @@ def test_a_wrong_position_is_questioned_and_can_be_taken_back(page, daemon, fiel
     question = page.until(lambda: alert_is_present()(page.driver), "the question")
     assert "4.01°" in question.text
     question.accept()
-    page.wait_for("#identified", "Press Finish again")
+    page.wait_for("#troubles", "finish it again")
     assert page.wait_for("#star-magnitude", "±").startswith("15.00")
     page.click("#finish")
     page.until(lambda: header()["CRVAL2"] < 0, "the download to follow")

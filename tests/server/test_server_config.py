@@ -106,6 +106,13 @@ def test_a_daemon_does_not_start_on_a_file_that_is_absent_or_wrong_even_where_a_
     assert str(config) in absent.stderr and "threads must be" in wrong.stderr
 
 
+def test_a_daemon_that_is_given_port_0_tells_which_it_got(daemon):
+    daemon.kill()
+    daemon.address = daemon.http = "127.0.0.1:0"
+    daemon.start()
+    assert daemon.observations() == [] and daemon.metric("nightjar_watchers") == 0
+
+
 def test_the_check_touches_no_folder_port_or_device(config, daemon):
     config.write_text(
         f'listen = "{daemon.address}"\nhttp = "{daemon.http}"\ndata-dir = "data"\ndevice = "cuda:7"'

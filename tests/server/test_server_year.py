@@ -82,16 +82,17 @@ def test_a_restart_and_its_first_frame_read_a_few_nights_calibrations_and_no_obs
     assert daemon.stop() == 0
     for file in spool_files(daemon):
         os.utime(file, (0, file.stat().st_mtime))
+    old = spool_files(daemon)
     daemon.start()
     result = observe(daemon, night, target=TARGETS + 5).result
+    if not any(file.stat().st_atime for file in old):
+        pytest.skip("this file system keeps no times of access")
     received = Wire(daemon).describe(result.observation_id).observation.updated
     # Half a second after its answer the daemon is idle, and prepares the latest masters.
     answered = received.seconds + received.nanos / 1e9 + result.timings.total_seconds
     read = [file for file in spool_files(daemon) if 0 < file.stat().st_atime < answered + 0.4]
-    if not read:
-        pytest.skip("this file system keeps no times of access")
     # Its bias, dark and flat; a look at four rival flats, with their biases and darks; and two last frames.
-    assert len(read) <= 5 * 3 * EACH + 2 < len(spool_files(daemon)) / 10
+    assert 3 * EACH <= len(read) <= 5 * 3 * EACH + 2 < len(spool_files(daemon)) / 10
 
 
 def test_the_first_frame_after_retention_reads_no_more(start_copy):

@@ -190,7 +190,7 @@ export class StarPanel {
       magnitude: magnitude ? Number(magnitude) : undefined,
       sky,
     });
-    this.report(calibrationText(calibration));
+    setText(byId("identified"), calibrationText(calibration));
   }
 
   /** Asks, when the correction is more than a telescope misses by, or than a solved field can be wrong. */
@@ -205,14 +205,6 @@ export class StarPanel {
 
   private async forget(): Promise<void> {
     await insight("IdentifyStar", this.shown?.observation.id ?? "", { forget: true });
-    this.report("The known magnitudes and positions are taken back.");
-  }
-
-  private report(change: string): void {
-    const finished = this.shown?.observation.state === "finished";
-    setText(
-      byId("identified"),
-      finished ? `${change} Press Finish again to put this into the download.` : change,
-    );
+    setText(byId("identified"), "The known magnitudes and positions are taken back.");
   }
 }

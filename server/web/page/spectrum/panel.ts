@@ -25,7 +25,6 @@ export class SpectrumPanel {
   private wanted?: number;
   private targets: Target[] = [];
   private problem = "";
-  private placedSinceFinish = false;
   private curves = NOTHING;
   private picture = new Picture(byId("slit-picture"));
   private graph = new Graph(byId("spectrum-graph"));
@@ -69,10 +68,6 @@ export class SpectrumPanel {
     select("object").onchange = () => this.choose(Number(select("object").value));
     byId("unplace").onclick = () => attempt("remove the object", () => this.place(this.placedHere(), true));
     onSubmit(byId("mark-range"), "mark the range", () => this.markRange());
-    // A finishing can be too short for the page to hear of it.
-    byId("finish").addEventListener("click", () => {
-      this.placedSinceFinish = false;
-    });
     addEventListener("themechange", () => this.draw());
     new ResizeObserver(() => this.draw()).observe(byId("slit"));
   }
@@ -83,7 +78,6 @@ export class SpectrumPanel {
       this.picture.clear();
       this.zoom.show();
     }
-    this.placedSinceFinish &&= observation.id === this.observation?.id && observation.state === "finished";
     this.observation = observation;
     this.refresh();
   }
@@ -194,7 +188,6 @@ export class SpectrumPanel {
     const frames = count(this.observation?.stacked ?? 0, "frame");
     if (this.placedHere() !== undefined && !this.isShown(this.wanted))
       return `${frames}. Extracting at ${this.wanted?.toFixed(1)}…`;
-    if (this.placedSinceFinish) return `${frames}. Press Finish again to put the change into the download`;
     return this.object || !this.spectra ? frames : `${frames}. No object yet: click the slit to place one`;
   }
 
@@ -283,7 +276,6 @@ export class SpectrumPanel {
       slitPosition: Number(position.toFixed(1)),
       remove,
     });
-    this.placedSinceFinish = this.observation?.state === "finished";
     this.choose(remove ? undefined : position);
   }
 
