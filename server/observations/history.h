@@ -14,6 +14,7 @@
 #include "server/observations/engine_report.h"
 #include "server/observations/frame_rows.h"
 #include "server/observations/live_recorder.h"
+#include "server/views/views.h"
 
 namespace nightjar {
 

@@ -166,9 +166,6 @@ struct FinishRecord {
   }
 };
 
-// New values by key; nullopt removes a note.
-using NoteChanges = std::map<std::string, std::optional<std::string>>;
-
 struct StoredObservation {
   ObservationRecord record;
   std::optional<FinishRecord> finish;

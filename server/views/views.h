@@ -82,4 +82,7 @@ struct ObservationView {
   }
 };
 
+// New values by key; nullopt removes a note.
+using NoteChanges = std::map<std::string, std::optional<std::string>>;
+
 }  // namespace nightjar
