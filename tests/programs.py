@@ -83,6 +83,13 @@ def wait_until(condition, what="the condition"):
     return value
 
 
+def wait_for_stderr(capfd, text):
+    """Returns what it has taken from `capfd` by the time that has the text."""
+    said = []
+    wait_until(lambda: said.append(capfd.readouterr().err) or text in "".join(said), repr(text))
+    return "".join(said)
+
+
 def reserve_port(holder):
     """A port of loopback that a server may listen on, and that the system gives nobody else while `holder`
     lasts. While no server does, it refuses connections."""

@@ -184,7 +184,7 @@ absl::Status Inspector::IdentifyStar(Point star, std::optional<double> magnitude
 
 absl::Status Inspector::ForgetStars() {
   const std::lock_guard lock(mutex_);
-  return WriteCalibration(*host_, photometry::FieldCalibration::FromNotes({}));
+  return WriteCalibration(*host_, photometry::FieldCalibration());
 }
 
 }  // namespace nightjar::insight

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from containers import ser
-from programs import Night, json_lines, wait_until
+from programs import Night, json_lines, wait_for_stderr, wait_until
 
 SETTLE = 0.05  # seconds
 LONG_ENOUGH = 0.6  # seconds, for follow to take a file that it should have left
@@ -180,8 +180,8 @@ def test_a_flood_is_counted_once_across_restarts_of_either_side(daemon, folder, 
 def test_frames_left_unconfirmed_are_a_failure(night, daemon, folder, follow, capfd):
     daemon.kill()
     shutil.copy(night.science[0], folder)
-    follower, notes = follow(), []
-    wait_until(lambda: notes.append(capfd.readouterr().err) or "trying again" in "".join(notes))
+    follower = follow()
+    wait_for_stderr(capfd, "trying again")
     assert follower.stop() == 1
     assert "has not confirmed 1 frame" in capfd.readouterr().err
 

@@ -20,7 +20,8 @@ def colour_night(tmp_path_factory):
 
 def test_a_live_colour_stack_is_shown_and_measured(daemon, open_page, colour_night):
     daemon.run("submit", colour_night.folder)
-    observation = daemon.refine(daemon.observations()[0]["id"])
+    [listed] = daemon.observations()
+    observation = daemon.refine(listed["id"])
     page = open_page(daemon)
     page.wait_for("#caption", "Live stack: 6 frames")
 

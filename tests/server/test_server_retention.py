@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from daemons import await_housekeeping, spool_files
-from programs import wait_until
+from programs import wait_for_stderr, wait_until
 from wire import Wire, star_frame
 
 FRAME_GB = 96 * 96 * 2 / 1e9  # of a star_frame
@@ -105,9 +105,8 @@ def test_a_stack_can_be_fetched_for_a_while_whatever_the_limits(start_daemon, fl
 def test_a_limit_that_cannot_be_met_is_said_once(start_daemon, capfd):
     daemon = start_daemon("--keep-gb", FRAME_GB / 2)
     Wire(daemon).submit([star_frame(0)])
-    said = []
-    wait_until(lambda: said.append(capfd.readouterr().err) or "alone exceed" in "".join(said), "the warning")
+    said = wait_for_stderr(capfd, "alone exceed")
     await_housekeeping(daemon)
     await_housekeeping(daemon)
     assert daemon.stop() == 0
-    assert "".join([*said, capfd.readouterr().err]).count("alone exceed --keep-gb") == 1
+    assert (said + capfd.readouterr().err).count("alone exceed --keep-gb") == 1

@@ -80,9 +80,9 @@ def damage(daemon, tree):
 def test_a_restart_and_its_first_frame_read_a_few_nights_calibrations_and_no_observation(start_copy, night):
     daemon = start_copy()
     assert daemon.stop() == 0
-    for file in spool_files(daemon):
-        os.utime(file, (0, file.stat().st_mtime))
     old = spool_files(daemon)
+    for file in old:
+        os.utime(file, (0, file.stat().st_mtime))
     daemon.start()
     result = observe(daemon, night, target=TARGETS + 5).result
     if not any(file.stat().st_atime for file in old):
